@@ -1,0 +1,1 @@
+//! Reads, writes and checks .pm4cap GPU captures.

@@ -1,0 +1,1 @@
+//! Doorbell's CPU backend: packets and compute through the interpreter.

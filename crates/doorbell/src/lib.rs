@@ -1,0 +1,1 @@
+//! The GPU half of a PS4/PS5 emulator.

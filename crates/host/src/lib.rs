@@ -1,0 +1,1 @@
+//! Doorbell's wgpu backend: residency, images, pipelines, passes and tessellation.

@@ -1,0 +1,1 @@
+//! Formats, tiled layouts and metadata of AMD GPU surfaces, as pure arithmetic.

@@ -1,0 +1,1 @@
+//! Tests of Doorbell as a whole.
