@@ -1,1 +1,11 @@
 //! Tests of Doorbell as a whole.
+#![cfg(test)]
+
+mod command_processor;
+mod draws;
+mod geometry;
+mod images;
+mod instructions;
+mod memory_access;
+mod ordering;
+mod programs;

@@ -1,0 +1,77 @@
+use super::*;
+
+#[test]
+fn a_span_set_holds_the_same_bytes_as_a_bitmap() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let (mut set, mut model) = (SpanSet::new(), [false; 96]);
+    for _ in 0..4000 {
+        let span = Span::new(random.u64(0..80), random.u64(0..16));
+        let range = span.offsets_from(GuestAddress::new(0));
+        let bytes = &model[range.clone()];
+        assert_eq!(set.overlaps(span), bytes.contains(&true));
+        assert_eq!(set.covers(span), !bytes.contains(&false));
+        let held = bytes.iter().filter(|&&held| held).count() as u64;
+        assert_eq!(set.within(span).map(Span::len).sum::<u64>(), held);
+        assert_eq!(set.gaps(span).map(Span::len).sum::<u64>(), span.len() - held);
+        let insert = random.bool();
+        if insert {
+            set.insert(span)
+        } else {
+            set.remove(span)
+        }
+        model[range].fill(insert);
+        assert!(set.iter().zip(set.iter().skip(1)).all(|(a, b)| a.end < b.start));
+    }
+}
+
+#[test]
+fn no_guest_offset_reaches_on_chip_memory() {
+    let last = GuestAddress::new(u64::MAX);
+    assert_eq!(last + 1, GuestAddress::new(0));
+    assert_eq!(last.span(64).len(), 1);
+    assert!(matches!(Memory::new().write(last, &[0; 8]), Err(MemoryError::Unmapped(_))));
+}
+
+#[test]
+fn unmapping_a_subrange_keeps_its_neighbours() {
+    let memory = Memory::new();
+    memory.map(Span::new(0x1000, 0x3000)).unwrap();
+    memory.write(0x1000.into(), &[7; 0x3000]).unwrap();
+    memory.unmap(Span::new(0x2000, 0x1000));
+    assert_eq!(memory.read_value::<u64>(0x1ffc.into()), Err(MemoryError::Unmapped(0x2000.into())));
+    memory.map(Span::new(0x2000, 0x1000)).unwrap();
+    assert_eq!(memory.read_value::<u64>(0x1ffc.into()), Ok(0x0707_0707));
+    assert_eq!(memory.read_value::<u64>(0x2ffc.into()), Ok(0x0707_0707 << 32));
+}
+
+#[test]
+fn mappings_are_whole_pages_within_the_limit() {
+    let memory = Memory::new();
+    assert!(matches!(memory.map(Span::new(0x1004, 0x1000)), Err(MemoryError::NotPages(_))));
+    assert!(matches!(memory.map(Span::new(0, MAPPED_LIMIT + PAGE)), Err(MemoryError::TooMuch(_))));
+}
+
+/// A device whose copy of everything is 0xdd.
+struct Device(Arc<Memory>);
+
+impl Fetch for Device {
+    fn fetch(&self, span: Span) -> Result<(), String> {
+        self.0.write_back(span, &vec![0xdd; span.len() as usize]);
+        Ok(())
+    }
+}
+
+#[test]
+fn a_write_into_a_claim_survives_the_fetch() {
+    let memory = Arc::new(Memory::new());
+    let device: Arc<dyn Fetch> = Arc::new(Device(memory.clone()));
+    memory.attach(Arc::downgrade(&device));
+    memory.map(Span::new(0, PAGE)).unwrap();
+    assert_eq!(memory.claim(Span::new(1, 6)), Err(Changed));
+    memory.take_changes();
+    memory.claim(Span::new(1, 6)).unwrap();
+    memory.write(3.into(), &[1, 2]).unwrap();
+    assert_eq!(memory.read_value(0.into()), Ok([0u8, 0xdd, 0xdd, 1, 2, 0xdd, 0xdd, 0]));
+    assert!(memory.take_changes().written.covers(Span::new(3, 2)));
+    assert!(!memory.is_on_device([Span::GUEST]));
+}

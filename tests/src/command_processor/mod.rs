@@ -1,0 +1,1 @@
+//! Packets, queues and settled reads.

@@ -1,0 +1,1 @@
+//! Tessellation, geometry shaders and streamout.

@@ -1,0 +1,1 @@
+//! Buffers, pointers and LDS.

@@ -1,0 +1,1 @@
+//! Control flow and cross-lane work in whole programs.
