@@ -1,1 +1,33 @@
-//! Reads, writes and checks .pm4cap GPU captures.
+//! Reads, writes and checks `.pm4cap` captures: what a guest did to its GPU, with the results that it
+//! should then see. `docs/capture-format.md` describes the files.
+//!
+//! ```
+//! use capture::{Info, Reader, Record, Writer};
+//!
+//! let mut writer = Writer::new(Vec::new(), &Info::new("gfx10.3"))?;
+//! writer.append(&Record::Frame)?;
+//! let file = writer.finish()?;
+//!
+//! let mut reader = Reader::new(&file[..])?;
+//! assert_eq!(reader.info().gpu, "gfx10.3");
+//! assert_eq!(reader.next().transpose()?, Some(Record::Frame));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod check;
+mod codec;
+mod reader;
+mod record;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+pub use check::{Check, Element, Mismatch, Rule};
+pub use reader::{Error, Reader};
+pub use record::{Buffer, Commands, Flip, Info, Queue, QueueKind, Record, Ring, Submit};
+pub use writer::{PendingFile, Writer};
+
+const MAGIC: &[u8; 8] = b"PM4CAP01";
+
+/// The largest payload of one record, in bytes. A 4K picture of four floats a texel is half of it.
+pub const RECORD_LIMIT: u32 = 256 << 20;
