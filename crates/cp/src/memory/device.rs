@@ -71,9 +71,10 @@ impl Memory {
             let range = part.offsets_from(span.start);
             out[filled..range.start].fill(0);
             filled = range.end;
-            let read = region.read(part.start, &mut out[range.clone()]);
-            debug_assert!(read);
-            region.storage().copied(region.range(part).start, &out[range]);
+            match region.storage().twin() {
+                Some(twin) => twin.read(region.range(part).start, &mut out[range]),
+                None => assert!(region.read(part.start, &mut out[range])),
+            }
         }
         out[filled..].fill(0);
         Ok(())
@@ -117,11 +118,14 @@ impl Memory {
         let map = self.map.read();
         let ledger = &mut *self.ledger.lock();
         for (region, part) in ledger.claimed.within(span).flat_map(|claimed| map.within(claimed)) {
-            let first = region.range(part).start;
-            region.storage().merge(first, &bytes[part.offsets_from(span.start)], &mut |offset, run| {
-                let written = region.write(part.start + (offset - first) as u64, run);
-                debug_assert!(written);
-            });
+            let bytes = &bytes[part.offsets_from(span.start)];
+            match region.storage().twin() {
+                Some(twin) => twin.merge(region.range(part).start, bytes),
+                None => assert!(region.write(part.start, bytes)),
+            }
+            if map.has_aliases() {
+                Self::store_in_twins(&map, part, bytes);
+            }
             ledger.touched.insert(part.aligned(PAGE));
         }
         ledger.claimed.remove(span);

@@ -66,6 +66,15 @@ impl Map {
         std::iter::once(span).chain(self.aliases_of(span))
     }
 
+    /// `span` and its aliases, each with the part of `span` that it shows.
+    pub fn views_with_sources(&self, span: Span) -> impl Iterator<Item = (Span, Span)> {
+        let aliases = self
+            .aliases
+            .iter()
+            .filter_map(move |alias| alias.span.intersection(span).map(|part| (alias.other_side(part), part)));
+        std::iter::once((span, span)).chain(aliases)
+    }
+
     /// Adds a region where there is none.
     pub fn insert(&mut self, region: Region) {
         if region.sharing() != Sharing::Private {

@@ -9,6 +9,7 @@
 
 mod device;
 mod map;
+mod shared;
 mod span;
 mod span_set;
 mod storage;
@@ -18,7 +19,7 @@ mod tests;
 pub use device::{Changed, Changes, Fetch, NewerAlias};
 pub use span::{GuestAddress, Span};
 pub use span_set::SpanSet;
-pub use storage::{Anonymous, GuestMemory, Region, Sharing, Watch};
+pub use storage::{Anonymous, GuestMemory, Region, Sharing, Twin, Watch};
 
 use map::Map;
 use parking_lot::{Mutex, RwLock};
@@ -72,6 +73,8 @@ pub struct Memory {
     generation: AtomicU64,
     changed: AtomicBool,
     unpublished: AtomicBool,
+    /// Whether any storage that can have a twin has been mapped.
+    twinned: AtomicBool,
     device: OnceLock<Weak<dyn Fetch>>,
     listener: OnceLock<Listener>,
 }
@@ -94,6 +97,7 @@ impl Memory {
             generation: AtomicU64::new(0),
             changed: AtomicBool::new(false),
             unpublished: AtomicBool::new(false),
+            twinned: AtomicBool::new(false),
             device: OnceLock::new(),
             listener: OnceLock::new(),
         }
@@ -161,6 +165,7 @@ impl Memory {
             ledger.mapped_bytes += span.len();
             if region.sharing() != Sharing::Private {
                 ledger.touched.insert(span);
+                self.twinned.store(true, Ordering::Release);
             }
             map.insert(region);
             Self::inherit_watches(&map, &ledger, span);
@@ -281,9 +286,9 @@ impl Memory {
             return Err(MemoryError::Unmapped(address));
         }
         for (region, part) in map.within(span) {
-            let read = region.read(part.start, &mut out[part.offsets_from(address)]);
-            debug_assert!(read);
+            assert!(region.read(part.start, &mut out[part.offsets_from(address)]));
         }
+        self.notice_signal(&map, span);
         Ok(())
     }
 
@@ -304,43 +309,13 @@ impl Memory {
         let mut ledger = self.ledger.lock();
         for (region, part) in map.within(span) {
             let bytes = &bytes[part.offsets_from(address)];
-            let written = region.write(part.start, bytes);
-            debug_assert!(written);
-            region.storage().copied(region.range(part).start, bytes);
+            assert!(region.write(part.start, bytes));
+            Self::store_in_twins(&map, part, bytes);
         }
         map.views_of(span).for_each(|view| self.note_write(&mut ledger, view));
         drop((ledger, map));
         self.notify(span);
         Ok(())
-    }
-
-    /// Records that the guest's own code has written all of `span`.
-    pub fn report_write(&self, span: Span) {
-        let map = self.map.read();
-        let mut ledger = self.ledger.lock();
-        map.views_of(span).for_each(|view| self.note_write(&mut ledger, view));
-        drop((ledger, map));
-        self.notify(span);
-    }
-
-    /// Lets the guest's own code read `pages`, whole host pages, or write them too, without trapping.
-    /// They stay open until the device next copies or claims any of their bytes.
-    pub fn open(&self, pages: Span, write: bool) -> Result<(), MemoryError> {
-        loop {
-            self.fetch(pages)?;
-            let map = self.map.read();
-            let mut ledger = self.ledger.lock();
-            if map.views_of(pages).any(|view| ledger.claimed.overlaps(view)) {
-                continue;
-            }
-            for (region, part) in map.views_of(pages).flat_map(|view| map.within(view)) {
-                if write {
-                    self.note_write(&mut ledger, part);
-                }
-                region.storage().relax(region.range(part), if write { Watch::Nothing } else { Watch::Writes });
-            }
-            return Ok(());
-        }
     }
 
     fn note_write(&self, ledger: &mut Ledger, span: Span) {

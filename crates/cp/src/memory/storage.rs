@@ -50,16 +50,35 @@ pub unsafe trait GuestMemory: Send + Sync {
     /// Traps no more than `watch` on the pages of `range`.
     fn relax(&self, _range: Range<usize>, _watch: Watch) {}
 
-    /// The device's copy at `offset` is about to be set to `bytes`, which were just read from there.
-    fn copied(&self, _offset: usize, _bytes: &[u8]) {}
-
-    /// Calls `store` with each run of `bytes`, the device's copy at `offset`, that must replace the guest's.
-    fn merge(&self, offset: usize, bytes: &[u8], store: &mut dyn FnMut(usize, &[u8])) {
-        store(offset, bytes);
+    /// The bytes as Doorbell last saw or stored them, if the storage keeps such a twin now.
+    fn twin(&self) -> Option<&dyn Twin> {
+        None
     }
 
     /// `range` has been unmapped.
     fn release(&self, _range: Range<usize>) {}
+}
+
+/// A second copy of storage whose guest writes unseen. It tells the guest's writes from the device's, to the byte.
+/// Offsets are those of the [`GuestMemory`].
+pub trait Twin {
+    /// Reads the twin, which is what the device's copy must start from.
+    fn read(&self, offset: usize, out: &mut [u8]);
+
+    /// Doorbell has stored `bytes` in the storage itself.
+    fn stored(&self, offset: usize, bytes: &[u8]);
+
+    /// Stores those of `bytes`, the device's copy, that differ from the twin, both there and in the storage.
+    fn merge(&self, offset: usize, bytes: &[u8]);
+
+    /// Takes the guest's writes to `range` into the twin, and calls `found` with each run of them.
+    fn scan(&self, range: Range<usize>, found: &mut dyn FnMut(Range<usize>));
+
+    /// Whether Doorbell must find the guest's writes by itself, with no report.
+    fn is_compared(&self) -> bool;
+
+    /// Whether the guest may have written in `range` since the last scan.
+    fn differs(&self, range: Range<usize>) -> bool;
 }
 
 /// Zeroed storage that costs host memory only where it is written.
