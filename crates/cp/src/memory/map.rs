@@ -1,6 +1,6 @@
 //! The table of mappings, and which of them are aliases of each other.
 
-use super::{GuestAddress, Region, Sharing, Span, SpanSet};
+use super::{GuestAddress, Region, Span, SpanSet};
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
@@ -30,7 +30,7 @@ impl Alias {
 pub(super) struct Map {
     by_end: BTreeMap<GuestAddress, Region>,
     aliases: Vec<Alias>,
-    /// At least the host addresses of all frontend memory, so that only an alias costs a search.
+    /// At least the host addresses of all mappings, so that only an alias costs a search.
     host_spans: SpanSet,
 }
 
@@ -61,6 +61,10 @@ impl Map {
         self.aliases.iter().filter_map(move |alias| Some(alias.other_side(alias.span.intersection(span)?)))
     }
 
+    pub fn is_aliased(&self, span: Span) -> bool {
+        self.aliases_of(span).next().is_some()
+    }
+
     /// `span` and its aliases.
     pub fn views_of(&self, span: Span) -> impl Iterator<Item = Span> {
         std::iter::once(span).chain(self.aliases_of(span))
@@ -77,13 +81,11 @@ impl Map {
 
     /// Adds a region where there is none.
     pub fn insert(&mut self, region: Region) {
-        if region.sharing() != Sharing::Private {
-            let host = region.host_span(region.span());
-            if self.host_spans.overlaps(host) {
-                self.find_aliases(&region);
-            }
-            self.host_spans.insert(host);
+        let host = region.host_span(region.span());
+        if self.host_spans.overlaps(host) {
+            self.find_aliases(&region);
         }
+        self.host_spans.insert(host);
         self.by_end.insert(region.span().end, region);
     }
 
@@ -102,10 +104,10 @@ impl Map {
     /// Cuts `span` out, and returns the regions that it met. What is left of them gets new regions.
     pub fn remove(&mut self, span: Span) -> SmallVec<[Region; 2]> {
         let met: SmallVec<[Region; 2]> = self.within(span).map(|(region, _)| region.clone()).collect();
-        let aliased = self.aliases_of(span).next().is_some();
+        let aliased = self.is_aliased(span);
         for region in &met {
             self.by_end.remove(&region.span().end);
-            self.by_end.extend(region.span().without(span).map(|rest| (rest.end, region.part(rest))));
+            self.by_end.extend(region.span().without(span).map(|rest| (rest.end, region.part_at(rest, rest.start))));
             if let (false, Some(gone)) = (aliased, region.span().intersection(span)) {
                 self.host_spans.remove(region.host_span(gone));
             }

@@ -126,6 +126,23 @@ impl Memory {
         Ok(())
     }
 
+    /// Maps the memory that is at `original` a second time, at `span`, which must lie apart from it.
+    pub fn map_alias(&self, span: Span, original: GuestAddress) -> Result<(), MemoryError> {
+        let source = original.span(span.len());
+        self.check_mappable(span)?;
+        self.require_mapped(source)?;
+        if source.len() != span.len() || source.aligned(PAGE) != source || source.overlaps(span) {
+            return Err(MemoryError::NotPages(source));
+        }
+        for region in self.regions(source) {
+            let part = region.span().intersection(source).unwrap_or_default();
+            let alias = region.part_at(part, span.start + (part.start - original));
+            drop(region);
+            self.replace(alias.span(), Some(alias));
+        }
+        Ok(())
+    }
+
     /// Unmaps every page that `span` touches. Once it returns, nothing reads or writes their storage.
     pub fn unmap(&self, span: Span) {
         if let Some(span) = span.intersection(Span::GUEST) {
@@ -145,30 +162,38 @@ impl Memory {
     }
 
     fn replace(&self, span: Span, new: Option<Region>) {
-        // A frontend's storage outlives its mapping, and may be mapped again: it must hold the results.
-        // If the device is lost they are gone, and unmapping still succeeds.
-        let shared = self.regions(span).into_iter().filter(|region| region.sharing() != Sharing::Private);
-        for part in shared.filter_map(|region| region.span().intersection(span)).collect::<Vec<_>>() {
+        // Storage that outlives this mapping must hold the results. If the device is lost they are gone,
+        // and unmapping still succeeds.
+        let lasting: SmallVec<[Span; 2]> = {
+            let map = self.map.read();
+            map.within(span)
+                .filter(|&(region, part)| region.sharing() != Sharing::Private || map.is_aliased(part))
+                .map(|(_, part)| part)
+                .collect()
+        };
+        for part in lasting {
             let _ = self.fetch(part);
         }
         let mut map = self.map.write();
         let mut ledger = self.ledger.lock();
+        for (region, gone) in map.within(span) {
+            if region.sharing() != Sharing::Private || !map.is_aliased(gone) {
+                region.storage().release(region.range(gone));
+            }
+            ledger.mapped_bytes -= gone.len();
+        }
         let old = map.remove(span);
         ledger.claimed.remove(span);
         ledger.touched.remove(span);
-        for region in &old {
-            let gone = region.span().intersection(span).unwrap_or_default();
-            region.storage().release(region.range(gone));
-            ledger.mapped_bytes -= gone.len();
-        }
         if let Some(region) = new {
+            let shared = region.sharing() != Sharing::Private;
+            self.twinned.fetch_or(shared, Ordering::Release);
             ledger.mapped_bytes += span.len();
-            if region.sharing() != Sharing::Private {
-                ledger.touched.insert(span);
-                self.twinned.store(true, Ordering::Release);
-            }
             map.insert(region);
-            Self::inherit_watches(&map, &ledger, span);
+            if shared || map.is_aliased(span) {
+                ledger.touched.extend(map.views_of(span));
+                Self::inherit_watches(&map, &ledger, span);
+            }
         }
         if self.device.get().is_some() {
             ledger.changes.remapped.insert(span);

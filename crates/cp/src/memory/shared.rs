@@ -1,26 +1,39 @@
 //! The side of [`Memory`] that hears of what the guest's own code does.
 
 use super::map::Map;
-use super::{Ledger, Memory, Span, Twin, Watch};
+use super::{Ledger, Memory, Region, Span, Twin, Watch};
+use smallvec::SmallVec;
 use std::sync::atomic::Ordering;
 
 /// A pass can see a label and miss the data written just before it, so scans repeat until one finds nothing.
 /// A guest that never stops writing ends them after this many.
 const SCAN_PASSES: usize = 4;
 
+/// The parts of `span` in which Doorbell must find the guest's writes by itself.
+fn compared(map: &Map, span: Span) -> impl Iterator<Item = (&Region, &dyn Twin, Span)> {
+    let twinned = map.within(span).filter_map(|(region, part)| Some((region, region.storage().twin()?, part)));
+    twinned.filter(|(_, twin, _)| twin.is_compared())
+}
+
 impl Memory {
     /// Records that the guest's own code has written in `span`: all of it, unless a twin can tell which bytes.
     pub fn report_write(&self, span: Span) {
         let map = self.map.read();
-        self.scan(&map, &mut self.ledger.lock(), span, |_| true);
-        drop(map);
+        let mut ledger = self.ledger.lock();
+        for (region, part) in map.views_of(span).flat_map(|view| map.within(view)) {
+            match region.storage().twin() {
+                Some(twin) => drop(self.scan(&mut ledger, region, twin, part, true)),
+                None => self.note_write(&mut ledger, part),
+            }
+        }
+        drop((ledger, map));
         self.notify(span);
     }
 
     /// Finds the guest's writes to all storage that [`Twin::is_compared`].
     pub fn find_writes(&self) {
         if self.twinned.load(Ordering::Acquire) {
-            self.scan_compared(&self.map.read());
+            self.scan_compared(&self.map.read(), true);
         }
     }
 
@@ -28,49 +41,47 @@ impl Memory {
     pub(super) fn notice_signal(&self, map: &Map, span: Span) {
         let signalled = || {
             let _ledger = self.ledger.lock();
-            let mut parts = map.within(span);
-            parts.any(|(region, part)| {
-                region.storage().twin().is_some_and(|twin| twin.is_compared() && twin.differs(region.range(part)))
-            })
+            compared(map, span).any(|(region, twin, part)| twin.differs(region.range(part)))
         };
         if self.twinned.load(Ordering::Acquire) && signalled() {
-            self.scan_compared(map);
+            self.scan_compared(map, false);
         }
     }
 
-    fn scan_compared(&self, map: &Map) {
+    fn scan_compared(&self, map: &Map, loosely: bool) {
         let ledger = &mut *self.ledger.lock();
-        let _ =
-            (0..SCAN_PASSES).any(|_| !self.scan(map, ledger, Span::GUEST, |twin| twin.is_some_and(Twin::is_compared)));
-    }
-
-    /// Journals the guest's writes to the `chosen` storage in `span`, and says whether there were any.
-    fn scan(&self, map: &Map, ledger: &mut Ledger, span: Span, chosen: impl Fn(Option<&dyn Twin>) -> bool) -> bool {
-        let mut any = false;
-        for (region, part) in map.views_of(span).flat_map(|view| map.within(view)) {
-            let (twin, range) = (region.storage().twin(), region.range(part));
-            let mut found = |run: std::ops::Range<usize>| {
-                self.note_write(ledger, (part.start + (run.start - range.start) as u64).span(run.len() as u64));
-                any = true;
-            };
-            match twin {
-                _ if !chosen(twin) => {}
-                Some(twin) => twin.scan(range.clone(), &mut found),
-                None => found(range.clone()),
+        for _ in 0..SCAN_PASSES {
+            let runs =
+                compared(map, Span::GUEST).map(|(region, twin, part)| self.scan(ledger, region, twin, part, loosely));
+            if runs.sum::<usize>() == 0 {
+                return;
             }
         }
-        any
     }
 
-    /// Records that a backend has written in `span` through a [`Region`](super::Region).
+    /// Journals the guest's writes to `part` of `region`, and counts their runs. Claimed bytes are always told
+    /// apart exactly, since a byte that is journalled loses its claim.
+    fn scan(&self, ledger: &mut Ledger, region: &Region, twin: &dyn Twin, part: Span, loosely: bool) -> usize {
+        let claimed = ledger.claimed.within(part).map(|piece| (piece, false));
+        let pieces: SmallVec<[_; 4]> = claimed.chain(ledger.claimed.gaps(part).map(|piece| (piece, loosely))).collect();
+        let mut runs = 0;
+        for (piece, loosely) in pieces {
+            let range = region.range(piece);
+            twin.scan(range.clone(), loosely, &mut |run| {
+                self.note_write(ledger, (piece.start + (run.start - range.start) as u64).span(run.len() as u64));
+                runs += 1;
+            });
+        }
+        runs
+    }
+
+    /// Records that a backend has written in `span` through a [`Region`].
     #[inline]
     pub fn stored(&self, span: Span) {
         if self.twinned.load(Ordering::Acquire) {
             let map = self.map.read();
             let _ledger = self.ledger.lock();
-            for (region, part) in
-                map.within(span).filter(|(region, _)| region.storage().twin().is_some_and(Twin::is_compared))
-            {
+            for (region, _, part) in compared(&map, span) {
                 let mut bytes = vec![0; part.len() as usize];
                 assert!(region.read(part.start, &mut bytes));
                 Self::store_in_twins(&map, part, &bytes);

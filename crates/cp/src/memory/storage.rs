@@ -72,7 +72,8 @@ pub trait Twin {
     fn merge(&self, offset: usize, bytes: &[u8]);
 
     /// Takes the guest's writes to `range` into the twin, and calls `found` with each run of them.
-    fn scan(&self, range: Range<usize>, found: &mut dyn FnMut(Range<usize>));
+    /// If `loosely`, a run may include short gaps that did not change.
+    fn scan(&self, range: Range<usize>, loosely: bool, found: &mut dyn FnMut(Range<usize>));
 
     /// Whether Doorbell must find the guest's writes by itself, with no report.
     fn is_compared(&self) -> bool;
@@ -244,7 +245,8 @@ impl Region {
         Span::from_raw(start, start + part.len())
     }
 
-    pub(super) fn part(&self, part: Span) -> Self {
-        Self::new(part, self.mapping.storage.clone(), self.range(part).start)
+    /// A region that shows `part`, a part of this one, at `address`.
+    pub(super) fn part_at(&self, part: Span, address: GuestAddress) -> Self {
+        Self::new(address.span(part.len()), self.mapping.storage.clone(), self.range(part).start)
     }
 }

@@ -75,3 +75,19 @@ fn a_write_into_a_claim_survives_the_fetch() {
     assert!(memory.take_changes().written.covers(Span::new(3, 2)));
     assert!(!memory.is_on_device([Span::GUEST]));
 }
+
+#[test]
+fn an_alias_shows_the_same_bytes_and_outlives_its_original() {
+    let memory = Arc::new(Memory::new());
+    let device: Arc<dyn Fetch> = Arc::new(Device(memory.clone()));
+    memory.attach(Arc::downgrade(&device));
+    memory.map(Span::new(0, 2 * PAGE)).unwrap();
+    memory.map_alias(Span::new(0x8000, PAGE), PAGE.into()).unwrap();
+    memory.write(0x8000.into(), &[1]).unwrap();
+    assert!(memory.take_changes().written.covers(Span::new(PAGE, 1)));
+    memory.claim(Span::new(PAGE + 1, 1)).unwrap();
+    assert_eq!(memory.upload(Span::new(0x8001, 1), &mut [0]), Err(NewerAlias(Span::new(PAGE + 1, 1))));
+    memory.unmap(Span::new(0, 2 * PAGE));
+    assert_eq!(memory.read_value(0x8000.into()), Ok([1u8, 0xdd, 0]));
+    assert!(!memory.has_aliases());
+}
