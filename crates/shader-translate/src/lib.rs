@@ -1,1 +1,27 @@
 //! Translates GCN and RDNA machine code to SPIR-V, interprets it, and traces what it reads and writes.
+//!
+//! A [`Program`] is [`Code`] lowered to the [`ir`] under a [`Config`]. Its [`trace`] finds the
+//! buffers and images of each draw or dispatch, and the few words that choose its variant. A
+//! variant is then run by the [`interpret`]er, or made into a [`Translation`] that a host runs
+//! through the [`abi`].
+
+pub mod abi;
+mod code;
+mod config;
+mod error;
+pub mod eval;
+pub mod geometry;
+pub mod interpret;
+pub mod ir;
+pub mod isa;
+mod lower;
+mod program;
+pub mod stage;
+pub mod trace;
+
+pub use code::Code;
+pub use config::{Capabilities, ComputeStage, Config, Options, Stage};
+pub use error::{Error, Result};
+pub use ir::WaveSize;
+pub use isa::Isa;
+pub use program::{Program, Translation, translate_program};

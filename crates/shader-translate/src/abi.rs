@@ -1,0 +1,187 @@
+//! What a host gives a translated shader, and what it gets back.
+
+/// The descriptor set that holds the argument blocks, which are uniform buffers.
+pub const ARGUMENT_SET: u32 = 0;
+/// The binding of a compute or vertex shader's argument block.
+pub const ARGUMENT_BINDING: u32 = 0;
+/// The binding of a pixel shader's argument block.
+pub const PIXEL_ARGUMENT_BINDING: u32 = 1;
+
+/// The page table through which shaders reach [`Space::Global`](crate::ir::Space::Global).
+///
+/// The root and each leaf hold [`ENTRIES`](page_table::ENTRIES) device addresses of 64 bits: the
+/// root those of leaves, by address bits 47:30, and a leaf those of pages, by bits 29:12. Zero is a
+/// hole, which reads zero and drops stores.
+pub mod page_table {
+    /// The base-two logarithm of a page's size.
+    pub const PAGE_BITS: u32 = 12;
+    /// How many address bits each level takes.
+    pub const LEVEL_BITS: u32 = 18;
+    /// How many entries each level has.
+    pub const ENTRIES: u32 = 1 << LEVEL_BITS;
+    /// Where a leaf's marks start: a dword for each page, which a store to the page sets to 1.
+    pub const MARKS_OFFSET: u32 = 8 * ENTRIES;
+}
+
+/// Why a running shader stops its draw or dispatch. The shader stores the code in the fault word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[repr(u32)]
+pub enum FaultKind {
+    /// Its loops went round more often than the budget allows.
+    #[error("a shader's loops ran past their budget")]
+    LoopBudget = 1,
+    /// The host's driver ended a loop that had not finished.
+    #[error("the host's driver cut a shader's loop short")]
+    LoopCut,
+    /// It ran a trap, debug or privileged instruction.
+    #[error("a shader ran a trap, debug or privileged instruction")]
+    Trap,
+    /// It used a descriptor that tracing could not provide.
+    #[error("a shader used a descriptor that could not be traced")]
+    Descriptor,
+    /// It reached unmapped memory.
+    #[error("a shader reached unmapped memory")]
+    Unmapped,
+    /// It asked for behaviour that is not modelled.
+    #[error("a shader asked for behaviour that is not supported")]
+    Unsupported,
+}
+
+impl FaultKind {
+    /// The fault that a fault word's value stands for.
+    pub fn from_code(code: u32) -> Option<Self> {
+        [Self::LoopBudget, Self::LoopCut, Self::Trap, Self::Descriptor, Self::Unmapped, Self::Unsupported]
+            .into_iter()
+            .find(|&kind| kind as u32 == code)
+    }
+}
+
+/// A buffer as a shader reaches it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct DeviceBuffer {
+    /// The device address of offset 0. It equals the guest address modulo 16.
+    pub address: u64,
+    /// How many bytes from there may be reached.
+    pub size: u32,
+}
+
+impl DeviceBuffer {
+    /// Whether the buffer may have its bit in [`Options::aligned_bindings`](crate::Options::aligned_bindings).
+    pub fn is_aligned(self) -> bool {
+        (self.address | u64::from(self.size)).is_multiple_of(16)
+    }
+}
+
+/// The values that one draw or dispatch gives a shader. Missing words and buffers are zero.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Arguments<'a> {
+    /// The stage's user data.
+    pub user_data: &'a [u32],
+    /// The words that the trace worked out.
+    pub traced_words: &'a [u32],
+    /// The trace's bindings.
+    pub bindings: &'a [DeviceBuffer],
+    /// The buffers that the stage declares.
+    pub system_buffers: &'a [DeviceBuffer],
+    /// The device address of the page table's root.
+    pub page_table: u64,
+    /// The device address of the fault word.
+    pub fault_word: u64,
+    /// The device address of the dispatch's [`Workspace`], aligned to 16.
+    pub workspace: u64,
+    /// The guest's id of the host dispatch's first workgroup.
+    pub base_group: [u32; 3],
+    /// The guest address of the program, for one that reads its program counter.
+    pub program_address: u64,
+}
+
+/// Device memory that one host dispatch needs to itself.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Workspace {
+    /// How many bytes at its start must be zero when the dispatch starts.
+    pub zeroed_bytes: u32,
+    /// How many bytes follow those for each workgroup of the host dispatch.
+    pub bytes_per_group: u32,
+}
+
+/// A word of the argument block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Argument {
+    UserData(u8),
+    TracedWord(u16),
+    BindingSize(u16),
+    SystemSize(u8),
+    BaseGroup(u8),
+    Low(Pointer),
+    High(Pointer),
+}
+
+/// An address that takes two words of the argument block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Pointer {
+    Binding(u16),
+    System(u8),
+    PageTable,
+    FaultWord,
+    Workspace,
+    Program,
+}
+
+/// Which words a shader's argument block holds: only those that it uses.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ArgumentLayout {
+    pub(crate) words: Vec<Argument>,
+}
+
+impl ArgumentLayout {
+    /// The block's size in dwords, which is a multiple of four.
+    pub fn dwords(&self) -> usize {
+        self.words.len().next_multiple_of(4)
+    }
+
+    /// Whether the shader may store to the fault word.
+    pub fn may_fault(&self) -> bool {
+        self.words.contains(&Argument::Low(Pointer::FaultWord))
+    }
+
+    /// Whether the shader goes through the page table.
+    pub fn uses_page_table(&self) -> bool {
+        self.words.contains(&Argument::Low(Pointer::PageTable))
+    }
+
+    /// Fills a block of [`Self::dwords`] words.
+    pub fn write(&self, arguments: &Arguments, block: &mut [u32]) {
+        for (word, &argument) in block.iter_mut().zip(&self.words) {
+            *word = arguments.word(argument);
+        }
+    }
+}
+
+impl Arguments<'_> {
+    fn word(&self, argument: Argument) -> u32 {
+        match argument {
+            Argument::UserData(index) => item(self.user_data, index),
+            Argument::TracedWord(index) => item(self.traced_words, index),
+            Argument::BindingSize(index) => item(self.bindings, index).size,
+            Argument::SystemSize(index) => item(self.system_buffers, index).size,
+            Argument::BaseGroup(axis) => item(&self.base_group, axis),
+            Argument::Low(pointer) => self.address(pointer) as u32,
+            Argument::High(pointer) => (self.address(pointer) >> 32) as u32,
+        }
+    }
+
+    fn address(&self, pointer: Pointer) -> u64 {
+        match pointer {
+            Pointer::Binding(index) => item(self.bindings, index).address,
+            Pointer::System(index) => item(self.system_buffers, index).address,
+            Pointer::PageTable => self.page_table,
+            Pointer::FaultWord => self.fault_word,
+            Pointer::Workspace => self.workspace,
+            Pointer::Program => self.program_address,
+        }
+    }
+}
+
+fn item<T: Copy + Default>(items: &[T], index: impl Into<usize>) -> T {
+    items.get(index.into()).copied().unwrap_or_default()
+}

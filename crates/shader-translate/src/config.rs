@@ -1,0 +1,149 @@
+//! The register state that shapes a program, and what a host can do.
+
+use crate::geometry;
+use crate::ir::WaveSize;
+use crate::isa::Isa;
+use crate::stage::{PixelStage, VertexStage};
+
+/// Everything beside its code that decides what a program means.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Config {
+    /// The instruction set.
+    pub isa: Isa,
+    /// The size of its waves.
+    pub wave: WaveSize,
+    /// The MODE register at the start: see [`Config::mode_from_rsrc1`].
+    pub mode: u32,
+    /// How many vector registers each lane has of its own, if there are shared ones after them.
+    /// In those, lanes n and n + 32 of a wave64 are one cell.
+    pub first_shared_vgpr: Option<u8>,
+    /// The size of a workgroup's LDS.
+    pub lds_bytes: u32,
+    /// The size of each lane's scratch memory.
+    pub scratch_bytes: u32,
+    /// What the program is run for.
+    pub stage: Stage,
+}
+
+impl Config {
+    /// A program with no LDS, scratch or shared registers, in the mode that compilers usually choose:
+    /// single-precision denormals are flushed, and clamping turns NaN into zero.
+    pub fn new(isa: Isa, wave: WaveSize, stage: Stage) -> Self {
+        Self { isa, wave, mode: 0x1c0, first_shared_vgpr: None, lds_bytes: 0, scratch_bytes: 0, stage }
+    }
+
+    /// The MODE register that a stage's PGM_RSRC1 gives: FLOAT_MODE, DX10_CLAMP and IEEE_MODE.
+    pub const fn mode_from_rsrc1(rsrc1: u32) -> u32 {
+        (rsrc1 >> 12 & 0xff) | (rsrc1 >> 21 & 1) << 8 | (rsrc1 >> 23 & 1) << 9
+    }
+
+    /// The size of a workgroup on each axis, for a stage that runs as compute.
+    pub fn workgroup(&self) -> Option<[u32; 3]> {
+        match &self.stage {
+            Stage::Compute(compute) => Some(compute.threads.map(u32::from)),
+            Stage::Geometry(abi) => Some([abi.waves() * self.wave.lanes(), 1, 1]),
+            Stage::Vertex(_) | Stage::Pixel(_) => None,
+        }
+    }
+}
+
+/// What a program is run for, with the state that says what its registers start with.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Stage {
+    /// A dispatch.
+    Compute(ComputeStage),
+    /// Vertex work in a host vertex shader, where each vertex is a wave of one lane.
+    Vertex(VertexStage),
+    /// Pixels, where each quad is a wave of four lanes.
+    Pixel(PixelStage),
+    /// Vertex work that runs as compute.
+    Geometry(geometry::Abi),
+}
+
+/// What a compute wave starts with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ComputeStage {
+    /// The size of a workgroup on each axis: 1 to 1,024 threads in all.
+    pub threads: [u16; 3],
+    /// On each axis where the last workgroup is partial, how many threads it has; otherwise 0.
+    /// That workgroup's id is then the user-data word [`Self::LAST_GROUP`] + axis.
+    pub partial_threads: [u16; 3],
+    /// How many scalar registers are loaded from user data.
+    pub user_sgprs: u8,
+    /// Which of the workgroup's ids follow them (TGID_X_EN and so on).
+    pub group_ids: [bool; 3],
+    /// Whether the word that describes the workgroup follows those (TG_SIZE_EN).
+    pub group_info: bool,
+    /// Whether the wave's scratch offset comes last (SCRATCH_EN).
+    pub scratch_offset: bool,
+}
+
+impl ComputeStage {
+    /// The first of the three user-data words that hold the ids of partial workgroups.
+    pub const LAST_GROUP: u8 = 16;
+
+    /// Whole workgroups that get their user data and then all three ids.
+    pub const fn new(threads: [u16; 3], user_sgprs: u8) -> Self {
+        Self {
+            threads,
+            partial_threads: [0; 3],
+            user_sgprs,
+            group_ids: [true; 3],
+            group_info: false,
+            scratch_offset: false,
+        }
+    }
+}
+
+/// What a host's Vulkan device can do, beyond what every translated shader needs: Vulkan 1.2 with
+/// device addresses, 64-bit integers, and 8- and 16-bit storage access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Capabilities {
+    /// The size of a compute subgroup: 4 to 64.
+    pub subgroup_size: u32,
+    /// `maxComputeSharedMemorySize`.
+    pub workgroup_memory_bytes: u32,
+    /// `maxComputeWorkGroupInvocations`.
+    pub workgroup_invocations: u32,
+    /// `shaderFloat64`.
+    pub float64: bool,
+    /// `shaderBufferInt64Atomics`.
+    pub buffer_atomics_64: bool,
+    /// `shaderSignedZeroInfNanPreserveFloat32`, and the same for 64 bits.
+    pub preserves_special_floats: bool,
+    /// `shaderDenormPreserveFloat32`.
+    pub preserves_denormals: bool,
+    /// Whether the device is a CPU (lavapipe). Such a driver may split a fused multiply-add, ends
+    /// long loops silently, and runs both sides of a branch.
+    pub software: bool,
+}
+
+impl Default for Capabilities {
+    /// A typical desktop GPU.
+    fn default() -> Self {
+        Self {
+            subgroup_size: 32,
+            workgroup_memory_bytes: 48 << 10,
+            workgroup_invocations: 1024,
+            float64: true,
+            buffer_atomics_64: true,
+            preserves_special_floats: true,
+            preserves_denormals: false,
+            software: false,
+        }
+    }
+}
+
+/// Everything beside a program that decides its SPIR-V.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options<'a> {
+    /// What the host can do.
+    pub capabilities: Capabilities,
+    /// The trace's specialisation words.
+    pub specialisation: &'a [u32],
+    /// The words that say what kind of image each descriptor slot holds.
+    pub images: &'a [u32],
+    /// A bit for each of the first 64 bindings whose address and size are multiples of 16.
+    /// These get wide accesses with one bounds check. Zero is always right.
+    pub aligned_bindings: u64,
+}

@@ -1,0 +1,295 @@
+//! Builds a [`Function`], folding and sharing values as they are made.
+
+use std::ops::Deref;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::{Block, BlockId, Effect, Function, Instruction, Op, Terminator, Type, Value, WaveSize};
+
+/// A pure operation and its operands, by which equal values are found.
+type Key = (Op, Type, [Value; 3]);
+
+/// Where a block stands in the dominator tree.
+#[derive(Clone, Copy)]
+struct Dominance {
+    parent: BlockId,
+    /// An ancestor, chosen so that any ancestor is reached in a logarithmic number of steps.
+    skip: BlockId,
+    depth: u32,
+}
+
+/// Appends instructions to a function. It reads as the [`Function`] built so far.
+pub struct Builder {
+    function: Function,
+    current: BlockId,
+    dominance: Vec<Dominance>,
+    known: FxHashMap<Key, Value>,
+    /// The system buffer and the offset in it that stand for LDS.
+    pub(super) lds_home: Option<(u8, Value)>,
+}
+
+impl Deref for Builder {
+    type Target = Function;
+
+    fn deref(&self) -> &Function {
+        &self.function
+    }
+}
+
+/// An edge whose target does not exist yet.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Edge {
+    pub from: BlockId,
+    /// Which side of a branch it is; `None` for a jump.
+    pub side: Option<bool>,
+}
+
+impl Builder {
+    /// Starts a function at its entry block, with room for about `capacity` values.
+    pub fn new(wave: WaveSize, capacity: usize) -> Self {
+        let function = Function {
+            wave,
+            instructions: Vec::with_capacity(capacity),
+            args: Vec::with_capacity(2 * capacity),
+            blocks: Vec::new(),
+        };
+        let known = FxHashMap::with_capacity_and_hasher(capacity, Default::default());
+        let mut builder = Self { function, current: BlockId::ENTRY, dominance: Vec::new(), known, lds_home: None };
+        builder.begin_block(&[]);
+        builder
+    }
+
+    /// The value of `op` on `args`: a simpler or an earlier value if there is one, or else a new
+    /// instruction of type `ty`.
+    pub fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        if let Some(value) = self.fold(op, ty, args) {
+            return value;
+        }
+        if args.len() > 3 || op.effect() != Effect::Pure {
+            return self.append(op, ty, args);
+        }
+        let mut operands = [Value(u32::MAX); 3];
+        operands[..args.len()].copy_from_slice(args);
+        if matches!(op, Op::Alu(alu) if super::fold::commutes(alu)) && operands[0] > operands[1] {
+            operands.swap(0, 1);
+        }
+        let key = (op, ty, operands);
+        if let Some(&value) = self.known.get(&key)
+            && self.dominates(self.block_of(value), self.current)
+        {
+            return value;
+        }
+        let value = self.append(op, ty, args);
+        self.known.insert(key, value);
+        value
+    }
+
+    /// Runs one of two pieces of code, by a Bool that is the same in every lane, and gives the
+    /// values of the one that ran.
+    pub fn if_else<const N: usize>(
+        &mut self,
+        condition: Value,
+        then: impl FnOnce(&mut Self) -> [Value; N],
+        otherwise: impl FnOnce(&mut Self) -> [Value; N],
+    ) -> [Value; N] {
+        if let Some(bits) = self.constant(condition) {
+            return if bits != 0 { then(self) } else { otherwise(self) };
+        }
+        let [taken, skipped] = self.branch(condition);
+        self.begin_block(&[taken]);
+        let first = then(self);
+        let first_edge = self.jump();
+        self.begin_block(&[skipped]);
+        let second = otherwise(self);
+        let second_edge = self.jump();
+        self.begin_block(&[first_edge, second_edge]);
+        std::array::from_fn(|i| if first[i] == second[i] { first[i] } else { self.phi_of(&[first[i], second[i]]) })
+    }
+
+    /// Runs `body` at least once. It gets the loop's values and gives their next ones, with a Bool
+    /// that says whether to go round again and is the same in every lane. Returns the last values.
+    pub fn repeat<const N: usize>(
+        &mut self,
+        initial: [Value; N],
+        body: impl FnOnce(&mut Self, [Value; N]) -> ([Value; N], Value),
+    ) -> [Value; N] {
+        let entry = self.jump();
+        let header = self.begin_block(&[entry]);
+        let phis = initial.map(|value| self.phi(header, self.ty(value), false));
+        let (next, again) = body(self, phis);
+        let [back, out] = self.branch(again);
+        self.link(back, header);
+        for i in 0..N {
+            self.set_phi_args(phis[i], &[initial[i], next[i]]);
+        }
+        self.begin_block(&[out]);
+        next
+    }
+
+    /// Sends every later LDS access to a system buffer, from `base` on.
+    pub fn place_lds(&mut self, system_buffer: u8, base: Value) {
+        self.lds_home = Some((system_buffer, base));
+    }
+
+    /// Removes what is unused, works out which values are uniform, and gives the function.
+    pub fn finish(self) -> Function {
+        let mut function = self.function;
+        function.remove_dead_values();
+        function.find_uniform_values();
+        function
+    }
+
+    /// The block that instructions are appended to.
+    pub(crate) fn current_block(&self) -> BlockId {
+        self.current
+    }
+
+    /// Goes back to an earlier block, to append pure instructions to it.
+    pub(crate) fn resume(&mut self, block: BlockId) {
+        self.current = block;
+    }
+
+    /// Starts a block that these edges lead to. Only back edges may be linked to it later.
+    pub(crate) fn begin_block(&mut self, edges: &[Edge]) -> BlockId {
+        let block = BlockId(self.function.blocks.len() as u32);
+        self.function.blocks.push(Block {
+            predecessors: SmallVec::new(),
+            phis: Vec::new(),
+            body: Vec::new(),
+            terminator: Terminator::Return,
+        });
+        let parent = edges.iter().map(|edge| edge.from).reduce(|a, b| self.common_dominator(a, b));
+        self.dominance.push(parent.map_or(Dominance { parent: block, skip: block, depth: 0 }, |parent| {
+            let above = self.dominance[parent.index()];
+            let skipped = self.dominance[above.skip.index()];
+            let even = above.depth - skipped.depth == skipped.depth - self.dominance[skipped.skip.index()].depth;
+            Dominance { parent, skip: if even { skipped.skip } else { parent }, depth: above.depth + 1 }
+        }));
+        for &edge in edges {
+            self.link(edge, block);
+        }
+        self.current = block;
+        block
+    }
+
+    /// Ends the current block with a jump.
+    pub(crate) fn jump(&mut self) -> Edge {
+        Edge { from: self.current, side: None }
+    }
+
+    /// Ends the current block with a branch, and gives its true and false edges.
+    pub(crate) fn branch(&mut self, condition: Value) -> [Edge; 2] {
+        let from = self.current;
+        self.function.blocks[from.index()].terminator = Terminator::Branch { condition, then: from, otherwise: from };
+        [true, false].map(|side| Edge { from, side: Some(side) })
+    }
+
+    /// Makes an edge lead to `target`.
+    pub(crate) fn link(&mut self, edge: Edge, target: BlockId) {
+        self.function.blocks[target.index()].predecessors.push(edge.from);
+        match (&mut self.function.blocks[edge.from.index()].terminator, edge.side) {
+            (Terminator::Branch { then, .. }, Some(true)) => *then = target,
+            (Terminator::Branch { otherwise, .. }, Some(false)) => *otherwise = target,
+            (terminator, _) => *terminator = Terminator::Jump(target),
+        }
+    }
+
+    /// Adds a phi whose operands are set later. `uniform` promises that they will all be.
+    pub(crate) fn phi(&mut self, block: BlockId, ty: Type, uniform: bool) -> Value {
+        let value = Value(self.function.instructions.len() as u32);
+        self.function.instructions.push(Instruction { op: Op::Phi, ty, uniform, block, first_arg: 0, arg_count: 0 });
+        self.function.blocks[block.index()].phis.push(value);
+        value
+    }
+
+    /// Adds a phi to the current block, which no back edge leads to.
+    pub(crate) fn phi_of(&mut self, args: &[Value]) -> Value {
+        let phi = self.phi(self.current, self.ty(args[0]), args.iter().all(|&arg| self.is_uniform(arg)));
+        self.set_phi_args(phi, args);
+        phi
+    }
+
+    /// Gives a phi its operands.
+    pub(crate) fn set_phi_args(&mut self, phi: Value, args: &[Value]) {
+        let instruction = &mut self.function.instructions[phi.index()];
+        instruction.first_arg = self.function.args.len() as u32;
+        instruction.arg_count = args.len() as u32;
+        self.function.args.extend_from_slice(args);
+    }
+
+    /// Whether every path to `block` passes through `dominator`.
+    pub(crate) fn dominates(&self, dominator: BlockId, block: BlockId) -> bool {
+        dominator == block
+            || dominator == BlockId::ENTRY
+            || self.ancestor(block, self.dominance[dominator.index()].depth) == dominator
+    }
+
+    fn ancestor(&self, mut block: BlockId, depth: u32) -> BlockId {
+        loop {
+            let node = self.dominance[block.index()];
+            if node.depth <= depth {
+                return block;
+            }
+            block = if self.dominance[node.skip.index()].depth >= depth { node.skip } else { node.parent };
+        }
+    }
+
+    fn common_dominator(&self, a: BlockId, b: BlockId) -> BlockId {
+        let depth = self.dominance[a.index()].depth.min(self.dominance[b.index()].depth);
+        let (mut a, mut b) = (self.ancestor(a, depth), self.ancestor(b, depth));
+        while a != b {
+            let (x, y) = (self.dominance[a.index()], self.dominance[b.index()]);
+            (a, b) = if x.skip == y.skip { (x.parent, y.parent) } else { (x.skip, y.skip) };
+        }
+        a
+    }
+
+    fn append(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        let value = Value(self.function.instructions.len() as u32);
+        let block = if matches!(op, Op::Const(_) | Op::Input(_)) { BlockId::ENTRY } else { self.current };
+        let uniform = op.is_uniform(args.iter().all(|&arg| self.is_uniform(arg)));
+        let (first_arg, arg_count) = (self.function.args.len() as u32, args.len() as u32);
+        self.function.instructions.push(Instruction { op, ty, uniform, block, first_arg, arg_count });
+        self.function.args.extend_from_slice(args);
+        self.function.blocks[block.index()].body.push(value);
+        value
+    }
+}
+
+impl Function {
+    fn remove_dead_values(&mut self) {
+        let mut live = vec![false; self.value_count()];
+        let mut pending: Vec<Value> = Vec::with_capacity(live.len());
+        for block in &self.blocks {
+            pending.extend(block.body.iter().filter(|&&value| self.op(value).effect() == Effect::Writes));
+            if let Terminator::Branch { condition, .. } = block.terminator {
+                pending.push(condition);
+            }
+        }
+        while let Some(value) = pending.pop() {
+            if !std::mem::replace(&mut live[value.index()], true) {
+                pending.extend(self.args(value).iter().filter(|arg| !live[arg.index()]));
+            }
+        }
+        for block in &mut self.blocks {
+            block.phis.retain(|value| live[value.index()]);
+            block.body.retain(|value| live[value.index()]);
+        }
+    }
+
+    /// Takes every value for uniform, then follows differences between lanes from where they start.
+    fn find_uniform_values(&mut self) {
+        let users = super::Users::of(self);
+        let mut pending: Vec<Value> = self.values().filter(|&value| !self.op(value).is_uniform(true)).collect();
+        for instruction in &mut self.instructions {
+            instruction.uniform = true;
+        }
+        while let Some(value) = pending.pop() {
+            if std::mem::replace(&mut self.instructions[value.index()].uniform, false) {
+                let affected = |user: &&Value| self.is_uniform(**user) && !self.op(**user).is_uniform(false);
+                pending.extend(users.get(value).iter().filter(affected));
+            }
+        }
+    }
+}

@@ -1,0 +1,239 @@
+//! The intermediate form: a typed SSA control-flow graph with the semantics of one wave.
+//!
+//! Every value has one copy for each lane, and every operation acts on all lanes. EXEC is an
+//! ordinary [`Type::Bool`] value: a vector register write is a select on it, and operations with
+//! effects take it as a mask. Branches are taken by the whole wave.
+//!
+//! Numbers are untyped bits. A half lives in the low 16 bits of a [`Type::B32`].
+
+pub mod access;
+mod builder;
+mod compose;
+mod display;
+mod fold;
+pub mod image;
+mod op;
+pub mod stage;
+mod users;
+
+pub use builder::Builder;
+pub(crate) use builder::Edge;
+pub use op::*;
+pub use users::Users;
+
+use smallvec::SmallVec;
+
+/// The result of one instruction, and that instruction's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(pub(crate) u32);
+
+impl Value {
+    /// Its place in a table of [`Function::value_count`] entries.
+    pub const fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Names a basic block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct BlockId(pub(crate) u32);
+
+impl BlockId {
+    /// Where a function starts.
+    pub const ENTRY: Self = Self(0);
+
+    /// Its place in [`Function::blocks`].
+    pub const fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// What a value holds in each lane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    /// Nothing: the instruction is there for its effect.
+    Void,
+    /// A truth value. One that differs between lanes is a lane mask.
+    Bool,
+    /// 32 bits.
+    B32,
+    /// 64 bits.
+    B64,
+    /// Several dwords, taken apart by [`Op::Extract`].
+    Words(u8),
+}
+
+impl Type {
+    /// The constant of this type that has every bit set.
+    pub const fn ones(self) -> u64 {
+        match self {
+            Self::Bool => 1,
+            Self::B64 => u64::MAX,
+            _ => u32::MAX as u64,
+        }
+    }
+}
+
+/// How many lanes a wave has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum WaveSize {
+    /// 32 lanes.
+    Wave32,
+    /// 64 lanes.
+    Wave64,
+}
+
+impl WaveSize {
+    /// The number of lanes.
+    pub const fn lanes(self) -> u32 {
+        match self {
+            Self::Wave32 => 32,
+            Self::Wave64 => 64,
+        }
+    }
+
+    /// The integer type with a bit for each lane.
+    pub const fn mask_type(self) -> Type {
+        match self {
+            Self::Wave32 => Type::B32,
+            Self::Wave64 => Type::B64,
+        }
+    }
+}
+
+/// How a block ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Terminator {
+    /// The wave ends.
+    Return,
+    /// On to one block.
+    Jump(BlockId),
+    /// To one of two different blocks.
+    Branch {
+        /// A [`Type::Bool`] that is the same in every lane.
+        condition: Value,
+        /// Where it leads when true.
+        then: BlockId,
+        /// Where it leads when false.
+        otherwise: BlockId,
+    },
+}
+
+impl Terminator {
+    /// The blocks that it may lead to.
+    pub fn successors(self) -> impl DoubleEndedIterator<Item = BlockId> {
+        match self {
+            Self::Return => [None, None],
+            Self::Jump(target) => [Some(target), None],
+            Self::Branch { then, otherwise, .. } => [Some(then), Some(otherwise)],
+        }
+        .into_iter()
+        .flatten()
+    }
+}
+
+/// A basic block.
+#[derive(Clone, Debug)]
+pub struct Block {
+    /// The blocks that lead here, in the order of each phi's operands.
+    pub predecessors: SmallVec<[BlockId; 2]>,
+    /// Its [`Op::Phi`] instructions, which all take their values at once, on entry.
+    pub phis: Vec<Value>,
+    /// Its other instructions, in order.
+    pub body: Vec<Value>,
+    /// How it ends.
+    pub terminator: Terminator,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Instruction {
+    op: Op,
+    ty: Type,
+    uniform: bool,
+    block: BlockId,
+    first_arg: u32,
+    arg_count: u32,
+}
+
+/// A whole program.
+///
+/// The graph is reducible, and blocks are in an order in which only a loop's back edges lead to
+/// the same or an earlier block. [`Op::Const`] and [`Op::Input`] values stand in the entry block.
+#[derive(Clone, Debug)]
+pub struct Function {
+    wave: WaveSize,
+    instructions: Vec<Instruction>,
+    args: Vec<Value>,
+    blocks: Vec<Block>,
+}
+
+impl Function {
+    /// The size of the waves that run it.
+    pub fn wave(&self) -> WaveSize {
+        self.wave
+    }
+
+    /// One more than the highest [`Value::index`]. Values that stand in no block are dead.
+    pub fn value_count(&self) -> usize {
+        self.instructions.len()
+    }
+
+    /// Its blocks, by [`BlockId::index`].
+    pub fn blocks(&self) -> &[Block] {
+        &self.blocks
+    }
+
+    /// The names of its blocks, in order.
+    pub fn block_ids(&self) -> impl DoubleEndedIterator<Item = BlockId> + use<> {
+        (0..self.blocks.len() as u32).map(BlockId)
+    }
+
+    /// One block.
+    pub fn block(&self, block: BlockId) -> &Block {
+        &self.blocks[block.index()]
+    }
+
+    /// Every live value, block by block. Operands come before their users, those of phis aside.
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = Value> {
+        self.blocks.iter().flat_map(|block| block.phis.iter().chain(&block.body).copied())
+    }
+
+    /// The operation that computes a value.
+    pub fn op(&self, value: Value) -> Op {
+        self.instructions[value.index()].op
+    }
+
+    /// Its operands.
+    pub fn args(&self, value: Value) -> &[Value] {
+        let instruction = &self.instructions[value.index()];
+        &self.args[instruction.first_arg as usize..][..instruction.arg_count as usize]
+    }
+
+    /// Its type.
+    pub fn ty(&self, value: Value) -> Type {
+        self.instructions[value.index()].ty
+    }
+
+    /// The block that computes it.
+    pub fn block_of(&self, value: Value) -> BlockId {
+        self.instructions[value.index()].block
+    }
+
+    /// Whether it is known to be the same in every lane of a wave.
+    pub fn is_uniform(&self, value: Value) -> bool {
+        self.instructions[value.index()].uniform
+    }
+
+    /// Its bits, if it is a constant.
+    pub fn constant(&self, value: Value) -> Option<u64> {
+        match self.instructions[value.index()].op {
+            Op::Const(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// Its operands, if `op` computes it.
+    pub fn operands_of<const N: usize>(&self, value: Value, op: impl Into<Op>) -> Option<[Value; N]> {
+        if self.op(value) == op.into() { self.args(value).try_into().ok() } else { None }
+    }
+}

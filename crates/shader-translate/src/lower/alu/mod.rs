@@ -1,0 +1,1 @@
+//! What scalar and vector arithmetic means.

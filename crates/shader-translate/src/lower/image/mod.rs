@@ -1,0 +1,1 @@
+//! What image instructions mean.

@@ -1,0 +1,1 @@
+//! What memory instructions mean.
