@@ -10,9 +10,13 @@ fn block_shift(surface: &Surface, swizzle: Swizzle, log2_bytes: u32) -> [u32; 3]
     if swizzle.order == Order::Linear {
         [elements, 0, 0]
     } else if is_thick(surface, swizzle) {
-        // 256 bytes give z the first spare bit; larger blocks give it to x.
+        // Which axes get the spare bits rotates with the size of the block.
         let [first, second, third] = [2, 1, 0].map(|spare| (elements + spare) / 3);
-        if log2_bytes == 8 { [second, third, first] } else { [first, second, third] }
+        match log2_bytes {
+            8 => [second, third, first],
+            12 => [third, first, second],
+            _ => [first, second, third],
+        }
     } else {
         let samples = surface.samples.trailing_zeros();
         [elements.div_ceil(2) - samples.div_ceil(2), elements / 2 - samples / 2, 0]
