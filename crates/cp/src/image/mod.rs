@@ -1,0 +1,20 @@
+//! Image descriptors, samplers and render targets, decoded for backends.
+
+mod resolve;
+mod sampler;
+mod target;
+mod texture;
+mod tiling;
+mod view;
+
+pub(crate) use resolve::resolve;
+pub use resolve::{Arenas, Bound, Resolved};
+pub use sampler::{Border, Filter, Reduction, Sampler, Wrap};
+pub use target::{ColorTarget, DepthTarget};
+pub use texture::{Content, Select, Shape, Texels, Texture};
+pub use view::{Image, Metadata, Run, View};
+
+/// `count` bits of `word`, from bit `first` up.
+const fn bits(word: u32, first: u32, count: u32) -> u32 {
+    word >> first & ((1 << count) - 1)
+}
