@@ -1,0 +1,297 @@
+//! How a draw's vertices are numbered and joined into primitives.
+
+use shader_translate::stage::{Expansion, IndirectWords};
+
+use super::{DrawCount, DrawPacket, Fill, IndirectArguments, Shape, Topology};
+use crate::memory::Span;
+use crate::registers::*;
+use crate::{Cause, RegisterFile};
+
+/// The primitive types of VGT_PRIMITIVE_TYPE.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Primitive {
+    /// One that hosts have too.
+    Plain(Topology),
+    /// Patches, for tessellation.
+    Patches,
+    /// Three corners for each rectangle.
+    Rectangles,
+    /// A line strip that returns to its start.
+    LineLoop,
+    /// Four corners for each quad.
+    Quads,
+    /// Quads that share an edge with the one before.
+    QuadStrip,
+    /// One convex polygon.
+    Polygon,
+}
+
+impl Primitive {
+    fn decode(value: u32) -> Option<Self> {
+        Some(match value {
+            1 => Self::Plain(Topology::Points),
+            2 => Self::Plain(Topology::Lines),
+            3 => Self::Plain(Topology::LineStrip),
+            4 => Self::Plain(Topology::Triangles),
+            5 => Self::Plain(Topology::TriangleFan),
+            6 => Self::Plain(Topology::TriangleStrip),
+            9 => Self::Patches,
+            10 => Self::Plain(Topology::LinesAdjacent),
+            11 => Self::Plain(Topology::LineStripAdjacent),
+            12 => Self::Plain(Topology::TrianglesAdjacent),
+            13 => Self::Plain(Topology::TriangleStripAdjacent),
+            7 | 17 => Self::Rectangles,
+            18 => Self::LineLoop,
+            19 => Self::Quads,
+            20 => Self::QuadStrip,
+            21 => Self::Polygon,
+            _ => return None,
+        })
+    }
+
+    fn shape(self) -> Shape {
+        match self {
+            Self::Plain(topology) => topology.shape(),
+            Self::Patches => Shape::Point,
+            Self::LineLoop => Shape::Line,
+            Self::Rectangles => Shape::Rectangle,
+            Self::Quads | Self::QuadStrip | Self::Polygon => Shape::Triangle,
+        }
+    }
+}
+
+/// The vertices of a draw.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Vertices {
+    /// The indices, unless they are counted from zero.
+    pub indices: Option<Indices>,
+    /// What is added to each index.
+    pub offset: u32,
+    /// How many there are.
+    pub count: Count,
+}
+
+/// A draw's indices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Indices {
+    /// The part of the index buffer that the draw may read, from its first index on. Past it, indices are 0.
+    pub span: Span,
+    /// The size of each: 1, 2 or 4.
+    pub bytes: u8,
+    /// The index that starts a new strip.
+    pub restart: Option<u32>,
+}
+
+/// How many vertices a draw has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Count {
+    /// Neither number is 0.
+    Direct {
+        /// The vertices of each instance.
+        vertices: u32,
+        /// The instances.
+        instances: u32,
+    },
+    /// What memory says.
+    Indirect(IndirectArguments),
+}
+
+/// What a draw does with the colour targets, from CB_COLOR_CONTROL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum ColorMode {
+    Off,
+    Normal,
+    /// Averages the samples of target 0 into target 1.
+    Resolve,
+    /// Writes out what CMASK, FMASK or DCC stands for.
+    Expand,
+}
+
+/// The state that decides which way a draw takes, and that most other state depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Assembly {
+    pub primitive: Primitive,
+    /// What reaches the rasteriser, after any tessellation and geometry program.
+    pub shape: Shape,
+    pub fill: Fill,
+    pub provoking_last: bool,
+    pub rasterises: bool,
+    /// The viewports move with PA_SC_WINDOW_OFFSET.
+    pub window_offset: bool,
+    /// One vertex program is all that runs before the rasteriser.
+    pub plain: bool,
+    pub color_mode: ColorMode,
+}
+
+impl Assembly {
+    /// `None` if the primitive type is "none", which draws nothing.
+    pub fn decode(registers: &RegisterFile) -> Result<Option<Self>, Cause> {
+        let primitive = match registers.field(VGT_PRIMITIVE_TYPE::PRIM_TYPE) {
+            0 => return Ok(None),
+            value => Primitive::decode(value)
+                .ok_or_else(|| Cause::register(VGT_PRIMITIVE_TYPE, value, "no such primitive type"))?,
+        };
+        let tessellates = registers.is_set(VGT_SHADER_STAGES_EN::HS_EN);
+        let amplifies = registers.is_set(VGT_SHADER_STAGES_EN::GS_EN);
+        let shape = if amplifies {
+            let shapes = [Shape::Point, Shape::Line, Shape::Triangle, Shape::Rectangle];
+            shapes[registers.field(VGT_GS_OUT_PRIM_TYPE::OUTPRIM_TYPE).min(3) as usize]
+        } else if tessellates {
+            [Shape::Point, Shape::Line, Shape::Triangle][registers.field(VGT_TF_PARAM::TOPOLOGY).min(2) as usize]
+        } else {
+            primitive.shape()
+        };
+        let streams = registers.get(VGT_STRMOUT_CONFIG) & 0xf != 0;
+        Ok(Some(Self {
+            primitive,
+            shape,
+            fill: if shape == Shape::Triangle { fill(registers)? } else { Fill::Solid },
+            provoking_last: registers.is_set(PA_SU_SC_MODE_CNTL::PROVOKING_VTX_LAST),
+            rasterises: !registers.is_set(PA_CL_CLIP_CNTL::DX_RASTERIZATION_KILL),
+            window_offset: registers.is_set(PA_SU_SC_MODE_CNTL::VTX_WINDOW_OFFSET_ENABLE),
+            plain: !(tessellates || amplifies || streams),
+            color_mode: match registers.field(CB_COLOR_CONTROL::MODE) {
+                0 => ColorMode::Off,
+                1 => ColorMode::Normal,
+                3 => ColorMode::Resolve,
+                _ => ColorMode::Expand,
+            },
+        }))
+    }
+
+    pub fn draws_points(&self) -> bool {
+        self.shape == Shape::Point || self.fill == Fill::Points
+    }
+
+    /// How a host draws these vertices with a vertex shader alone, if it can. The count becomes the host's.
+    #[inline]
+    pub fn for_host(&self, vertices: &mut Vertices) -> Option<(Topology, Expansion)> {
+        if let Some(indices) = vertices.indices {
+            let all_ones = u32::MAX >> (32 - 8 * indices.bytes);
+            let whole = match vertices.count {
+                Count::Direct { vertices, .. } => indices.span.len() == u64::from(vertices) * u64::from(indices.bytes),
+                Count::Indirect(_) => !indices.span.is_empty(),
+            };
+            if !whole || indices.restart.is_some_and(|restart| restart != all_ones) {
+                return None;
+            }
+        }
+        if let Primitive::Plain(topology) = self.primitive {
+            let adds_offset = vertices.offset != 0 && matches!(vertices.count, Count::Indirect(_));
+            return (!adds_offset).then_some((topology, Expansion::None));
+        }
+        let Vertices { indices: None, offset: 0, count: Count::Direct { vertices: count, .. } } = vertices else {
+            return None;
+        };
+        // A quad's two triangles both keep its provoking vertex, in the place where the host looks for it.
+        let quads = |stride, first, last| Expansion::Quads { stride, pattern: if self.provoking_last { last } else { first } };
+        let (expansion, host_count) = match self.primitive {
+            Primitive::Rectangles => (Expansion::Rectangles, (*count / 3).checked_mul(6)),
+            Primitive::Quads => (quads(4, [0, 1, 2, 0, 2, 3], [0, 1, 3, 1, 2, 3]), (*count / 4).checked_mul(6)),
+            Primitive::QuadStrip => {
+                (quads(2, [0, 1, 3, 0, 3, 2], [0, 1, 3, 2, 0, 3]), (count.saturating_sub(2) / 2).checked_mul(6))
+            }
+            Primitive::Polygon => {
+                (Expansion::Polygon { hub_last: self.provoking_last }, count.saturating_sub(2).checked_mul(3))
+            }
+            _ => return None,
+        };
+        *count = host_count?;
+        Some((Topology::Triangles, expansion))
+    }
+}
+
+fn fill(registers: &RegisterFile) -> Result<Fill, Cause> {
+    use PA_SU_SC_MODE_CNTL::*;
+    if !registers.is_set(POLY_MODE) {
+        return Ok(Fill::Solid);
+    }
+    let [front, back] = [POLYMODE_FRONT_PTYPE, POLYMODE_BACK_PTYPE]
+        .map(|field| [Fill::Points, Fill::Lines, Fill::Solid][registers.field(field).min(2) as usize]);
+    match (registers.is_set(CULL_FRONT), registers.is_set(CULL_BACK)) {
+        (true, _) => Ok(back),
+        (false, false) if front != back => Err(Cause::unsupported("a different polygon mode for each face")),
+        _ => Ok(front),
+    }
+}
+
+/// The registers that shape every index.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct IndexState {
+    bytes: u8,
+    restart: Option<u32>,
+    offset: u32,
+}
+
+impl IndexState {
+    pub fn decode(registers: &RegisterFile, family: Family) -> Result<Self, Cause> {
+        let (control, offset, least, greatest) = match family {
+            Family::Gcn => (VGT_MULTI_PRIM_IB_RESET_EN, VGT_INDX_OFFSET, VGT_MIN_VTX_INDX, VGT_MAX_VTX_INDX),
+            Family::Rdna => (GE_MULTI_PRIM_IB_RESET_EN, GE_INDX_OFFSET, GE_MIN_VTX_INDX, GE_MAX_VTX_INDX),
+        };
+        if registers.get(least) != 0 || (1..0xff_ffff).contains(&registers.get(greatest)) {
+            return Err(Cause::unsupported(format!("clamping indices with {least} and {greatest}")));
+        }
+        let bytes = [2, 4, 1, 1][registers.field(VGT_INDEX_TYPE::INDEX_TYPE) as usize];
+        let all_ones = u32::MAX >> (32 - 8 * bytes);
+        let control = registers.get(control);
+        let mut restart = registers.get(VGT_MULTI_PRIM_IB_RESET_INDX);
+        // GCN always compares all 32 bits.
+        if family == Family::Rdna && !GE_MULTI_PRIM_IB_RESET_EN::MATCH_ALL_BITS.is_set(control) {
+            restart &= all_ones;
+        }
+        let restarts = GE_MULTI_PRIM_IB_RESET_EN::RESET_EN.is_set(control) && restart <= all_ones;
+        Ok(Self { bytes, restart: restarts.then_some(restart), offset: registers.get(offset) })
+    }
+
+    /// The vertices that a packet draws.
+    #[inline]
+    pub fn vertices(&self, packet: &DrawPacket, count: Count) -> Vertices {
+        let indices = packet.indices.map(|source| {
+            let bytes = u64::from(self.bytes);
+            let left = source.capacity.saturating_sub(source.first);
+            let used = match count {
+                Count::Direct { vertices, .. } => left.min(vertices),
+                Count::Indirect(_) => left,
+            };
+            // The hardware drops the address bits below the index's size.
+            let start = (source.base.get() & !(bytes - 1)) + u64::from(source.first) * bytes;
+            Indices { span: Span::new(start, u64::from(used) * bytes), bytes: self.bytes, restart: self.restart }
+        });
+        Vertices { indices, offset: self.offset, count }
+    }
+}
+
+impl DrawPacket {
+    /// How much the packet draws, unless that is nothing.
+    #[inline]
+    pub(super) fn amount(&self, registers: &RegisterFile) -> Option<Count> {
+        match self.count {
+            DrawCount::Indirect { arguments, .. } => (arguments.draws != 0).then_some(Count::Indirect(arguments)),
+            DrawCount::Direct(mut vertices) => {
+                if VGT_DRAW_INITIATOR::USE_OPAQUE.is_set(self.initiator) {
+                    let filled = registers.get(VGT_STRMOUT_DRAW_OPAQUE_BUFFER_FILLED_SIZE);
+                    let size = filled.saturating_sub(registers.get(VGT_STRMOUT_DRAW_OPAQUE_OFFSET));
+                    vertices = size.checked_div(registers.get(VGT_STRMOUT_DRAW_OPAQUE_VERTEX_STRIDE))?;
+                }
+                // The hardware takes 0 instances for 1.
+                let instances = registers.get(VGT_NUM_INSTANCES).max(1);
+                (vertices != 0).then_some(Count::Direct { vertices, instances })
+            }
+        }
+    }
+
+    /// The words that an indirect draw overwrites, of the user data that starts at `first`.
+    #[inline]
+    pub fn indirect_words(&self, first: Register) -> Option<IndirectWords> {
+        let DrawCount::Indirect { base_vertex, base_instance, draw_index, .. } = self.count else { return None };
+        let word = |register: Option<Register>| {
+            register?.index().checked_sub(first.index()).filter(|&word| word < 32).map(|word| word as u8)
+        };
+        Some(IndirectWords {
+            base_vertex: word(base_vertex),
+            base_instance: word(base_instance),
+            draw_index: word(draw_index),
+        })
+    }
+}

@@ -1,0 +1,174 @@
+//! The inputs and outputs of vertex and pixel programs, from the SPI and PA registers.
+
+use shader_translate::stage::*;
+
+use super::assembly::Assembly;
+use super::targets::Usage;
+use super::{Shape, fixed, viewports};
+use crate::registers::*;
+use crate::{Cause, RegisterFile};
+
+/// Whether the pixel program can change anything. If not, the hardware does not run it, and it may be garbage.
+pub(super) fn pixel_program_matters(registers: &RegisterFile, assembly: &Assembly, usage: &Usage) -> bool {
+    use DB_SHADER_CONTROL::*;
+    let effects =
+        [Z_EXPORT_ENABLE, STENCIL_TEST_VAL_EXPORT_ENABLE, MASK_EXPORT_ENABLE, KILL_ENABLE, EXEC_ON_HIER_FAIL, EXEC_ON_NOOP];
+    assembly.rasterises
+        && registers.address(SPI_SHADER_PGM_LO_PS, SPI_SHADER_PGM_HI_PS).get() != 0
+        && (usage.colors().next().is_some()
+            || effects.into_iter().any(|effect| registers.is_set(effect))
+            || fixed::alpha_to_coverage(registers))
+}
+
+pub(super) fn pixel_stage(registers: &RegisterFile, assembly: &Assembly, usage: &Usage) -> Result<PixelStage, Cause> {
+    use DB_SHADER_CONTROL::*;
+    use SPI_INTERP_CONTROL_0::*;
+    let sprite_component = |field| match registers.field(field) {
+        1 => SpriteComponent::One,
+        2 => SpriteComponent::Right,
+        3 if registers.is_set(PNT_SPRITE_TOP_1) => SpriteComponent::Up,
+        3 => SpriteComponent::Down,
+        _ => SpriteComponent::Zero,
+    };
+    let dual_source = fixed::is_dual_source(registers) && usage.colors[0].is_some();
+    let per_sample = fixed::shades_samples(registers, usage);
+    Ok(PixelStage {
+        inputs_loaded: registers.get(SPI_PS_INPUT_ENA) as u16,
+        inputs_placed: registers.get(SPI_PS_INPUT_ADDR) as u16,
+        front_face_as_mask: registers.is_set(SPI_BARYC_CNTL::FRONT_FACE_ALL_BITS),
+        position_at_corner: registers.is_set(SPI_BARYC_CNTL::POS_FLOAT_ULC),
+        position_at_sample: per_sample && registers.field(SPI_BARYC_CNTL::POS_FLOAT_LOCATION) == 2,
+        per_sample,
+        attributes: attributes(registers, assembly)?,
+        sprite: [PNT_SPRITE_OVRD_X, PNT_SPRITE_OVRD_Y, PNT_SPRITE_OVRD_Z, PNT_SPRITE_OVRD_W].map(sprite_component),
+        colors: color_exports(registers, usage, dual_source)?,
+        dual_source,
+        depth: DepthExport {
+            depth: registers.is_set(Z_EXPORT_ENABLE),
+            stencil: registers.is_set(STENCIL_TEST_VAL_EXPORT_ENABLE),
+            sample_mask: registers.is_set(MASK_EXPORT_ENABLE),
+        },
+        kills: registers.is_set(KILL_ENABLE),
+        early_tests: registers.is_set(DEPTH_BEFORE_SHADER),
+    })
+}
+
+fn attributes(registers: &RegisterFile, assembly: &Assembly) -> Result<Attributes, Cause> {
+    use SPI_PS_INPUT_CNTL::*;
+    /// The bit of OFFSET that asks for DEFAULT_VAL; with FLAT_SHADE, for each vertex's own value.
+    const NO_PARAMETER: u32 = 0x20;
+    let count = (registers.field(SPI_PS_IN_CONTROL::NUM_INTERP) as usize).min(MAX_VARYINGS);
+    let sprites = assembly.draws_points() && registers.is_set(SPI_INTERP_CONTROL_0::PNT_SPRITE_ENA);
+    let mut attributes = Attributes::default();
+    for (attribute, &control) in attributes.0.iter_mut().zip(registers.values(SPI_PS_INPUT_CNTL, count)) {
+        let offset = OFFSET.get(control);
+        *attribute = match (offset & NO_PARAMETER != 0, FLAT_SHADE.is_set(control)) {
+            _ if sprites && PT_SPRITE_TEX.is_set(control) => Attribute::Sprite,
+            (true, true) if offset != NO_PARAMETER || ROTATE_PC_PTR.is_set(control) => {
+                return Err(Cause::unsupported("reading each vertex's own parameters in a pixel program"));
+            }
+            (true, _) => Attribute::Constant(DEFAULT_VAL.get(control) as u8),
+            (false, true) => Attribute::Flat(offset as u8),
+            (false, false) if FP16_INTERP_MODE.is_set(control) => {
+                return Err(Cause::unsupported("interpolating parameters that are packed as half floats"));
+            }
+            (false, false) => Attribute::Smooth(offset as u8),
+        };
+    }
+    if let Some(generated) = attributes.0.get_mut(count).filter(|_| sprites && registers.is_set(SPI_PS_IN_CONTROL::PARAM_GEN)) {
+        *generated = Attribute::Sprite;
+    }
+    Ok(attributes)
+}
+
+/// The nth export that has a format goes to the nth target that CB_SHADER_MASK names.
+fn color_exports(registers: &RegisterFile, usage: &Usage, dual_source: bool) -> Result<[ColorExport; 8], Cause> {
+    let nibbles = |word: u32| (0..8).map(move |n| (n, word >> (4 * n) & 0xf)).filter(|&(_, nibble)| nibble != 0);
+    let formats = registers.get(SPI_SHADER_COL_FORMAT);
+    let mut slots = nibbles(registers.get(CB_SHADER_MASK)).map(|(slot, _)| slot);
+    let mut exports = [ColorExport::default(); 8];
+    for (export, format) in nibbles(formats) {
+        let format = ExportFormat::from_field(format)
+            .ok_or_else(|| Cause::register(SPI_SHADER_COL_FORMAT, formats, "no such export format"))?;
+        let slot = if dual_source { (export < 2).then_some(0) } else { slots.next() };
+        if let Some((slot, color)) = slot.and_then(|slot| Some((slot, usage.colors[slot]?))) {
+            exports[export] = ColorExport { format, target: slot as u8, ty: color.ty, components: color.components };
+        } else if export == 0 && usage.colors[0].is_none() && fixed::alpha_to_coverage(registers) {
+            exports[export] = ColorExport { format, target: 0, ty: ColorType::Float, components: [0, 1, 2, 3] };
+        }
+    }
+    Ok(exports)
+}
+
+pub(super) fn vertex_outputs(registers: &RegisterFile, assembly: &Assembly, varyings: Varyings) -> VertexOutputs {
+    use PA_CL_VS_OUT_CNTL::*;
+    if !assembly.rasterises {
+        return VertexOutputs { point_size: assembly.draws_points().then_some(PointSize::State), ..Default::default() };
+    }
+    let vectors = [VS_OUT_MISC_VEC_ENA, VS_OUT_CCDIST0_VEC_ENA, VS_OUT_CCDIST1_VEC_ENA].map(|on| registers.is_set(on));
+    let misc = |field| vectors[0] && registers.is_set(field);
+    let exported = u8::from(vectors[1]) * 0x0f + u8::from(vectors[2]) * 0xf0;
+    let [clip, cull, ..] = registers.get(PA_CL_VS_OUT_CNTL).to_le_bytes().map(|mask| mask & exported);
+    let clips = !registers.is_set(PA_CL_CLIP_CNTL::CLIP_DISABLE);
+    let clip_distances = if clips { clip } else { 0 };
+    let from_zero = registers.is_set(PA_CL_CLIP_CNTL::DX_CLIP_SPACE_DEF);
+    VertexOutputs {
+        position: PositionForm {
+            in_pixels: viewports::positions_in_pixels(registers),
+            xy_divided: registers.is_set(PA_CL_VTE_CNTL::VTX_XY_FMT),
+            z_divided: registers.is_set(PA_CL_VTE_CNTL::VTX_Z_FMT),
+            w_inverted: !registers.is_set(PA_CL_VTE_CNTL::VTX_W0_FMT),
+        },
+        vectors,
+        point_size: (assembly.draws_points())
+            .then(|| if misc(USE_VTX_POINT_SIZE) { PointSize::Exported } else { PointSize::State }),
+        layer: misc(USE_VTX_RENDER_TARGET_INDX),
+        viewport: misc(USE_VTX_VIEWPORT_INDX),
+        clip_distances,
+        cull_distances: cull & !clip_distances,
+        clip_planes: if clips && clip == 0 { registers.get(PA_CL_CLIP_CNTL) as u8 & 0x3f } else { 0 },
+        lone_depth_plane: match fixed::depth_planes(registers) {
+            [true, false] => Some(if from_zero { DepthPlane::NearZero } else { DepthPlane::NearMinusW }),
+            [false, true] => Some(DepthPlane::Far),
+            _ => None,
+        },
+        varyings,
+    }
+}
+
+/// The registers of the hardware stage that runs a lone vertex program.
+#[derive(Clone, Copy)]
+pub(super) struct VertexRegisters {
+    pub address: Register,
+    pub resources: Register,
+    pub user_data: Register,
+}
+
+pub(super) fn vertex_launch(registers: &RegisterFile, family: Family, shape: Shape) -> (Launch, VertexRegisters) {
+    if family == Family::Rdna && registers.is_set(VGT_SHADER_STAGES_EN::PRIMGEN_EN) {
+        let passthrough = registers.is_set(VGT_SHADER_STAGES_EN::PRIMGEN_PASSTHRU_EN);
+        let corners = match shape {
+            Shape::Point => 1,
+            Shape::Line => 2,
+            Shape::Triangle | Shape::Rectangle => 3,
+        };
+        let (address, resources, user_data) = (SPI_SHADER_PGM_LO_ES, SPI_SHADER_PGM_RSRC1_GS, SPI_SHADER_USER_DATA_GS);
+        return (Launch::Ngg { passthrough, corners }, VertexRegisters { address, resources, user_data });
+    }
+    let launch = Launch::Legacy {
+        step_rates: [0, 1].map(|n| registers.get(VGT_INSTANCE_STEP_RATE.at(n)).max(1)),
+        primitive_id: registers.is_set(VGT_PRIMITIVEID_EN::PRIMITIVEID_EN),
+    };
+    let (address, resources, user_data) = (SPI_SHADER_PGM_LO_VS, SPI_SHADER_PGM_RSRC1_VS, SPI_SHADER_USER_DATA_VS);
+    (launch, VertexRegisters { address, resources, user_data })
+}
+
+/// Fills in the words of [`state_word`], which follow a vertex program's user data.
+pub fn state_words(registers: &RegisterFile, words: &mut [u32; state_word::END]) {
+    // The registers hold radii, in sixteenths of a pixel.
+    let diameter = |field| (registers.field(field) as f32 / 8.0).to_bits();
+    words[state_word::POINT_SIZE] = diameter(PA_SU_POINT_SIZE::HEIGHT);
+    words[state_word::POINT_MIN] = diameter(PA_SU_POINT_MINMAX::MIN_SIZE);
+    words[state_word::POINT_MAX] = diameter(PA_SU_POINT_MINMAX::MAX_SIZE);
+    words[state_word::CLIP_PLANES..].copy_from_slice(registers.values(PA_CL_UCP_X, state_word::END - state_word::CLIP_PLANES));
+}

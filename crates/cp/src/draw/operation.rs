@@ -1,0 +1,117 @@
+//! A draw, as backends get it.
+
+use std::sync::Arc;
+
+use shader_translate::Program;
+use shader_translate::trace::ArenaRange;
+
+use super::{DynamicState, FixedState, Rectangle, Topology, Vertices, Viewport};
+use crate::Arguments;
+use crate::image::{ColorTarget, DepthTarget};
+use crate::memory::GuestAddress;
+
+/// A draw that a host runs with a vertex and a pixel shader.
+#[derive(Clone, Copy, Debug)]
+pub struct Draw {
+    /// How the host joins the vertices.
+    pub topology: Topology,
+    /// The host's vertices. A direct draw's indices are all in their buffer, and a restart index is all ones.
+    pub vertices: Vertices,
+    /// The vertex program.
+    pub vertex: Shader,
+    /// Everything after it.
+    pub raster: Raster,
+}
+
+/// A program of a draw, with what it is given.
+#[derive(Clone, Copy, Debug)]
+pub struct Shader {
+    /// Its place in [`Arenas::programs`].
+    pub program: u32,
+    /// Its arguments.
+    pub arguments: Arguments,
+}
+
+/// The half of a draw from the rasteriser on. Draws that share a block of state have the same index for it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Raster {
+    /// The pixel program, unless nothing depends on it.
+    pub pixel: Option<Shader>,
+    /// A place in [`Arenas::targets`].
+    pub targets: u32,
+    /// A place in [`Arenas::fixed`].
+    pub fixed: u32,
+    /// A place in [`Arenas::dynamic`].
+    pub dynamic: u32,
+    /// One viewport or 16, in [`Arenas::viewports`].
+    pub viewports: ArenaRange,
+}
+
+/// The attachments of a run of draws: every target that any of them uses.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Targets {
+    /// The colour targets, by slot. They are written.
+    pub colors: [Option<Arc<ColorTarget>>; 8],
+    /// The depth and stencil target.
+    pub depth: Option<Arc<DepthTarget>>,
+    /// Depth is written.
+    pub writes_depth: bool,
+    /// Stencil is written.
+    pub writes_stencil: bool,
+}
+
+/// What a draw does in one of the colour or depth block's special modes, in which no program matters.
+#[derive(Clone, Copy, Debug)]
+pub enum TargetWork {
+    /// Averages the samples of colour target 0 into colour target 1.
+    Resolve {
+        /// A place in [`Arenas::targets`].
+        targets: u32,
+        /// The pixels.
+        area: Rectangle,
+    },
+    /// Makes the targets' memory hold what their metadata stands for.
+    Expand {
+        /// A place in [`Arenas::targets`].
+        targets: u32,
+    },
+}
+
+/// A sample of the counters of draws.
+#[derive(Clone, Copy, Debug)]
+pub enum Query {
+    /// Stores how many samples have passed the depth and stencil tests, with bit 63 set.
+    ///
+    /// Each render backend stores its own count, 16 bytes after the one before.
+    Samples {
+        /// The first render backend's 8 bytes.
+        address: GuestAddress,
+        /// How many render backends there are.
+        backends: u32,
+    },
+}
+
+/// The state that the draws of one preparation share.
+#[derive(Debug, Default)]
+pub struct Arenas {
+    /// Vertex and pixel programs.
+    pub programs: Vec<Arc<Program>>,
+    /// Sets of attachments.
+    pub targets: Vec<Targets>,
+    /// Pipeline state.
+    pub fixed: Vec<FixedState>,
+    /// State that is set between draws.
+    pub dynamic: Vec<DynamicState>,
+    /// Viewports.
+    pub viewports: Vec<Viewport>,
+}
+
+impl Arenas {
+    pub(crate) fn clear(&mut self) {
+        self.programs.clear();
+        self.targets.clear();
+        self.fixed.clear();
+        self.dynamic.clear();
+        self.viewports.clear();
+    }
+}

@@ -1,0 +1,214 @@
+//! Which of the bound targets a draw uses, and how.
+
+use std::sync::Arc;
+
+use shader_translate::stage::ColorType;
+use surface::NumberFormat;
+
+use super::Targets;
+use super::assembly::{Assembly, ColorMode};
+use super::fixed::is_dual_source;
+use crate::image::{ColorTarget, DepthTarget};
+use crate::prepare::Context;
+use crate::registers::*;
+use crate::{Cause, RegisterFile};
+
+/// How a draw uses its targets. Blending and the pixel program's outputs follow from it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Usage {
+    pub colors: [Option<ColorUse>; 8],
+    pub depth: bool,
+    pub stencil: bool,
+    pub writes_depth: bool,
+    pub writes_stencil: bool,
+    pub samples: u8,
+}
+
+/// A colour target that a draw writes. A host's attachment has the components in the order of memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct ColorUse {
+    pub ty: ColorType,
+    /// For each channel of the host's, the program's component that it takes.
+    pub components: [u8; 4],
+    /// The host's channel that stores alpha.
+    pub alpha: Option<u8>,
+    /// How many channels there are.
+    pub channels: u8,
+    /// A bit for each channel of the host's that is written.
+    pub write_mask: u8,
+    pub blends: bool,
+    /// The target's alpha counts as 1.
+    pub opaque: bool,
+}
+
+impl Usage {
+    pub fn colors(&self) -> impl Iterator<Item = (usize, &ColorUse)> {
+        self.colors.iter().enumerate().filter_map(|(slot, color)| Some((slot, color.as_ref()?)))
+    }
+}
+
+impl ColorUse {
+    fn new(registers: &RegisterFile, slot: usize, target: &ColorTarget, mask: u32) -> Option<Self> {
+        let format = target.view.format;
+        let stored = target.swap.outputs(format.data);
+        let write_mask = (0..).zip(stored).fold(0, |all, (channel, component)| all | (mask as u8 >> component & 1) << channel);
+        let alpha = stored.iter().position(|&component| component == 3).map(|channel| channel as u8);
+        (write_mask != 0).then(|| Self {
+            ty: match format.number {
+                NumberFormat::Uint => ColorType::Uint,
+                NumberFormat::Sint => ColorType::Sint,
+                _ => ColorType::Float,
+            },
+            components: std::array::from_fn(|channel| stored.get(channel).copied().unwrap_or(channel as u8)),
+            alpha,
+            channels: stored.len() as u8,
+            // Hosts are quicker when they may write the channels that a format lacks.
+            write_mask: write_mask | 0xf << stored.len() & 0xf,
+            blends: !format.number.is_integer() && !registers.is_set(CB_COLOR_INFO::BLEND_BYPASS.at(slot)),
+            opaque: registers.is_set(CB_COLOR_ATTRIB::FORCE_DST_ALPHA_1.at(slot)),
+        })
+    }
+}
+
+/// The targets that the registers name, decoded when a draw first uses them. The others may be garbage.
+#[derive(Default)]
+pub(super) struct Bound {
+    colors: [Option<Option<Arc<ColorTarget>>>; 8],
+    depth: Option<Option<Arc<DepthTarget>>>,
+    /// The set that the last draw had. It grows while the registers stay, so that hosts keep one pass open.
+    set: Option<u32>,
+}
+
+impl Bound {
+    fn color(&mut self, cx: &Context<'_>, slot: usize) -> Result<Option<&Arc<ColorTarget>>, Cause> {
+        let known = &mut self.colors[slot];
+        if known.is_none() {
+            *known = Some(ColorTarget::decode(cx.registers, slot, cx.guest)?.map(Arc::new));
+        }
+        Ok(known.iter().flatten().next())
+    }
+
+    fn depth(&mut self, cx: &Context<'_>) -> Result<Option<&Arc<DepthTarget>>, Cause> {
+        if self.depth.is_none() {
+            self.depth = Some(DepthTarget::decode(cx.registers, cx.guest)?.map(Arc::new));
+        }
+        Ok(self.depth.iter().flatten().next())
+    }
+
+    /// Works out what a draw uses, and gives a set of attachments that holds it.
+    pub fn attach(&mut self, cx: &mut Context<'_>, assembly: &Assembly) -> Result<(Usage, u32), Cause> {
+        use DB_DEPTH_CONTROL::*;
+        let (mut usage, mut needed) = (Usage::default(), Targets::default());
+        let registers = &*cx.registers;
+        let mut masks = registers.get(CB_TARGET_MASK) & registers.get(CB_SHADER_MASK);
+        if assembly.color_mode != ColorMode::Normal || !assembly.rasterises {
+            masks = 0;
+        } else if is_dual_source(registers) {
+            masks &= 0xf;
+        }
+        for (slot, mask) in (0..8).map(|slot| (slot, masks >> (4 * slot) & 0xf)).filter(|&(_, mask)| mask != 0) {
+            if let Some(target) = self.color(cx, slot)? {
+                usage.colors[slot] = ColorUse::new(registers, slot, target, mask);
+                needed.colors[slot] = usage.colors[slot].map(|_| target.clone());
+            }
+        }
+
+        let clears_depth = registers.is_set(DB_RENDER_CONTROL::DEPTH_CLEAR_ENABLE);
+        let clears_stencil = registers.is_set(DB_RENDER_CONTROL::STENCIL_CLEAR_ENABLE);
+        let depth = clears_depth || registers.is_set(Z_ENABLE) || registers.is_set(DEPTH_BOUNDS_ENABLE);
+        let stencil = clears_stencil || registers.is_set(STENCIL_ENABLE);
+        if (depth || stencil) && assembly.rasterises && let Some(target) = self.depth(cx)? {
+            usage.depth = depth && target.depth.is_some();
+            usage.stencil = stencil && target.stencil.is_some();
+            usage.writes_depth = usage.depth
+                && (clears_depth || registers.is_set(Z_ENABLE) && registers.is_set(Z_WRITE_ENABLE))
+                && !registers.is_set(DB_DEPTH_VIEW::Z_READ_ONLY);
+            usage.writes_stencil = usage.stencil
+                && (clears_stencil || registers.get(DB_STENCIL_CONTROL) != 0)
+                && !registers.is_set(DB_DEPTH_VIEW::STENCIL_READ_ONLY);
+            needed.depth = (usage.depth || usage.stencil).then(|| target.clone());
+            (needed.writes_depth, needed.writes_stencil) = (usage.writes_depth, usage.writes_stencil);
+        }
+
+        let mut samples = needed.views().map(|view| view.samples());
+        let first = samples.next().unwrap_or(1 << registers.field(PA_SC_AA_CONFIG::MSAA_EXPOSED_SAMPLES));
+        if samples.any(|samples| samples != first) {
+            return Err(Cause::unsupported("targets with different numbers of samples"));
+        }
+        drop(samples);
+        usage.samples = first as u8;
+        Ok((usage, self.join(cx, needed, first)))
+    }
+
+    fn join(&mut self, cx: &mut Context<'_>, needed: Targets, samples: u32) -> u32 {
+        let fits = |set: &Targets| set.extent() == needed.extent() && set.views().all(|view| view.samples() == samples);
+        let Some(index) = self.set.filter(|&index| fits(&cx.arenas.draws.targets[index as usize])) else {
+            return *self.set.insert(add(cx, needed));
+        };
+        let set = &mut cx.arenas.draws.targets[index as usize];
+        if !set.holds(&needed) {
+            set.extend(&needed);
+            note_writes(cx, &needed);
+        }
+        index
+    }
+
+    /// A set of its own for the colour targets in `slots`.
+    pub fn colors_alone(&mut self, cx: &mut Context<'_>, slots: impl Iterator<Item = usize>) -> Result<u32, Cause> {
+        let mut set = Targets::default();
+        for slot in slots {
+            set.colors[slot] = self.color(cx, slot)?.cloned();
+        }
+        Ok(add(cx, set))
+    }
+
+    /// A set of its own for depth and stencil.
+    pub fn depth_alone(&mut self, cx: &mut Context<'_>) -> Result<u32, Cause> {
+        let depth = self.depth(cx)?.cloned();
+        Ok(add(cx, Targets { depth, writes_depth: true, writes_stencil: true, ..Targets::default() }))
+    }
+}
+
+fn add(cx: &mut Context<'_>, set: Targets) -> u32 {
+    note_writes(cx, &set);
+    super::push(&mut cx.arenas.draws.targets, set)
+}
+
+fn note_writes(cx: &mut Context<'_>, set: &Targets) {
+    let colors = set.colors.iter().flatten().flat_map(|target| target.written_spans());
+    let depth = set.depth.iter().flat_map(|target| target.written_spans(set.writes_depth, set.writes_stencil));
+    for (span, writer) in colors.chain(depth) {
+        cx.may_write(span, writer);
+    }
+}
+
+impl Targets {
+    /// Each colour target's view, and then that of depth or stencil.
+    pub fn views(&self) -> impl Iterator<Item = &crate::image::View> {
+        let colors = self.colors.iter().flatten().map(|target| &target.view);
+        colors.chain(self.depth.iter().map(|target| target.view()))
+    }
+
+    /// The width, height and layers that all of them have; `None` if there are none.
+    pub fn extent(&self) -> Option<[u32; 3]> {
+        let extents = self.views().map(|view| view.extent()).map(|extent| [extent.width, extent.height, extent.depth]);
+        extents.reduce(|a, b| [0, 1, 2].map(|axis| a[axis].min(b[axis])))
+    }
+
+    /// Whether every target of `other` is here, and is written if it is there.
+    pub fn holds(&self, other: &Self) -> bool {
+        self.colors.iter().zip(&other.colors).all(|(mine, theirs)| theirs.is_none() || mine == theirs)
+            && (other.depth.is_none() || self.depth == other.depth)
+            && self.writes_depth >= other.writes_depth
+            && self.writes_stencil >= other.writes_stencil
+    }
+
+    fn extend(&mut self, other: &Self) {
+        for (mine, theirs) in self.colors.iter_mut().zip(&other.colors) {
+            *mine = mine.take().or_else(|| theirs.clone());
+        }
+        self.depth = self.depth.take().or_else(|| other.depth.clone());
+        self.writes_depth |= other.writes_depth;
+        self.writes_stencil |= other.writes_stencil;
+    }
+}

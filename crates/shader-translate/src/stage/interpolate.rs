@@ -1,0 +1,102 @@
+//! What VINTRP means.
+//!
+//! The hardware takes two steps, one for each barycentric coordinate, and hosts only interpolate
+//! whole. So the first step keeps its coordinate, and the second does the work with both.
+
+use rustc_hash::FxHashSet;
+
+use super::{Attribute, Interpolation, PixelStage, SpriteComponent, Varying, float, input};
+use crate::ir::stage::{Input, StageOp};
+use crate::ir::{Alu, Builder, Float, FloatOp, Function, Op, Type, Value};
+use crate::isa::{Interp, InterpOp, Operand};
+use crate::lower::Context;
+use crate::{Error, Result, Stage};
+
+/// The bits of SPI_PS_INPUT_ENA for perspective and for linear coordinates.
+const PERSPECTIVE_INPUTS: u16 = 0x0f;
+const LINEAR_INPUTS: u16 = 0x70;
+
+/// Lowers an interpolation instruction.
+pub(crate) fn interpolate(cx: &mut Context, interp: &Interp) -> Result<()> {
+    let Stage::Pixel(stage) = &cx.config.stage else {
+        return Err(Error::unsupported("interpolation outside a pixel shader"));
+    };
+    let attribute = stage.attributes.0.get(usize::from(interp.attribute)).copied().unwrap_or_default();
+    let mut result = match interp.op {
+        InterpOp::P1 | InterpOp::P1llF16 | InterpOp::P1lvF16 => {
+            let i = coordinate(cx, interp.src)?;
+            cx.set_vgpr(interp.dst, i);
+            return Ok(());
+        }
+        InterpOp::P2 | InterpOp::P2F16 => {
+            let first_step = if interp.op == InterpOp::P2 { Operand::Vgpr(interp.dst) } else { interp.src2 };
+            let point = [coordinate(cx, first_step)?, coordinate(cx, interp.src)?];
+            read(cx, stage, attribute, interp.channel, Some(point))
+        }
+        InterpOp::Mov(0 | 1) if matches!(attribute, Attribute::Flat(_) | Attribute::Constant(_)) => cx.u32(0),
+        InterpOp::Mov(0 | 1) => return Err(Error::unsupported("reading the slopes of a parameter")),
+        InterpOp::Mov(_) => read(cx, stage, attribute, interp.channel, None),
+    };
+    if interp.modifiers.clamp {
+        result = float(cx, FloatOp::Saturate, &[result]);
+    }
+    if interp.op == InterpOp::P2F16 {
+        let (half, old) = (cx.convert(Float::F32, Float::F16, result), cx.vgpr(interp.dst));
+        let high = cx.and_imm(old, 0xffff_0000);
+        result = cx.or(high, half);
+    }
+    cx.set_vgpr(interp.dst, result);
+    Ok(())
+}
+
+fn coordinate(cx: &mut Context, operand: Operand) -> Result<Value> {
+    match operand {
+        Operand::Vgpr(register) => Ok(cx.vgpr(register)),
+        _ => Err(Error::unsupported("interpolating at coordinates that are not in vector registers")),
+    }
+}
+
+/// An attribute at `point`, or at the provoking vertex.
+fn read(b: &mut Builder, stage: &PixelStage, attribute: Attribute, channel: u8, point: Option<[Value; 2]>) -> Value {
+    let parameter = |b: &mut Builder, parameter, interpolation, args: &[Value]| {
+        b.emit(Op::Stage(StageOp::Interpolate { varying: Varying { parameter, interpolation }, channel }), Type::B32, args)
+    };
+    match (attribute, point) {
+        (Attribute::Constant(bits), _) => b.f32(f32::from(bits >> u8::from(channel < 3) & 1)),
+        (Attribute::Smooth(number), Some(point)) => {
+            let linear = stage.inputs_loaded & LINEAR_INPUTS != 0
+                && (stage.inputs_loaded & PERSPECTIVE_INPUTS == 0 || comes_from_linear(b, point[1]));
+            parameter(b, number, if linear { Interpolation::Linear } else { Interpolation::Perspective }, &point)
+        }
+        (Attribute::Smooth(number) | Attribute::Flat(number), _) => parameter(b, number, Interpolation::Flat, &[]),
+        (Attribute::Sprite, _) => match stage.sprite[usize::from(channel & 3)] {
+            SpriteComponent::Zero => b.f32(0.0),
+            SpriteComponent::One => b.f32(1.0),
+            SpriteComponent::Right => input(b, Input::PointCoord(0)),
+            SpriteComponent::Down => input(b, Input::PointCoord(1)),
+            SpriteComponent::Up => {
+                let (down, one) = (input(b, Input::PointCoord(1)), b.f32(1.0));
+                let negated = float(b, FloatOp::Neg, &[down]);
+                float(b, FloatOp::Add, &[one, negated])
+            }
+        },
+    }
+}
+
+/// Whether the nearest barycentric input that `coordinate` is made from is a linear one.
+fn comes_from_linear(function: &Function, coordinate: Value) -> bool {
+    const MOST_VALUES: usize = 256;
+    let mut seen = FxHashSet::default();
+    let mut pending = std::collections::VecDeque::from([coordinate]);
+    while let Some(value) = pending.pop_front().filter(|_| seen.len() < MOST_VALUES) {
+        let sources = match function.op(value) {
+            Op::Stage(StageOp::Input(Input::Barycentric { linear, .. })) => return linear,
+            // A register's write keeps its old value in the other lanes, and that says nothing.
+            Op::Alu(Alu::Select) => &function.args(value)[1..2],
+            Op::Alu(_) | Op::Lanes(_) | Op::Phi => function.args(value),
+            _ => &[],
+        };
+        pending.extend(sources.iter().filter(|&&source| seen.insert(source)));
+    }
+    false
+}

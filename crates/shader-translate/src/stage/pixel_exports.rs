@@ -1,0 +1,80 @@
+//! What a pixel's colour and depth exports give a host.
+
+use super::{ColorExport, ColorType, DepthExport, ExportFormat, PixelStage, float_imm, output, raw_components};
+use crate::ir::stage::{Output, StageOp};
+use crate::ir::{Alu, Builder, Float, FloatOp, Op, Type, Value};
+use crate::isa::{Export, ExportTarget};
+use crate::lower::Context;
+
+pub(super) fn export(cx: &mut Context, stage: &PixelStage, export: &Export) {
+    let (mask, mut components) = (cx.exec(), raw_components(cx, export));
+    match export.target {
+        ExportTarget::Mrt(n) => {
+            let color = &stage.colors[usize::from(n & 7)];
+            // RDNA sends the two dwords of this format side by side.
+            if color.format == ExportFormat::Ra32 && !cx.isa().is_gcn() {
+                components[3] = components[1];
+            }
+            write_color(cx, n & 7, color, components, mask);
+        }
+        ExportTarget::MrtZ => write_depth(cx, stage.depth, components, mask),
+        _ => {}
+    }
+    if export.valid_mask && stage.kills {
+        let dead = cx.not(mask);
+        cx.emit(Op::Stage(StageOp::Discard), Type::Void, &[dead]);
+    }
+}
+
+fn write_color(b: &mut Builder, export: u8, color: &ColorExport, components: [Option<Value>; 4], mask: Value) {
+    let present = match color.format {
+        ExportFormat::Zero => return,
+        ExportFormat::R32 => 0b0001,
+        ExportFormat::Rg32 => 0b0011,
+        ExportFormat::Ra32 => 0b1001,
+        _ => 0b1111,
+    };
+    if components == [None; 4] {
+        return;
+    }
+    for (channel, component) in (0..).zip(color.components) {
+        let value = match components[usize::from(component)].filter(|_| present >> component & 1 != 0) {
+            Some(bits) => unpack(b, color.format, bits),
+            None if component != 3 => b.u32(0),
+            None if color.ty == ColorType::Float => b.f32(1.0),
+            None => b.u32(1),
+        };
+        output(b, Output::Color { export, channel }, mask, value);
+    }
+}
+
+fn unpack(b: &mut Builder, format: ExportFormat, bits: Value) -> Value {
+    let fraction = |b: &mut Builder, number, greatest: f32| {
+        let number = b.alu(Alu::FromInt { signed: true, to: Float::F32 }, &[number]);
+        float_imm(b, FloatOp::Mul, number, 1.0 / greatest)
+    };
+    match format {
+        ExportFormat::Float16 => b.convert(Float::F16, Float::F32, bits),
+        ExportFormat::Unorm16 => fraction(b, bits, 65535.0),
+        ExportFormat::Snorm16 => {
+            let number = b.signed_field(bits, 0, 16);
+            fraction(b, number, 32767.0)
+        }
+        ExportFormat::Sint16 => b.signed_field(bits, 0, 16),
+        _ => bits,
+    }
+}
+
+fn write_depth(b: &mut Builder, enabled: DepthExport, [depth, stencil, samples, _]: [Option<Value>; 4], mask: Value) {
+    let stencil = stencil.map(|word| b.and_imm(word, 0xff));
+    let outputs = [
+        (Output::Depth, depth, enabled.depth),
+        (Output::StencilReference, stencil, enabled.stencil),
+        (Output::SampleMask, samples, enabled.sample_mask),
+    ];
+    for (place, value, enabled) in outputs {
+        if let Some(value) = value.filter(|_| enabled) {
+            output(b, place, mask, value);
+        }
+    }
+}
