@@ -139,6 +139,21 @@ pub enum TypedFormat {
     Unified(u8),
 }
 
+impl TypedFormat {
+    /// BUF_DATA_FORMAT and BUF_NUM_FORMAT; `None` for a unified number that names no format.
+    pub fn split(self) -> Option<(u8, u8)> {
+        /// For data formats 1 to 14, a bit for each number format that gfx10 numbers, in this order.
+        const NUMBERED: [u8; 14] = [0x3f, 0xbf, 0x3f, 0xb0, 0xbf, 0xbf, 0xbf, 0x3f, 0x3f, 0x3f, 0xb0, 0xbf, 0xb0, 0xb0];
+        match self {
+            Self::Split { data, number } => Some((data, number)),
+            Self::Unified(unified) => (1..)
+                .zip(NUMBERED)
+                .flat_map(|(data, numbers)| (0..8).filter(move |n| numbers >> n & 1 == 1).map(move |n| (data, n)))
+                .nth(usize::from(unified).checked_sub(1)?),
+        }
+    }
+}
+
 /// A MUBUF or MTBUF instruction.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Buffer {

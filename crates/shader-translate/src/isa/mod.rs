@@ -9,6 +9,7 @@ mod graphics;
 mod memory;
 mod operand;
 pub(crate) mod operation;
+mod print;
 mod table;
 
 pub use alu::*;
@@ -17,6 +18,7 @@ pub use flow::{BranchCondition, Flow};
 pub use graphics::*;
 pub use memory::*;
 pub use operand::{InlineFloat, Operand, Part, Sgpr, Special, Type, Vgpr};
+pub use print::disassemble;
 
 /// An instruction set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
