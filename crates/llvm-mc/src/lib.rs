@@ -13,6 +13,15 @@ pub struct Target {
     pub lanes: u32,
 }
 
+/// An instruction as LLVM has it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Listed {
+    /// Its text.
+    pub text: String,
+    /// Its machine code.
+    pub words: Vec<u32>,
+}
+
 /// gfx7.
 pub const GFX7: Target = Target { cpu: "bonaire", lanes: 64 };
 /// gfx10.1 with dot products, in wave64.
@@ -38,16 +47,15 @@ impl Target {
         words(text_section(&output.stdout))
     }
 
-    /// The machine code of each line, or `None` where LLVM refuses it.
-    pub fn assemble_each(self, lines: &[String]) -> Vec<Option<Vec<u32>>> {
-        let results = self.each(&[], lines, "error:");
-        results.into_iter().map(|result| Some(result?.1)).collect()
+    /// Each line as LLVM prints and encodes it, or `None` where LLVM refuses it.
+    pub fn assemble_each(self, lines: &[String]) -> Vec<Option<Listed>> {
+        self.each(&[], lines, "error:")
     }
 
-    /// The text of each instruction and the words that LLVM would encode it as, or `None` where it is invalid.
+    /// Each instruction as LLVM prints it and would encode it, or `None` where it is invalid.
     ///
     /// Each must be exactly as long as LLVM takes it to be. LLVM cannot disassemble gfx7.
-    pub fn disassemble_each(self, instructions: &[Vec<u32>]) -> Vec<Option<(String, Vec<u32>)>> {
+    pub fn disassemble_each(self, instructions: &[Vec<u32>]) -> Vec<Option<Listed>> {
         let line = |words: &Vec<u32>| {
             let bytes = words.iter().flat_map(|word| word.to_le_bytes());
             format!("[{}]", bytes.map(|byte| format!("{byte:#x} ")).collect::<String>())
@@ -57,7 +65,7 @@ impl Target {
     }
 
     /// Pairs the lines that drew no `complaint` with the instructions that LLVM printed.
-    fn each(self, arguments: &[&str], lines: &[String], complaint: &str) -> Vec<Option<(String, Vec<u32>)>> {
+    fn each(self, arguments: &[&str], lines: &[String], complaint: &str) -> Vec<Option<Listed>> {
         let output = self.run(&[arguments, &["--show-encoding"]].concat(), lines.join("\n") + "\n");
         let refused: HashSet<usize> = String::from_utf8_lossy(&output.stderr)
             .lines()
@@ -68,7 +76,10 @@ impl Target {
         let mut printed = listing.lines().filter_map(|line| {
             let (text, bytes) = line.split_once("; encoding: [")?;
             let bytes = bytes.trim_end_matches(']').split(',').map(|byte| u8::from_str_radix(&byte[2..], 16));
-            Some((text.trim().to_owned(), words(&bytes.collect::<Result<Vec<_>, _>>().ok()?)))
+            Some(Listed {
+                text: text.trim().replace("  ", " "),
+                words: words(&bytes.collect::<Result<Vec<_>, _>>().ok()?),
+            })
         });
         let mut next = || printed.next().expect("llvm-mc printed too few instructions");
         let results = (1..=lines.len()).map(|number| (!refused.contains(&number)).then(&mut next)).collect();

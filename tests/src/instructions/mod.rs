@@ -1,1 +1,4 @@
-//! The meaning of each instruction.
+//! The instruction sets: decoding and disassembly against LLVM, and what each ALU opcode computes.
+
+mod disassembly;
+mod encodings;

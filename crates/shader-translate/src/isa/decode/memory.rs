@@ -95,7 +95,7 @@ impl Decoder<'_> {
             idxen: first.bit(13),
             addr64: gcn && first.bit(15),
             lds: loads && !typed && first.bit(16),
-            tfe: loads && second.bit(23),
+            tfe: second.bit(23),
             cache: CachePolicy { glc: first.bit(14), slc: second.bit(22), dlc: !gcn && first.bit(15) },
         }))
     }

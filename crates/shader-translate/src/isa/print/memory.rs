@@ -4,8 +4,8 @@ use std::fmt::{self, Display};
 
 use super::{Printer, list, when};
 use crate::isa::{
-    Access, Atomic, Buffer, CachePolicy, Components, Ds, DsOp, Flat, Gws, MemoryOp, Pair, Part, Segment, Sgpr, Shuffle,
-    Smem, SmemOp, SmemSpace, Type, TypedFormat,
+    Access, Atomic, Buffer, CachePolicy, Components, Ds, DsOp, Flat, Gws, MemoryOp, Operand, Pair, Part, Segment, Sgpr,
+    Shuffle, Smem, SmemOp, SmemSpace, Type, TypedFormat,
 };
 
 /// An atomic's name outside DS, then its name and type in DS.
@@ -48,14 +48,16 @@ fn dwords(count: u8) -> impl Display {
 }
 
 fn memory_name(op: MemoryOp) -> impl Display {
-    let verb = if matches!(op, MemoryOp::Load(_) | MemoryOp::LoadFormat(_) | MemoryOp::LoadAddTid) { "load" } else { "store" };
+    let verb =
+        if matches!(op, MemoryOp::Load(_) | MemoryOp::LoadFormat(_) | MemoryOp::LoadAddTid) { "load" } else { "store" };
     fmt::from_fn(move |out| match op {
         MemoryOp::Load(Access { bytes, .. }) | MemoryOp::Store(Access { bytes, .. }) if bytes >= 4 => {
             write!(out, "{verb}_{}", dwords(bytes / 4))
         }
         MemoryOp::Load(Access { bytes, signed, part }) | MemoryOp::Store(Access { bytes, signed, part }) => {
             let extends = verb == "load" && (bytes == 1 || part == Part::Whole);
-            let (sign, size) = (when(extends, if signed { "s" } else { "u" }), if bytes == 1 { "byte" } else { "short" });
+            let (sign, size) =
+                (when(extends, if signed { "s" } else { "u" }), if bytes == 1 { "byte" } else { "short" });
             write!(out, "{verb}_{sign}{size}{}", part_suffix(part))
         }
         MemoryOp::LoadFormat(Components { count, part }) | MemoryOp::StoreFormat(Components { count, part }) => {
@@ -98,7 +100,9 @@ impl Printer<'_, '_> {
         match smem.op {
             SmemOp::Load(count) => self.text(format_args!("{space}load_{}", dwords(count))),
             SmemOp::Store(count) => self.text(format_args!("{space}store_{}", dwords(count))),
-            SmemOp::Atomic { op, wide } => self.text(format_args!("{space}{}", memory_name(MemoryOp::Atomic { op, wide }))),
+            SmemOp::Atomic { op, wide } => {
+                self.text(format_args!("{space}{}", memory_name(MemoryOp::Atomic { op, wide })))
+            }
             SmemOp::Time => self.text("s_memtime"),
             SmemOp::RealTime => self.text("s_memrealtime"),
             SmemOp::WaveIdInWorkgroup => self.text("s_get_waveid_in_workgroup"),
@@ -108,8 +112,10 @@ impl Printer<'_, '_> {
         }?;
         match smem.op {
             SmemOp::Discard(_) => {}
-            SmemOp::Probe => self.operand(smem.data.0)?,
-            SmemOp::Time | SmemOp::RealTime | SmemOp::WaveIdInWorkgroup => return self.sgprs(smem.data, smem.op.registers()),
+            SmemOp::Probe => self.typed(Operand::Literal(smem.data.0.into()), Type::U32)?,
+            SmemOp::Time | SmemOp::RealTime | SmemOp::WaveIdInWorkgroup => {
+                return self.sgprs(smem.data, smem.op.registers());
+            }
             op => self.sgprs(smem.data, op.registers())?,
         }
         self.sgprs(smem.base, smem.space.registers())?;
@@ -150,8 +156,22 @@ impl Printer<'_, '_> {
 
     fn format(&mut self, format: TypedFormat) -> fmt::Result {
         const DATA: [&str; 16] = [
-            "INVALID", "8", "16", "8_8", "32", "16_16", "10_11_11", "11_11_10", "10_10_10_2", "2_10_10_10", "8_8_8_8",
-            "32_32", "16_16_16_16", "32_32_32", "32_32_32_32", "RESERVED_15",
+            "INVALID",
+            "8",
+            "16",
+            "8_8",
+            "32",
+            "16_16",
+            "10_11_11",
+            "11_11_10",
+            "10_10_10_2",
+            "2_10_10_10",
+            "8_8_8_8",
+            "32_32",
+            "16_16_16_16",
+            "32_32_32",
+            "32_32_32_32",
+            "RESERVED_15",
         ];
         const NUMBER: [&str; 8] = ["UNORM", "SNORM", "USCALED", "SSCALED", "UINT", "SINT", "SNORM_OGL", "FLOAT"];
         let names = |(data, number): (u8, u8)| (DATA[usize::from(data)], NUMBER[usize::from(number)]);
@@ -159,11 +179,17 @@ impl Printer<'_, '_> {
             (_, Some(("8", "UNORM"))) => Ok(()),
             (TypedFormat::Unified(0), _) => self.text(" format:[BUF_FMT_INVALID]"),
             (TypedFormat::Unified(number), None) => self.text(format_args!(" format:{number}")),
-            (TypedFormat::Unified(_), Some((data, number))) => self.text(format_args!(" format:[BUF_FMT_{data}_{number}]")),
+            (TypedFormat::Unified(_), Some((data, number))) => {
+                self.text(format_args!(" format:[BUF_FMT_{data}_{number}]"))
+            }
             (TypedFormat::Split { data, number }, _) => {
                 let (data, number) = names((data, number));
-                let parts = [("DATA", data), ("NUM", number)].into_iter().filter(|(_, name)| !["8", "UNORM"].contains(name));
-                self.text(format_args!(" format:[{}]", list(parts.map(|(field, name)| format!("BUF_{field}_FORMAT_{name}")))))
+                let parts =
+                    [("DATA", data), ("NUM", number)].into_iter().filter(|(_, name)| !["8", "UNORM"].contains(name));
+                self.text(format_args!(
+                    " format:[{}]",
+                    list(parts.map(|(field, name)| format!("BUF_{field}_FORMAT_{name}")))
+                ))
             }
         }
     }
@@ -206,7 +232,9 @@ impl Printer<'_, '_> {
                 self.flag(offset0 != 0, format_args!("offset0:{offset0}"))?;
                 self.flag(offset1 != 0, format_args!("offset1:{offset1}"))?;
             }
-            DsOp::Shuffle(Shuffle::Swizzle) => self.flag(ds.offset != 0, format_args!("offset:{}", swizzle(ds.offset)))?,
+            DsOp::Shuffle(Shuffle::Swizzle) => {
+                self.flag(ds.offset != 0, format_args!("offset:{}", swizzle(ds.offset)))?
+            }
             _ => self.flag(ds.offset != 0, format_args!("offset:{}", ds.offset))?,
         }
         self.flag(ds.gds, "gds")
@@ -265,8 +293,12 @@ fn swizzle(offset: u16) -> impl Display {
         0x8000..=0x80ff => write!(out, "swizzle(QUAD_PERM,{})", list((0..4).map(|n| offset >> (2 * n) & 3))),
         0x8100.. => offset.fmt(out),
         _ if (and, or) == (31, 0) && xor.is_power_of_two() => write!(out, "swizzle(SWAP,{xor})"),
-        _ if (and, or) == (31, 0) && xor > 0 && (xor + 1).is_power_of_two() => write!(out, "swizzle(REVERSE,{})", xor + 1),
-        _ if group > 1 && group.is_power_of_two() && or < group && xor == 0 => write!(out, "swizzle(BROADCAST,{group},{or})"),
+        _ if (and, or) == (31, 0) && xor > 0 && (xor + 1).is_power_of_two() => {
+            write!(out, "swizzle(REVERSE,{})", xor + 1)
+        }
+        _ if group > 1 && group.is_power_of_two() && or < group && xor == 0 => {
+            write!(out, "swizzle(BROADCAST,{group},{or})")
+        }
         _ => {
             let (from_zero, from_one) = (or ^ xor, (and | or) ^ xor);
             let bit = |n| ['0', 'p', 'i', '1'][usize::from((from_zero >> n & 1) << 1 | from_one >> n & 1)];

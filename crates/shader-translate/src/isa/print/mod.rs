@@ -156,5 +156,7 @@ fn when(present: bool, text: &str) -> &str {
 
 /// Items between commas.
 fn list<T: Display>(items: impl Iterator<Item = T> + Clone) -> impl Display {
-    fmt::from_fn(move |out| items.clone().enumerate().try_for_each(|(n, item)| write!(out, "{}{item}", when(n > 0, ","))))
+    fmt::from_fn(move |out| {
+        items.clone().enumerate().try_for_each(|(n, item)| write!(out, "{}{item}", when(n > 0, ",")))
+    })
 }

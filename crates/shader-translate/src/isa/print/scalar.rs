@@ -10,13 +10,27 @@ use crate::isa::{Isa, Operand, Scalar, ScalarEncoding, Type};
 const REGISTERS: [&str; 7] = ["MODE", "STATUS", "TRAPSTS", "HW_ID", "GPR_ALLOC", "LDS_ALLOC", "IB_STS"];
 /// RDNA's, from number 15.
 const RDNA_REGISTERS: [&str; 11] = [
-    "SH_MEM_BASES", "TBA_LO", "TBA_HI", "TMA_LO", "TMA_HI", "FLAT_SCR_LO", "FLAT_SCR_HI", "XNACK_MASK", "HW_ID1",
-    "HW_ID2", "POPS_PACKER",
+    "SH_MEM_BASES",
+    "TBA_LO",
+    "TBA_HI",
+    "TMA_LO",
+    "TMA_HI",
+    "FLAT_SCR_LO",
+    "FLAT_SCR_HI",
+    "XNACK_MASK",
+    "HW_ID1",
+    "HW_ID2",
+    "POPS_PACKER",
 ];
 /// The fields of `s_waitcnt_depctr`: name, lowest bit and mask.
 const DEPENDENCY_COUNTERS: [(&str, u16, u16); 7] = [
-    ("hold_cnt", 7, 1), ("sa_sdst", 0, 1), ("va_vdst", 12, 15), ("va_sdst", 9, 7), ("va_ssrc", 8, 1),
-    ("va_vcc", 1, 1), ("vm_vsrc", 2, 7),
+    ("hold_cnt", 7, 1),
+    ("sa_sdst", 0, 1),
+    ("va_vdst", 12, 15),
+    ("va_sdst", 9, 7),
+    ("va_ssrc", 8, 1),
+    ("va_vcc", 1, 1),
+    ("vm_vsrc", 2, 7),
 ];
 
 impl Printer<'_, '_> {
@@ -37,7 +51,6 @@ impl Printer<'_, '_> {
                 }
                 match op {
                     ScalarOp::Call | ScalarOp::Branch(_) | ScalarOp::Fault(_) => self.operand(immediate),
-                    _ if opcode.src[0] == Type::None => self.operand(immediate),
                     _ => self.operand(format_args!("{immediate:#x}")),
                 }
             }
@@ -62,11 +75,15 @@ impl Printer<'_, '_> {
     }
 
     /// Prints the counters that are below their largest value, or all if none is.
-    fn counters(&mut self, prefix: &str, counters: impl Iterator<Item = (&'static str, u16, u16)> + Clone) -> fmt::Result {
+    fn counters(
+        &mut self,
+        prefix: &str,
+        counters: impl Iterator<Item = (&'static str, u16, u16)> + Clone,
+    ) -> fmt::Result {
         let all = counters.clone().all(|(_, count, most)| count == most);
-        counters
-            .into_iter()
-            .try_for_each(|(name, count, most)| self.flag(all || count != most, format_args!("{prefix}{name}({count})")))
+        counters.into_iter().try_for_each(|(name, count, most)| {
+            self.flag(all || count != most, format_args!("{prefix}{name}({count})"))
+        })
     }
 
     fn wait_counts(&mut self, value: u16) -> fmt::Result {
@@ -103,7 +120,13 @@ impl Printer<'_, '_> {
 
     fn message(&mut self, value: u16) -> fmt::Result {
         const RDNA_MESSAGES: [&str; 8] = [
-            "SAVEWAVE", "STALL_WAVE_GEN", "HALT_WAVES", "ORDERED_PS_DONE", "", "GS_ALLOC_REQ", "GET_DOORBELL",
+            "SAVEWAVE",
+            "STALL_WAVE_GEN",
+            "HALT_WAVES",
+            "ORDERED_PS_DONE",
+            "EARLY_PRIM_DEALLOC",
+            "GS_ALLOC_REQ",
+            "GET_DOORBELL",
             "GET_DDID",
         ];
         let (id, operation, stream) = (usize::from(value & 15), usize::from(value >> 4 & 7), value >> 8 & 3);
@@ -115,7 +138,7 @@ impl Printer<'_, '_> {
                 let (done, operation) = (when(id == 3, "_DONE"), ["CUT", "EMIT", "EMIT_CUT"][operation - 1]);
                 self.operand(format_args!("sendmsg(MSG_GS{done}, GS_OP_{operation}, {stream})"))
             }
-            (4..=7 | 9..=11, 0, 0) if !self.isa.is_gcn() => {
+            (4..=11, 0, 0) if !self.isa.is_gcn() => {
                 self.operand(format_args!("sendmsg(MSG_{})", RDNA_MESSAGES[id - 4]))
             }
             (15, 1 | 2 | 4, 0) => {

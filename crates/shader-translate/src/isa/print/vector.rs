@@ -33,7 +33,8 @@ impl Printer<'_, '_> {
         if opcode.op.has_mask_result() {
             self.typed(Operand::Sgpr(vector.sdst), Type::Mask)?;
         }
-        let sources = opcode.src.iter().filter(|&&ty| ty != Type::None).count() - usize::from(opcode.form.accumulates());
+        let sources =
+            opcode.src.iter().filter(|&&ty| ty != Type::None).count() - usize::from(opcode.form.accumulates());
         (0..sources).try_for_each(|n| self.vector_source(vector, n))?;
         match encoding {
             VectorEncoding::Short => Ok(()),
@@ -73,7 +74,10 @@ impl Printer<'_, '_> {
         let number = u32::from(opcode.numbers[usize::from(!self.isa.is_gcn())]);
         let has_short_form = number < table::VOP2 + 0x40 || (table::VOP1..0x200).contains(&number);
         let only_short = matches!(opcode.form, Form::Literal(_) | Form::ScalarResult | Form::PackedAccumulate)
-            || matches!(opcode.op, VectorOp::Dot(_) | VectorOp::Lane(LaneOp::Write | LaneOp::Swap | LaneOp::SwapRelative));
+            || matches!(
+                opcode.op,
+                VectorOp::Dot(_) | VectorOp::Lane(LaneOp::Write | LaneOp::Swap | LaneOp::SwapRelative)
+            );
         match vector.encoding {
             VectorEncoding::Short => when(!only_short && opcode.op != VectorOp::Nop, "_e32"),
             VectorEncoding::Vop3 => when(has_short_form && opcode.op != VectorOp::Nop, "_e64"),
@@ -86,11 +90,15 @@ impl Printer<'_, '_> {
     fn vector_source(&mut self, vector: &Vector, n: usize) -> fmt::Result {
         let (opcode, operand) = (vector.opcode, vector.src[n]);
         let plain = vector.encoding == VectorEncoding::Vop3p && !matches!(opcode.op, VectorOp::Mix { .. });
-        match (vector.encoding, operand) {
-            (_, Operand::Literal(bits)) if opcode.form == Form::Literal(n as u8) => self.operand(format_args!("{bits:#x}")),
-            (VectorEncoding::Sdwa(sdwa), _) if sdwa.sign_extend >> n & 1 == 1 => {
-                self.operand(format_args!("sext({})", self.name(operand, opcode.src[n])))
-            }
+        // LLVM reads an integer source's NEG bit as a sign extension, which changes nothing.
+        let sign_extend = match vector.encoding {
+            VectorEncoding::Sdwa(sdwa) => sdwa.sign_extend,
+            _ if plain || opcode.src[n].is_float() || opcode.op == VectorOp::Select => 0,
+            _ => vector.modifiers.neg,
+        };
+        match operand {
+            Operand::Literal(bits) if opcode.form == Form::Literal(n as u8) => self.operand(format_args!("{bits:#x}")),
+            _ if sign_extend >> n & 1 == 1 => self.operand(format_args!("sext({})", self.name(operand, opcode.src[n]))),
             _ if plain => self.typed(operand, opcode.src[n]),
             _ => self.modified(operand, opcode.src[n], vector.modifiers, n),
         }
