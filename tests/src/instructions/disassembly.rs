@@ -28,7 +28,8 @@ fn assert_none(wrong: &BTreeMap<String, String>) {
 /// LLVM has a name for the word that is defined to be invalid, marks operands that an opcode cannot have,
 /// and lets a result go to a read-only source.
 fn is_sound(text: &str) -> bool {
-    text != "v_illegal" && !text.contains("/*")
+    text != "v_illegal"
+        && !text.contains("/*")
         && !(text.starts_with("v_") && text.split(' ').nth(1).is_some_and(|first| first.starts_with("src_")))
 }
 

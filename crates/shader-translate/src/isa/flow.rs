@@ -1,6 +1,6 @@
 //! Where control goes after an instruction.
 
-use super::operation::ScalarOp;
+use super::operation::{ControlOp, ScalarOp};
 use super::{Instruction, Kind, Operand, Sgpr};
 
 /// What a conditional branch tests.
@@ -54,15 +54,18 @@ impl Instruction {
         let Kind::Scalar(scalar) = &self.kind else {
             return Flow::Next;
         };
+        let ScalarOp::Control(op) = scalar.opcode.op else {
+            return Flow::Next;
+        };
         let (offset, target) = (scalar.immediate as i16, scalar.src[0]);
-        match scalar.opcode.op {
-            ScalarOp::End => Flow::End,
-            ScalarOp::Jump => Flow::Jump(offset),
-            ScalarOp::Branch(condition) => Flow::Branch(condition, offset),
-            ScalarOp::Call => Flow::Call(scalar.dst, offset),
-            ScalarOp::SetPc => Flow::Indirect { target, link: None },
-            ScalarOp::SwapPc => Flow::Indirect { target, link: Some(scalar.dst) },
-            ScalarOp::Fault(reason) => Flow::Fault(reason),
+        match op {
+            ControlOp::End => Flow::End,
+            ControlOp::Jump => Flow::Jump(offset),
+            ControlOp::Branch(condition) => Flow::Branch(condition, offset),
+            ControlOp::Call => Flow::Call(scalar.dst, offset),
+            ControlOp::SetPc => Flow::Indirect { target, link: None },
+            ControlOp::SwapPc => Flow::Indirect { target, link: Some(scalar.dst) },
+            ControlOp::Fault(reason) => Flow::Fault(reason),
             _ => Flow::Next,
         }
     }

@@ -125,6 +125,13 @@ pub enum Special {
     LdsDirect,
 }
 
+impl Special {
+    /// The address of FLAT's 4 GiB window onto LDS, where Linux puts it.
+    pub const SHARED_APERTURE: u64 = 0x2000 << 48;
+    /// The address of its window onto scratch.
+    pub const PRIVATE_APERTURE: u64 = 0x1000 << 48;
+}
+
 /// What an instruction takes an operand's bits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Type {

@@ -89,6 +89,12 @@ pub enum ScalarOp {
     /// The same, but the result is the new EXEC.
     WriteExec(Logic),
     MoveRelative(Relative),
+    Control(ControlOp),
+}
+
+/// A scalar operation on the wave itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ControlOp {
     GetPc,
     SetPc,
     SwapPc,
@@ -97,6 +103,8 @@ pub enum ScalarOp {
     Branch(BranchCondition),
     End,
     Barrier,
+    /// Waits until few enough stores are on their way.
+    WaitForStores,
     SendMessage,
     GetRegister,
     SetRegister,
@@ -124,6 +132,7 @@ pub enum Relative {
 pub enum VectorOp {
     Nop,
     Move,
+    MoveRelative(Relative),
     Select,
     Float(FloatOp),
     Int(IntOp),
@@ -295,7 +304,7 @@ pub enum ConvertOp {
     InsertByte,
 }
 
-/// An operation that knows about lanes, or picks its registers at run time.
+/// An operation that knows about lanes, or writes its source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LaneOp {
     ReadFirst,
@@ -309,7 +318,6 @@ pub enum LaneOp {
     PermuteRow {
         across: bool,
     },
-    MoveRelative(Relative),
     Swap,
     SwapRelative,
 }

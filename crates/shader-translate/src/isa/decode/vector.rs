@@ -67,7 +67,7 @@ impl Decoder<'_> {
         }
         let opcode = vector.opcode;
         let wide = [opcode.dst, opcode.src[0]].iter().any(|&ty| ty != Type::Mask && ty.bits() > 32);
-        let whole_wave = matches!(opcode.op, VectorOp::Lane(op) if !matches!(op, LaneOp::MoveRelative(_)));
+        let whole_wave = matches!(opcode.op, VectorOp::Lane(_));
         if wide || whole_wave || matches!(opcode.form, Form::Literal(_)) || (code != SDWA && self.isa.is_gcn()) {
             return Err(DecodeError::Field { field: "this opcode's source", value: code });
         }

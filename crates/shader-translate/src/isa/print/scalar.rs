@@ -3,7 +3,8 @@
 use std::fmt;
 
 use super::{Printer, when};
-use crate::isa::operation::ScalarOp;
+use crate::isa::operation::ControlOp::{Branch, Call, DebugBranch, Fault, GetRegister, Jump, SetRegister};
+use crate::isa::operation::ScalarOp::Control;
 use crate::isa::{Isa, Operand, Scalar, ScalarEncoding, Type};
 
 /// The hardware registers that every instruction set has, from number 1.
@@ -40,8 +41,8 @@ impl Printer<'_, '_> {
         self.typed(Operand::Sgpr(scalar.dst), opcode.dst)?;
         match (scalar.encoding, opcode.op) {
             (ScalarEncoding::Sopp, _) => self.program_control(scalar),
-            (_, ScalarOp::GetRegister) => self.hardware_register(immediate),
-            (_, ScalarOp::SetRegister) => {
+            (_, Control(GetRegister)) => self.hardware_register(immediate),
+            (_, Control(SetRegister)) => {
                 self.hardware_register(immediate)?;
                 self.typed(src[0], Type::U32)
             }
@@ -50,7 +51,7 @@ impl Printer<'_, '_> {
                     self.typed(src[0], opcode.src[0])?;
                 }
                 match op {
-                    ScalarOp::Call | ScalarOp::Branch(_) | ScalarOp::Fault(_) => self.operand(immediate),
+                    Control(Call | Branch(_) | Fault(_)) => self.operand(immediate),
                     _ => self.operand(format_args!("{immediate:#x}")),
                 }
             }
@@ -66,7 +67,7 @@ impl Printer<'_, '_> {
             ("s_waitcnt", _) => self.wait_counts(value),
             ("s_waitcnt_depctr", _) => self.dependency_counters(value),
             ("s_sendmsg" | "s_sendmsghalt", _) => self.message(value),
-            (_, ScalarOp::Jump | ScalarOp::Branch(_) | ScalarOp::DebugBranch) => self.operand(value),
+            (_, Control(Jump | Branch(_) | DebugBranch)) => self.operand(value),
             ("s_inst_prefetch" | "s_clause" | "s_round_mode" | "s_ttracedata_imm", _) => {
                 self.operand(format_args!("{value:#x}"))
             }

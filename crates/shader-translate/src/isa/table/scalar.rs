@@ -5,11 +5,11 @@ use crate::isa::BranchCondition::*;
 use crate::isa::Opcode;
 use crate::isa::Type::*;
 use crate::isa::alu::Form::Literal;
-use crate::isa::operation::{BitOp::*, Logic::*, Relation::*, Relative::*, ScalarOp, ScalarOp::*};
+use crate::isa::operation::{BitOp::*, ControlOp::*, Logic::*, Relation::*, Relative::*, ScalarOp, ScalarOp::*};
 
-const FORK: ScalarOp = Fault("branches through the fork and join stack are not supported");
-const HANDLER: ScalarOp = Fault("only a trap handler may run this instruction");
-const HALT: ScalarOp = Fault("the wave would halt for a debugger");
+const FORK: ScalarOp = Control(Fault("branches through the fork and join stack are not supported"));
+const HANDLER: ScalarOp = Control(Fault("only a trap handler may run this instruction"));
+const HALT: ScalarOp = Control(Fault("the wave would halt for a debugger"));
 
 /// SOP1.
 #[rustfmt::skip]
@@ -42,9 +42,9 @@ pub static SOP1: &[Opcode<ScalarOp>] = &[
     row(28, ALL,  "s_bitset0_b64",          SetBit(false),             &[U64, U32]),
     row(29, ALL,  "s_bitset1_b32",          SetBit(true),              &[U32, U32]),
     row(30, ALL,  "s_bitset1_b64",          SetBit(true),              &[U64, U32]),
-    row(31, ALL,  "s_getpc_b64",            GetPc,                     &[U64]),
-    row(32, ALL,  "s_setpc_b64",            SetPc,                     &[None, U64]),
-    row(33, ALL,  "s_swappc_b64",           SwapPc,                    &[U64, U64]),
+    row(31, ALL,  "s_getpc_b64",            Control(GetPc),            &[U64]),
+    row(32, ALL,  "s_setpc_b64",            Control(SetPc),            &[None, U64]),
+    row(33, ALL,  "s_swappc_b64",           Control(SwapPc),           &[U64, U64]),
     row(34, ALL,  "s_rfe_b64",              HANDLER,                   &[None, U64]),
     row(36, ALL,  "s_and_saveexec_b64",     SaveExec(And),             &[U64, U64]),
     row(37, ALL,  "s_or_saveexec_b64",      SaveExec(Or),              &[U64, U64]),
@@ -158,7 +158,7 @@ pub static SOPC: &[Opcode<ScalarOp>] = &[
     row(13, ALL,  "s_bitcmp1_b32", TestBit(true),             &[None, U32, U32]),
     row(14, ALL,  "s_bitcmp0_b64", TestBit(false),            &[None, U64, U32]),
     row(15, ALL,  "s_bitcmp1_b64", TestBit(true),             &[None, U64, U32]),
-    row(16, GCN,  "s_setvskip",    Fault("skipping vector instructions with VSKIP is not supported"), &[None, U32, U32]),
+    row(16, GCN,  "s_setvskip",    Control(Fault("skipping vector instructions with VSKIP is not supported")), &[None, U32, U32]),
     row(18, RDNA, "s_cmp_eq_u64",  Compare(Equal),            &[None, U64, U64]),
     row(19, RDNA, "s_cmp_lg_u64",  Compare(Differs),          &[None, U64, U64]),
 ];
@@ -167,7 +167,7 @@ pub static SOPC: &[Opcode<ScalarOp>] = &[
 #[rustfmt::skip]
 pub static SOPK: &[Opcode<ScalarOp>] = &[
     row(0,  ALL,  "s_movk_i32",             Move,                   &[I32, I32]),
-    row(1,  RDNA, "s_version",              Hint,                   &[]),
+    row(1,  RDNA, "s_version",              Control(Hint),          &[]),
     row(2,  ALL,  "s_cmovk_i32",            MoveIf,                 &[I32, I32]),
     row(3,  ALL,  "s_cmpk_eq_i32",          Compare(Equal),         &[None, I32, I32]),
     row(4,  ALL,  "s_cmpk_lg_i32",          Compare(Differs),       &[None, I32, I32]),
@@ -184,56 +184,56 @@ pub static SOPK: &[Opcode<ScalarOp>] = &[
     row(15, ALL,  "s_addk_i32",             Add,                    &[I32, I32, I32]),
     row(16, ALL,  "s_mulk_i32",             Bits(MulLow),           &[I32, I32, I32]),
     row(17, GCN,  "s_cbranch_i_fork",       FORK,                   &[None, U64]),
-    row(18, ALL,  "s_getreg_b32",           GetRegister,            &[U32]),
-    row(19, ALL,  "s_setreg_b32",           SetRegister,            &[None, U32]),
-    row(21, ALL,  "s_setreg_imm32_b32",     SetRegister,            &[None, U32]).with(Literal(0)),
-    row(22, RDNA, "s_call_b64",             Call,                   &[U64]),
-    row(23, RDNA, "s_waitcnt_vscnt",        Hint,                   &[None, U32]),
-    row(24, RDNA, "s_waitcnt_vmcnt",        Hint,                   &[None, U32]),
-    row(25, RDNA, "s_waitcnt_expcnt",       Hint,                   &[None, U32]),
-    row(26, RDNA, "s_waitcnt_lgkmcnt",      Hint,                   &[None, U32]),
-    row(27, RDNA, "s_subvector_loop_begin", Branch(SubvectorBegin), &[U32]),
-    row(28, RDNA, "s_subvector_loop_end",   Branch(SubvectorEnd),   &[U32]),
+    row(18, ALL,  "s_getreg_b32",           Control(GetRegister),   &[U32]),
+    row(19, ALL,  "s_setreg_b32",           Control(SetRegister),   &[None, U32]),
+    row(21, ALL,  "s_setreg_imm32_b32",     Control(SetRegister),   &[None, U32]).with(Literal(0)),
+    row(22, RDNA, "s_call_b64",             Control(Call),          &[U64]),
+    row(23, RDNA, "s_waitcnt_vscnt",        Control(WaitForStores),          &[None, U32]),
+    row(24, RDNA, "s_waitcnt_vmcnt",        Control(Hint),          &[None, U32]),
+    row(25, RDNA, "s_waitcnt_expcnt",       Control(Hint),          &[None, U32]),
+    row(26, RDNA, "s_waitcnt_lgkmcnt",      Control(Hint),          &[None, U32]),
+    row(27, RDNA, "s_subvector_loop_begin", Control(Branch(SubvectorBegin)), &[U32]),
+    row(28, RDNA, "s_subvector_loop_end",   Control(Branch(SubvectorEnd)), &[U32]),
 ];
 
 /// SOPP. A source stands for an immediate that is used.
 #[rustfmt::skip]
 pub static SOPP: &[Opcode<ScalarOp>] = &[
-    row(0,  ALL,  "s_nop",                      Hint,                      &[None, U16]),
-    row(1,  ALL,  "s_endpgm",                   End,                       &[]),
-    row(2,  ALL,  "s_branch",                   Jump,                      &[None, U16]),
-    row(3,  RDNA, "s_wakeup",                   Hint,                      &[]),
-    row(4,  ALL,  "s_cbranch_scc0",             Branch(Scc0),              &[None, U16]),
-    row(5,  ALL,  "s_cbranch_scc1",             Branch(Scc1),              &[None, U16]),
-    row(6,  ALL,  "s_cbranch_vccz",             Branch(Vccz),              &[None, U16]),
-    row(7,  ALL,  "s_cbranch_vccnz",            Branch(Vccnz),             &[None, U16]),
-    row(8,  ALL,  "s_cbranch_execz",            Branch(Execz),             &[None, U16]),
-    row(9,  ALL,  "s_cbranch_execnz",           Branch(Execnz),            &[None, U16]),
-    row(10, ALL,  "s_barrier",                  Barrier,                   &[]),
+    row(0,  ALL,  "s_nop",                      Control(Hint),             &[None, U16]),
+    row(1,  ALL,  "s_endpgm",                   Control(End),              &[]),
+    row(2,  ALL,  "s_branch",                   Control(Jump),             &[None, U16]),
+    row(3,  RDNA, "s_wakeup",                   Control(Hint),             &[]),
+    row(4,  ALL,  "s_cbranch_scc0",             Control(Branch(Scc0)),     &[None, U16]),
+    row(5,  ALL,  "s_cbranch_scc1",             Control(Branch(Scc1)),     &[None, U16]),
+    row(6,  ALL,  "s_cbranch_vccz",             Control(Branch(Vccz)),     &[None, U16]),
+    row(7,  ALL,  "s_cbranch_vccnz",            Control(Branch(Vccnz)),    &[None, U16]),
+    row(8,  ALL,  "s_cbranch_execz",            Control(Branch(Execz)),    &[None, U16]),
+    row(9,  ALL,  "s_cbranch_execnz",           Control(Branch(Execnz)),   &[None, U16]),
+    row(10, ALL,  "s_barrier",                  Control(Barrier),          &[]),
     row(11, ALL,  "s_setkill",                  HANDLER,                   &[None, U16]),
-    row(12, ALL,  "s_waitcnt",                  Hint,                      &[None, U16]),
+    row(12, ALL,  "s_waitcnt",                  Control(Hint),             &[None, U16]),
     row(13, ALL,  "s_sethalt",                  HALT,                      &[None, U16]),
-    row(14, ALL,  "s_sleep",                    Hint,                      &[None, U16]),
-    row(15, ALL,  "s_setprio",                  Hint,                      &[None, U16]),
-    row(16, ALL,  "s_sendmsg",                  SendMessage,               &[None, U16]),
+    row(14, ALL,  "s_sleep",                    Control(Hint),             &[None, U16]),
+    row(15, ALL,  "s_setprio",                  Control(Hint),             &[None, U16]),
+    row(16, ALL,  "s_sendmsg",                  Control(SendMessage),      &[None, U16]),
     row(17, ALL,  "s_sendmsghalt",              HALT,                      &[None, U16]),
-    row(18, ALL,  "s_trap",                     Fault("the wave would enter a trap handler"), &[None, U16]),
-    row(19, ALL,  "s_icache_inv",               Hint,                      &[]),
-    row(20, ALL,  "s_incperflevel",             Hint,                      &[None, U16]),
-    row(21, ALL,  "s_decperflevel",             Hint,                      &[None, U16]),
-    row(22, ALL,  "s_ttracedata",               Hint,                      &[]),
-    row(23, ALL,  "s_cbranch_cdbgsys",          DebugBranch,               &[None, U16]),
-    row(24, ALL,  "s_cbranch_cdbguser",         DebugBranch,               &[None, U16]),
-    row(25, ALL,  "s_cbranch_cdbgsys_or_user",  DebugBranch,               &[None, U16]),
-    row(26, ALL,  "s_cbranch_cdbgsys_and_user", DebugBranch,               &[None, U16]),
+    row(18, ALL,  "s_trap",                     Control(Fault("the wave would enter a trap handler")), &[None, U16]),
+    row(19, ALL,  "s_icache_inv",               Control(Hint),             &[]),
+    row(20, ALL,  "s_incperflevel",             Control(Hint),             &[None, U16]),
+    row(21, ALL,  "s_decperflevel",             Control(Hint),             &[None, U16]),
+    row(22, ALL,  "s_ttracedata",               Control(Hint),             &[]),
+    row(23, ALL,  "s_cbranch_cdbgsys",          Control(DebugBranch),      &[None, U16]),
+    row(24, ALL,  "s_cbranch_cdbguser",         Control(DebugBranch),      &[None, U16]),
+    row(25, ALL,  "s_cbranch_cdbgsys_or_user",  Control(DebugBranch),      &[None, U16]),
+    row(26, ALL,  "s_cbranch_cdbgsys_and_user", Control(DebugBranch),      &[None, U16]),
     row(27, RDNA, "s_endpgm_saved",             HANDLER,                   &[]),
-    row(30, RDNA, "s_endpgm_ordered_ps_done",   End,                       &[]),
-    row(31, RDNA, "s_code_end",                 Fault("the wave would run past the end of its code"), &[]),
-    row(32, RDNA, "s_inst_prefetch",            Hint,                      &[None, U16]),
-    row(33, RDNA, "s_clause",                   Hint,                      &[None, U16]),
-    row(34, RDNA, "s_wait_idle",                Hint,                      &[]),
-    row(35, RDNA, "s_waitcnt_depctr",           Hint,                      &[None, U16]),
-    row(36, RDNA, "s_round_mode",               SetRoundMode,              &[None, U16]),
-    row(37, RDNA, "s_denorm_mode",              SetDenormMode,             &[None, U16]),
-    row(40, RDNA, "s_ttracedata_imm",           Hint,                      &[None, U16]),
+    row(30, RDNA, "s_endpgm_ordered_ps_done",   Control(End),              &[]),
+    row(31, RDNA, "s_code_end",                 Control(Fault("the wave would run past the end of its code")), &[]),
+    row(32, RDNA, "s_inst_prefetch",            Control(Hint),             &[None, U16]),
+    row(33, RDNA, "s_clause",                   Control(Hint),             &[None, U16]),
+    row(34, RDNA, "s_wait_idle",                Control(Hint),             &[]),
+    row(35, RDNA, "s_waitcnt_depctr",           Control(Hint),             &[None, U16]),
+    row(36, RDNA, "s_round_mode",               Control(SetRoundMode),     &[None, U16]),
+    row(37, RDNA, "s_denorm_mode",              Control(SetDenormMode),    &[None, U16]),
+    row(40, RDNA, "s_ttracedata_imm",           Control(Hint),             &[None, U16]),
 ];
