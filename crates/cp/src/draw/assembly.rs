@@ -121,6 +121,8 @@ pub(super) struct Assembly {
     /// One vertex program is all that runs before the rasteriser.
     pub plain: bool,
     pub color_mode: ColorMode,
+    /// The draw moves its targets' own contents, and its programs do not matter.
+    pub is_special: bool,
 }
 
 impl Assembly {
@@ -142,6 +144,13 @@ impl Assembly {
             primitive.shape()
         };
         let streams = registers.get(VGT_STRMOUT_CONFIG) & 0xf != 0;
+        let color_mode = match registers.field(CB_COLOR_CONTROL::MODE) {
+            0 => ColorMode::Off,
+            1 => ColorMode::Normal,
+            3 => ColorMode::Resolve,
+            _ => ColorMode::Expand,
+        };
+        let copies = registers.is_set(DB_RENDER_CONTROL::DEPTH_COPY) || registers.is_set(DB_RENDER_CONTROL::STENCIL_COPY);
         Ok(Some(Self {
             primitive,
             shape,
@@ -150,12 +159,8 @@ impl Assembly {
             rasterises: !registers.is_set(PA_CL_CLIP_CNTL::DX_RASTERIZATION_KILL),
             window_offset: registers.is_set(PA_SU_SC_MODE_CNTL::VTX_WINDOW_OFFSET_ENABLE),
             plain: !(tessellates || amplifies || streams),
-            color_mode: match registers.field(CB_COLOR_CONTROL::MODE) {
-                0 => ColorMode::Off,
-                1 => ColorMode::Normal,
-                3 => ColorMode::Resolve,
-                _ => ColorMode::Expand,
-            },
+            color_mode,
+            is_special: copies || matches!(color_mode, ColorMode::Resolve | ColorMode::Expand),
         }))
     }
 

@@ -20,7 +20,7 @@ pub(super) fn pixel_program_matters(registers: &RegisterFile, assembly: &Assembl
             || fixed::alpha_to_coverage(registers))
 }
 
-pub(super) fn pixel_stage(registers: &RegisterFile, assembly: &Assembly, usage: &Usage) -> Result<PixelStage, Cause> {
+pub(super) fn pixel_stage(registers: &RegisterFile, assembly: &Assembly, usage: &Usage, user_sgprs: u8) -> Result<PixelStage, Cause> {
     use DB_SHADER_CONTROL::*;
     use SPI_INTERP_CONTROL_0::*;
     let sprite_component = |field| match registers.field(field) {
@@ -33,6 +33,7 @@ pub(super) fn pixel_stage(registers: &RegisterFile, assembly: &Assembly, usage: 
     let dual_source = fixed::is_dual_source(registers) && usage.colors[0].is_some();
     let per_sample = fixed::shades_samples(registers, usage);
     Ok(PixelStage {
+        user_sgprs,
         inputs_loaded: registers.get(SPI_PS_INPUT_ENA) as u16,
         inputs_placed: registers.get(SPI_PS_INPUT_ADDR) as u16,
         front_face_as_mask: registers.is_set(SPI_BARYC_CNTL::FRONT_FACE_ALL_BITS),
@@ -136,31 +137,19 @@ pub(super) fn vertex_outputs(registers: &RegisterFile, assembly: &Assembly, vary
     }
 }
 
-/// The registers of the hardware stage that runs a lone vertex program.
-#[derive(Clone, Copy)]
-pub(super) struct VertexRegisters {
-    pub address: Register,
-    pub resources: Register,
-    pub user_data: Register,
-}
-
-pub(super) fn vertex_launch(registers: &RegisterFile, family: Family, shape: Shape) -> (Launch, VertexRegisters) {
+pub(super) fn vertex_launch(registers: &RegisterFile, family: Family, shape: Shape) -> Launch {
     if family == Family::Rdna && registers.is_set(VGT_SHADER_STAGES_EN::PRIMGEN_EN) {
-        let passthrough = registers.is_set(VGT_SHADER_STAGES_EN::PRIMGEN_PASSTHRU_EN);
         let corners = match shape {
             Shape::Point => 1,
             Shape::Line => 2,
             Shape::Triangle | Shape::Rectangle => 3,
         };
-        let (address, resources, user_data) = (SPI_SHADER_PGM_LO_ES, SPI_SHADER_PGM_RSRC1_GS, SPI_SHADER_USER_DATA_GS);
-        return (Launch::Ngg { passthrough, corners }, VertexRegisters { address, resources, user_data });
+        return Launch::Ngg { passthrough: registers.is_set(VGT_SHADER_STAGES_EN::PRIMGEN_PASSTHRU_EN), corners };
     }
-    let launch = Launch::Legacy {
+    Launch::Legacy {
         step_rates: [0, 1].map(|n| registers.get(VGT_INSTANCE_STEP_RATE.at(n)).max(1)),
         primitive_id: registers.is_set(VGT_PRIMITIVEID_EN::PRIMITIVEID_EN),
-    };
-    let (address, resources, user_data) = (SPI_SHADER_PGM_LO_VS, SPI_SHADER_PGM_RSRC1_VS, SPI_SHADER_USER_DATA_VS);
-    (launch, VertexRegisters { address, resources, user_data })
+    }
 }
 
 /// Fills in the words of [`state_word`], which follow a vertex program's user data.

@@ -117,7 +117,10 @@ impl Bound {
         let clears_stencil = registers.is_set(DB_RENDER_CONTROL::STENCIL_CLEAR_ENABLE);
         let depth = clears_depth || registers.is_set(Z_ENABLE) || registers.is_set(DEPTH_BOUNDS_ENABLE);
         let stencil = clears_stencil || registers.is_set(STENCIL_ENABLE);
-        if (depth || stencil) && assembly.rasterises && let Some(target) = self.depth(cx)? {
+        // With compression off, the hardware writes out what HTILE stands for in each tile that it visits.
+        let expands = registers.is_set(DB_RENDER_CONTROL::DEPTH_COMPRESS_DISABLE)
+            || registers.is_set(DB_RENDER_CONTROL::STENCIL_COMPRESS_DISABLE);
+        if (depth || stencil || expands) && assembly.rasterises && let Some(target) = self.depth(cx)? {
             usage.depth = depth && target.depth.is_some();
             usage.stencil = stencil && target.stencil.is_some();
             usage.writes_depth = usage.depth
@@ -126,8 +129,9 @@ impl Bound {
             usage.writes_stencil = usage.stencil
                 && (clears_stencil || registers.get(DB_STENCIL_CONTROL) != 0)
                 && !registers.is_set(DB_DEPTH_VIEW::STENCIL_READ_ONLY);
-            needed.depth = (usage.depth || usage.stencil).then(|| target.clone());
-            (needed.writes_depth, needed.writes_stencil) = (usage.writes_depth, usage.writes_stencil);
+            let expands = expands && target.view().metadata.is_some();
+            needed.depth = (usage.depth || usage.stencil || expands).then(|| target.clone());
+            (needed.writes_depth, needed.writes_stencil) = (usage.writes_depth || expands, usage.writes_stencil || expands);
         }
 
         let mut samples = needed.views().map(|view| view.samples());
@@ -160,12 +164,6 @@ impl Bound {
             set.colors[slot] = self.color(cx, slot)?.cloned();
         }
         Ok(add(cx, set))
-    }
-
-    /// A set of its own for depth and stencil.
-    pub fn depth_alone(&mut self, cx: &mut Context<'_>) -> Result<u32, Cause> {
-        let depth = self.depth(cx)?.cloned();
-        Ok(add(cx, Targets { depth, writes_depth: true, writes_stencil: true, ..Targets::default() }))
     }
 }
 

@@ -1,0 +1,193 @@
+//! Prepares draw packets, keeping what the last one decoded.
+
+use shader_translate::stage::{Expansion, VertexOutputs};
+use shader_translate::trace::ArenaRange;
+
+use super::assembly::{Assembly, ColorMode, IndexState};
+use super::programs::{KnownPrograms, PixelProgram, VertexProgram};
+use super::targets::{Bound, Usage};
+use super::*;
+use crate::memory::GuestAddress;
+use crate::prepare::Context;
+use crate::registers::*;
+use crate::{Cause, Operation, Writer};
+
+/// A draw whose vertex work is more than a host vertex shader can do, with its raster half ready.
+pub(crate) struct Handover<'a> {
+    pub packet: &'a DrawPacket,
+    /// What the vertices make.
+    pub primitive: Primitive,
+    pub vertices: Vertices,
+    /// What reaches the rasteriser.
+    pub shape: Shape,
+    pub provoking_last: bool,
+    pub rasterises: bool,
+    /// What the last stage's exports mean.
+    pub outputs: &'a VertexOutputs,
+    pub raster: Raster,
+}
+
+/// The decoded state of one queue's draws. It is a cache: with every group dirty, none of it is used.
+#[derive(Default)]
+pub(crate) struct Drawer {
+    /// The groups that have changed and that no draw has needed yet.
+    dirty: Dirty,
+    assembly: Option<Assembly>,
+    indices: IndexState,
+    bound: Bound,
+    usage: Usage,
+    pixel: Option<PixelProgram>,
+    outputs: VertexOutputs,
+    vertex: Option<VertexProgram>,
+    raster: Raster,
+    known: KnownPrograms,
+}
+
+impl Drawer {
+    /// Prepares a draw packet.
+    pub fn draw(&mut self, cx: &mut Context<'_>, packet: &DrawPacket) -> Result<(), Cause> {
+        let Some(count) = packet.amount(cx.registers) else { return Ok(()) };
+        self.dirty |= cx.registers.take_dirty();
+        if self.dirty.intersects(Dirty::ASSEMBLY | Dirty::SURFACES) {
+            self.update_assembly(cx)?;
+        }
+        let Some(assembly) = self.assembly else { return Ok(()) };
+        if assembly.is_special {
+            return self.special(cx, assembly.color_mode);
+        }
+        if !self.dirty.is_empty() || cx.used.is_some() {
+            self.update_raster(cx, &assembly)?;
+        }
+
+        let vertices = self.indices.vertices(packet, count);
+        if let Count::Indirect(arguments) = count {
+            require_arguments(cx, &arguments, vertices.indices.is_some())?;
+        }
+        let mut for_host = vertices;
+        if assembly.plain
+            && let Some((topology, expansion)) = assembly.for_host(&mut for_host)
+            && let Some(vertex) = self.vertex_shader(cx, packet, (assembly.shape, expansion), &for_host)?
+        {
+            cx.push(Operation::Draw(Draw { topology, vertices: for_host, vertex, raster: self.raster }));
+            return Ok(());
+        }
+        let Assembly { primitive, shape, provoking_last, rasterises, .. } = assembly;
+        let (outputs, raster) = (&self.outputs, self.raster);
+        crate::geometry::prepare(cx, &Handover { packet, primitive, vertices, shape, provoking_last, rasterises, outputs, raster })
+    }
+
+    /// Prepares the event ZPASS_DONE.
+    pub fn sample_counts(cx: &mut Context<'_>, address: GuestAddress) -> Result<(), Cause> {
+        let (address, backends) = (GuestAddress::new(address.get() & !7), cx.guest.render_backends);
+        for backend in 0..u64::from(backends) {
+            let span = cx.mapped(address + 16 * backend, 8)?;
+            cx.may_write(span, Writer::Packet);
+        }
+        cx.push(Operation::Query(Query::Samples { address, backends }));
+        Ok(())
+    }
+
+    fn update_assembly(&mut self, cx: &mut Context<'_>) -> Result<(), Cause> {
+        if self.dirty.contains(Dirty::SURFACES) {
+            self.bound = Bound::default();
+            self.dirty |= Dirty::USAGE;
+        }
+        if self.dirty.contains(Dirty::ASSEMBLY) {
+            self.indices = IndexState::decode(cx.registers, cx.guest.family())?;
+            let assembly = Assembly::decode(cx.registers)?;
+            if std::mem::replace(&mut self.assembly, assembly) != assembly {
+                self.dirty = Dirty::ALL;
+            }
+        }
+        self.dirty -= Dirty::ASSEMBLY | Dirty::SURFACES;
+        Ok(())
+    }
+
+    /// Each group is decoded after those that it depends on.
+    fn update_raster(&mut self, cx: &mut Context<'_>, assembly: &Assembly) -> Result<(), Cause> {
+        let mut dirty = std::mem::take(&mut self.dirty);
+        if dirty.contains(Dirty::USAGE) {
+            let (usage, targets) = self.bound.attach(cx, assembly)?;
+            self.raster.targets = targets;
+            if (usage.colors, usage.samples) != (self.usage.colors, self.usage.samples) {
+                dirty |= Dirty::PIXEL_PROGRAM | Dirty::FIXED;
+            }
+            self.usage = usage;
+            dirty |= Dirty::DYNAMIC;
+        }
+        if dirty.contains(Dirty::PIXEL_PROGRAM) {
+            self.pixel = PixelProgram::find(cx, &mut self.known, assembly, &self.usage)?;
+            dirty |= Dirty::PIXEL_DATA;
+        }
+        if dirty.contains(Dirty::PIXEL_DATA) || cx.used.is_some() {
+            self.raster.pixel = self.pixel.as_ref().map(|pixel| pixel.trace(cx)).transpose()?;
+        }
+        if dirty.intersects(Dirty::PIXEL_PROGRAM | Dirty::VERTEX_PROGRAM) {
+            let varyings = self.pixel.as_ref().map(|pixel| pixel.varyings).unwrap_or_default();
+            self.outputs = interface::vertex_outputs(cx.registers, assembly, varyings);
+            self.vertex = None;
+        }
+        let arenas = &mut cx.arenas.draws;
+        if dirty.contains(Dirty::VIEWPORTS) {
+            let start = arenas.viewports.len() as u32;
+            for n in 0..viewports::count(cx.registers) {
+                arenas.viewports.push(viewports::decode(cx.registers, assembly, n)?);
+            }
+            self.raster.viewports = ArenaRange { start, end: arenas.viewports.len() as u32 };
+        }
+        if dirty.intersects(Dirty::FIXED | Dirty::VIEWPORTS) {
+            let viewport = &arenas.viewports[self.raster.viewports.start as usize];
+            let fixed = fixed::decode(cx.registers, assembly, &self.usage, viewport)?;
+            if arenas.fixed.get(self.raster.fixed as usize) != Some(&fixed) {
+                self.raster.fixed = push(&mut arenas.fixed, fixed);
+            }
+        }
+        if dirty.contains(Dirty::DYNAMIC) {
+            self.raster.dynamic = push(&mut arenas.dynamic, dynamic::decode(cx.registers, assembly, &self.usage)?);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn vertex_shader(
+        &mut self,
+        cx: &mut Context<'_>,
+        packet: &DrawPacket,
+        form: (Shape, Expansion),
+        vertices: &Vertices,
+    ) -> Result<Option<Shader>, Cause> {
+        if !self.vertex.as_ref().is_some_and(|vertex| vertex.serves(packet, form.1)) {
+            self.vertex = VertexProgram::find(cx, packet, form, self.outputs);
+        }
+        match &mut self.vertex {
+            Some(vertex) => vertex.trace(cx, &mut self.known, vertices),
+            None => Ok(None),
+        }
+    }
+
+    /// A draw in one of the modes that move a target's own contents.
+    fn special(&mut self, cx: &mut Context<'_>, mode: ColorMode) -> Result<(), Cause> {
+        use DB_RENDER_CONTROL::*;
+        let work = match mode {
+            ColorMode::Resolve => {
+                TargetWork::Resolve { targets: self.bound.colors_alone(cx, 0..2)?, area: viewports::scissor(cx.registers, 0)? }
+            }
+            ColorMode::Expand => {
+                let mask = cx.registers.get(CB_TARGET_MASK) & cx.registers.get(CB_SHADER_MASK) | 1;
+                TargetWork::Expand { targets: self.bound.colors_alone(cx, (0..8).filter(|slot| mask >> (4 * slot) & 0xf != 0))? }
+            }
+            _ => {
+                let copies = [DEPTH_COPY, STENCIL_COPY].map(|field| cx.registers.is_set(field));
+                return Err(Cause::unsupported(format!("copying depth and stencil {copies:?} to a colour target")));
+            }
+        };
+        cx.push(Operation::Targets(work));
+        Ok(())
+    }
+}
+
+fn require_arguments(cx: &Context<'_>, arguments: &IndirectArguments, indexed: bool) -> Result<(), Cause> {
+    // With a count in memory, the draws past it need not exist.
+    let needed = arguments.count.map_or(arguments.span(indexed), |count| count.span(4));
+    Ok(cx.memory.require_mapped(needed)?)
+}

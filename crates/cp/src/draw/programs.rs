@@ -1,0 +1,224 @@
+//! The vertex and pixel programs of draws, and what is known of each.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use shader_translate::stage::{self, Expansion, IndirectWords, Launch, VertexOutputs, VertexStage, Varyings, state_word};
+use shader_translate::trace::{IdRange, TraceInput};
+use shader_translate::{Config, Program, Stage, WaveSize};
+use smallvec::SmallVec;
+
+use super::assembly::Assembly;
+use super::targets::Usage;
+use super::{Count, DrawPacket, Shader, Shape, Vertices, interface, push};
+use crate::Cause;
+use crate::prepare::Context;
+use crate::registers::*;
+
+/// What was worked out from a program's IR.
+struct Facts {
+    /// Keeps the key's address from being used again.
+    _program: Arc<Program>,
+    varyings: Option<Varyings>,
+    /// Whether each variant that was met runs as a host vertex shader.
+    per_vertex: FxHashMap<Box<[u32]>, bool>,
+}
+
+/// A cache that outlives preparations.
+#[derive(Default)]
+pub(super) struct KnownPrograms(FxHashMap<usize, Facts>);
+
+impl KnownPrograms {
+    const CAPACITY: usize = 1 << 14;
+
+    fn facts(&mut self, program: &Arc<Program>) -> &mut Facts {
+        if self.0.len() >= Self::CAPACITY {
+            self.0.clear();
+        }
+        let new = || Facts { _program: program.clone(), varyings: None, per_vertex: FxHashMap::default() };
+        self.0.entry(Arc::as_ptr(program).addr()).or_insert_with(new)
+    }
+
+    fn varyings(&mut self, program: &Arc<Program>) -> Result<Varyings, Cause> {
+        let facts = self.facts(program);
+        if facts.varyings.is_none() {
+            facts.varyings = Some(stage::varyings(program.ir())?);
+        }
+        Ok(facts.varyings.unwrap_or_default())
+    }
+
+    fn runs_per_vertex(&mut self, program: &Arc<Program>, specialisation: &[u32]) -> bool {
+        let verdicts = &mut self.facts(program).per_vertex;
+        verdicts.get(specialisation).copied().unwrap_or_else(|| {
+            let verdict = matches!(&program.config().stage, Stage::Vertex(stage)
+                if program.specialise(specialisation).is_ok_and(|function| stage::runs_per_vertex(&function, stage)));
+            verdicts.insert(specialisation.into(), verdict);
+            verdict
+        })
+    }
+}
+
+/// The registers of one hardware stage.
+#[derive(Clone, Copy)]
+pub(crate) struct StageRegisters {
+    /// PGM_LO, which PGM_HI follows.
+    pub address: Register,
+    /// PGM_RSRC1, which PGM_RSRC2 and the user data follow.
+    pub resources: Register,
+    /// What makes its waves 32 wide on RDNA.
+    pub wave32: Field,
+}
+
+impl StageRegisters {
+    const PIXEL: Self =
+        Self { address: SPI_SHADER_PGM_LO_PS, resources: SPI_SHADER_PGM_RSRC1_PS, wave32: SPI_PS_IN_CONTROL::PS_W32_EN };
+    pub const VERTEX: Self =
+        Self { address: SPI_SHADER_PGM_LO_VS, resources: SPI_SHADER_PGM_RSRC1_VS, wave32: VGT_SHADER_STAGES_EN::VS_W32_EN };
+    /// RDNA's merged ES and GS, which is also the primitive shader.
+    pub const MERGED_GEOMETRY: Self =
+        Self { address: SPI_SHADER_PGM_LO_ES, resources: SPI_SHADER_PGM_RSRC1_GS, wave32: VGT_SHADER_STAGES_EN::GS_W32_EN };
+
+    pub const fn user_data(self) -> Register {
+        self.resources.at(2)
+    }
+
+    /// Every stage keeps the fields that it shares with the others where the pixel stage has them.
+    pub fn user_sgprs(self, cx: &Context<'_>) -> u8 {
+        use SPI_SHADER_PGM_RSRC2_PS::*;
+        let resources = cx.registers.get(self.resources.at(1));
+        match cx.guest.family() {
+            Family::Gcn => USER_SGPR.get(resources).min(16) as u8,
+            Family::Rdna => (USER_SGPR.get(resources) | USER_SGPR_MSB.get(resources) << 5).min(32) as u8,
+        }
+    }
+
+    /// The stage's configuration, with no LDS.
+    pub fn config(self, cx: &Context<'_>, stage: Stage) -> Config {
+        use SPI_SHADER_PGM_RSRC2_PS::*;
+        const SCRATCH_GRANULE: u32 = 1024;
+        let [first, second] = [0, 1].map(|n| cx.registers.get(self.resources.at(n)));
+        let is_rdna = cx.guest.family() == Family::Rdna;
+        let wave = if is_rdna && cx.registers.is_set(self.wave32) { WaveSize::Wave32 } else { WaveSize::Wave64 };
+        let shares = is_rdna && wave == WaveSize::Wave64 && SHARED_VGPR_CNT.is_set(second);
+        let own_vgprs = (SPI_SHADER_PGM_RSRC1_PS::VGPRS.get(first) + 1) * 4;
+        let wave_scratch = cx.registers.field(SPI_TMPRING_SIZE::WAVESIZE) * SCRATCH_GRANULE;
+        Config {
+            mode: Config::mode_from_rsrc1(first),
+            first_shared_vgpr: u8::try_from(own_vgprs).ok().filter(|_| shares),
+            scratch_bytes: if SCRATCH_EN.is_set(second) { wave_scratch / wave.lanes() } else { 0 },
+            ..Config::new(cx.guest.generation.isa(), wave, stage)
+        }
+    }
+
+    /// The program that the stage points to.
+    pub fn program(self, cx: &mut Context<'_>, config: &Config) -> Result<Arc<Program>, Cause> {
+        let (address, user_data) = (cx.registers.address(self.address, self.address.at(1)), self.words(cx));
+        cx.program(address, config, &user_data)
+    }
+
+    #[inline]
+    fn words(self, cx: &Context<'_>) -> [u32; 32] {
+        cx.registers.values(self.user_data(), 32).try_into().expect("the length is right")
+    }
+}
+
+/// The pixel program in use.
+pub(super) struct PixelProgram {
+    program: Arc<Program>,
+    index: u32,
+    user_sgprs: u8,
+    pub varyings: Varyings,
+}
+
+impl PixelProgram {
+    pub fn find(
+        cx: &mut Context<'_>,
+        known: &mut KnownPrograms,
+        assembly: &Assembly,
+        usage: &Usage,
+    ) -> Result<Option<Self>, Cause> {
+        if !interface::pixel_program_matters(cx.registers, assembly, usage) {
+            return Ok(None);
+        }
+        let registers = StageRegisters::PIXEL;
+        let user_sgprs = registers.user_sgprs(cx);
+        let stage = interface::pixel_stage(cx.registers, assembly, usage, user_sgprs)?;
+        let program = registers.program(cx, &registers.config(cx, Stage::Pixel(stage)))?;
+        let index = push(&mut cx.arenas.draws.programs, program.clone());
+        Ok(Some(Self { varyings: known.varyings(&program)?, program, index, user_sgprs }))
+    }
+
+    #[inline]
+    pub fn trace(&self, cx: &mut Context<'_>) -> Result<Shader, Cause> {
+        let words = StageRegisters::PIXEL.words(cx);
+        let arguments = cx.trace(&self.program, &Context::trace_input(&words[..self.user_sgprs.into()]))?;
+        Ok(Shader { program: self.index, arguments })
+    }
+}
+
+/// The vertex program in use, as a host vertex shader.
+pub(super) struct VertexProgram {
+    program: Arc<Program>,
+    index: u32,
+    registers: StageRegisters,
+    /// How many words of user data it takes, the state words included.
+    words: usize,
+    expansion: Expansion,
+    indirect: Option<IndirectWords>,
+    /// The last variant that was found to run for each vertex alone.
+    accepted: Option<SmallVec<[u32; 16]>>,
+}
+
+impl VertexProgram {
+    /// `None` if the program cannot be lowered for a wave of one lane.
+    pub fn find(cx: &mut Context<'_>, packet: &DrawPacket, form: (Shape, Expansion), outputs: VertexOutputs) -> Option<Self> {
+        let (shape, expansion) = form;
+        let launch = interface::vertex_launch(cx.registers, cx.guest.family(), shape);
+        let is_ngg = matches!(launch, Launch::Ngg { .. });
+        let registers = if is_ngg { StageRegisters::MERGED_GEOMETRY } else { StageRegisters::VERTEX };
+        let (user_sgprs, indirect) = (registers.user_sgprs(cx), packet.indirect_words(registers.user_data()));
+        let stage = VertexStage { user_sgprs, launch, indirect, expansion, outputs };
+        let program = registers.program(cx, &registers.config(cx, Stage::Vertex(stage))).ok()?;
+        let index = push(&mut cx.arenas.draws.programs, program.clone());
+        let takes_state = outputs.point_size.is_some() || outputs.clip_planes != 0;
+        let words = if takes_state { state_word::END } else { user_sgprs.into() };
+        Some(Self { program, index, registers, words, expansion, indirect, accepted: None })
+    }
+
+    /// Whether it serves another draw under the same registers. A fetch shader is chosen by user data.
+    #[inline]
+    pub fn serves(&self, packet: &DrawPacket, expansion: Expansion) -> bool {
+        self.expansion == expansion
+            && self.indirect == packet.indirect_words(self.registers.user_data())
+            && self.program.code().subroutine.is_empty()
+    }
+
+    /// Traces the program, unless this draw's variant needs whole waves.
+    #[inline]
+    pub fn trace(
+        &mut self,
+        cx: &mut Context<'_>,
+        known: &mut KnownPrograms,
+        vertices: &Vertices,
+    ) -> Result<Option<Shader>, Cause> {
+        let mut words = [0; state_word::END];
+        words[..32].copy_from_slice(&self.registers.words(cx));
+        if self.words == state_word::END {
+            interface::state_words(cx.registers, &mut words);
+        }
+        let mut input = Context::trace_input(&words[..self.words]);
+        if let Count::Direct { vertices: count, instances } = vertices.count {
+            let ids = if vertices.indices.is_none() { IdRange::counted(vertices.offset, count) } else { IdRange::ANY };
+            input = TraceInput { vertices: ids, instances: IdRange::counted(0, instances), ..input };
+        }
+        let arguments = cx.trace(&self.program, &input)?;
+        let variant = arguments.traced.specialisation.of(&cx.arenas.trace.specialisation);
+        if self.accepted.as_ref().is_none_or(|accepted| !accepted.iter().eq(variant)) {
+            if !known.runs_per_vertex(&self.program, variant) {
+                return Ok(None);
+            }
+            self.accepted = Some(variant.into());
+        }
+        Ok(Some(Shader { program: self.index, arguments }))
+    }
+}
