@@ -3,7 +3,7 @@
 use shader_translate::stage::*;
 
 use super::assembly::Assembly;
-use super::targets::Usage;
+use super::targets::{Usage, exported_slots};
 use super::{Shape, fixed, viewports};
 use crate::registers::*;
 use crate::{Cause, RegisterFile};
@@ -82,21 +82,23 @@ fn attributes(registers: &RegisterFile, assembly: &Assembly) -> Result<Attribute
     Ok(attributes)
 }
 
-/// The nth export that has a format goes to the nth target that CB_SHADER_MASK names.
 fn color_exports(registers: &RegisterFile, usage: &Usage, dual_source: bool) -> Result<[ColorExport; 8], Cause> {
-    let nibbles = |word: u32| (0..8).map(move |n| (n, word >> (4 * n) & 0xf)).filter(|&(_, nibble)| nibble != 0);
     let formats = registers.get(SPI_SHADER_COL_FORMAT);
-    let mut slots = nibbles(registers.get(CB_SHADER_MASK)).map(|(slot, _)| slot);
+    let format = |export: usize| {
+        ExportFormat::from_field(formats >> (4 * export) & 0xf)
+            .ok_or_else(|| Cause::register(SPI_SHADER_COL_FORMAT, formats, "no such export format"))
+    };
     let mut exports = [ColorExport::default(); 8];
-    for (export, format) in nibbles(formats) {
-        let format = ExportFormat::from_field(format)
-            .ok_or_else(|| Cause::register(SPI_SHADER_COL_FORMAT, formats, "no such export format"))?;
-        let slot = if dual_source { (export < 2).then_some(0) } else { slots.next() };
-        if let Some((slot, color)) = slot.and_then(|slot| Some((slot, usage.colors[slot]?))) {
-            exports[export] = ColorExport { format, target: slot as u8, ty: color.ty, components: color.components };
-        } else if export == 0 && usage.colors[0].is_none() && fixed::alpha_to_coverage(registers) {
-            exports[export] = ColorExport { format, target: 0, ty: ColorType::Float, components: [0, 1, 2, 3] };
+    if fixed::alpha_to_coverage(registers) && usage.colors[0].is_none() {
+        exports[0] = ColorExport { format: format(0)?, target: 0, ty: ColorType::Float, components: [0, 1, 2, 3] };
+    }
+    for (export, slot) in exported_slots(registers) {
+        if let Some(color) = usage.colors[slot] {
+            exports[export] = ColorExport { format: format(export)?, target: slot as u8, ty: color.ty, components: color.components };
         }
+    }
+    if dual_source {
+        exports[1] = exports[0];
     }
     Ok(exports)
 }

@@ -70,6 +70,12 @@ impl ColorUse {
     }
 }
 
+/// Each colour export with its target: the nth that has a format goes to the nth that CB_SHADER_MASK names.
+pub(super) fn exported_slots(registers: &RegisterFile) -> impl Iterator<Item = (usize, usize)> + use<> {
+    let used = |word: u32| (0..8).filter(move |n| word >> (4 * n) & 0xf != 0);
+    used(registers.get(SPI_SHADER_COL_FORMAT)).zip(used(registers.get(CB_SHADER_MASK)))
+}
+
 /// The targets that the registers name, decoded when a draw first uses them. The others may be garbage.
 #[derive(Default)]
 pub(super) struct Bound {
@@ -101,6 +107,7 @@ impl Bound {
         let (mut usage, mut needed) = (Usage::default(), Targets::default());
         let registers = &*cx.registers;
         let mut masks = registers.get(CB_TARGET_MASK) & registers.get(CB_SHADER_MASK);
+        masks &= exported_slots(registers).fold(0, |exported, (_, slot)| exported | 0xf << (4 * slot));
         if assembly.color_mode != ColorMode::Normal || !assembly.rasterises {
             masks = 0;
         } else if is_dual_source(registers) {
