@@ -7,14 +7,14 @@ use crate::pattern::Bit;
 /// The address function of one level, as plain words that a shader can read.
 ///
 /// Every layout of both generations has this one form. A level is a grid of blocks. A *word*, the
-/// exclusive-or of one column for each set coordinate bit, gives the offset within the block
+/// exclusive-or of what each coordinate bit flips, gives the offset within the block
 /// (bits 0-15), and on gfx7 the pipe and bank (16-23) and the part of a split tile (24-31). Pipe
 /// and bank are spliced into the offset above its low byte.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 pub struct Addressing {
-    /// For x, y, z and the sample, what each of their bits flips in the word.
-    pub(crate) columns: [[u32; 16]; 4],
+    /// For x, y, z and the sample, and for each four of their bits, what every value flips in the word.
+    pub(crate) flips: [[[u32; 16]; 4]; 4],
     /// The size of a block in elements, as shifts.
     pub(crate) block_shift: [u32; 3],
     /// The word of the element at the origin.
@@ -55,6 +55,9 @@ pub(crate) const CHANNEL_SHIFT: u32 = 16;
 pub(crate) const SPLIT_SHIFT: u32 = 24;
 
 impl Addressing {
+    /// The same function in WGSL, for a module that declares a storage variable `level` holding these bytes.
+    pub const WGSL: &str = include_str!("addressing.wgsl");
+
     /// Rows of elements, one after the other.
     pub(crate) fn linear(element_bytes: u32) -> Self {
         Self { element_bytes, block_stride: [element_bytes, 0, 0], ..Self::zeroed() }
@@ -63,9 +66,11 @@ impl Addressing {
     /// Makes `bits` the word's bits from `first` up.
     pub(crate) fn place(&mut self, first: u32, bits: &[Bit]) {
         for (position, bit) in (first..).zip(bits) {
-            for (columns, mask) in self.columns.iter_mut().zip(bit.0) {
-                for index in set_bits(mask.into()) {
-                    columns[index] ^= 1 << position;
+            for (tables, mask) in self.flips.iter_mut().zip(bit.0) {
+                for (table, mask) in tables.iter_mut().zip(nibbles(mask.into())).filter(|&(_, mask)| mask != 0) {
+                    for (value, flips) in table.iter_mut().enumerate() {
+                        *flips ^= ((value & mask).count_ones() % 2) << position;
+                    }
                 }
             }
         }
@@ -82,7 +87,8 @@ impl Addressing {
     }
 
     fn flips(&self, axis: usize, coordinate: u32) -> u32 {
-        set_bits(coordinate & 0xffff).fold(0, |word, index| word ^ self.columns[axis][index])
+        let ([a, b, c, d], tables) = (nibbles(coordinate), &self.flips[axis]);
+        tables[0][a] ^ tables[1][b] ^ tables[2][c] ^ tables[3][d]
     }
 
     /// Does once what the elements of a row have in common.
@@ -122,10 +128,7 @@ impl Row<'_> {
     }
 }
 
-fn set_bits(mut mask: u32) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let index = (mask != 0).then(|| mask.trailing_zeros() as usize);
-        mask &= mask.wrapping_sub(1);
-        index
-    })
+fn nibbles(value: u32) -> [usize; 4] {
+    let value = value as usize;
+    [value & 15, value >> 4 & 15, value >> 8 & 15, value >> 12 & 15]
 }

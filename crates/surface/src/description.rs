@@ -132,6 +132,21 @@ impl Surface {
         Extent::new(halve(width), halve(height), depth)
     }
 
+    /// The least surface that holds both this one and `other`, each element where they have it.
+    ///
+    /// Descriptors of one image often differ in how many layers they admit to, and on gfx7 in how
+    /// many levels. `None` if the two differ in anything that moves an element.
+    pub fn union(&self, other: &Self) -> Option<Self> {
+        let (depth, levels) = (self.extent.depth.max(other.extent.depth), self.levels.max(other.levels));
+        let grown = |surface: &Self| Self { extent: Extent { depth, ..surface.extent }, levels, ..*surface };
+        let stays = |surface: &Self| match surface.tiling {
+            _ if surface.dimension == Dimension::Volume && surface.extent.depth != depth => false,
+            Tiling::Gfx7(_) => surface.extent.depth == depth || surface.levels == 1,
+            Tiling::Gfx10(_) => surface.levels == levels,
+        };
+        Some(grown(self)).filter(|union| *union == grown(other) && stays(self) && stays(other))
+    }
+
     /// Takes the swizzle that rides in the low bits of a base address into the tiling, and returns
     /// the address at which the surface really starts.
     pub fn take_swizzle(&mut self, address: u64) -> u64 {

@@ -99,6 +99,16 @@ impl Layout {
         spans
     }
 
+    /// The slices of `level` whose slabs hold any of `bytes`.
+    pub fn slices_touching(&self, level: u32, bytes: Range<u64>) -> Range<u32> {
+        let Level { offset, slab_depth, slab_size, slab_stride, .. } = self.levels[level as usize];
+        let first = (bytes.start + 1).saturating_sub(offset + slab_size).div_ceil(slab_stride);
+        let end = bytes.end.saturating_sub(offset).div_ceil(slab_stride);
+        let slice =
+            |slab: u64| (slab * u64::from(slab_depth)).min(self.surface.level_extent(level).depth.into()) as u32;
+        slice(first.min(end))..slice(end)
+    }
+
     /// The bytes of `level` when packed: samples of an element together, then x, y and z.
     pub fn packed_size(&self, level: u32) -> u64 {
         let bytes = u64::from(self.surface.element.bytes) * u64::from(self.surface.samples);
