@@ -10,7 +10,7 @@ mod view;
 pub(crate) use resolve::resolve;
 pub use resolve::{Arenas, Bound, Resolved};
 pub use sampler::{Border, Filter, Reduction, Sampler, Wrap};
-pub use target::{ColorTarget, DepthTarget};
+pub use target::{ColorTarget, DepthTarget, host_channels};
 pub use texture::{Content, Select, Shape, Texels, Texture};
 pub use view::{Image, Metadata, Run, View};
 

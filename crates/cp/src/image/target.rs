@@ -38,6 +38,16 @@ pub struct DepthTarget {
     pub stencil_clear: u8,
 }
 
+/// For X, Y, Z and W, the channel that holds it in the packed format that hosts have for `data`.
+pub const fn host_channels(data: DataFormat) -> [u8; 4] {
+    match data {
+        DataFormat::D5_6_5 | DataFormat::D1_5_5_5 => [2, 1, 0, 3],
+        DataFormat::D5_5_5_1 => [3, 2, 1, 0],
+        DataFormat::D4_4 => [1, 0, 2, 3],
+        _ => [0, 1, 2, 3],
+    }
+}
+
 /// Reads the registers of either family.
 struct Reader<'a> {
     registers: &'a RegisterFile,
@@ -176,6 +186,15 @@ impl ColorTarget {
             swap: ComponentSwap::from_code(field(CB_COLOR_INFO::COMP_SWAP)),
             clear: [CB_COLOR_CLEAR_WORD0, CB_COLOR_CLEAR_WORD1].map(|word| registers.get(word.at(slot))),
         }))
+    }
+
+    /// For each channel of the host's attachment, the shader output that it stores: 0 is red and 3 alpha.
+    pub fn outputs(&self) -> [Option<u8>; 4] {
+        let (data, mut outputs) = (self.view.format.data, [None; 4]);
+        for (channel, &output) in host_channels(data).into_iter().zip(self.swap.outputs(data)) {
+            outputs[usize::from(channel)] = Some(output);
+        }
+        outputs
     }
 
     /// What a draw to it may write.
