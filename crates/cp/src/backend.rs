@@ -1,0 +1,130 @@
+//! What the command processor asks of whatever runs its work.
+
+use crate::memory::{GuestAddress, Span};
+use crate::{Cause, Dispatch, draw, geometry, image};
+use shader_translate::trace::{ArenaRange, TraceArenas, Traced};
+
+/// Runs operations, on a GPU or on the CPU. It sees no packet and no register.
+///
+/// Only the command processor's thread calls it. Operations take effect in the order in which they
+/// are given, whichever queue they came from, and in order with each `Memory::write`: once
+/// [`run`](Self::run) returns, `Memory::read` gives their results, and a later write does not
+/// change what they read. The guest's own barriers are not passed on; spans say what must be ordered.
+pub trait Backend: Send {
+    /// Takes the operations in order. They need not have finished, or even started, when it returns.
+    ///
+    /// On an error, those before [`Failed::index`] have been taken and the rest have not.
+    fn run(&mut self, batch: &Batch<'_>) -> Result<(), Failed>;
+
+    /// Starts everything that has been taken, and gives a way to wait for it: `None` if it has all finished.
+    fn flush(&mut self) -> Result<Option<Box<dyn Fence>>, Cause>;
+}
+
+/// The end of some work on the host.
+pub trait Fence: Send {
+    /// Blocks until the work has finished. Fences are waited for in order, on the event thread.
+    ///
+    /// An error is a fault that only showed as the work ran, such as a loop that spent its budget.
+    fn wait(self: Box<Self>) -> Result<(), Late>;
+}
+
+/// An operation that a backend refused.
+#[derive(Clone, Debug)]
+pub struct Failed {
+    /// Its place in [`Batch::operations`].
+    pub index: usize,
+    /// Why.
+    pub cause: Cause,
+}
+
+/// A fault that showed only as the host ran the work.
+#[derive(Clone, Debug)]
+pub struct Late {
+    /// The operation at fault, as [`Batch::first`] numbers them, if the backend can tell.
+    pub operation: Option<u64>,
+    /// Why.
+    pub cause: Cause,
+}
+
+/// Operations that follow each other with nothing in between.
+#[derive(Clone, Copy, Debug)]
+pub struct Batch<'a> {
+    /// The operations.
+    pub operations: &'a [Operation],
+    /// What their ranges and indices refer to.
+    pub arenas: &'a Arenas,
+    /// The number of the first operation, among all that this backend has been given.
+    pub first: u64,
+}
+
+/// One piece of work for a backend.
+#[derive(Clone, Debug)]
+pub enum Operation {
+    /// Copies bytes, as if all were read before any is written. Both ends were mapped when it was prepared.
+    Copy {
+        /// The bytes to write, at any alignment.
+        to: Span,
+        /// The first byte to read, at any alignment.
+        from: GuestAddress,
+    },
+    /// Repeats a dword, whose low byte goes to the span's first.
+    Fill {
+        /// The bytes to write, at any alignment.
+        to: Span,
+        /// The pattern.
+        value: u32,
+    },
+    /// Runs a compute program.
+    Dispatch(Dispatch),
+    /// Draws.
+    Draw(draw::Draw),
+    /// Clears, resolves or copies targets, as some draws do in place of drawing.
+    Targets(draw::TargetWork),
+    /// Draws with vertex work that runs as compute, or moves streamout's counters.
+    Geometry(geometry::Work),
+    /// Samples the counters of draws.
+    Query(draw::Query),
+}
+
+impl Operation {
+    /// Whether it is what a draw packet became.
+    pub fn is_draw(&self) -> bool {
+        matches!(self, Self::Draw(_) | Self::Targets(_))
+    }
+}
+
+/// What one run of a program is given, as ranges of the [`Arenas`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Arguments {
+    /// Its user data, in [`Arenas::user_data`].
+    pub user_data: ArenaRange,
+    /// Its buffers and other words, in [`Arenas::trace`].
+    pub traced: Traced,
+    /// Its images and samplers, in [`Arenas::images`].
+    pub images: image::Resolved,
+}
+
+/// The storage that the operations of one preparation share. It is reused, so that a draw allocates nothing.
+#[derive(Debug, Default)]
+pub struct Arenas {
+    /// The user data of every program that runs.
+    pub user_data: Vec<u32>,
+    /// What tracing found.
+    pub trace: TraceArenas,
+    /// Decoded image and sampler descriptors.
+    pub images: image::Arenas,
+    /// The state of draws.
+    pub draws: draw::Arenas,
+    /// The state of their geometry stages.
+    pub geometry: geometry::Arenas,
+}
+
+impl Arenas {
+    pub(crate) fn clear(&mut self) {
+        self.user_data.clear();
+        self.trace.clear();
+        self.images.clear();
+        self.draws.clear();
+        self.geometry.clear();
+    }
+}

@@ -1,0 +1,137 @@
+//! The event thread: it waits for the host, and only then tells the frontend and finishes submissions.
+
+use super::{Event, OnFault, Shared, sync};
+use crate::{Backend, Fault, Fence, Late, Place, Queue, SubmissionId};
+use std::time::Instant;
+
+/// Work that has been started on the host, and what follows once it has finished.
+#[derive(Default)]
+pub(super) struct Flush {
+    fence: Option<Result<Box<dyn Fence>, Late>>,
+    events: Vec<Event>,
+    /// The faults among them that stopped their submissions.
+    stops: Vec<Fault>,
+    /// The number of its first operation, and the packet of each.
+    first: u64,
+    places: Vec<Place>,
+    /// Where each submission's operations begin among them.
+    owners: Vec<(usize, (Queue, SubmissionId))>,
+}
+
+impl Flush {
+    fn blame(&self, late: Late) -> Fault {
+        let index = late.operation.map_or(0, |operation| operation.saturating_sub(self.first) as usize);
+        let owner = self.owners.partition_point(|&(start, _)| start <= index).saturating_sub(1);
+        let (queue, submission) = self.owners[owner].1;
+        Fault { queue, submission, packet: self.places.get(index).copied().unwrap_or_default(), cause: late.cause }
+    }
+}
+
+/// What the command processor has gathered since the last flush.
+#[derive(Default)]
+pub(super) struct Unflushed {
+    next: Flush,
+    since: Option<Instant>,
+    urgent: bool,
+}
+
+impl Unflushed {
+    pub fn since(&self) -> Option<Instant> {
+        self.since
+    }
+
+    /// Whether the frontend is owed an interrupt, a flip or a fault.
+    pub fn is_urgent(&self) -> bool {
+        self.urgent
+    }
+
+    /// How many operations the backend has ever been given.
+    pub fn operations(&self) -> u64 {
+        self.next.first + self.next.places.len() as u64
+    }
+
+    /// Numbers some operations, and gives the first's number.
+    pub fn note_operations(&mut self, owner: (Queue, SubmissionId), places: &[Place]) -> u64 {
+        let first = self.operations();
+        if self.next.owners.last().is_none_or(|&(_, last)| last != owner) {
+            self.next.owners.push((self.next.places.len(), owner));
+        }
+        self.next.places.extend_from_slice(places);
+        self.since.get_or_insert_with(Instant::now);
+        first
+    }
+
+    pub fn tell(&mut self, event: Event) {
+        self.next.events.push(event);
+        self.since.get_or_insert_with(Instant::now);
+    }
+
+    pub fn signal(&mut self, event: Event) {
+        self.tell(event);
+        self.urgent = true;
+    }
+
+    pub fn fault(&mut self, fault: Fault, stops: bool) {
+        self.next.stops.extend(stops.then(|| fault.clone()));
+        self.signal(Event::Fault(fault));
+    }
+
+    /// Starts the backend's work. `last` is blamed for a failure that no operation caused.
+    pub fn flush(&mut self, backend: &mut dyn Backend, last: (Queue, SubmissionId)) -> Flush {
+        let next = Flush { first: self.operations(), ..Flush::default() };
+        let mut flush = std::mem::replace(self, Self { next, ..Self::default() }).next;
+        flush.owners.push((flush.places.len(), last));
+        flush.fence = backend.flush().map_err(|cause| Late { operation: None, cause }).transpose();
+        flush
+    }
+}
+
+pub(super) fn run(shared: &Shared, on_event: &(dyn Fn(Event) + Send + Sync)) {
+    let _closer = super::Closer(shared);
+    let mut state = shared.state.lock();
+    state.own_threads.push(sync::current());
+    loop {
+        let Some(mut flush) = state.flushes.pop_front() else {
+            if state.closed {
+                return;
+            }
+            state = shared.flushed.wait(state, None);
+            continue;
+        };
+        let stops = state.settings.on_fault == OnFault::Stop;
+        drop(state);
+
+        let waited = flush.fence.take().map_or(Ok(()), |fence| fence?.wait());
+        let published =
+            shared.environment.memory.publish().map_err(|error| Late { operation: None, cause: error.into() });
+        if let Err(late) = waited.and(published) {
+            let fault = flush.blame(late);
+            flush.stops.splice(..0, stops.then(|| fault.clone()));
+            flush.events.insert(0, Event::Fault(fault));
+        }
+        // A thread that waits for a submission finds that its events have been delivered.
+        flush.events.iter().cloned().for_each(on_event);
+
+        state = shared.state.lock();
+        flush.stops.into_iter().for_each(|fault| state.keep_fault(fault));
+        let was_idle = state.unfinished.is_empty();
+        for event in &flush.events {
+            match event {
+                Event::Finished(id) => drop(state.unfinished.remove(id)),
+                Event::Fault(_) => state.statistics.faults += 1,
+                _ => {}
+            }
+        }
+        if state.unfinished.is_empty() && !was_idle {
+            shared.finished.notify_all();
+            drop(state);
+            on_event(Event::Idle);
+            state = shared.state.lock();
+        }
+        state.in_flight -= 1;
+        shared.finished.notify_all();
+        if state.unflushed || state.closing {
+            shared.ring_processor();
+        }
+    }
+}

@@ -1,0 +1,317 @@
+//! Running one submission: checking what was prepared, preparing what was not, and making its stores.
+
+use super::events::Unflushed;
+use super::state::Queued;
+use super::{Clock, Event, OnFault, PacketRan, PrepareMode, Settings, Shared, Stale, Statistics};
+use crate::memory::{Memory, MemoryError, Span};
+use crate::prepare::{Action, End, Gate, Prepared};
+use crate::register_file::Carried;
+use crate::submit::Signal;
+use crate::walk::{Atomic, Cursor, Reach, Walker, Work};
+use crate::{Backend, Batch, Cause, Fault, Generation, Operation, Place, Queue, SubmissionId, Wait};
+use std::ops::Range;
+use std::time::Instant;
+
+/// A submission that has started. Between turns it is between two parts.
+pub(super) struct Running {
+    pub id: SubmissionId,
+    pub work: Work,
+    pub cursor: Cursor,
+    /// The wait that it must pass before it goes on.
+    pub gate: Option<(Place, Gate)>,
+    /// What a guest thread prepared, while that can still be used, and the part that is next.
+    ahead: Option<(Box<Prepared>, usize)>,
+    /// The registers that the submissions behind it were prepared with, once it has left its own preparation.
+    promised: Option<Carried>,
+    stale: Option<Stale>,
+    prepared_here: bool,
+    unbounded: bool,
+}
+
+impl Running {
+    pub fn new(id: SubmissionId, work: Work, cursor: Cursor, gate: Option<(Place, Gate)>) -> Self {
+        Self {
+            id,
+            work,
+            cursor,
+            gate,
+            ahead: None,
+            promised: None,
+            stale: None,
+            prepared_here: false,
+            unbounded: false,
+        }
+    }
+
+    /// Starts a submission. Preparations of lineages before `sound` began with the wrong registers.
+    pub fn start(queued: Queued, sound: u64) -> Self {
+        let mut running = Self::new(queued.id, queued.work, Cursor::default(), None);
+        if let Some((prepared, lineage)) = queued.prepared {
+            running.unbounded = prepared.unbounded_store.is_some() || !matches!(prepared.end, End::Finished);
+            running.stale = (lineage < sound).then_some(Stale::Registers);
+            running.ahead = (lineage >= sound).then_some((prepared, 0));
+        }
+        running
+    }
+}
+
+/// A queue's registers as they really are.
+pub(super) struct Back {
+    pub walker: Walker,
+    pub running: Option<Running>,
+}
+
+impl Back {
+    pub fn new(generation: Generation, queue: Queue) -> Self {
+        Self { walker: Walker::new(generation, queue), running: None }
+    }
+
+    pub fn registers(&mut self) -> &Carried {
+        self.walker.registers.carried()
+    }
+}
+
+/// How a turn ended.
+pub(super) enum Outcome {
+    /// There is more to run.
+    Going,
+    Blocked(Place, Wait),
+    /// The submission is issued. `diverged` says that it left other registers than its preparation promised.
+    Ended {
+        diverged: bool,
+        spare: Option<Box<Prepared>>,
+    },
+}
+
+/// Why the rest of a submission is not run.
+struct Stopped;
+
+/// The command processor's own state.
+pub(super) struct Executor<'a> {
+    pub shared: &'a Shared,
+    pub backend: Box<dyn Backend>,
+    pub unflushed: Unflushed,
+    /// The settings, as they were when the turn began.
+    pub settings: Settings,
+    /// What has been counted since then.
+    pub counted: Statistics,
+    pub blind: bool,
+    /// Whether the observer has asked that nothing more be run.
+    pub halted: bool,
+    /// The storage of its own preparations.
+    pub prepared: Option<Box<Prepared>>,
+    /// The submission whose turn it is.
+    pub current: (Queue, SubmissionId),
+}
+
+impl Executor<'_> {
+    /// Runs one part of the submission in `back`. With `abandoned`, a wait that does not pass is a fault.
+    pub fn turn(&mut self, back: &mut Back, abandoned: bool) -> Outcome {
+        let Back { walker, running: slot } = back;
+        let running = slot.as_mut().expect("a queue that is given a turn has a submission");
+        let going = match self.pass_gate(running, abandoned) {
+            Ok(Some((packet, wait))) => return Outcome::Blocked(packet, wait),
+            Ok(None) if self.halted => Err(Stopped),
+            Ok(None) => self.run_ahead(walker, running).unwrap_or_else(|| self.run_here(walker, running)),
+            Err(stopped) => Err(stopped),
+        };
+        if going.as_ref().is_ok_and(|&going| going) {
+            return Outcome::Going;
+        }
+        let mut running = slot.take().expect("it was just used");
+        let mut diverged = running.promised.is_some_and(|promised| promised != *walker.registers.carried());
+        if going.is_err() {
+            diverged = true;
+            if let Some(rung) = running.work.ring {
+                walker.registers.set_internal(crate::register_file::Internal::RingPosition, rung.end);
+                let _ = self.store(rung.ring.read_pointer.span(4), rung.offset(rung.end).into());
+            }
+        }
+        self.unflushed.tell(Event::Finished(running.id));
+        Outcome::Ended { diverged, spare: running.ahead.take().map(|(prepared, _)| prepared) }
+    }
+
+    /// The wait that still holds the submission, if one does.
+    fn pass_gate(&mut self, running: &mut Running, abandoned: bool) -> Result<Option<(Place, Wait)>, Stopped> {
+        let Some((packet, gate)) = running.gate.filter(|_| !self.halted) else { return Ok(None) };
+        match self.try_gate(gate) {
+            Ok(true) => {}
+            Ok(false) if abandoned => {
+                self.report(packet, Cause::NeverReleased(gate.wait().into()), true);
+                return Err(Stopped);
+            }
+            Ok(false) => return Ok(Some((packet, gate.wait()))),
+            Err(error) => self.fault(packet, error.into())?,
+        }
+        running.gate = None;
+        Ok(None)
+    }
+
+    fn try_gate(&mut self, gate: Gate) -> Result<bool, MemoryError> {
+        let value = load(self.memory(), gate.wait().span())?;
+        let (passes, atomic) = match gate {
+            Gate::Memory(condition) => (condition.holds(value), None),
+            Gate::Semaphore(address) => (value != 0, Some(Atomic::acquire(address))),
+            Gate::Swap(atomic) => (atomic.condition().holds(value), Some(atomic)),
+        };
+        if let Some(atomic) = atomic.filter(|_| passes) {
+            self.store(atomic.span, atomic.apply(value))?;
+        }
+        Ok(passes)
+    }
+
+    /// Runs the next part that a guest thread prepared, if there is one and its reads still hold.
+    /// It says whether the submission goes on.
+    fn run_ahead(&mut self, walker: &mut Walker, running: &mut Running) -> Option<Result<bool, Stopped>> {
+        let (prepared, index) = running.ahead.as_mut().filter(|(prepared, index)| *index < prepared.parts.len())?;
+        let (reads, changes) = (prepared.share(*index, |part| part.reads), prepared.share(*index, |part| part.changes));
+        if let Some(read) = prepared.reads.first_changed(reads, self.memory()).filter(|_| !self.blind) {
+            let mut promised = walker.registers.carried().clone();
+            promised.apply(&prepared.changes[changes.start..]);
+            (running.promised, running.stale, *index) = (Some(promised), Some(Stale::Changed(read)), usize::MAX);
+            return None;
+        }
+        walker.registers.carried().apply(&prepared.changes[changes]);
+        let part = &prepared.parts[*index];
+        let result = self.run_part(prepared, *index);
+        *index += 1;
+        let going = *index < prepared.parts.len() || !matches!(prepared.end, End::Finished);
+        if going {
+            (running.cursor, running.gate) = (part.next.clone(), part.gate);
+        }
+        Some(result.map(|()| going))
+    }
+
+    /// Prepares from the cursor to the next wait, and runs that. Only this raises the faults of packets.
+    fn run_here(&mut self, walker: &mut Walker, running: &mut Running) -> Result<bool, Stopped> {
+        let mut prepared = self.prepared.take().unwrap_or_default();
+        let reach = if self.settings.prepare == PrepareMode::Serial { Reach::Packet } else { Reach::Part };
+        let began = self.shared.observer.as_ref().map(|observer| (observer, Instant::now()));
+        walker.prepare((&self.shared.environment, None), &running.work, running.cursor.clone(), reach, &mut prepared);
+        let stale = running.stale.take();
+        self.counted.prepared_again += u64::from(stale.is_some());
+        self.counted.prepared_on_cp += u64::from(!std::mem::replace(&mut running.prepared_here, true));
+        if prepared.unbounded_store.is_some() {
+            self.counted.unbounded += u64::from(!std::mem::replace(&mut running.unbounded, true));
+        }
+        if let Some((observer, began)) = began {
+            let report = self.shared.report(self.current.0, true, began, &prepared);
+            observer.prepared(running.id, &super::Preparation { stale, ..report });
+        }
+
+        let part = &prepared.parts[0];
+        (running.cursor, running.gate) = (part.next.clone(), part.gate);
+        let result = self.run_part(&prepared, 0).and_then(|()| match &prepared.end {
+            End::Finished => Ok(false),
+            End::Paused | End::Unsettled(_) => Ok(true),
+            End::Fault { packet, cause, after } => {
+                running.cursor = after.clone();
+                self.fault(*packet, cause.clone()).map(|()| true)
+            }
+        });
+        self.prepared = Some(prepared);
+        result
+    }
+
+    fn run_part(&mut self, prepared: &Prepared, index: usize) -> Result<(), Stopped> {
+        let Range { start: mut next, end } = prepared.share(index, |part| part.operations);
+        for step in &prepared.steps[prepared.share(index, |part| part.steps)] {
+            self.issue(prepared, std::mem::replace(&mut next, step.operations)..step.operations)?;
+            if let Err(error) = self.act(prepared, step.packet, &step.action) {
+                self.fault(step.packet, error.into())?;
+            }
+            if self.halted {
+                return Err(Stopped);
+            }
+        }
+        self.issue(prepared, next..end)
+    }
+
+    /// Gives operations to the backend.
+    fn issue(&mut self, prepared: &Prepared, mut range: Range<usize>) -> Result<(), Stopped> {
+        while !range.is_empty() {
+            let (operations, places) = (&prepared.operations[range.clone()], &prepared.places[range.clone()]);
+            let first = self.unflushed.note_operations(self.current, places);
+            let failed = self.backend.run(&Batch { operations, arenas: &prepared.arenas, first }).err();
+            let taken = failed.as_ref().map_or(operations.len(), |failed| failed.index.min(operations.len() - 1));
+            for operation in &operations[..taken] {
+                self.counted.dispatches += u64::from(matches!(operation, Operation::Dispatch(_)));
+                self.counted.draws += u64::from(operation.is_draw());
+            }
+            range.start += taken + 1;
+            if let Some(failed) = failed {
+                self.fault(places[taken], failed.cause)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn act(&mut self, prepared: &Prepared, packet: Place, action: &Action) -> Result<(), MemoryError> {
+        let memory = &self.shared.environment.memory;
+        match *action {
+            Action::Store { address, ref words } => {
+                memory.publish()?;
+                memory
+                    .write(address, bytemuck::cast_slice(&prepared.stored[words.start as usize..words.end as usize]))?;
+            }
+            Action::Timestamp(span) => self.store(span, self.shared.clock.tick(self.settings.clock == Clock::Host))?,
+            Action::StoreIf { condition, address, value } => {
+                if condition.holds(load(memory, condition.span)?) {
+                    self.store(address.span(4), value.into())?;
+                }
+            }
+            Action::Atomic(atomic) => self.store(atomic.span, atomic.apply(load(memory, atomic.span)?))?,
+            Action::Raise(Signal::Flip(flip)) => self.unflushed.signal(Event::Flip(flip)),
+            Action::Raise(Signal::Interrupt(interrupt)) => {
+                self.unflushed.signal(Event::Interrupt(self.current.0, interrupt))
+            }
+            Action::Overridden => self.counted.skipped += 1,
+            Action::Observe(ref observed) => {
+                let ran = PacketRan {
+                    queue: self.current.0,
+                    submission: self.current.1,
+                    place: packet,
+                    depth: observed.depth,
+                    words: &observed.words,
+                    skipped: observed.skipped,
+                    operations: &prepared.operations[observed.operations.clone()],
+                    arenas: &prepared.arenas,
+                    writes: &prepared.writes[observed.writes.clone()],
+                    programs: &observed.programs,
+                };
+                self.halted = self.shared.observer.as_ref().is_some_and(|observer| observer.packet(&ran).is_break());
+            }
+        }
+        Ok(())
+    }
+
+    fn memory(&self) -> &Memory {
+        &self.shared.environment.memory
+    }
+
+    /// Stores the low bytes of `value`. Any store may be a label, so earlier results are made visible first.
+    fn store(&self, span: Span, value: u64) -> Result<(), MemoryError> {
+        self.memory().publish()?;
+        self.memory().write(span.start, &value.to_le_bytes()[..span.len().min(8) as usize])
+    }
+
+    /// Reports a fault, and says whether the submission goes on.
+    fn fault(&mut self, packet: Place, cause: Cause) -> Result<(), Stopped> {
+        let stops = self.settings.on_fault == OnFault::Stop;
+        self.report(packet, cause, stops);
+        self.counted.skipped += u64::from(!stops);
+        if stops { Err(Stopped) } else { Ok(()) }
+    }
+
+    fn report(&mut self, packet: Place, cause: Cause, stops: bool) {
+        let (queue, submission) = self.current;
+        self.unflushed.fault(Fault { queue, submission, packet, cause }, stops);
+    }
+}
+
+/// The value of 4 or 8 bytes.
+fn load(memory: &Memory, span: Span) -> Result<u64, MemoryError> {
+    let mut bytes = [0; 8];
+    memory.read(span.start, &mut bytes[..span.len().min(8) as usize])?;
+    Ok(u64::from_le_bytes(bytes))
+}

@@ -1,0 +1,248 @@
+//! The guest thread's side of a submission: prepare it, and wait and prepare again while that is stale.
+
+use super::state::State;
+use super::sync::MutexGuard;
+use super::{Error, Preparation, PrepareMode, Shared, Stale};
+use crate::memory::GuestAddress;
+use crate::prepare::{End, Prepared, QueuedStores};
+use crate::register_file::Carried;
+use crate::walk::{Cursor, Reach, Walker, Work};
+use crate::{Generation, Queue, SubmissionId, limits};
+use smallvec::SmallVec;
+use std::time::{Duration, Instant};
+
+/// How often a submission is prepared again before it is left to the command processor.
+const REPEATS: usize = 3;
+
+type Locked<'a> = MutexGuard<'a, State>;
+type Ids = SmallVec<[SubmissionId; 8]>;
+
+/// A queue's registers as they will be once everything that is queued has run.
+pub(super) struct Front {
+    walker: Walker,
+    /// The same, without the changes of a preparation that may yet be thrown away.
+    kept: Carried,
+    /// They are right while this is the queue's lineage.
+    lineage: u64,
+}
+
+impl Front {
+    pub fn new(generation: Generation, queue: Queue) -> Self {
+        Self { walker: Walker::new(generation, queue), kept: Carried::initial(generation), lineage: 0 }
+    }
+
+    /// Advances the carried state past the preparation that is kept.
+    fn carry_registers(&mut self, prepared: &Prepared) {
+        self.kept.apply(&prepared.changes);
+    }
+
+    fn discard(&mut self, prepared: &Prepared) {
+        self.walker.registers.undo(&prepared.changes, &self.kept);
+    }
+}
+
+/// The stores that are queued ahead of a preparation.
+struct Ahead<'a> {
+    shared: &'a Shared,
+    queue: usize,
+}
+
+impl QueuedStores for Ahead<'_> {
+    fn value_at(&self, address: GuestAddress) -> Option<u32> {
+        let state = self.shared.state.lock();
+        let values = state.queues.iter().map(|queue| queue.writes.value_at(queue.issued, address));
+        let mut writers = values.enumerate().filter_map(|(index, value)| Some((index, value?)));
+        // Nothing here says in which order two queues will write.
+        match (writers.next(), writers.next()) {
+            (Some((index, value)), None) if index == self.queue => value,
+            _ => None,
+        }
+    }
+}
+
+/// One call of `submit`.
+struct Submitting<'a> {
+    shared: &'a Shared,
+    queue: usize,
+    work: Work,
+    after: Vec<SubmissionId>,
+    began: Instant,
+    waited: Duration,
+    preparations: u64,
+    /// For the observer.
+    reports: Vec<Preparation>,
+}
+
+/// Prepares `work` on this thread if it can, and queues it.
+pub(super) fn preparing(
+    shared: &Shared,
+    name: Queue,
+    work: Work,
+    after: &[SubmissionId],
+) -> Result<SubmissionId, Error> {
+    let began = Instant::now();
+    let _span = tracing::debug_span!("submit", queue = %name).entered();
+    let mut state = shared.state.lock();
+    if let Some(&id) = after.iter().find(|&&id| id >= state.next_id) {
+        return Err(Error::NoSuchSubmission(id));
+    }
+    let queue = state.queue(name, shared.environment.guest.generation)?;
+    let (waited, reports) = (Duration::ZERO, Vec::new());
+    let mut call = Submitting { shared, queue, work, after: after.to_vec(), began, waited, preparations: 0, reports };
+
+    let (mut state, id) = call.run(state);
+    state.statistics.prepared_again += call.preparations.saturating_sub(1);
+    state.statistics.waiting += call.waited;
+    state.statistics.submitting += began.elapsed();
+    let closed = state.closed;
+    drop(state);
+    shared.ring_processor();
+    if let Some(observer) = &shared.observer {
+        call.reports.iter().for_each(|report| observer.prepared(id, report));
+    }
+    if closed { Err(Error::ShutDown) } else { Ok(id) }
+}
+
+impl<'a> Submitting<'a> {
+    fn run(&mut self, mut state: Locked<'a>) -> (Locked<'a>, SubmissionId) {
+        if state.is_own_thread() {
+            return self.hand_over(state);
+        }
+        state = self.make_room(state);
+        let mut awaited = Ids::new();
+        // A queue whose registers are unknown costs one more round, in which nothing is prepared.
+        for _ in 0..=REPEATS + 1 {
+            if state.settings.prepare != PrepareMode::Guest || self.preparations > REPEATS as u64 {
+                break;
+            }
+            let issued;
+            (state, issued) = self.wait_for(state, &awaited);
+            if !issued {
+                break;
+            }
+            match self.attempt(state) {
+                (state, Ok(id)) => return (state, id),
+                (locked, Err(writers)) => (state, awaited) = (locked, writers),
+            }
+        }
+        self.hand_over(state)
+    }
+
+    /// Prepares once. If that is stale, it gives the submissions that must run before the next try.
+    fn attempt(&mut self, state: Locked<'a>) -> (Locked<'a>, Result<SubmissionId, Ids>) {
+        let shared = self.shared;
+        let ends = state.queues[self.queue].ends.clone();
+        drop(state);
+        let mut front = ends.front.lock();
+        let mut state = shared.state.lock();
+        let queue = &state.queues[self.queue];
+        let (name, lineage) = (queue.name, queue.lineage);
+        if let Some(last) = queue.tail().filter(|_| front.lineage != lineage) {
+            return (state, Err(Ids::from_elem(last, 1)));
+        }
+        let unissued: Ids = state.queues.iter().map(|queue| queue.issued).collect();
+        let mut prepared = state.spares.pop().unwrap_or_default();
+        state.preparing += 1;
+        drop(state);
+
+        if front.lineage != lineage {
+            // The queue is empty, so the registers that it really has are the ones to carry on from.
+            front.kept.clone_from(ends.back.lock().registers());
+            let Front { walker, kept, .. } = &mut *front;
+            walker.registers.carried().clone_from(kept);
+            front.lineage = lineage;
+        }
+        let began = shared.observer.as_ref().map(|_| Instant::now());
+        let reads = (&shared.environment, Some(&Ahead { shared, queue: self.queue } as &dyn QueuedStores));
+        front.walker.prepare(reads, &self.work, Cursor::default(), Reach::Submission, &mut prepared);
+        self.preparations += 1;
+        self.reports.extend(began.map(|began| shared.report(name, false, began, &prepared)));
+
+        // Checking for overlaps, carrying the registers and queueing are one step.
+        let mut state = shared.state.lock();
+        state.preparing -= 1;
+        let firsts = unissued.into_iter().chain(std::iter::repeat(SubmissionId(0)));
+        let conflicts =
+            state.queues.iter().zip(firsts).filter_map(|(queue, first)| queue.writes.conflict(first, &prepared));
+        let conflicts: SmallVec<[_; 4]> = conflicts.filter(|_| !state.is_blind()).collect();
+        let stale = match conflicts.iter().max() {
+            Some(&(writer, read)) => Stale::Conflict { read, writer },
+            None if state.queues[self.queue].lineage != lineage => Stale::Registers,
+            None => {
+                let id = self.keep(&mut state, &mut front, prepared);
+                return (state, Ok(id));
+            }
+        };
+        front.discard(&prepared);
+        state.recycle(prepared);
+        state.statistics.conflicts += 1;
+        self.reports.last_mut().into_iter().for_each(|report| report.stale = Some(stale));
+        let same_queue = state.queues[self.queue].tail().filter(|_| state.queues[self.queue].lineage != lineage);
+        (state, Err(conflicts.iter().map(|&(writer, _)| writer).chain(same_queue).collect()))
+    }
+
+    fn keep(&mut self, state: &mut State, front: &mut Front, prepared: Box<Prepared>) -> SubmissionId {
+        front.carry_registers(&prepared);
+        let (id, anyone_preparing) = (state.next_id, state.preparing > 0);
+        let complete = matches!(prepared.end, End::Finished);
+        let bounded = complete && prepared.unbounded_store.is_none();
+        state.statistics.unbounded += u64::from(!bounded);
+        let queue = &mut state.queues[self.queue];
+        queue.writes.sweep(queue.issued, anyone_preparing);
+        if bounded {
+            queue.writes.add(id, &front.walker.caches.own);
+        } else {
+            queue.writes.add_everything(id);
+        }
+        queue.lineage += u64::from(!complete);
+        let (work, after) = (std::mem::take(&mut self.work), std::mem::take(&mut self.after));
+        state.enqueue(self.queue, work, after, Some((prepared, front.lineage)))
+    }
+
+    /// Queues the work unprepared. Until it has run, it writes everything and its registers are unknown.
+    fn hand_over(&mut self, mut state: Locked<'a>) -> (Locked<'a>, SubmissionId) {
+        let id = state.enqueue(self.queue, std::mem::take(&mut self.work), std::mem::take(&mut self.after), None);
+        let queue = &mut state.queues[self.queue];
+        queue.writes.add_everything(id);
+        queue.lineage += 1;
+        (state, id)
+    }
+
+    /// Waits until all of `ids` have been issued. It gives up if one is blocked, or at the wait limit.
+    fn wait_for(&mut self, mut state: Locked<'a>, ids: &[SubmissionId]) -> (Locked<'a>, bool) {
+        loop {
+            let mut holders = ids.iter().filter_map(|&id| state.holder(id)).peekable();
+            if holders.peek().is_none() {
+                return (state, true);
+            }
+            let left = state.settings.wait_limit.map(|limit| limit.saturating_sub(self.began.elapsed()));
+            if holders.any(|queue| state.is_blocked(queue)) || left == Some(Duration::ZERO) || state.closed {
+                return (state, false);
+            }
+            state = self.sleep(state, left);
+        }
+    }
+
+    /// Waits while the queue is full. If submissions are being handed over, it lets them all run:
+    /// that is how a queue that never empties finds its way back to preparing on the guest's thread.
+    fn make_room(&mut self, mut state: Locked<'a>) -> Locked<'a> {
+        let queue = &state.queues[self.queue];
+        if queue.queued.len() >= limits::QUEUE_DEPTH {
+            let handing_over = state.settings.prepare == PrepareMode::Guest
+                && queue.queued.back().is_some_and(|last| last.prepared.is_none());
+            let awaited = queue.queued[queue.queued.len() - if handing_over { 1 } else { limits::QUEUE_DEPTH / 2 }].id;
+            while state.holder(awaited).is_some_and(|queue| !state.is_blocked(queue)) && !state.closed {
+                state = self.sleep(state, None);
+            }
+        }
+        state
+    }
+
+    fn sleep(&mut self, state: Locked<'a>, limit: Option<Duration>) -> Locked<'a> {
+        let _span = tracing::debug_span!("wait").entered();
+        let began = Instant::now();
+        let state = self.shared.issued.wait(state, limit);
+        self.waited += began.elapsed();
+        state
+    }
+}

@@ -1,0 +1,346 @@
+//! What the code that prepares one packet works with.
+
+use super::prepared::{Action, Gate, Part, Prepared, Step};
+use super::programs::{ProgramCache, Programs};
+use super::reads::{OwnWrites, QueuedStores, SettledReads};
+use crate::memory::{GuestAddress, Memory, Span};
+use crate::register_file::Change;
+use crate::walk::Cursor;
+use crate::{
+    Arenas, Arguments, Cause, Guest, Operation, Pipeline, Place, RegisterFile, Unbounded, UsedProgram, Writer,
+    WrittenSpan, image,
+};
+use shader_translate::trace::{ArenaRange, TraceInput, Traced};
+use shader_translate::{Config, Program};
+use std::sync::Arc;
+
+/// What every preparation of one GPU shares.
+pub(crate) struct Environment {
+    pub guest: Guest,
+    pub memory: Arc<Memory>,
+    pub programs: ProgramCache,
+    /// Whether there is an observer, which is shown each packet.
+    pub observed: bool,
+}
+
+impl Environment {
+    pub fn new(guest: Guest, memory: Arc<Memory>, observed: bool) -> Self {
+        Self { guest, memory, programs: ProgramCache::default(), observed }
+    }
+}
+
+/// What one queue's preparations reuse. None of it changes a result.
+#[derive(Default)]
+pub(crate) struct Caches {
+    programs: Programs,
+    epoch: u64,
+    /// The writes of the packet that is being prepared, with where the words of each store are.
+    pending: Vec<(Span, Option<u32>)>,
+    /// With an observer: where each program of this epoch was found.
+    found: Vec<UsedProgram>,
+    /// What the last preparation writes.
+    pub own: OwnWrites,
+}
+
+/// How long the lists were before a packet, so that it can be taken back.
+#[derive(Clone, Copy)]
+pub(crate) struct Mark {
+    pub operations: usize,
+    pub writes: usize,
+    steps: usize,
+}
+
+/// A preparation in progress.
+pub(crate) struct Context<'a> {
+    pub guest: &'a Guest,
+    /// For asking what is mapped. Its bytes must be read through [`read`](Self::read).
+    pub memory: &'a Memory,
+    pub registers: &'a mut RegisterFile,
+    pub arenas: &'a mut Arenas,
+    pub reads: SettledReads<'a>,
+    /// The packet that is being prepared.
+    pub packet: Place,
+    /// With an observer: the programs that the packet uses.
+    pub used: Option<Vec<UsedProgram>>,
+    /// Whether the packet uses a program that the frontend skips.
+    pub overridden: bool,
+    cache: &'a ProgramCache,
+    programs: &'a mut Programs,
+    epoch: &'a mut u64,
+    pending: &'a mut Vec<(Span, Option<u32>)>,
+    found: &'a mut Vec<UsedProgram>,
+    has_aliases: bool,
+    parts: &'a mut Vec<Part>,
+    steps: &'a mut Vec<Step>,
+    operations: &'a mut Vec<Operation>,
+    places: &'a mut Vec<Place>,
+    changes: &'a mut Vec<Change>,
+    writes: &'a mut Vec<WrittenSpan>,
+    unbounded_store: &'a mut Option<Unbounded>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(
+        environment: &'a Environment,
+        queued: Option<&'a dyn QueuedStores>,
+        registers: &'a mut RegisterFile,
+        caches: &'a mut Caches,
+        out: &'a mut Prepared,
+    ) -> Self {
+        out.clear();
+        caches.own.clear();
+        caches.programs.begin(&environment.programs);
+
+        let mut cx = Self {
+            guest: &environment.guest,
+            memory: &environment.memory,
+            registers,
+            arenas: &mut out.arenas,
+            reads: SettledReads::new(&environment.memory, queued, &mut out.reads, &mut caches.own),
+            packet: Place::default(),
+            used: environment.observed.then(Vec::new),
+            overridden: false,
+            cache: &environment.programs,
+            programs: &mut caches.programs,
+            epoch: &mut caches.epoch,
+            pending: &mut caches.pending,
+            found: &mut caches.found,
+            has_aliases: environment.memory.has_aliases(),
+            parts: &mut out.parts,
+            steps: &mut out.steps,
+            operations: &mut out.operations,
+            places: &mut out.places,
+            changes: &mut out.changes,
+            writes: &mut out.writes,
+            unbounded_store: &mut out.unbounded_store,
+        };
+        cx.new_epoch();
+        cx
+    }
+
+    /// While this stays the same, whatever was read still holds and need not be read again, and
+    /// spans that were added need not be added again. All registers count as dirty when it changes.
+    #[inline]
+    pub fn epoch(&self) -> u64 {
+        *self.epoch
+    }
+
+    /// Makes the next packet rely on nothing that earlier ones read or added.
+    pub fn new_epoch(&mut self) {
+        *self.epoch += 1;
+        self.registers.mark_all_dirty();
+        self.reads.forget();
+        self.found.clear();
+    }
+
+    /// Reads what the packet will find at `address`. Keep to packets, code, descriptors and pointers.
+    #[inline]
+    pub fn read(&mut self, address: GuestAddress, words: &mut [u32]) -> Result<(), Cause> {
+        Ok(self.reads.read(dword_aligned(address), words)?)
+    }
+
+    /// As [`read`](Self::read), for a value that the command processor itself acts on.
+    pub fn read_array<const N: usize>(&mut self, address: GuestAddress) -> Result<[u32; N], Cause> {
+        let mut words = [0; N];
+        self.load(address, &mut words)?;
+        Ok(words)
+    }
+
+    /// Reads values for registers or decisions. It fails rather than give words that are known to be stale.
+    pub fn load(&mut self, address: GuestAddress, words: &mut [u32]) -> Result<(), Cause> {
+        self.reads.read_forwarding(dword_aligned(address), words)?;
+        match self.reads.unsettled {
+            Some(_) => Err(Cause::unsupported("reading ahead of the submission's own write")),
+            None => Ok(()),
+        }
+    }
+
+    /// The program at `address`. If it calls a fetch shader, it depends on `user_data` too.
+    #[inline]
+    pub fn program(
+        &mut self,
+        address: GuestAddress,
+        config: &Config,
+        user_data: &[u32],
+    ) -> Result<Arc<Program>, Cause> {
+        let program = self.programs.find((self.cache, &mut self.reads, *self.epoch), address, config, user_data)?;
+        if self.used.is_some() {
+            self.found.push(UsedProgram { address, program: program.clone() });
+        }
+        Ok(program)
+    }
+
+    /// The input of a trace that knows nothing of the ids.
+    #[inline]
+    pub fn trace_input(user_data: &[u32]) -> TraceInput<'_> {
+        TraceInput::new(user_data, Span::GDS.start.get())
+    }
+
+    /// Finds the buffers, images and samplers of one run of `program`, and adds the spans of its stores.
+    #[inline]
+    pub fn trace(&mut self, program: &Program, input: &TraceInput<'_>) -> Result<Arguments, Cause> {
+        let traced = self.run_trace(program, input);
+        self.bind(program, input, traced)
+    }
+
+    /// The first half of [`trace`](Self::trace), for a caller that edits the bindings.
+    #[inline]
+    pub fn run_trace(&mut self, program: &Program, input: &TraceInput<'_>) -> Traced {
+        program.trace().run(input, &mut self.reads, &mut self.arenas.trace)
+    }
+
+    /// The second half.
+    #[inline]
+    pub fn bind(&mut self, program: &Program, input: &TraceInput<'_>, traced: Traced) -> Result<Arguments, Cause> {
+        self.overridden |= self.programs.is_skipped(program);
+        if let Some(used) = &mut self.used {
+            used.extend(self.found.iter().find(|found| std::ptr::eq(&*found.program, program)).cloned());
+        }
+        match Pipeline::dispatch_write_spans(&traced, &self.arenas.trace) {
+            Ok(spans) => spans.for_each(|span| {
+                self.writes.push(WrittenSpan { span, packet: self.packet, writer: Writer::Buffer });
+                self.pending.push((span, None));
+            }),
+            Err(reason) => {
+                self.unbounded_store.get_or_insert(Unbounded::Store { packet: self.packet, reason });
+                self.pending.push((Span::EVERYTHING, None));
+            }
+        }
+        let images = image::resolve(self, program, &traced)?;
+        let start = self.arenas.user_data.len() as u32;
+        self.arenas.user_data.extend_from_slice(input.user_data);
+        Ok(Arguments { user_data: ArenaRange { start, end: self.arenas.user_data.len() as u32 }, traced, images })
+    }
+
+    /// Adds a span that the packet's operations may write.
+    #[inline]
+    pub fn may_write(&mut self, span: Span, writer: Writer) {
+        self.add_write(span, writer, None);
+    }
+
+    fn add_write(&mut self, span: Span, writer: Writer, words: Option<u32>) {
+        if !span.is_empty() {
+            self.writes.push(WrittenSpan { span, packet: self.packet, writer });
+            self.pending.push((span, words));
+        }
+    }
+
+    /// Adds an operation. Its spans are added apart, with [`may_write`](Self::may_write).
+    #[inline]
+    pub fn push(&mut self, operation: Operation) {
+        self.operations.push(operation);
+        self.places.push(self.packet);
+    }
+
+    /// Adds something for the command processor to do after the operations so far.
+    pub fn act(&mut self, action: Action) {
+        self.steps.push(Step { packet: self.packet, operations: self.operations.len(), action });
+    }
+
+    /// Copies bytes on the device, with their span.
+    pub fn copy(&mut self, to: GuestAddress, from: GuestAddress, bytes: u64) -> Result<(), Cause> {
+        // Drivers prefetch by copying bytes onto themselves.
+        if bytes != 0 && to != from {
+            self.mapped(from, bytes)?;
+            let to = self.mapped(to, bytes)?;
+            self.may_write(to, Writer::Packet);
+            self.push(Operation::Copy { to, from });
+        }
+        Ok(())
+    }
+
+    /// Repeats a dword on the device, with its span.
+    pub fn fill(&mut self, to: GuestAddress, value: u32, bytes: u64) -> Result<(), Cause> {
+        if bytes != 0 {
+            let to = self.mapped(to, bytes)?;
+            self.may_write(to, Writer::Packet);
+            self.push(Operation::Fill { to, value });
+        }
+        Ok(())
+    }
+
+    /// The span of `bytes` bytes at `address`, which must all exist.
+    pub fn mapped(&self, address: GuestAddress, bytes: u64) -> Result<Span, Cause> {
+        let span = address.span(bytes);
+        self.memory.require_mapped(span)?;
+        if span.len() == bytes { Ok(span) } else { Err(crate::memory::MemoryError::Unmapped(span.end).into()) }
+    }
+
+    /// Has the command processor store `words`, with their span. Later packets that read them need not wait.
+    pub fn store(&mut self, address: GuestAddress, words: &[u32]) {
+        let address = dword_aligned(address);
+        let start = self.reads.own.stored.len() as u32;
+        self.reads.own.stored.extend_from_slice(words);
+        self.add_write(address.span(size_of_val(words) as u64), Writer::Packet, Some(start));
+        self.act(Action::Store { address, words: start..start + words.len() as u32 });
+    }
+
+    /// Begins a packet.
+    #[inline]
+    pub fn begin(&mut self, packet: Place) -> Mark {
+        self.packet = packet;
+        Mark { operations: self.operations.len(), writes: self.writes.len(), steps: self.steps.len() }
+    }
+
+    /// Makes the packet's writes count for the reads of later ones.
+    #[inline]
+    pub fn commit(&mut self) {
+        if !self.pending.is_empty() {
+            self.commit_writes();
+        }
+    }
+
+    fn commit_writes(&mut self) {
+        if self.has_aliases {
+            let aliases = self.pending.iter().flat_map(|&(span, _)| self.memory.aliases(span));
+            let aliases: Vec<_> = aliases.map(|alias| (alias, None)).collect();
+            self.pending.splice(..0, aliases);
+        }
+        let mut stale = false;
+        for (span, words) in self.pending.drain(..) {
+            if words.is_some() || !self.reads.own.is_unknown(span) {
+                stale = stale || self.reads.remembers(span);
+                self.reads.written(span, words);
+            }
+        }
+        if stale {
+            self.new_epoch();
+        }
+    }
+
+    /// Takes back all that a packet added, but for its reads.
+    pub fn undo(&mut self, mark: Mark) {
+        self.operations.truncate(mark.operations);
+        self.places.truncate(mark.operations);
+        self.writes.truncate(mark.writes);
+        self.steps.truncate(mark.steps);
+        self.pending.clear();
+        self.used.iter_mut().for_each(Vec::clear);
+        self.new_epoch();
+    }
+
+    /// A measure of the memory that the preparation holds, in dwords.
+    pub fn size(&self) -> usize {
+        const EACH: usize = 64;
+        self.reads.log.dwords() + self.reads.own.stored.len() + EACH * (self.operations.len() + self.steps.len())
+    }
+
+    /// Ends a part. The stream goes on at `next`, once `gate` lets it.
+    pub fn end_part(&mut self, next: &Cursor, gate: Option<(Place, Gate)>) {
+        self.registers.take_changes(self.changes);
+        self.parts.push(Part {
+            reads: self.reads.end_part(),
+            steps: self.steps.len(),
+            operations: self.operations.len(),
+            changes: self.changes.len(),
+            next: next.clone(),
+            gate,
+        });
+        self.new_epoch();
+    }
+}
+
+#[inline]
+fn dword_aligned(address: GuestAddress) -> GuestAddress {
+    GuestAddress::from_raw(address.get() & !3)
+}

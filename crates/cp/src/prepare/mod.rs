@@ -1,0 +1,17 @@
+//! Preparing: turning packets into operations, ahead of the queue that will run them.
+//!
+//! It is pure. It reads memory only through [`SettledReads`], writes none, and leaves its changes
+//! to the registers as a list that can be kept or taken back.
+
+mod context;
+mod prepared;
+mod programs;
+mod reads;
+mod span_map;
+mod windows;
+
+pub(crate) use context::{Caches, Context, Environment, Mark};
+pub(crate) use prepared::{Action, End, Gate, Observed, Prepared};
+pub use programs::Override;
+pub(crate) use reads::{Own, OwnWrites, QueuedStores};
+pub(crate) use span_map::SpanMap;

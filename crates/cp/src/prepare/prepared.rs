@@ -1,0 +1,151 @@
+//! What preparing makes: everything that the command processor needs to run some packets.
+
+use super::reads::ReadLog;
+use crate::memory::{GuestAddress, Span};
+use crate::register_file::Change;
+use crate::submit::Signal;
+use crate::walk::{Atomic, Cursor};
+use crate::{Arenas, Cause, Condition, Operation, Place, Unbounded, UsedProgram, Wait, WrittenSpan};
+use serde::{Deserialize, Serialize};
+use std::ops::Range;
+
+/// Something that the command processor does by itself.
+#[derive(Clone, Debug)]
+pub(crate) enum Action {
+    /// Writes these of [`Prepared::stored`].
+    Store {
+        address: GuestAddress,
+        words: Range<u32>,
+    },
+    /// Writes the low 4 or all 8 bytes of the clock.
+    Timestamp(Span),
+    /// Writes `value` if the condition holds.
+    StoreIf {
+        condition: Condition,
+        address: GuestAddress,
+        value: u32,
+    },
+    Atomic(Atomic),
+    /// Tells the frontend, once all earlier work has finished.
+    Raise(Signal),
+    /// Counts a draw or dispatch that the frontend's overrides left out.
+    Overridden,
+    /// Shows the packet that has just run to the observer.
+    Observe(Box<Observed>),
+}
+
+/// A packet, as the observer is to see it.
+#[derive(Clone, Debug)]
+pub(crate) struct Observed {
+    pub words: Vec<u32>,
+    pub depth: usize,
+    pub skipped: bool,
+    pub operations: Range<usize>,
+    pub writes: Range<usize>,
+    pub programs: Vec<UsedProgram>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Step {
+    pub packet: Place,
+    /// How many operations come before it.
+    pub operations: usize,
+    pub action: Action,
+}
+
+/// A packet that holds its queue until it can go through.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) enum Gate {
+    Memory(Condition),
+    /// Takes one from the counter at this address, once it is not zero.
+    Semaphore(GuestAddress),
+    /// A compare-and-swap that is repeated until it succeeds.
+    Swap(Atomic),
+}
+
+impl Gate {
+    pub fn wait(&self) -> Wait {
+        match *self {
+            Self::Memory(condition) => Wait::Memory(condition),
+            Self::Semaphore(address) => Wait::Semaphore(address),
+            Self::Swap(atomic) => Wait::Memory(atomic.condition()),
+        }
+    }
+}
+
+/// The packets from one wait to the next. Nothing else runs while a part does, so its reads are
+/// checked once, before it starts. The counts say where its share of each list ends.
+#[derive(Clone, Debug)]
+pub(crate) struct Part {
+    pub reads: usize,
+    pub steps: usize,
+    pub operations: usize,
+    pub changes: usize,
+    /// Where the stream goes on.
+    pub next: Cursor,
+    /// The wait that it ends with.
+    pub gate: Option<(Place, Gate)>,
+}
+
+/// Why a preparation ended.
+#[derive(Clone, Debug, Default)]
+pub(crate) enum End {
+    /// The submission is complete.
+    #[default]
+    Finished,
+    /// It was only asked to go this far.
+    Paused,
+    /// The rest can be prepared only once this much has run.
+    Unsettled(Unbounded),
+    /// The next packet cannot be run. `after` is where the stream goes on if it is stepped over.
+    Fault { packet: Place, cause: Cause, after: Cursor },
+}
+
+/// The result of walking packets. Its storage is reused.
+#[derive(Debug, Default)]
+pub(crate) struct Prepared {
+    pub parts: Vec<Part>,
+    pub steps: Vec<Step>,
+    pub operations: Vec<Operation>,
+    /// The packet of each operation.
+    pub places: Vec<Place>,
+    pub arenas: Arenas,
+    pub stored: Vec<u32>,
+    pub changes: Vec<Change>,
+    pub reads: ReadLog,
+    pub writes: Vec<WrittenSpan>,
+    /// The first store that tracing could not bound.
+    pub unbounded_store: Option<Unbounded>,
+    pub end: End,
+}
+
+impl Prepared {
+    pub fn clear(&mut self) {
+        self.parts.clear();
+        self.steps.clear();
+        self.operations.clear();
+        self.places.clear();
+        self.arenas.clear();
+        self.stored.clear();
+        self.changes.clear();
+        self.reads.clear();
+        self.writes.clear();
+        self.unbounded_store = None;
+        self.end = End::Finished;
+    }
+
+    /// Why its written spans are not all that the submission writes.
+    pub fn unbounded(&self) -> Option<Unbounded> {
+        self.unbounded_store.clone().or_else(|| match &self.end {
+            End::Finished => None,
+            End::Paused => Some(Unbounded::TooLong),
+            End::Unsettled(reason) => Some(reason.clone()),
+            End::Fault { packet, cause, .. } => Some(Unbounded::Fault { packet: *packet, cause: cause.clone() }),
+        })
+    }
+
+    /// Where part `index`'s share of a list lies, given the count that says where it ends.
+    pub fn share(&self, index: usize, count: impl Fn(&Part) -> usize) -> Range<usize> {
+        index.checked_sub(1).map_or(0, |before| count(&self.parts[before]))..count(&self.parts[index])
+    }
+}

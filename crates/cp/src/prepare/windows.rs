@@ -1,0 +1,67 @@
+//! Reading guest memory in small pieces without taking a lock for each.
+
+use crate::memory::{GuestAddress, Memory, MemoryError, PAGE, Region, Span};
+use smallvec::SmallVec;
+
+/// The most windows that are remembered. A stream reads from a few places at a time: packets, code and tables.
+const WINDOWS: usize = 12;
+/// How far around a read a window is first tried.
+const REACH: u64 = 1 << 20;
+
+/// Spans whose newest bytes were, when first read, all in one mapping and none on the device.
+///
+/// It holds mappings alive, so it must not outlive one preparation or one check.
+pub(crate) struct Windows<'a> {
+    pub memory: &'a Memory,
+    open: SmallVec<[(Span, Region); WINDOWS]>,
+    oldest: usize,
+}
+
+impl<'a> Windows<'a> {
+    pub fn new(memory: &'a Memory) -> Self {
+        Self { memory, open: SmallVec::new(), oldest: 0 }
+    }
+
+    /// The open window that covers `span`.
+    #[inline]
+    pub fn find(&self, span: Span) -> Option<&(Span, Region)> {
+        self.open.iter().find(|(window, _)| window.start <= span.start && span.end <= window.end)
+    }
+
+    /// Opens a window that covers `span` and lies within `bounds`, if there can be one.
+    pub fn open(&mut self, span: Span, bounds: Span) -> Option<&(Span, Region)> {
+        let region = self.memory.region(span.start).filter(|region| region.span().covers(span))?;
+        let mut candidates = [REACH, PAGE]
+            .into_iter()
+            .filter_map(|reach| span.aligned(reach).intersection(bounds)?.intersection(region.span()));
+        let window = candidates.find(|&window| !self.memory.is_on_device([window]))?;
+        if self.open.len() < WINDOWS {
+            self.open.push((window, region));
+            return self.open.last();
+        }
+        self.oldest = (self.oldest + 1) % WINDOWS;
+        self.open[self.oldest] = (window, region);
+        Some(&self.open[self.oldest])
+    }
+
+    /// Keeps `span` out of every window.
+    pub fn exclude(&mut self, span: Span) {
+        for (window, _) in self.open.iter_mut().filter(|(window, _)| window.overlaps(span)) {
+            *window = window.without(span).max_by_key(|rest| rest.len()).unwrap_or_default();
+        }
+    }
+
+    /// Whether the newest bytes at `address` are `words`.
+    pub fn holds(&mut self, address: GuestAddress, words: &[u32]) -> Result<bool, MemoryError> {
+        let span = address.span(size_of_val(words) as u64);
+        if self.find(span).is_none() {
+            self.open(span, Span::EVERYTHING);
+        }
+        if let Some((_, region)) = self.find(span) {
+            return Ok(region.holds(address, bytemuck::cast_slice(words)));
+        }
+        let mut found = SmallVec::<[u32; 16]>::from_elem(0, words.len());
+        self.memory.read(address, bytemuck::cast_slice_mut(&mut found))?;
+        Ok(*found == *words)
+    }
+}

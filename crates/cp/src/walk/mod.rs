@@ -1,0 +1,364 @@
+//! The walk through a submission's packets. It serves the guest's thread and the command processor's alike.
+
+mod atomic;
+mod constants;
+mod control;
+mod cursor;
+mod decode;
+mod draws;
+mod events;
+mod fetch;
+mod loads;
+mod transfer;
+
+pub(crate) use atomic::Atomic;
+pub(crate) use cursor::{Cursor, Rung, Work};
+
+use crate::draw::Drawer;
+use crate::packet::{Header, Kind};
+use crate::prepare::{Action, Caches, Context, End, Environment, Gate, Observed, Prepared, QueuedStores};
+use crate::register_file::Internal;
+use crate::registers::Bank;
+use crate::{Cause, Generation, Queue, RegisterFile, Unbounded, limits};
+use cursor::{Frame, Origin, Stack};
+use fetch::{Fetched, Fetcher, needed};
+
+/// How far one preparation goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reach {
+    /// To the end of the submission, guessing that nothing changes during its waits.
+    Submission,
+    /// To the next wait.
+    Part,
+    /// One packet.
+    Packet,
+}
+
+impl Reach {
+    /// The [`Context::size`] at which it stops anyway.
+    fn size(self) -> usize {
+        if self == Self::Submission { 1 << 24 } else { 1 << 18 }
+    }
+}
+
+/// Where the stream goes after a packet.
+enum Flow {
+    Next,
+    Skip(usize),
+    Call(Frame),
+    Chain(Frame),
+    Wait(Gate),
+    /// Waits, and what follows is not there until then.
+    Rewind(Gate),
+    /// It is the other engine's turn.
+    Yield,
+    /// The same, and this packet is tried again afterwards.
+    Retry,
+}
+
+/// One queue's registers, and what is reused from one of its preparations to the next.
+pub(crate) struct Walker {
+    queue: Queue,
+    pub registers: RegisterFile,
+    pub caches: Caches,
+    drawer: Drawer,
+    fetcher: Fetcher,
+}
+
+impl Walker {
+    pub fn new(generation: Generation, queue: Queue) -> Self {
+        let registers = RegisterFile::new(generation);
+        Self { queue, registers, caches: Caches::default(), drawer: Drawer::default(), fetcher: Fetcher::default() }
+    }
+
+    /// Prepares `work` from `cursor` on, into `out`. The registers are left as the last part leaves them.
+    pub fn prepare(
+        &mut self,
+        (environment, queued): (&Environment, Option<&dyn QueuedStores>),
+        work: &Work,
+        cursor: Cursor,
+        reach: Reach,
+        out: &mut Prepared,
+    ) {
+        let cx = Context::new(environment, queued, &mut self.registers, &mut self.caches, out);
+        let mut walk = Walk { cx, queue: self.queue, work, cursor, reach, drawer: &mut self.drawer, gate: None };
+        let end = walk.run(&mut self.fetcher);
+        walk.end_part();
+        drop(walk);
+        out.end = end;
+        out.stored.extend_from_slice(&self.caches.own.stored);
+    }
+}
+
+struct Walk<'a> {
+    cx: Context<'a>,
+    queue: Queue,
+    work: &'a Work,
+    cursor: Cursor,
+    reach: Reach,
+    drawer: &'a mut Drawer,
+    /// The wait that ends the current part.
+    gate: Option<Gate>,
+}
+
+impl Walk<'_> {
+    fn run(&mut self, fetcher: &mut Fetcher) -> End {
+        while let Some(frame) = self.next_frame() {
+            if self.gate.is_some() {
+                self.end_part();
+            }
+            self.cx.packet = self.work.place(&frame, 0);
+            if self.cursor.dwords > limits::SUBMISSION_DWORDS {
+                return self.give_up(Cause::limit("a submission's number of dwords", limits::SUBMISSION_DWORDS));
+            }
+            let fetched = fetcher.fetch(&mut self.cx, self.work, &frame);
+            if let Some(end) = self.unsettled() {
+                return end;
+            }
+            let end = match fetched {
+                Ok(Some(fetched)) => self.packets(frame, fetched),
+                Ok(None) => {
+                    self.cursor.stack().pop();
+                    None
+                }
+                Err(cause) => return self.fault(cause, frame.left as usize),
+            };
+            if let Some(end) = end {
+                return end;
+            }
+            if self.reach == Reach::Packet
+                || (self.reach == Reach::Part && self.gate.is_some())
+                || self.cx.size() > self.reach.size()
+            {
+                return End::Paused;
+            }
+        }
+        if self.gate.is_some() {
+            self.end_part();
+        }
+        self.finish();
+        End::Finished
+    }
+
+    fn end_part(&mut self) {
+        let gate = self.gate.take().map(|gate| (self.cx.packet, gate));
+        self.cx.end_part(&self.cursor, gate);
+    }
+
+    /// The buffer that holds the next packet.
+    fn next_frame(&mut self) -> Option<Frame> {
+        let cursor = &mut self.cursor;
+        loop {
+            match cursor.stack().top().copied() {
+                Some(frame) if frame.left > 0 => return Some(frame),
+                Some(_) => cursor.stack().pop(),
+                None if cursor.draw.top().is_some() => cursor.constant_turn = false,
+                None if cursor.constant.top().is_some() => cursor.constant_turn = true,
+                None => {
+                    let (draw, constant) = match self.work.ring {
+                        Some(rung) if cursor.started == 0 => {
+                            let position = self.cx.registers.internal(Internal::RingPosition).max(rung.start);
+                            let left = rung.end.saturating_sub(position).min(rung.ring.dwords.into()) as u32;
+                            (Frame { origin: Origin::Ring, position, left }, Frame::default())
+                        }
+                        _ => *self.work.buffers.get(cursor.started as usize)?,
+                    };
+                    (cursor.draw, cursor.constant) = (Stack::of(draw), Stack::of(constant));
+                    (cursor.constant_turn, cursor.lead) = (true, 0);
+                    cursor.started += 1;
+                }
+            }
+        }
+    }
+
+    /// Prepares the fetched packets, up to one that changes the stream's course.
+    fn packets(&mut self, frame: Frame, Fetched { words: fetched, ahead }: Fetched<'_>) -> Option<End> {
+        let one_by_one = self.reach == Reach::Packet || self.cx.used.is_some();
+        let (mut words, mut at) = (fetched, 0);
+        let mut turn = None;
+        while turn.is_none() {
+            if !one_by_one {
+                at += self.set_registers(&words[at.min(words.len())..]);
+            }
+            let Some(header) = words.get(at).copied().map(Header) else { break };
+            let Some(packet) = words.get(at..at + needed(header)) else { break };
+            if at + header.dwords() > frame.left as usize {
+                break;
+            }
+            let mark = self.cx.begin(self.work.place(&frame, at));
+            let skipped = header.is_predicated() && self.cx.registers.internal(Internal::Predicated) != 0;
+            let flow = if skipped { Ok(Flow::Next) } else { self.packet(header, packet) };
+            let overridden = std::mem::take(&mut self.cx.overridden);
+            if flow.is_err() || overridden || self.cx.reads.unsettled.is_some() {
+                self.cx.undo(mark);
+            }
+            if self.cx.used.is_some() && !matches!(flow, Err(_) | Ok(Flow::Retry)) && self.cx.reads.unsettled.is_none()
+            {
+                self.observe(packet, mark, skipped || overridden);
+            }
+            if overridden && flow.is_ok() && self.cx.reads.unsettled.is_none() {
+                self.cx.act(Action::Overridden);
+            }
+            self.cx.commit();
+            match flow {
+                Ok(Flow::Next)
+                    if self.cx.reads.unsettled.is_none() && !one_by_one && packet.len() == header.dwords() =>
+                {
+                    at += packet.len();
+                }
+                flow => turn = Some((flow, header, packet)),
+            }
+            if let Some(address) = ahead {
+                // A write over the packets to come cuts them short, and they are fetched again.
+                let good = self.cx.reads.ahead.end.get().saturating_sub(address.get()) / 4;
+                words = &words[..words.len().min(good as usize)];
+            }
+        }
+        if let Some(address) = ahead {
+            self.cx.reads.note(address, &fetched[..at + turn.as_ref().map_or(0, |(.., packet)| packet.len())]);
+        }
+        self.advance(at);
+        let (flow, header, _) = turn?;
+        self.unsettled().or_else(|| match flow {
+            Ok(flow) => self.follow(flow, header),
+            Err(cause) => Some(self.fault(cause, header.dwords())),
+        })
+    }
+
+    /// Runs the plain register writes and the padding that `words` begin with, which is most of a stream.
+    #[inline]
+    fn set_registers(&mut self, words: &[u32]) -> usize {
+        const fn plain(kind: Kind) -> u32 {
+            Header::new(kind.opcode(), 1).0
+        }
+        const SH: u32 = plain(Kind::SET_SH_REG);
+        const CONTEXT: u32 = plain(Kind::SET_CONTEXT_REG);
+        const UCONFIG: u32 = plain(Kind::SET_UCONFIG_REG);
+        /// The header's type, opcode and predicate.
+        const SORT: u32 = 0xc000_ff01;
+
+        let mut rest = words;
+        while let [header, body @ ..] = rest {
+            let bank = match header & SORT {
+                SH => Bank::Sh,
+                CONTEXT => Bank::Context,
+                UCONFIG => Bank::Uconfig,
+                _ if Header(*header).is_padding() => {
+                    rest = &body[body.iter().take_while(|&word| word == header).count()..];
+                    continue;
+                }
+                _ => break,
+            };
+            let Some(([offset, values @ ..], after)) = body.split_at_checked(Header(*header).dwords() - 1) else {
+                break;
+            };
+            if !self.cx.registers.set_run(bank, *offset as u16, values) {
+                break;
+            }
+            rest = after;
+        }
+        words.len() - rest.len()
+    }
+
+    fn advance(&mut self, dwords: usize) {
+        self.cursor.dwords += dwords as u64;
+        if let Some(frame) = self.cursor.stack().top() {
+            frame.advance(dwords);
+        }
+    }
+
+    /// Goes on from the packet at the cursor.
+    fn follow(&mut self, flow: Flow, header: Header) -> Option<End> {
+        if !matches!(flow, Flow::Retry) {
+            self.advance(header.dwords());
+        }
+        match flow {
+            Flow::Next => {}
+            Flow::Skip(dwords) => self.advance(dwords),
+            Flow::Yield | Flow::Retry => self.cursor.constant_turn ^= true,
+            Flow::Call(frame) => return self.enter(frame),
+            Flow::Chain(_) if self.cursor.chains >= limits::CHAINS => {
+                return Some(self.give_up(Cause::limit("a submission's chain of buffers", limits::CHAINS.into())));
+            }
+            Flow::Chain(frame) => {
+                self.cursor.chains += 1;
+                let stack = self.cursor.stack();
+                // A ring has no end to leave by, so there a chain is a call.
+                if stack.top().is_some_and(|top| top.origin != Origin::Ring) {
+                    stack.pop();
+                }
+                return self.enter(frame);
+            }
+            Flow::Wait(gate) | Flow::Rewind(gate) => {
+                self.store_read_pointer();
+                self.gate = Some(gate);
+                if matches!(flow, Flow::Rewind(_)) {
+                    return Some(End::Unsettled(Unbounded::Rewind {
+                        packet: self.cx.packet,
+                        wait: gate.wait().into(),
+                    }));
+                }
+            }
+        }
+        None
+    }
+
+    fn enter(&mut self, frame: Frame) -> Option<End> {
+        self.cursor.stack().push(frame).err().map(|cause| self.give_up(cause))
+    }
+
+    /// Stops before a packet that needs results of the same submission.
+    fn unsettled(&self) -> Option<End> {
+        Some(End::Unsettled(Unbounded::OwnWrite { packet: self.cx.packet, read: self.cx.reads.unsettled? }))
+    }
+
+    /// Stops at a packet that cannot be run. To step over it is to skip `dwords`.
+    fn fault(&self, cause: Cause, dwords: usize) -> End {
+        let mut after = self.cursor.clone();
+        after.dwords += 1;
+        if let Some(frame) = after.stack().top() {
+            frame.advance(dwords);
+        }
+        End::Fault { packet: self.cx.packet, cause, after }
+    }
+
+    /// Stops at a limit. Nothing more of the submission is run, even if faults are stepped over.
+    fn give_up(&mut self, cause: Cause) -> End {
+        let mut after = self.cursor.clone();
+        after.abandon();
+        End::Fault { packet: self.cx.packet, cause, after }
+    }
+
+    fn observe(&mut self, packet: &[u32], mark: crate::prepare::Mark, skipped: bool) {
+        let end = self.cx.begin(self.cx.packet);
+        let observed = Observed {
+            words: packet.to_vec(),
+            depth: self.cursor.stack().depth() - 1,
+            skipped,
+            operations: mark.operations..end.operations,
+            writes: mark.writes..end.writes,
+            programs: self.cx.used.replace(Vec::new()).unwrap_or_default(),
+        };
+        self.cx.act(Action::Observe(Box::new(observed)));
+        self.cx.new_epoch();
+    }
+
+    fn store_read_pointer(&mut self) {
+        let Some(rung) = self.work.ring else { return };
+        let position = if self.cursor.started == u32::MAX { rung.end } else { self.cursor.draw.bottom().position };
+        self.cx.registers.set_internal(Internal::RingPosition, position);
+        self.cx.store(rung.ring.read_pointer, &[rung.offset(position.min(rung.end))]);
+        self.cx.commit();
+    }
+
+    fn finish(&mut self) {
+        self.store_read_pointer();
+        if self.work.flip.is_some() && !self.cursor.flipped {
+            self.flip();
+            self.cx.commit();
+        }
+        if self.work.resets {
+            self.cx.registers.reset();
+        }
+    }
+}
