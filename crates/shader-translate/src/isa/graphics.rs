@@ -48,7 +48,7 @@ pub enum Packing {
 }
 
 /// An opcode of MIMG.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ImageOp {
     /// Loads a texel.
     Load {
