@@ -1,1 +1,32 @@
-//! Doorbell's wgpu backend: residency, images, pipelines, passes and tessellation.
+//! Doorbell's GPU backend. It runs the command processor's operations on a Vulkan device that
+//! wgpu has opened, and reads no packet or register.
+//!
+//! Open a [`HostDevice`], and give a [`HostBackend`] on it to the command processor.
+//!
+//! Inside, each layer uses only those before it: `vk` wraps Vulkan, `recording` orders commands
+//! and submits them, `residency` keeps copies of guest memory, and `context` joins those two. The
+//! `image` cache stands beside the context in a `recorder`, through which `transfer`, `compute`,
+//! `draw` and `geometry` record operations for the `backend`.
+
+mod backend;
+mod compute;
+mod context;
+mod draw;
+mod error;
+mod geometry;
+mod image;
+mod kernel;
+mod recorder;
+mod recording;
+mod residency;
+mod shaders;
+mod transfer;
+mod vk;
+
+pub use backend::{HostBackend, HostOptions};
+pub use error::Error;
+pub use vk::{AdapterInfo, HostDevice, RawHandles, adapters};
+/// The version of wgpu whose device and queue a [`HostDevice`] shares.
+pub use wgpu;
+
+type Result<T, E = cp::Cause> = std::result::Result<T, E>;

@@ -1,0 +1,139 @@
+//! The [`Backend`] that the command processor drives, and the [`Fetch`] that guest memory calls.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use cp::memory::{Fetch, Memory, Span};
+use cp::{Backend, Batch, Cause, Failed, Fence, Operation};
+use parking_lot::Mutex;
+
+use crate::compute::ComputePipelines;
+use crate::context::Context;
+use crate::draw::Draws;
+use crate::geometry::Geometry;
+use crate::image::Images;
+use crate::recorder::Recorder;
+use crate::recording::Recording;
+use crate::shaders::Shaders;
+use crate::vk::{Device, PipelineCache};
+use crate::{Error, HostDevice, Result};
+
+/// How a [`HostBackend`] works.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct HostOptions {
+    /// The folder that keeps shaders and pipelines between runs. By default it is in the user's
+    /// cache folder. With `None`, nothing is read or written.
+    pub cache_folder: Option<PathBuf>,
+    /// Whether each host submission's barriers are checked against its spans. A missing barrier
+    /// is then a fault on any device. It is on by default in builds with debug assertions.
+    pub check_ordering: bool,
+    /// Records no barriers between operations, to show that the checker and a real GPU notice.
+    #[cfg(feature = "test-switches")]
+    pub omit_barriers: bool,
+}
+
+impl Default for HostOptions {
+    fn default() -> Self {
+        Self {
+            cache_folder: dirs::cache_dir().map(|folder| folder.join("doorbell")),
+            check_ordering: cfg!(debug_assertions),
+            #[cfg(feature = "test-switches")]
+            omit_barriers: false,
+        }
+    }
+}
+
+impl HostOptions {
+    pub(crate) fn omits_barriers(&self) -> bool {
+        #[cfg(feature = "test-switches")]
+        return self.omit_barriers;
+        #[cfg(not(feature = "test-switches"))]
+        false
+    }
+}
+
+/// Everything that the backend's lock guards.
+pub(crate) struct Engine {
+    pub recorder: Recorder,
+    draws: Draws,
+    geometry: Geometry,
+}
+
+impl Engine {
+    /// Records the first of `operations`, or several that go together, and says how many.
+    #[inline]
+    fn record(&mut self, operations: &[Operation], batch: &Batch<'_>) -> Result<usize> {
+        let arenas = batch.arenas;
+        let Self { recorder, draws, geometry } = self;
+        recorder.attempt(|recorder| {
+            match &operations[0] {
+                &Operation::Copy { to, from } => recorder.copy(to, from)?,
+                &Operation::Fill { to, value } => recorder.fill(to, value)?,
+                Operation::Dispatch(dispatch) => recorder.dispatch(dispatch, arenas)?,
+                Operation::Geometry(_) => return geometry.run(recorder, draws, operations, arenas),
+                other => draws.run(recorder, other, arenas)?,
+            }
+            Ok(1)
+        })
+    }
+}
+
+struct Shared(Mutex<Engine>);
+
+impl Fetch for Shared {
+    fn fetch(&self, span: Span) -> Result<(), String> {
+        self.0.lock().recorder.attempt(|recorder| recorder.fetch(span)).map_err(|cause| cause.to_string())
+    }
+}
+
+/// Runs a guest's operations on a [`HostDevice`]. Clones are handles to one backend.
+#[derive(Clone)]
+pub struct HostBackend {
+    shared: Arc<Shared>,
+}
+
+impl HostBackend {
+    /// Makes the backend of `memory`, which must not have had one before.
+    pub fn new(device: HostDevice, memory: Arc<Memory>, options: &HostOptions) -> Result<Self, Error> {
+        let device = Device::new(device)?;
+        let pipeline_cache = Arc::new(PipelineCache::new(&device, &[])?);
+        let recorder = Recorder {
+            cx: Context::new(Recording::new(device.clone(), options)?, memory.clone(), pipeline_cache),
+            images: Images::default(),
+            shaders: Shaders::new(device),
+            compute: ComputePipelines::default(),
+        };
+        let engine = Engine { recorder, draws: Draws::default(), geometry: Geometry::default() };
+        let shared = Arc::new(Shared(Mutex::new(engine)));
+        memory.attach(Arc::downgrade(&shared) as _);
+        Ok(Self { shared })
+    }
+
+    /// Records between two of the command processor's batches. `record` may be called again: see
+    /// [`Recorder::attempt`].
+    pub(crate) fn with_recorder<T>(&self, record: impl FnMut(&mut Recorder) -> Result<T>) -> Result<T> {
+        self.shared.0.lock().recorder.attempt(record)
+    }
+}
+
+impl Backend for HostBackend {
+    fn run(&mut self, batch: &Batch<'_>) -> Result<(), Failed> {
+        let engine = &mut *self.shared.0.lock();
+        engine.draws.start_batch();
+        let mut index = 0;
+        while index < batch.operations.len() {
+            let failed = |cause| Failed { index, cause };
+            if engine.recorder.cx.is_ripe() {
+                engine.recorder.cx.submit().map_err(failed)?;
+            }
+            engine.recorder.cx.operation = batch.first + index as u64;
+            index += engine.record(&batch.operations[index..], batch).map_err(failed)?;
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<Option<Box<dyn Fence>>, Cause> {
+        Ok(self.shared.0.lock().recorder.cx.fence()?.map(|fence| Box::new(fence) as _))
+    }
+}

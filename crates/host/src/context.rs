@@ -1,0 +1,94 @@
+//! Recording with guest memory at hand. The image cache works at this level, and all else through
+//! the [`Recorder`](crate::recorder::Recorder), which keeps images and buffers coherent.
+//!
+//! An operation declares its [`Uses`], calls [`Context::begin`], and only then asks for slices and
+//! records: beginning can move a span to another buffer.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use cp::memory::{Memory, Span};
+
+use crate::Result;
+use crate::kernel::Kernels;
+use crate::recording::{Access, Reach, Recording, Uses};
+use crate::residency::Residency;
+use crate::vk::{Commands, PipelineCache, Slice};
+
+pub(crate) struct Context {
+    pub recording: Recording,
+    pub residency: Residency,
+    pub kernels: Kernels,
+    pub pipeline_cache: Arc<PipelineCache>,
+    /// The number of the guest operation that is being recorded, for faults that show later.
+    pub operation: u64,
+}
+
+impl Context {
+    pub(crate) fn new(recording: Recording, memory: Arc<Memory>, pipeline_cache: Arc<PipelineCache>) -> Self {
+        Self { recording, residency: Residency::new(memory), kernels: Kernels::default(), pipeline_cache, operation: 0 }
+    }
+
+    /// Its `read` would fetch, which needs the lock that recording holds.
+    pub(crate) fn memory(&self) -> &Memory {
+        self.residency.memory()
+    }
+
+    /// Makes the guest spans of `uses` resident and orders the operation, which then records into
+    /// [`Recording::commands`]. It claims nothing.
+    pub(crate) fn begin(&mut self, uses: &Uses) -> Result<()> {
+        match self.prepare(uses)? {
+            Some(with_table) => self.recording.order(&with_table),
+            None => self.recording.order(uses),
+        }
+    }
+
+    /// As [`begin`](Self::begin), for a draw: see [`Recording::order_draw`].
+    #[inline]
+    pub(crate) fn begin_draw(&mut self, uses: &Uses, attachments: &Uses, open: impl FnOnce(Commands<'_>)) -> Result<bool> {
+        let with_table = self.prepare(uses)?;
+        self.recording.order_draw(with_table.as_deref().unwrap_or(uses), attachments, open)
+    }
+
+    /// Gives `uses` with the page table added, if they go through it.
+    #[inline]
+    fn prepare(&mut self, uses: &Uses) -> Result<Option<Box<Uses>>> {
+        self.residency.prepare(&mut self.recording, uses)?;
+        let table = self.residency.page_table().filter(|_| uses.iter().any(|used| used.reach == Reach::Paged));
+        Ok(table.map(|table| {
+            let mut all = Box::new(uses.clone());
+            all.buffer(table, Access::Read);
+            all
+        }))
+    }
+
+    /// The copy of a span that lies within one of the uses that were last begun. Its device
+    /// address and offset equal the guest address modulo 256.
+    #[inline]
+    pub(crate) fn slice(&self, span: Span) -> Slice {
+        self.residency.slice(span)
+    }
+
+    /// Declares that the device holds the newest bytes of `span`, in a buffer or in an image.
+    ///
+    /// If the guest has just written there it fails, and the whole operation is tried again. So
+    /// claim before recording anything that must not run twice.
+    #[inline]
+    pub(crate) fn claim(&mut self, span: Span) -> Result<()> {
+        self.residency.claim(span)
+    }
+}
+
+impl Deref for Context {
+    type Target = Recording;
+
+    fn deref(&self) -> &Recording {
+        &self.recording
+    }
+}
+
+impl DerefMut for Context {
+    fn deref_mut(&mut self) -> &mut Recording {
+        &mut self.recording
+    }
+}

@@ -1,0 +1,119 @@
+//! The context and the image cache together: whichever holds a span's newest bytes, an operation
+//! that begins here sees them.
+
+use cp::memory::Span;
+
+use crate::Result;
+use crate::compute::ComputePipelines;
+use crate::context::Context;
+use crate::image::Images;
+use crate::recording::{Reach, Uses};
+use crate::residency::Obstacle;
+use crate::shaders::Shaders;
+use crate::vk::Commands;
+
+/// A fetch also brings the results that lie this near, which the guest is likely to read next.
+const FETCHED_TOGETHER: u64 = 256 << 10;
+
+pub(crate) struct Recorder {
+    pub cx: Context,
+    pub images: Images,
+    pub shaders: Shaders,
+    pub compute: ComputePipelines,
+}
+
+impl Recorder {
+    /// [`Context::begin`] for an operation of the guest's, which also claims what it may write.
+    ///
+    /// An error can mean that the operation will be tried again, so begin with all of its guest
+    /// memory before recording anything that must not run twice.
+    pub(crate) fn begin(&mut self, uses: &Uses) -> Result<()> {
+        self.take_over(uses)?;
+        self.cx.begin(uses)
+    }
+
+    /// As [`begin`](Self::begin), for a draw: see [`Context::begin_draw`].
+    #[inline]
+    pub(crate) fn begin_draw(&mut self, uses: &Uses, attachments: &Uses, open: impl FnOnce(Commands<'_>)) -> Result<bool> {
+        self.take_over(uses)?;
+        self.cx.begin_draw(uses, attachments, open)
+    }
+
+    /// Makes buffers, and not images, the holders of what `uses` reaches in guest memory.
+    #[inline]
+    fn take_over(&mut self, uses: &Uses) -> Result<()> {
+        for used in uses.of_guest() {
+            if !used.access.writes() {
+                self.images.before_read(&mut self.cx, used.span)?;
+                continue;
+            }
+            self.images.before_write(&mut self.cx, used.span)?;
+            if used.reach == Reach::Paged && used.span == Span::GUEST {
+                self.cx.residency.claim_everything()?;
+            } else {
+                self.cx.claim(used.span)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs `record` on up-to-date copies, and again each time that it stops for an [`Obstacle`].
+    #[inline]
+    pub(crate) fn attempt<T>(&mut self, mut record: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
+        loop {
+            self.absorb_changes()?;
+            match record(self) {
+                Ok(result) => return Ok(result),
+                Err(cause) => match self.cx.residency.take_obstacle() {
+                    Some(Obstacle::OnDevice(span)) => self.fetch(span)?,
+                    Some(Obstacle::Changed) => {}
+                    None => return Err(cause),
+                },
+            }
+        }
+    }
+
+    /// Drops the copies of what the guest has written or remapped.
+    #[inline]
+    fn absorb_changes(&mut self) -> Result<()> {
+        if !self.cx.memory().has_changes() {
+            return Ok(());
+        }
+        let changes = self.cx.memory().take_changes();
+        // An image gives up its bytes first, since they are older than the guest's.
+        let mut changed = changes.remapped.iter().chain(changes.written.iter());
+        let result = changed.try_for_each(|span| self.images.before_write(&mut self.cx, span));
+        for span in changes.remapped.iter() {
+            self.images.forget(span);
+            self.cx.residency.remap(span);
+        }
+        changes.written.iter().for_each(|span| self.cx.residency.outdate(span));
+        result
+    }
+
+    /// Waits for all work so far, and writes the device's newer bytes in and around `span` back.
+    pub(crate) fn fetch(&mut self, span: Span) -> Result<()> {
+        let _span = tracing::debug_span!("fetch", %span).entered();
+        self.absorb_changes()?;
+        let around = span.aligned(FETCHED_TOGETHER);
+        self.cx.residency.resolve_doubts(&mut self.cx.recording, around)?;
+        if self.cx.memory().claimed(span).is_empty() {
+            return Ok(());
+        }
+        let claimed = self.cx.memory().claimed(around);
+        claimed.iter().try_for_each(|&span| self.images.before_read(&mut self.cx, span))?;
+        self.cx.residency.fetch(&mut self.cx.recording, &claimed)
+    }
+
+    /// Reads a few bytes that shape an operation. If the device has newer
+    /// ones, the operation is tried again once they have been fetched.
+    pub(crate) fn read_now(&mut self, span: Span, bytes: &mut [u8]) -> Result<()> {
+        if self.cx.memory().is_on_device([span]) {
+            let views = self.cx.memory().aliases(span).into_iter().chain([span]);
+            let newer = { views }.find(|&view| !self.cx.memory().claimed(view).is_empty());
+            return Err(self.cx.residency.stop_for(Obstacle::OnDevice(newer.unwrap_or(span))));
+        }
+        // Only this thread claims, so the read finds nothing to fetch.
+        Ok(self.cx.memory().read(span.start, bytes)?)
+    }
+}

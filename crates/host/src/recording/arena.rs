@@ -1,0 +1,97 @@
+//! Memory that lasts for one host submission.
+
+use std::sync::Arc;
+
+use crate::Result;
+use crate::vk::{ArgumentSet, Buffer, Device, Location, SetLayout, Slice};
+
+/// Hands out parts of a few buffers, and takes them all back at once.
+pub(super) struct Arena {
+    location: Location,
+    chunks: Vec<Buffer>,
+    /// The chunk that is being used, and how much of it is gone.
+    cursor: (usize, u64),
+    used: u64,
+}
+
+impl Arena {
+    const CHUNK: u64 = 1 << 20;
+
+    pub(super) fn new(location: Location) -> Self {
+        Self { location, chunks: Vec::new(), cursor: (0, 0), used: 0 }
+    }
+
+    pub(super) fn allocate(&mut self, device: &Arc<Device>, len: u64, alignment: u64) -> Result<Slice> {
+        let (mut chunk, mut offset) = (self.cursor.0, self.cursor.1.next_multiple_of(alignment));
+        while self.chunks.get(chunk).is_some_and(|buffer| offset + len > buffer.len()) {
+            (chunk, offset) = (chunk + 1, 0);
+        }
+        if chunk == self.chunks.len() {
+            self.chunks.push(Buffer::new(device, len.next_multiple_of(Self::CHUNK).max(Self::CHUNK), self.location)?);
+        }
+        self.cursor = (chunk, offset + len);
+        self.used += len;
+        Ok(self.chunks[chunk].whole().part(offset, len))
+    }
+
+    /// As [`allocate`](Self::allocate), with the bytes for the CPU to fill.
+    pub(super) fn allocate_mapped(&mut self, device: &Arc<Device>, len: u64, alignment: u64) -> Result<(Slice, &mut [u8])> {
+        let slice = self.allocate(device, len, alignment)?;
+        Ok((slice, &mut self.chunks[self.cursor.0].bytes_mut()[slice.offset() as usize..][..len as usize]))
+    }
+
+    /// The contents of a slice from [`allocate_mapped`](Self::allocate_mapped).
+    pub(super) fn bytes(&self, slice: Slice) -> &[u8] {
+        let start = slice.address() - slice.offset();
+        let chunk = self.chunks.iter().find(|chunk| chunk.whole().address() == start);
+        &chunk.expect("the slice is this arena's").bytes()[slice.offset() as usize..][..slice.len() as usize]
+    }
+
+    pub(super) fn used(&self) -> u64 {
+        self.used
+    }
+
+    /// Takes everything back. It keeps no more than twice what was just used, so a burst does not last.
+    pub(super) fn reset(&mut self) {
+        let mut allowance = 2 * self.used + Self::CHUNK;
+        self.chunks.retain(|chunk| allowance.checked_sub(chunk.len()).map(|left| allowance = left).is_some());
+        (self.cursor, self.used) = ((0, 0), 0);
+    }
+}
+
+/// The argument blocks of guest shaders.
+#[derive(Default)]
+pub(super) struct ArgumentRing {
+    chunks: Vec<(Buffer, ArgumentSet)>,
+    cursor: (usize, u64),
+}
+
+impl ArgumentRing {
+    const CHUNK: u64 = 256 << 10;
+
+    /// Gives `len` bytes, with their set and offset. `len` keeps the alignment of uniform buffers.
+    #[inline]
+    pub(super) fn allocate(
+        &mut self,
+        device: &Arc<Device>,
+        layout: &SetLayout,
+        len: u64,
+    ) -> Result<(&ArgumentSet, u32, &mut [u8])> {
+        if self.cursor.1 + len > Self::CHUNK {
+            self.cursor = (self.cursor.0 + 1, 0);
+        }
+        let (chunk, offset) = self.cursor;
+        if chunk == self.chunks.len() {
+            let buffer = Buffer::new(device, Self::CHUNK + ArgumentSet::WINDOW, Location::Shared)?;
+            let set = ArgumentSet::new(layout, &buffer)?;
+            self.chunks.push((buffer, set));
+        }
+        self.cursor.1 += len;
+        let (buffer, set) = &mut self.chunks[chunk];
+        Ok((set, offset as u32, &mut buffer.bytes_mut()[offset as usize..][..len as usize]))
+    }
+
+    pub(super) fn reset(&mut self) {
+        self.cursor = (0, 0);
+    }
+}

@@ -1,0 +1,135 @@
+//! Host submissions on their way: their storage, their end, and the faults that they report.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use cp::{Cause, Late};
+use parking_lot::Mutex;
+use shader_translate::abi::FaultKind;
+
+use super::arena::{Arena, ArgumentRing};
+use crate::Result;
+use crate::vk::{CommandPool, Device, Location, Serial, Slice, Submitted, Timestamps};
+
+/// The fault code with which our own kernels refuse a grid. Guest shaders use [`FaultKind`]'s.
+pub(crate) const GRID_TOO_LARGE: u32 = 0x100;
+
+/// The storage of one host submission. It is reused once that has finished.
+pub(super) struct Frame {
+    pub pool: CommandPool,
+    pub staging: Arena,
+    pub scratch: Arena,
+    pub arguments: ArgumentRing,
+    /// Words in `staging`, each with the number of the operation that may store a fault there.
+    pub fault_words: Vec<(u64, Slice)>,
+    pub timestamps: Option<Timestamps>,
+}
+
+impl Frame {
+    pub(super) fn transient_bytes(&self) -> u64 {
+        self.staging.used() + self.scratch.used()
+    }
+
+    fn faults(&self) -> impl Iterator<Item = Late> {
+        self.fault_words.iter().filter_map(|&(operation, word)| {
+            let cause = match bytemuck::pod_read_unaligned(self.staging.bytes(word)) {
+                0 => return None,
+                GRID_TOO_LARGE => Cause::unsupported("an indirect grid of this size"),
+                code => Cause::Shader(
+                    FaultKind::from_code(code).map_or_else(|| format!("fault {code}"), |kind| kind.to_string()),
+                ),
+            };
+            Some(Late { operation: Some(operation), cause })
+        })
+    }
+}
+
+#[derive(Default)]
+struct Frames {
+    running: VecDeque<(Submitted, Frame)>,
+    free: Vec<Frame>,
+    /// The first fault of each finished submission, until a fence reports it.
+    faults: VecDeque<(Serial, Late)>,
+}
+
+/// The submissions that have not been seen to finish. Its lock is never held across a wait, so
+/// that fences and recording do not hold each other up.
+pub(super) struct Flight {
+    device: Arc<Device>,
+    frames: Mutex<Frames>,
+}
+
+impl Flight {
+    /// Recording waits for the GPU beyond so many submissions, or bytes of their storage.
+    const MOST_RUNNING: usize = 8;
+    const MOST_BYTES: u64 = 48 << 20;
+
+    pub(super) fn new(device: Arc<Device>) -> Self {
+        Self { device, frames: Mutex::default() }
+    }
+
+    /// Storage for the next submission.
+    pub(super) fn take_frame(&self) -> Result<Frame> {
+        while let Some(oldest) = self.one_too_many() {
+            self.wait(&oldest)?;
+        }
+        let Some(mut frame) = self.frames.lock().free.pop() else {
+            let timed = tracing::enabled!(tracing::Level::DEBUG);
+            return Ok(Frame {
+                pool: CommandPool::new(&self.device)?,
+                staging: Arena::new(Location::Host),
+                scratch: Arena::new(Location::Device),
+                arguments: ArgumentRing::default(),
+                fault_words: Vec::new(),
+                timestamps: if timed { Timestamps::new(&self.device)? } else { None },
+            });
+        };
+        frame.pool.reset()?;
+        Ok(frame)
+    }
+
+    fn one_too_many(&self) -> Option<Submitted> {
+        let running = &self.frames.lock().running;
+        let bytes: u64 = running.iter().skip(1).map(|(_, frame)| frame.transient_bytes()).sum();
+        let full = running.len() >= Self::MOST_RUNNING || bytes > Self::MOST_BYTES;
+        running.front().filter(|_| full).map(|(oldest, _)| oldest.clone())
+    }
+
+    pub(super) fn launch(&self, submitted: Submitted, frame: Frame) {
+        self.frames.lock().running.push_back((submitted, frame));
+    }
+
+    /// Blocks until a submission has finished, and frees the storage of all up to it.
+    pub(super) fn wait(&self, submitted: &Submitted) -> Result<()> {
+        self.device.wait(submitted)?;
+        let frames = &mut *self.frames.lock();
+        while let Some((done, mut frame)) = frames.running.pop_front_if(|(next, _)| next.serial <= submitted.serial) {
+            frames.faults.extend(frame.faults().next().map(|fault| (done.serial, fault)));
+            if let Some(timestamps) = &frame.timestamps {
+                let gpu_us = timestamps.elapsed()?.as_secs_f64() * 1e6;
+                tracing::debug!(serial = ?done.serial, gpu_us, "a host submission finished");
+            }
+            frame.fault_words.clear();
+            frame.staging.reset();
+            frame.scratch.reset();
+            frame.arguments.reset();
+            frames.free.push(frame);
+        }
+        Ok(())
+    }
+}
+
+/// The end of a host submission, and of all before it.
+pub(crate) struct HostFence {
+    pub(super) flight: Arc<Flight>,
+    pub(super) submitted: Submitted,
+}
+
+impl cp::Fence for HostFence {
+    fn wait(self: Box<Self>) -> Result<(), Late> {
+        self.flight.wait(&self.submitted).map_err(|cause| Late { operation: None, cause })?;
+        let faults = &mut self.flight.frames.lock().faults;
+        let due = faults.partition_point(|&(serial, _)| serial <= self.submitted.serial);
+        faults.drain(..due).next().map_or(Ok(()), |(_, fault)| Err(fault))
+    }
+}

@@ -1,0 +1,340 @@
+//! The host submission that is being recorded, and the order of the work in it.
+//!
+//! Every operation declares its [`Uses`] and is then told where to record. A submission is a
+//! chain of command buffers: a *prologue* for uploads that nothing before them touches, then one
+//! more for each render pass. While a pass is open, the buffer before it stays open too, and takes
+//! any work that does not conflict with the pass. A barrier is recorded only between conflicting
+//! uses, and at the end.
+
+mod arena;
+mod checker;
+mod flight;
+mod hazards;
+mod uses;
+
+use std::sync::Arc;
+
+use ash::vk::PipelineBindPoint;
+
+pub(crate) use flight::{GRID_TOO_LARGE, HostFence};
+pub(crate) use uses::{Access, Reach, Resource, Uses};
+
+use crate::vk::{ArgumentSet, Buffer, Commands, Device, PipelineLayout, SetLayout, Slice, Submitted};
+use crate::{HostOptions, Result};
+use checker::Checker;
+use flight::{Flight, Frame};
+use hazards::Accesses;
+
+/// The command buffer of the prologue.
+const PROLOGUE: usize = 0;
+
+/// Commands that must be recorded just before a pass ends.
+pub(crate) type Epilogue = Box<dyn FnOnce(Commands<'_>) + Send>;
+
+struct Pass {
+    buffer: usize,
+    /// Whether one of its draws conflicts with unordered work ahead of it.
+    needs_barrier: bool,
+    epilogue: Option<Epilogue>,
+}
+
+pub(crate) struct Recording {
+    device: Arc<Device>,
+    flight: Arc<Flight>,
+    argument_layout: SetLayout,
+    /// `None` until something is recorded.
+    frame: Option<Frame>,
+    /// The command buffer for work outside a pass.
+    outside: usize,
+    pass: Option<Pass>,
+    prologue_used: bool,
+    /// What is used before the last barrier outside the pass, after it, and in the pass.
+    ordered: Accesses,
+    unordered: Accesses,
+    in_pass: Accesses,
+    checker: Option<Checker>,
+    omits_barriers: bool,
+    operations: u32,
+    resources: u64,
+    /// The last submission, and whether a fence has been given out for it.
+    latest: Option<(Submitted, bool)>,
+}
+
+impl Recording {
+    pub(crate) fn new(device: Arc<Device>, options: &HostOptions) -> Result<Self, crate::Error> {
+        Ok(Self {
+            flight: Arc::new(Flight::new(device.clone())),
+            argument_layout: SetLayout::arguments(&device)?,
+            device,
+            frame: None,
+            outside: 0,
+            pass: None,
+            prologue_used: false,
+            ordered: Accesses::default(),
+            unordered: Accesses::default(),
+            in_pass: Accesses::default(),
+            checker: options.check_ordering.then(Checker::default),
+            omits_barriers: options.omits_barriers(),
+            operations: 0,
+            resources: 0,
+            latest: None,
+        })
+    }
+
+    pub(crate) fn device(&self) -> &Arc<Device> {
+        &self.device
+    }
+
+    /// The layout of set 0 in every guest pipeline.
+    pub(crate) fn argument_layout(&self) -> &SetLayout {
+        &self.argument_layout
+    }
+
+    /// A new name under which to declare the uses of an image, or of anything else.
+    pub(crate) fn new_resource(&mut self) -> Resource {
+        self.resources += 1;
+        Resource(self.resources)
+    }
+
+    #[inline]
+    fn frame(&mut self) -> Result<&mut Frame> {
+        match self.frame {
+            Some(ref mut frame) => Ok(frame),
+            None => self.start(),
+        }
+    }
+
+    #[cold]
+    fn start(&mut self) -> Result<&mut Frame> {
+        let mut frame = self.flight.take_frame()?;
+        let prologue = frame.pool.begin()?;
+        if let Some(timestamps) = &frame.timestamps {
+            timestamps.start(frame.pool.commands(prologue));
+        }
+        self.outside = frame.pool.begin()?;
+        Ok(self.frame.insert(frame))
+    }
+
+    #[inline]
+    fn buffer(&self, index: usize) -> Commands<'_> {
+        self.frame.as_ref().expect("an operation has begun").pool.commands(index)
+    }
+
+    /// Where the operation that was last [ordered](Self::order) records.
+    #[inline]
+    pub(crate) fn commands(&self) -> Commands<'_> {
+        self.buffer(self.outside)
+    }
+
+    /// Where the draws of the open pass record. All state is unset when a pass opens.
+    #[inline]
+    pub(crate) fn pass_commands(&self) -> Commands<'_> {
+        self.buffer(self.pass.as_ref().expect("a pass is open").buffer)
+    }
+
+    /// Orders an operation that is no draw after the work that it conflicts with. It goes ahead
+    /// of an open pass if it can, and otherwise ends the pass.
+    pub(crate) fn order(&mut self, uses: &Uses) -> Result<()> {
+        self.frame()?;
+        if self.pass.is_some() && self.in_pass.conflict(uses) {
+            self.end_pass();
+        }
+        if self.unordered.conflict(uses) {
+            self.barrier();
+        }
+        self.unordered.add(uses);
+        self.note(uses, self.outside);
+        Ok(())
+    }
+
+    /// Whether an operation conflicts with nothing in this submission.
+    pub(crate) fn is_independent(&mut self, uses: &Uses) -> bool {
+        !(self.unordered.conflict(uses) || self.in_pass.conflict(uses) || self.ordered.conflict(uses))
+    }
+
+    /// Orders a transfer, in the prologue if it can, where it costs no barrier of its own.
+    pub(crate) fn order_early(&mut self, uses: &Uses) -> Result<Commands<'_>> {
+        if !self.is_independent(uses) {
+            self.order(uses)?;
+            return Ok(self.commands());
+        }
+        self.frame()?;
+        self.prologue_used = true;
+        self.ordered.add(uses);
+        self.note(uses, PROLOGUE);
+        Ok(self.buffer(PROLOGUE))
+    }
+
+    /// Orders a draw. If no pass is open, or the draw conflicts with the open one, `open` must
+    /// begin rendering to `attachments`, and the result is true.
+    #[inline]
+    pub(crate) fn order_draw(&mut self, uses: &Uses, attachments: &Uses, open: impl FnOnce(Commands<'_>)) -> Result<bool> {
+        if self.pass.is_some() && self.in_pass.conflict(uses) {
+            self.end_pass();
+        }
+        let opens = self.pass.is_none();
+        if opens {
+            let buffer = self.frame()?.pool.begin()?;
+            self.pass = Some(Pass { buffer, needs_barrier: false, epilogue: None });
+            open(self.pass_commands());
+            self.join_pass(Uses::new().append(uses).append(attachments));
+        } else {
+            self.join_pass(uses);
+        }
+        Ok(opens)
+    }
+
+    #[inline]
+    fn join_pass(&mut self, uses: &Uses) {
+        let pass = self.pass.as_mut().expect("a pass is open");
+        pass.needs_barrier = pass.needs_barrier || self.unordered.conflict(uses);
+        self.in_pass.add(uses);
+        let buffer = pass.buffer;
+        self.note(uses, buffer);
+    }
+
+    pub(crate) fn pass_is_open(&self) -> bool {
+        self.pass.is_some()
+    }
+
+    /// Sets what is recorded last in the open pass, whoever ends it, and gives back what was set.
+    pub(crate) fn replace_epilogue(&mut self, epilogue: Option<Epilogue>) -> Option<Epilogue> {
+        std::mem::replace(&mut self.pass.as_mut()?.epilogue, epilogue)
+    }
+
+    /// Ends the pass, if one is open.
+    pub(crate) fn end_pass(&mut self) {
+        let Some(pass) = self.pass.take() else { return };
+        if pass.needs_barrier {
+            self.barrier();
+        }
+        self.outside = pass.buffer;
+        if let Some(epilogue) = pass.epilogue {
+            epilogue(self.commands());
+        }
+        self.commands().end_rendering();
+        self.unordered.take_from(&mut self.in_pass);
+    }
+
+    /// Orders all work so far in [`commands`](Self::commands) before all that follows there.
+    pub(crate) fn barrier(&mut self) {
+        if !self.omits_barriers {
+            self.commands().barrier();
+        }
+        self.ordered.take_from(&mut self.unordered);
+        if let Some(pass) = &mut self.pass {
+            pass.needs_barrier = false;
+        }
+    }
+
+    #[inline]
+    fn note(&mut self, uses: &Uses, buffer: usize) {
+        self.operations += 1;
+        if let (Some(checker), Some(frame)) = (&mut self.checker, &self.frame) {
+            checker.note(uses, buffer, frame.pool.commands(buffer).barriers());
+        }
+    }
+
+    /// Device memory with undefined contents, until the end of the submission.
+    pub(crate) fn scratch(&mut self, len: u64) -> Result<Slice> {
+        let device = self.device.clone();
+        self.frame()?.scratch.allocate(&device, len, Buffer::ALIGNMENT)
+    }
+
+    /// Memory that the CPU fills now and the GPU reads, until the end of the submission.
+    pub(crate) fn staging(&mut self, len: u64, alignment: u64) -> Result<(Slice, &mut [u8])> {
+        let device = self.device.clone();
+        self.frame()?.staging.allocate_mapped(&device, len, alignment)
+    }
+
+    /// A copy of `bytes` that can be bound or copied from, until the end of the submission.
+    pub(crate) fn stage(&mut self, bytes: &[u8]) -> Result<Slice> {
+        let (slice, room) = self.staging(bytes.len() as u64, Buffer::ALIGNMENT)?;
+        room.copy_from_slice(bytes);
+        Ok(slice)
+    }
+
+    /// A zeroed word. A code that a shader stores there becomes a fault of `operation`.
+    pub(crate) fn fault_word(&mut self, operation: u64) -> Result<Slice> {
+        if let Some(&(last, word)) = self.frame()?.fault_words.last()
+            && last == operation
+        {
+            return Ok(word);
+        }
+        let (word, bytes) = self.staging(4, 4)?;
+        bytes.fill(0);
+        self.frame()?.fault_words.push((operation, word));
+        Ok(word)
+    }
+
+    /// Binds two argument blocks of so many dwords, which `write` fills, for a dispatch or for a
+    /// draw in the open pass.
+    #[inline]
+    pub(crate) fn bind_argument_blocks(
+        &mut self,
+        point: PipelineBindPoint,
+        layout: &PipelineLayout,
+        dwords: [usize; 2],
+        write: impl FnOnce([&mut [u32]; 2]),
+    ) -> Result<()> {
+        let alignment = self.device.limits().min_uniform_buffer_offset_alignment.max(16);
+        let [first, second] = dwords.map(|count| (4 * count as u64 + alignment - 1) & !(alignment - 1));
+        if first.max(second) > ArgumentSet::WINDOW {
+            return Err(cp::Cause::limit("the size of a shader's arguments", ArgumentSet::WINDOW));
+        }
+        let pass = self.pass.as_ref().filter(|_| point == PipelineBindPoint::GRAPHICS);
+        let buffer = pass.map_or(self.outside, |pass| pass.buffer);
+        let frame = self.frame.as_mut().expect("an operation has begun");
+        let (set, offset, bytes) = frame.arguments.allocate(&self.device, &self.argument_layout, first + second)?;
+        let (low, high) = bytemuck::cast_slice_mut(bytes).split_at_mut(first as usize / 4);
+        write([low, high]);
+        frame.pool.commands(buffer).bind_arguments(point, layout, set, [offset, offset + first as u32]);
+        Ok(())
+    }
+
+    /// Whether enough has been recorded that the GPU should start on it.
+    #[inline]
+    pub(crate) fn is_ripe(&self) -> bool {
+        const BYTES: u64 = 16 << 20;
+        // Ending a pass costs more than a submission does.
+        let operations = if self.pass.is_some() { 1024 } else { 256 };
+        self.operations >= operations || self.frame.as_ref().is_some_and(|frame| frame.transient_bytes() > BYTES)
+    }
+
+    /// Submits what has been recorded. Scratch and staging memory end with it.
+    pub(crate) fn submit(&mut self) -> Result<()> {
+        self.end_pass();
+        let Some(mut frame) = self.frame.take() else { return Ok(()) };
+        let _span = tracing::debug_span!("host submit", operations = self.operations).entered();
+        if std::mem::take(&mut self.prologue_used) && !self.omits_barriers {
+            frame.pool.commands(PROLOGUE).barrier();
+        }
+        let last = frame.pool.commands(self.outside);
+        last.barrier_for_host();
+        if let Some(timestamps) = &frame.timestamps {
+            timestamps.stop(last);
+        }
+        self.ordered.clear();
+        self.unordered.clear();
+        self.operations = 0;
+        let checked = self.checker.as_mut().map_or(Ok(()), |checker| checker.finish(frame.pool.barriers()));
+        let submitted = self.device.submit(&mut frame.pool)?;
+        self.latest = Some((submitted.clone(), false));
+        self.flight.launch(submitted, frame);
+        checked
+    }
+
+    /// Submits, and waits until everything has finished.
+    pub(crate) fn finish(&mut self) -> Result<()> {
+        self.submit()?;
+        self.latest.as_ref().map_or(Ok(()), |(latest, _)| self.flight.wait(latest))
+    }
+
+    /// Submits, and gives a fence for everything, unless an earlier fence has seen it all finish.
+    pub(crate) fn fence(&mut self) -> Result<Option<HostFence>> {
+        self.submit()?;
+        let Some((submitted, fenced)) = &mut self.latest else { return Ok(None) };
+        let done = std::mem::replace(fenced, true) && submitted.serial <= self.device.finished();
+        Ok((!done).then(|| HostFence { flight: self.flight.clone(), submitted: submitted.clone() }))
+    }
+}

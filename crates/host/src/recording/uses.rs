@@ -1,0 +1,109 @@
+//! What one operation reads and writes.
+
+use cp::memory::Span;
+use smallvec::SmallVec;
+
+use crate::vk::Slice;
+
+/// Host resources are ordered as spans too, in address ranges far above the guest's.
+const RESOURCES: u64 = 1 << 61;
+const BUFFERS: u64 = 1 << 62;
+
+/// What an operation may do to something.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    Read,
+    /// It may write any of it, and may read it too.
+    Write,
+    /// It writes all of it and reads none, so what was there need not be uploaded.
+    Overwrite,
+}
+
+impl Access {
+    pub(crate) fn writes(self) -> bool {
+        self != Self::Read
+    }
+}
+
+/// Something on the host, such as an image, whose uses must be ordered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Resource(pub(super) u64);
+
+/// How an operation gets at a span.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reach {
+    /// Guest memory, as one slice.
+    Slice,
+    /// Guest memory, through the page table.
+    Paged,
+    /// It stands for a [`Resource`], or for a buffer that is no copy of guest memory.
+    Host,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Use {
+    pub span: Span,
+    pub access: Access,
+    pub reach: Reach,
+}
+
+/// Everything that one operation reads and writes.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Uses(SmallVec<[Use; 12]>);
+
+impl Uses {
+    pub(crate) fn new() -> Self {
+        Self::default()
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    /// Guest memory that will be wanted as one slice. Its holes read zero and drop writes.
+    #[inline]
+    pub(crate) fn guest(&mut self, span: Span, access: Access) -> &mut Self {
+        self.push(span, access, Reach::Slice)
+    }
+
+    /// Guest memory that is reached through the page table: [`Span::GUEST`] if it has no bounds.
+    pub(crate) fn paged(&mut self, span: Span, access: Access) -> &mut Self {
+        self.push(span, access, Reach::Paged)
+    }
+
+    /// Part of a buffer that is no copy of guest memory, such as scratch.
+    pub(crate) fn buffer(&mut self, slice: Slice, access: Access) -> &mut Self {
+        let start = BUFFERS + slice.address() % RESOURCES;
+        self.push(Span::from_raw(start, start + slice.len()), access, Reach::Host)
+    }
+
+    #[inline]
+    pub(crate) fn resource(&mut self, resource: Resource, access: Access) -> &mut Self {
+        let start = RESOURCES + resource.0;
+        self.push(Span::from_raw(start, start + 1), access, Reach::Host)
+    }
+
+    pub(crate) fn append(&mut self, other: &Self) -> &mut Self {
+        self.0.extend_from_slice(&other.0);
+        self
+    }
+
+    #[inline]
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Use> + Clone + '_ {
+        self.0.iter().copied()
+    }
+
+    /// The uses of guest memory.
+    #[inline]
+    pub(crate) fn of_guest(&self) -> impl Iterator<Item = Use> + '_ {
+        self.iter().filter(|used| used.reach != Reach::Host)
+    }
+
+    #[inline]
+    fn push(&mut self, span: Span, access: Access, reach: Reach) -> &mut Self {
+        if !span.is_empty() {
+            self.0.push(Use { span, access, reach });
+        }
+        self
+    }
+}

@@ -1,0 +1,266 @@
+//! The device's copies of guest memory.
+//!
+//! Room is made a [`Block`] at a time when a span is first used, and bytes are uploaded when they
+//! are used and not current. Holes in a block hold zeros.
+
+mod blocks;
+mod fetch;
+mod page_table;
+mod upload;
+
+use std::sync::Arc;
+
+use cp::Cause;
+use cp::memory::{Memory, Span, SpanSet};
+
+use crate::Result;
+use crate::recording::{Access, Reach, Recording, Uses};
+use crate::vk::{Buffer, Location, Slice};
+use blocks::{Block, Blocks};
+use page_table::PageTable;
+
+/// Why an operation stopped before it recorded anything, and must be tried again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Obstacle {
+    /// The guest has just written or remapped what the operation writes.
+    Changed,
+    /// These bytes must be fetched from the device first.
+    OnDevice(Span),
+}
+
+/// A span that is mapped, current and in one block.
+#[derive(Clone, Copy)]
+struct Ready {
+    span: Span,
+    slice: Slice,
+}
+
+/// How many [`Ready`] spans are remembered.
+const READY: usize = 64;
+
+pub(crate) struct Residency {
+    memory: Arc<Memory>,
+    blocks: Blocks,
+    /// Bytes whose copy is at least as new as the guest's.
+    current: SpanSet,
+    /// Recent answers, by the address that was asked about.
+    ready: Box<[Option<Ready>; READY]>,
+    /// Bytes that are known to be claimed for work with bounds.
+    claimed: SpanSet,
+    /// Bytes that are claimed only because unbounded stores might have reached them.
+    doubted: SpanSet,
+    page_table: Option<PageTable>,
+    /// Reused by every fetch and large upload, since both wait for the GPU.
+    transfer: Option<Buffer>,
+    obstacle: Option<Obstacle>,
+}
+
+#[inline]
+fn ready_slot(span: Span) -> usize {
+    ((span.start.get() >> 12).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - READY.ilog2())) as usize
+}
+
+impl Residency {
+    pub(crate) fn new(memory: Arc<Memory>) -> Self {
+        Self {
+            memory,
+            blocks: Blocks::default(),
+            current: SpanSet::new(),
+            ready: Box::new([None; READY]),
+            claimed: SpanSet::new(),
+            doubted: SpanSet::new(),
+            page_table: None,
+            transfer: None,
+            obstacle: None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn memory(&self) -> &Arc<Memory> {
+        &self.memory
+    }
+
+    /// The error with which an operation asks to be tried again.
+    pub(crate) fn stop_for(&mut self, obstacle: Obstacle) -> Cause {
+        self.obstacle = Some(obstacle);
+        Cause::Device("guest memory changed under an operation".into())
+    }
+
+    pub(crate) fn take_obstacle(&mut self) -> Option<Obstacle> {
+        self.obstacle.take()
+    }
+
+    #[inline]
+    fn ready(&self, span: Span) -> Option<&Ready> {
+        self.ready[ready_slot(span)].as_ref().filter(|ready| ready.span.covers(span))
+    }
+
+    /// The copy of a span, which an operation that has just begun declared.
+    #[inline]
+    pub(crate) fn slice(&self, span: Span) -> Slice {
+        match self.ready(span) {
+            Some(ready) => ready.slice.part(span.start - ready.span.start, span.len()),
+            None => self.blocks.holding(span).expect("the span was declared").slice(span),
+        }
+    }
+
+    /// `span` without the unmapped bytes at its end.
+    #[inline]
+    pub(crate) fn trim(&self, span: Span) -> Span {
+        if span.is_empty() || self.ready(span).is_some() {
+            return span;
+        }
+        Span { end: self.memory.mapped(span).last().map_or(span.start, |last| last.end), ..span }
+    }
+
+    /// Makes room for what `uses` reaches, and makes the bytes that it may read current.
+    #[inline]
+    pub(crate) fn prepare(&mut self, recording: &mut Recording, uses: &Uses) -> Result<()> {
+        if uses.of_guest().all(|used| used.reach == Reach::Slice && self.ready(used.span).is_some()) {
+            return Ok(());
+        }
+        self.prepare_slowly(recording, uses)
+    }
+
+    fn prepare_slowly(&mut self, recording: &mut Recording, uses: &Uses) -> Result<()> {
+        let slices = || uses.of_guest().filter(|used| used.reach == Reach::Slice);
+        // One slice can be cut out of the block that was just made for another, if they overlap.
+        let wanted: SpanSet = slices().map(|used| used.span).collect();
+        while let Some(homeless) = slices().find(|used| self.blocks.holding(used.span).is_none()) {
+            let near = |span: &Span| span.aligned(cp::memory::PAGE).overlaps(homeless.span);
+            let run = wanted.iter().filter(near).fold(homeless.span, Span::hull);
+            self.add_block(recording, run)?;
+        }
+        for used in uses.of_guest() {
+            match (used.reach, used.access) {
+                (Reach::Paged, _) => self.prepare_pages(recording, used.span)?,
+                (_, Access::Overwrite) => {}
+                _ => self.upload(recording, used.span)?,
+            }
+        }
+        if uses.of_guest().any(|used| used.reach == Reach::Paged) {
+            self.update_page_table(recording)?;
+        }
+        for used in slices() {
+            if used.access == Access::Overwrite {
+                self.current.insert(used.span);
+            }
+            self.remember(used.span);
+        }
+        for used in slices().filter(|used| used.access.writes()) {
+            self.spoil_holes(used.span);
+        }
+        Ok(())
+    }
+
+    fn prepare_pages(&mut self, recording: &mut Recording, span: Span) -> Result<()> {
+        const MOST_AT_ONCE: u64 = 256 << 20;
+        for mapped in self.memory.mapped(span) {
+            while let Some(gap) = self.blocks.first_gap(mapped) {
+                let mapping = self.memory.region(gap.start).map_or(gap, |region| region.span());
+                let piece = gap.start.span(MOST_AT_ONCE.min(gap.len()));
+                self.add_block(recording, piece.intersection(mapping).unwrap_or(piece))?;
+            }
+            self.upload(recording, mapped)?;
+        }
+        Ok(())
+    }
+
+    /// Makes a block that holds `span`, and moves into it what the blocks that it replaces hold.
+    fn add_block(&mut self, recording: &mut Recording, span: Span) -> Result<()> {
+        let span = self.blocks.plan(span, &self.memory);
+        let new = Block::new(span, Buffer::new(recording.device(), span.len(), Location::Device)?, &self.memory);
+        for (old, part) in self.blocks.within(span) {
+            recording.order(Uses::new().guest(part, Access::Write))?;
+            for kept in self.current.within(part) {
+                recording.commands().copy(old.slice(kept), new.slice(kept));
+            }
+        }
+        self.blocks.insert(new);
+        self.forget_answers(span);
+        self.entries_changed(span);
+        Ok(())
+    }
+
+    /// Remembers the longest run around `span` that needs no preparing.
+    fn remember(&mut self, span: Span) {
+        let Some(block) = self.blocks.holding(span) else { return };
+        let run = if block.has_holes {
+            self.memory.require_mapped(span).is_ok().then_some(span)
+        } else {
+            self.current.within(Span { start: span.start, end: block.span.end }).next()
+        };
+        if let Some(run) = run.filter(|run| run.covers(span)) {
+            self.ready[ready_slot(span)] = Some(Ready { span: run, slice: block.slice(run) });
+        }
+    }
+
+    fn forget_answers(&mut self, span: Span) {
+        for slot in self.ready.iter_mut() {
+            slot.take_if(|ready| ready.span.overlaps(span));
+        }
+    }
+
+    /// What is written to the holes in `span` must not last: they are zeroed before their next use.
+    fn spoil_holes(&mut self, span: Span) {
+        if self.blocks.holding(span).is_some_and(|block| block.has_holes) {
+            let mapped: SpanSet = self.memory.mapped(span).into_iter().collect();
+            mapped.gaps(span).for_each(|hole| self.current.remove(hole));
+        }
+    }
+
+    /// Makes the device's bytes of `span` the newest, for work that may write them.
+    #[inline]
+    pub(crate) fn claim(&mut self, span: Span) -> Result<()> {
+        if !self.claimed.covers(span) {
+            self.memory.claim(span).map_err(|_| self.stop_for(Obstacle::Changed))?;
+            self.claimed.insert(span);
+            self.doubted.remove(span);
+        }
+        Ok(())
+    }
+
+    /// Claims all of guest memory, until the page table's marks tell which pages were written.
+    pub(crate) fn claim_everything(&mut self) -> Result<()> {
+        for mapped in self.memory.mapped(Span::GUEST) {
+            let unclaimed = self.claimed.gaps(mapped).flat_map(|gap| self.doubted.gaps(gap));
+            for span in unclaimed.collect::<Vec<_>>() {
+                self.memory.claim(span).map_err(|_| self.stop_for(Obstacle::Changed))?;
+                self.doubted.insert(span);
+            }
+        }
+        Ok(())
+    }
+
+    /// The guest has written `span`.
+    pub(crate) fn outdate(&mut self, span: Span) {
+        self.current.remove(span);
+        self.claimed.remove(span);
+        self.doubted.remove(span);
+        self.forget_answers(span);
+    }
+
+    /// The guest has mapped or unmapped `span`.
+    pub(crate) fn remap(&mut self, span: Span) {
+        self.outdate(span);
+        self.entries_changed(span);
+        for dropped in self.blocks.remap(span, &self.memory) {
+            self.outdate(dropped);
+            self.entries_changed(dropped);
+        }
+    }
+
+    /// Host memory for transfers that wait for the GPU. Give it back to `self.transfer`.
+    fn take_transfer_buffer(&mut self, recording: &Recording) -> Result<Buffer> {
+        let fresh = || Buffer::new(recording.device(), TRANSFER_BYTES, Location::Host);
+        Ok(self.transfer.take().map_or_else(fresh, Ok)?)
+    }
+}
+
+const TRANSFER_BYTES: u64 = 8 << 20;
+
+/// `span` in parts of `size` bytes or less.
+fn pieces(span: Span, size: u64) -> impl Iterator<Item = Span> {
+    let end = span.end.get();
+    (span.start.get()..end).step_by(size as usize).map(move |start| Span::from_raw(start, end.min(start + size)))
+}

@@ -1,0 +1,183 @@
+//! Finding adapters, and opening one through wgpu-hal with the features that wgpu never asks for.
+
+use ash::vk;
+use wgpu::hal::api::Vulkan;
+
+use super::features::{Features, Properties};
+use super::Result;
+use crate::Error;
+
+/// A GPU, or a software driver, that the host offers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AdapterInfo {
+    /// The name that the driver gives it.
+    pub name: String,
+    /// The driver's name and version.
+    pub driver: String,
+    /// Whether it runs on the CPU, as lavapipe does.
+    pub is_software: bool,
+}
+
+impl AdapterInfo {
+    pub(super) fn of(adapter: &wgpu::Adapter) -> Self {
+        let info = adapter.get_info();
+        Self {
+            name: info.name,
+            driver: format!("{} {}", info.driver, info.driver_info),
+            is_software: info.device_type == wgpu::DeviceType::Cpu,
+        }
+    }
+}
+
+/// The host's Vulkan adapters, best first.
+pub fn adapters() -> Vec<AdapterInfo> {
+    ranked(&instance()).iter().map(AdapterInfo::of).collect()
+}
+
+/// An instance with no debug layers of wgpu's choosing: `VK_INSTANCE_LAYERS` enables those.
+pub(super) fn instance() -> wgpu::Instance {
+    wgpu::Instance::new(wgpu::InstanceDescriptor {
+        backends: wgpu::Backends::VULKAN,
+        flags: wgpu::InstanceFlags::empty(),
+        ..wgpu::InstanceDescriptor::new_without_display_handle()
+    })
+}
+
+fn ranked(instance: &wgpu::Instance) -> Vec<wgpu::Adapter> {
+    let mut adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::VULKAN));
+    adapters.sort_by_key(|adapter| match adapter.get_info().device_type {
+        wgpu::DeviceType::DiscreteGpu => 0,
+        wgpu::DeviceType::IntegratedGpu => 1,
+        wgpu::DeviceType::VirtualGpu | wgpu::DeviceType::Other => 2,
+        wgpu::DeviceType::Cpu => 3,
+    });
+    adapters
+}
+
+/// An open device, as wgpu and as Vulkan see it. wgpu owns the raw handles.
+pub(super) struct Opened {
+    pub adapter: wgpu::Adapter,
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    /// Held by whoever is using the raw queue.
+    pub queue_turn: parking_lot::Mutex<()>,
+    pub raw_instance: ash::Instance,
+    pub raw_adapter: vk::PhysicalDevice,
+    pub raw_device: ash::Device,
+    pub features: Features,
+    pub properties: Properties,
+}
+
+/// The queue family that wgpu uses on every adapter. It has graphics and compute.
+pub(super) const QUEUE_FAMILY: u32 = 0;
+
+/// Opens the best adapter that is fit, of those whose name contains `name` in any case.
+pub(super) fn open_best(instance: &wgpu::Instance, name: Option<&str>) -> Result<Opened> {
+    let adapters = ranked(instance);
+    let wanted = name.unwrap_or_default();
+    let mut refusal = None;
+    for adapter in &adapters {
+        if adapter.get_info().name.to_lowercase().contains(&wanted.to_lowercase()) {
+            match open(adapter) {
+                Ok(opened) => return Ok(opened),
+                Err(error) => refusal = refusal.or(Some(error)),
+            }
+        }
+    }
+    Err(refusal.unwrap_or_else(|| match adapters.as_slice() {
+        [] => Error::NoAdapter,
+        all => Error::NoSuchAdapter {
+            wanted: wanted.to_owned(),
+            found: all.iter().map(|adapter| adapter.get_info().name).collect(),
+        },
+    }))
+}
+
+fn open(adapter: &wgpu::Adapter) -> Result<Opened> {
+    let unfit = |lacks| Error::UnfitAdapter { adapter: adapter.get_info().name, lacks };
+    // SAFETY: nothing that the hal adapter owns is destroyed here.
+    let hal = unsafe { adapter.as_hal::<Vulkan>() }.ok_or_else(|| unfit("Vulkan"))?;
+    let capabilities = hal.physical_device_capabilities();
+    let version = capabilities.properties().api_version;
+    if version.min(hal.shared_instance().instance_api_version()) < vk::API_VERSION_1_3 {
+        return Err(unfit("Vulkan 1.3"));
+    }
+    let raw_instance = hal.shared_instance().raw_instance().clone();
+    let raw_adapter = hal.raw_physical_device();
+    let mut features =
+        Features::of(&raw_instance, raw_adapter, |name| capabilities.supports_extension(name));
+    if let Some(lacks) = features.lacks() {
+        return Err(unfit(lacks));
+    }
+
+    // A frontend gets the wgpu features that need no more than core Vulkan features.
+    let for_frontends = wgpu::Features::TEXTURE_COMPRESSION_BC
+        | wgpu::Features::TEXTURE_FORMAT_16BIT_NORM
+        | wgpu::Features::TEXTURE_ADAPTER_SPECIFIC_FORMAT_FEATURES
+        | wgpu::Features::FLOAT32_FILTERABLE
+        | wgpu::Features::TIMESTAMP_QUERY
+        | wgpu::Features::IMMEDIATES;
+    let descriptor = wgpu::DeviceDescriptor {
+        label: Some("doorbell"),
+        required_features: adapter.features() & for_frontends,
+        required_limits: adapter.limits(),
+        memory_hints: wgpu::MemoryHints::MemoryUsage,
+        ..wgpu::DeviceDescriptor::default()
+    };
+    for name in hal.required_device_extensions(descriptor.required_features) {
+        if !features.has_extension(name) {
+            features.extensions.push(name);
+        }
+    }
+    let raw_device = create_device(&raw_instance, raw_adapter, &mut features)?;
+    // SAFETY: the device is this adapter's. It has the extensions that wgpu asked for, and every
+    // core and robustness feature that the adapter has, which is more than wgpu would enable.
+    // With no drop callback, wgpu takes the device over.
+    let hal_device = unsafe {
+        hal.device_from_raw(
+            raw_device.clone(),
+            None,
+            &features.extensions,
+            descriptor.required_features,
+            &descriptor.required_limits,
+            &descriptor.memory_hints,
+            QUEUE_FAMILY,
+            0,
+        )
+    }
+    .map_err(|error| Error::Driver(error.to_string()))?;
+    // SAFETY: the hal device came from this adapter, with the descriptor's features.
+    let (device, queue) = unsafe { adapter.create_device_from_hal(hal_device, &descriptor) }
+        .map_err(|error| Error::Driver(error.to_string()))?;
+    Ok(Opened {
+        adapter: adapter.clone(),
+        device,
+        queue,
+        queue_turn: parking_lot::Mutex::new(()),
+        properties: Properties::of(&raw_instance, raw_adapter),
+        raw_instance,
+        raw_adapter,
+        raw_device,
+        features,
+    })
+}
+
+fn create_device(
+    instance: &ash::Instance,
+    adapter: vk::PhysicalDevice,
+    features: &mut Features,
+) -> Result<ash::Device> {
+    let names: Vec<_> = features.extensions.iter().map(|name| name.as_ptr()).collect();
+    let queues = [vk::DeviceQueueCreateInfo::default()
+        .queue_family_index(QUEUE_FAMILY)
+        .queue_priorities(&[1.0])];
+    Ok(features.chained(|chain| {
+        let info = vk::DeviceCreateInfo::default()
+            .queue_create_infos(&queues)
+            .enabled_extension_names(&names)
+            .push_next(chain);
+        // SAFETY: the adapter reported each of these extensions and features.
+        unsafe { instance.create_device(adapter, &info, None) }
+    })?)
+}

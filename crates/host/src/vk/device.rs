@@ -1,0 +1,177 @@
+//! An open device, and one backend's use of it.
+
+use std::sync::Arc;
+
+use ash::vk::{self, Handle};
+use gpu_allocator::AllocationSizes;
+use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
+use parking_lot::Mutex;
+use wgpu::hal::api::Vulkan;
+
+use super::adapter::{self, AdapterInfo, Opened, QUEUE_FAMILY};
+use super::features::{Features, Properties};
+use super::owned::Graveyard;
+use super::queue::Timeline;
+use super::Result;
+
+/// A host GPU, opened with the features that guest work needs.
+///
+/// Clones share the device. A frontend may use it for its own work too, through wgpu or Vulkan,
+/// and any number of backends may run on it.
+#[derive(Clone)]
+pub struct HostDevice {
+    instance: wgpu::Instance,
+    opened: Arc<Opened>,
+}
+
+/// The Vulkan handles of a [`HostDevice`], valid while a clone of it lives.
+///
+/// Doorbell submits to the queue from its own threads, and Vulkan allows only one thread at a time
+/// on a queue: see [`HostDevice::with_queue`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RawHandles {
+    /// The `VkInstance`.
+    pub instance: u64,
+    /// The `VkPhysicalDevice`.
+    pub physical_device: u64,
+    /// The `VkDevice`.
+    pub device: u64,
+    /// The `VkQueue`.
+    pub queue: u64,
+    /// The queue's family.
+    pub queue_family: u32,
+}
+
+impl HostDevice {
+    /// Opens the best adapter, or the best one whose name contains `adapter` in any case.
+    pub fn open(adapter: Option<&str>) -> Result<Self> {
+        Self::open_on(adapter::instance(), adapter)
+    }
+
+    /// As [`open`](Self::open), on a frontend's own instance, which must have the Vulkan backend.
+    pub fn open_on(instance: wgpu::Instance, adapter: Option<&str>) -> Result<Self> {
+        let opened = Arc::new(adapter::open_best(&instance, adapter)?);
+        Ok(Self { instance, opened })
+    }
+
+    /// Describes the adapter.
+    pub fn info(&self) -> AdapterInfo {
+        AdapterInfo::of(&self.opened.adapter)
+    }
+
+    /// The wgpu instance, for making surfaces.
+    pub fn instance(&self) -> &wgpu::Instance {
+        &self.instance
+    }
+
+    /// The wgpu adapter.
+    pub fn adapter(&self) -> &wgpu::Adapter {
+        &self.opened.adapter
+    }
+
+    /// The wgpu device.
+    pub fn device(&self) -> &wgpu::Device {
+        &self.opened.device
+    }
+
+    /// The wgpu queue, which guest work is submitted to as well.
+    pub fn queue(&self) -> &wgpu::Queue {
+        &self.opened.queue
+    }
+
+    /// Runs `use_queue` while no backend submits, so that it may use the raw `VkQueue`.
+    pub fn with_queue<R>(&self, use_queue: impl FnOnce() -> R) -> R {
+        let _turn = self.opened.queue_turn.lock();
+        use_queue()
+    }
+
+    /// The Vulkan handles.
+    pub fn raw_handles(&self) -> RawHandles {
+        // SAFETY: the handle is only read.
+        let queue = unsafe { self.queue().as_hal::<Vulkan>() }.map(|queue| queue.as_raw());
+        RawHandles {
+            instance: self.opened.raw_instance.handle().as_raw(),
+            physical_device: self.opened.raw_adapter.as_raw(),
+            device: self.opened.raw_device.handle().as_raw(),
+            queue: queue.unwrap_or_default().as_raw(),
+            queue_family: QUEUE_FAMILY,
+        }
+    }
+}
+
+impl std::fmt::Debug for HostDevice {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_tuple("HostDevice").field(&self.info()).finish()
+    }
+}
+
+/// One backend's objects, memory and submissions on a [`HostDevice`].
+pub(crate) struct Device {
+    pub(super) raw: ash::Device,
+    pub(super) push_descriptor: ash::khr::push_descriptor::Device,
+    pub(super) timeline: Timeline,
+    pub(super) graveyard: Graveyard,
+    pub(super) allocator: Mutex<Allocator>,
+    /// Last, since it keeps the Vulkan device alive for the fields above.
+    host: HostDevice,
+}
+
+impl Device {
+    pub(crate) fn new(host: HostDevice) -> Result<Arc<Self>> {
+        const MIB: u64 = 1 << 20;
+        let opened = &host.opened;
+        let allocator = Allocator::new(&AllocatorCreateDesc {
+            instance: opened.raw_instance.clone(),
+            device: opened.raw_device.clone(),
+            physical_device: opened.raw_adapter,
+            debug_settings: Default::default(),
+            buffer_device_address: true,
+            allocation_sizes: AllocationSizes::new(16 * MIB, 16 * MIB)
+                .with_max_device_memblock_size(128 * MIB)
+                .with_max_host_memblock_size(32 * MIB),
+        })?;
+        Ok(Arc::new(Self {
+            raw: opened.raw_device.clone(),
+            push_descriptor: ash::khr::push_descriptor::Device::new(
+                &opened.raw_instance,
+                &opened.raw_device,
+            ),
+            timeline: Timeline::default(),
+            graveyard: Graveyard::default(),
+            allocator: Mutex::new(allocator),
+            host,
+        }))
+    }
+
+    pub(crate) fn host(&self) -> &HostDevice {
+        &self.host
+    }
+
+    pub(crate) fn features(&self) -> &Features {
+        &self.host.opened.features
+    }
+
+    pub(crate) fn properties(&self) -> &Properties {
+        &self.host.opened.properties
+    }
+
+    pub(crate) fn limits(&self) -> &vk::PhysicalDeviceLimits {
+        &self.properties().core.limits
+    }
+
+    pub(super) fn raw_instance(&self) -> &ash::Instance {
+        &self.host.opened.raw_instance
+    }
+
+    pub(super) fn raw_adapter(&self) -> vk::PhysicalDevice {
+        self.host.opened.raw_adapter
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        // A lost device runs nothing either, so the objects can go in both cases.
+        let _ = self.wait_until_idle();
+        self.destroy_dropped(super::Serial::END);
+    }
+}

@@ -1,0 +1,148 @@
+//! The features and extensions that a device is opened with: all that the adapter has, of those
+//! that Doorbell can use.
+
+use std::ffi::CStr;
+use std::ptr;
+
+use ash::{ext, khr, vk};
+
+/// Extensions that have no feature structure.
+const PLAIN_EXTENSIONS: &[&CStr] = &[
+    khr::push_descriptor::NAME,
+    ext::depth_range_unrestricted::NAME,
+    ext::shader_stencil_export::NAME,
+    ext::sample_locations::NAME,
+    ext::conservative_rasterization::NAME,
+];
+
+macro_rules! features {
+    ($($field:ident: $structure:ident $(in $extension:expr)?,)*) => {
+        /// What is enabled on a device. A structure is all false where its extension is missing.
+        #[derive(Clone, Default)]
+        pub(crate) struct Features {
+            pub core: vk::PhysicalDeviceFeatures,
+            $(pub $field: vk::$structure<'static>,)*
+            pub extensions: Vec<&'static CStr>,
+        }
+
+        impl Features {
+            const EXTENSIONS: &[&CStr] = &[$($($extension,)?)*];
+
+            /// Lends the structures of the enabled extensions to `call`, as one chain.
+            pub(super) fn chained<R>(
+                &mut self,
+                call: impl FnOnce(&mut vk::PhysicalDeviceFeatures2<'_>) -> R,
+            ) -> R {
+                let mut chain = vk::PhysicalDeviceFeatures2::default().features(self.core);
+                $(if true $(&& self.extensions.contains(&$extension))? {
+                    chain = chain.push_next(&mut self.$field);
+                })*
+                let result = call(&mut chain);
+                self.core = chain.features;
+                $(self.$field.p_next = ptr::null_mut();)*
+                result
+            }
+        }
+    };
+}
+
+features! {
+    v11: PhysicalDeviceVulkan11Features,
+    v12: PhysicalDeviceVulkan12Features,
+    v13: PhysicalDeviceVulkan13Features,
+    robustness2: PhysicalDeviceRobustness2FeaturesEXT in ext::robustness2::NAME,
+    atomic_float: PhysicalDeviceShaderAtomicFloatFeaturesEXT in ext::shader_atomic_float::NAME,
+    image_atomic_int64: PhysicalDeviceShaderImageAtomicInt64FeaturesEXT
+        in ext::shader_image_atomic_int64::NAME,
+    barycentric: PhysicalDeviceFragmentShaderBarycentricFeaturesKHR
+        in khr::fragment_shader_barycentric::NAME,
+    custom_border_color: PhysicalDeviceCustomBorderColorFeaturesEXT
+        in ext::custom_border_color::NAME,
+    border_color_swizzle: PhysicalDeviceBorderColorSwizzleFeaturesEXT
+        in ext::border_color_swizzle::NAME,
+    non_seamless_cube_map: PhysicalDeviceNonSeamlessCubeMapFeaturesEXT
+        in ext::non_seamless_cube_map::NAME,
+    image_2d_view_of_3d: PhysicalDeviceImage2DViewOf3DFeaturesEXT
+        in ext::image_2d_view_of_3d::NAME,
+    image_view_min_lod: PhysicalDeviceImageViewMinLodFeaturesEXT in ext::image_view_min_lod::NAME,
+    formats_4444: PhysicalDevice4444FormatsFeaturesEXT in ext::_4444_formats::NAME,
+    depth_clip_enable: PhysicalDeviceDepthClipEnableFeaturesEXT in ext::depth_clip_enable::NAME,
+    depth_clip_control: PhysicalDeviceDepthClipControlFeaturesEXT in ext::depth_clip_control::NAME,
+    provoking_vertex: PhysicalDeviceProvokingVertexFeaturesEXT in ext::provoking_vertex::NAME,
+    line_rasterization: PhysicalDeviceLineRasterizationFeaturesEXT in ext::line_rasterization::NAME,
+    index_type_uint8: PhysicalDeviceIndexTypeUint8FeaturesEXT in ext::index_type_uint8::NAME,
+    list_restart: PhysicalDevicePrimitiveTopologyListRestartFeaturesEXT
+        in ext::primitive_topology_list_restart::NAME,
+    conditional_rendering: PhysicalDeviceConditionalRenderingFeaturesEXT
+        in ext::conditional_rendering::NAME,
+}
+
+impl Features {
+    /// Asks the adapter for everything it has. It must support Vulkan 1.3.
+    pub(super) fn of(
+        instance: &ash::Instance,
+        adapter: vk::PhysicalDevice,
+        supports: impl Fn(&CStr) -> bool,
+    ) -> Self {
+        let wanted = Self::EXTENSIONS.iter().chain(PLAIN_EXTENSIONS).copied();
+        let mut features = Self {
+            extensions: wanted.filter(|name| supports(name)).collect(),
+            ..Self::default()
+        };
+        // SAFETY: the adapter is the instance's, and knows every structure in the chain.
+        features.chained(|chain| unsafe { instance.get_physical_device_features2(adapter, chain) });
+        // These serve debuggers and other kinds of program, and may slow the driver down.
+        features.v11.protected_memory = vk::FALSE;
+        features.v12.buffer_device_address_capture_replay = vk::FALSE;
+        features.v12.buffer_device_address_multi_device = vk::FALSE;
+        features
+    }
+
+    pub(crate) fn has_extension(&self, name: &CStr) -> bool {
+        self.extensions.contains(&name)
+    }
+
+    /// The first thing missing of those that Vulkan 1.3 leaves optional and Doorbell needs.
+    pub(super) fn lacks(&self) -> Option<&'static str> {
+        [
+            (self.has_extension(khr::push_descriptor::NAME), "VK_KHR_push_descriptor"),
+            (self.v12.buffer_device_address == vk::TRUE, "buffer device addresses"),
+            (self.core.shader_int64 == vk::TRUE, "64-bit integers in shaders"),
+            (self.v11.storage_buffer16_bit_access == vk::TRUE, "16-bit storage access"),
+            (self.v12.storage_buffer8_bit_access == vk::TRUE, "8-bit storage access"),
+        ]
+        .into_iter()
+        .find_map(|(present, name)| (!present).then_some(name))
+    }
+}
+
+/// The adapter's limits and properties.
+#[derive(Clone, Default)]
+pub(crate) struct Properties {
+    pub core: vk::PhysicalDeviceProperties,
+    pub v11: vk::PhysicalDeviceVulkan11Properties<'static>,
+    pub v12: vk::PhysicalDeviceVulkan12Properties<'static>,
+    pub v13: vk::PhysicalDeviceVulkan13Properties<'static>,
+    pub max_push_descriptors: u32,
+}
+
+impl Properties {
+    /// The adapter must support Vulkan 1.3 and push descriptors.
+    pub(super) fn of(instance: &ash::Instance, adapter: vk::PhysicalDevice) -> Self {
+        let mut all = Self::default();
+        let mut push = vk::PhysicalDevicePushDescriptorPropertiesKHR::default();
+        let mut chain = vk::PhysicalDeviceProperties2::default()
+            .push_next(&mut all.v11)
+            .push_next(&mut all.v12)
+            .push_next(&mut all.v13)
+            .push_next(&mut push);
+        // SAFETY: the adapter is the instance's, and knows every structure in the chain.
+        unsafe { instance.get_physical_device_properties2(adapter, &mut chain) };
+        all.core = chain.properties;
+        all.v11.p_next = ptr::null_mut();
+        all.v12.p_next = ptr::null_mut();
+        all.v13.p_next = ptr::null_mut();
+        all.max_push_descriptors = push.max_push_descriptors;
+        all
+    }
+}

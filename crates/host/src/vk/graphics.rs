@@ -1,0 +1,1 @@
+//! Graphics pipelines, queries and the commands of a render pass.

@@ -1,0 +1,1 @@
+//! Images, views and samplers, and the commands that copy and clear them.

@@ -1,0 +1,33 @@
+//! Thin wrappers over Vulkan 1.3. All of the crate's `unsafe` is in here.
+//!
+//! Every object is an [`Owned`] handle. Dropping one destroys it only after the host submission
+//! that is being recorded has finished, so a command may name any object that is alive when the
+//! command is recorded. The wrappers keep objects alive and ranges within their buffers; the
+//! order of accesses is the business of [`crate::recording`].
+
+mod adapter;
+mod buffer;
+mod commands;
+mod descriptors;
+mod device;
+mod features;
+pub(crate) mod graphics;
+pub(crate) mod image;
+mod owned;
+mod pipeline;
+mod queue;
+mod timestamps;
+
+pub use adapter::{AdapterInfo, adapters};
+pub(crate) use buffer::{Buffer, Location, Slice};
+pub(crate) use commands::{CommandPool, Commands};
+pub(crate) use descriptors::{ArgumentSet, Descriptor, SetLayout};
+pub(crate) use device::Device;
+pub use device::{HostDevice, RawHandles};
+pub(crate) use owned::{DeviceMemory, Owned};
+pub(crate) use pipeline::{Pipeline, PipelineCache, PipelineLayout, ShaderModule};
+pub(crate) use queue::{Serial, Submitted};
+pub(crate) use timestamps::Timestamps;
+
+/// The result of a call to the driver. `?` turns its error into a [`cp::Cause`].
+pub(crate) type Result<T> = std::result::Result<T, crate::Error>;

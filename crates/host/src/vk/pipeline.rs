@@ -1,0 +1,135 @@
+//! Shader modules, pipeline layouts, pipelines and the driver's cache of them.
+
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use ash::vk;
+
+use super::{Commands, Device, Owned, SetLayout};
+use super::Result;
+
+/// The stages that Doorbell uses. Descriptors and push constants are visible to all of them.
+pub(super) const STAGES: vk::ShaderStageFlags = vk::ShaderStageFlags::from_raw(
+    vk::ShaderStageFlags::VERTEX.as_raw()
+        | vk::ShaderStageFlags::FRAGMENT.as_raw()
+        | vk::ShaderStageFlags::COMPUTE.as_raw(),
+);
+
+/// The push constants of every layout: as many bytes as every Vulkan device takes.
+const PUSH_BYTES: u32 = 128;
+
+/// A SPIR-V module from the translator or from naga.
+pub(crate) struct ShaderModule(Owned<vk::ShaderModule>);
+
+impl ShaderModule {
+    pub(crate) fn new(device: &Arc<Device>, words: &[u32]) -> Result<Self> {
+        let info = vk::ShaderModuleCreateInfo::default().code(words);
+        // SAFETY: both sources emit valid SPIR-V for this device, as the tests check.
+        Ok(Self(Owned::new(device, unsafe { device.raw.create_shader_module(&info, None) }?)))
+    }
+
+    pub(super) fn stage<'a>(
+        &self,
+        stage: vk::ShaderStageFlags,
+        entry: &'a CStr,
+    ) -> vk::PipelineShaderStageCreateInfo<'a> {
+        vk::PipelineShaderStageCreateInfo::default().stage(stage).module(self.0.raw()).name(entry)
+    }
+}
+
+/// Descriptor sets, and 128 bytes of push constants for all stages.
+pub(crate) struct PipelineLayout(Owned<vk::PipelineLayout>);
+
+impl PipelineLayout {
+    /// The set layouts must outlive the commands that use this one.
+    pub(crate) fn new(device: &Arc<Device>, sets: &[&SetLayout]) -> Result<Self> {
+        let sets: Vec<_> = sets.iter().map(|set| set.0.raw()).collect();
+        let push = [vk::PushConstantRange { stage_flags: STAGES, offset: 0, size: PUSH_BYTES }];
+        let info =
+            vk::PipelineLayoutCreateInfo::default().set_layouts(&sets).push_constant_ranges(&push);
+        // SAFETY: the set layouts are alive, and the range is within every device's limit.
+        Ok(Self(Owned::new(device, unsafe { device.raw.create_pipeline_layout(&info, None) }?)))
+    }
+
+    pub(super) fn raw(&self) -> vk::PipelineLayout {
+        self.0.raw()
+    }
+}
+
+/// The driver's cache of compiled pipelines. Any thread may use it.
+pub(crate) struct PipelineCache(Owned<vk::PipelineCache>);
+
+impl PipelineCache {
+    /// `saved` is empty, or exactly what [`save`](Self::save) gave on some device.
+    pub(crate) fn new(device: &Arc<Device>, saved: &[u8]) -> Result<Self> {
+        let info = vk::PipelineCacheCreateInfo::default().initial_data(saved);
+        // SAFETY: the data is a driver's own, and a driver ignores that of another.
+        Ok(Self(Owned::new(device, unsafe { device.raw.create_pipeline_cache(&info, None) }?)))
+    }
+
+    pub(crate) fn save(&self) -> Result<Vec<u8>> {
+        // SAFETY: the cache is the device's.
+        Ok(unsafe { self.device().raw.get_pipeline_cache_data(self.raw()) }?)
+    }
+
+    pub(crate) fn device(&self) -> &Arc<Device> {
+        self.0.device()
+    }
+
+    pub(super) fn raw(&self) -> vk::PipelineCache {
+        self.0.raw()
+    }
+}
+
+/// A compute or graphics pipeline.
+pub(crate) struct Pipeline {
+    pub(super) raw: Owned<vk::Pipeline>,
+    pub(super) point: vk::PipelineBindPoint,
+}
+
+impl Pipeline {
+    /// With `subgroup_size`, the shader runs in full subgroups of that size, which the device
+    /// must be able to require.
+    pub(crate) fn compute(
+        cache: &PipelineCache,
+        layout: &PipelineLayout,
+        module: &ShaderModule,
+        entry: &CStr,
+        subgroup_size: Option<u32>,
+    ) -> Result<Self> {
+        let device = cache.device();
+        let mut stage = module.stage(vk::ShaderStageFlags::COMPUTE, entry);
+        let mut required = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
+        if let Some(size) = subgroup_size {
+            required.required_subgroup_size = size;
+            stage = stage
+                .flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS)
+                .push_next(&mut required);
+        }
+        let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout.raw());
+        // SAFETY: the module has this entry point, and the layout has what it uses.
+        let made = unsafe { device.raw.create_compute_pipelines(cache.raw(), &[info], None) };
+        let raw = Owned::new(device, made.map_err(|(_, error)| error)?[0]);
+        Ok(Self { raw, point: vk::PipelineBindPoint::COMPUTE })
+    }
+}
+
+impl Commands<'_> {
+    /// Binds a pipeline, unless it was the last one bound.
+    pub(crate) fn bind_pipeline(&self, pipeline: &Pipeline) {
+        let raw = pipeline.raw.raw();
+        if self.state.pipeline.replace(raw) != raw {
+            // SAFETY: the pipeline outlives the submission.
+            unsafe { self.api().cmd_bind_pipeline(self.raw, pipeline.point, raw) }
+        }
+    }
+
+    /// Sets the first push constants. `bytes` is a whole number of dwords.
+    pub(crate) fn push_constants(&self, layout: &PipelineLayout, bytes: &[u8]) {
+        assert!(bytes.len() <= PUSH_BYTES as usize && bytes.len().is_multiple_of(4));
+        if !bytes.is_empty() {
+            // SAFETY: every layout has this range, for these stages.
+            unsafe { self.api().cmd_push_constants(self.raw, layout.raw(), STAGES, 0, bytes) }
+        }
+    }
+}
