@@ -45,7 +45,12 @@ impl Context {
 
     /// As [`begin`](Self::begin), for a draw: see [`Recording::order_draw`].
     #[inline]
-    pub(crate) fn begin_draw(&mut self, uses: &Uses, attachments: &Uses, open: impl FnOnce(Commands<'_>)) -> Result<bool> {
+    pub(crate) fn begin_draw(
+        &mut self,
+        uses: &Uses,
+        attachments: &Uses,
+        open: impl FnOnce(Commands<'_>),
+    ) -> Result<bool> {
         let with_table = self.prepare(uses)?;
         self.recording.order_draw(with_table.as_deref().unwrap_or(uses), attachments, open)
     }

@@ -34,7 +34,12 @@ impl Recorder {
 
     /// As [`begin`](Self::begin), for a draw: see [`Context::begin_draw`].
     #[inline]
-    pub(crate) fn begin_draw(&mut self, uses: &Uses, attachments: &Uses, open: impl FnOnce(Commands<'_>)) -> Result<bool> {
+    pub(crate) fn begin_draw(
+        &mut self,
+        uses: &Uses,
+        attachments: &Uses,
+        open: impl FnOnce(Commands<'_>),
+    ) -> Result<bool> {
         self.take_over(uses)?;
         self.cx.begin_draw(uses, attachments, open)
     }

@@ -77,7 +77,8 @@ impl Shaders {
         let specialisation = arguments.traced.specialisation.of(&arenas.trace.specialisation);
         let bindings = arguments.traced.bindings.of(&arenas.trace.bindings);
         let aligned = |binding: &Binding| DeviceBuffer { address: binding.address, size: binding.size }.is_aligned();
-        let aligned_bindings = bindings.iter().take(64).rev().fold(0, |bits, binding| bits << 1 | u64::from(aligned(binding)));
+        let aligned_bindings =
+            bindings.iter().take(64).rev().fold(0, |bits, binding| bits << 1 | u64::from(aligned(binding)));
         let mut hasher = FxHasher::default();
         (Arc::as_ptr(program), specialisation, images, aligned_bindings).hash(&mut hasher);
         let bucket = self.variants.entry(hasher.finish()).or_default();
@@ -195,7 +196,8 @@ impl Context {
     ) -> Result<()> {
         let may_fault = stages.iter().any(|stage| stage.shader.may_fault);
         let fault_word = if may_fault { self.recording.fault_word(self.operation)?.address() } else { 0 };
-        let dwords = [0, 1].map(|index| stages.get(index).map_or(0, |stage| stage.shader.translation.arguments.dwords()));
+        let dwords =
+            [0, 1].map(|index| stages.get(index).map_or(0, |stage| stage.shader.translation.arguments.dwords()));
         let residency = &self.residency;
         self.recording.bind_argument_blocks(point, layout, dwords, |blocks| {
             for (stage, block) in stages.iter().zip(blocks) {

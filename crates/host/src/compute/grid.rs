@@ -23,7 +23,8 @@ pub(super) fn piece_size(grid: [u32; 3], most: [u32; 3], most_in_all: u64) -> [u
 pub(super) fn pieces(grid: [u32; 3], size: [u32; 3]) -> impl Iterator<Item = Piece> {
     let starts = move |axis: usize| (0..grid[axis]).step_by(size[axis] as usize);
     let firsts = starts(2).flat_map(move |z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])));
-    firsts.map(move |first| Piece { first, count: std::array::from_fn(|axis| size[axis].min(grid[axis] - first[axis])) })
+    firsts
+        .map(move |first| Piece { first, count: std::array::from_fn(|axis| size[axis].min(grid[axis] - first[axis])) })
 }
 
 #[cfg(test)]

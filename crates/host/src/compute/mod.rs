@@ -56,7 +56,13 @@ impl Recorder {
     }
 
     /// Begins an operation with `uses`, and runs `bound` over a grid of any size.
-    pub(crate) fn run_grid(&mut self, bound: &mut Bound<'_>, uses: &Uses, images: &ImageBindings, grid: [u32; 3]) -> Result<()> {
+    pub(crate) fn run_grid(
+        &mut self,
+        bound: &mut Bound<'_>,
+        uses: &Uses,
+        images: &ImageBindings,
+        grid: [u32; 3],
+    ) -> Result<()> {
         if grid.contains(&0) {
             return Ok(());
         }
@@ -102,7 +108,13 @@ impl Recorder {
     }
 
     /// Runs a grid whose size earlier work has written, with no round trip.
-    fn dispatch_from_device(&mut self, bound: &mut Bound<'_>, uses: &Uses, images: &ImageBindings, counts: Span) -> Result<()> {
+    fn dispatch_from_device(
+        &mut self,
+        bound: &mut Bound<'_>,
+        uses: &Uses,
+        images: &ImageBindings,
+        counts: Span,
+    ) -> Result<()> {
         let pipeline = self.compute_pipeline(&bound.shader, images)?;
         let kernel = self.cx.kernel(include_str!("indirect.wgsl"), "split")?;
         let most = self.cx.device().limits().max_compute_work_group_count;

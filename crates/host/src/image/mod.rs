@@ -48,7 +48,11 @@ impl Images {
     }
 
     /// The layout of set 1, if there is one.
-    pub(crate) fn set_layout(&mut self, _device: &Arc<Device>, _bindings: &ImageBindings) -> Result<Option<Arc<SetLayout>>> {
+    pub(crate) fn set_layout(
+        &mut self,
+        _device: &Arc<Device>,
+        _bindings: &ImageBindings,
+    ) -> Result<Option<Arc<SetLayout>>> {
         Ok(None)
     }
 

@@ -35,7 +35,12 @@ impl Arena {
     }
 
     /// As [`allocate`](Self::allocate), with the bytes for the CPU to fill.
-    pub(super) fn allocate_mapped(&mut self, device: &Arc<Device>, len: u64, alignment: u64) -> Result<(Slice, &mut [u8])> {
+    pub(super) fn allocate_mapped(
+        &mut self,
+        device: &Arc<Device>,
+        len: u64,
+        alignment: u64,
+    ) -> Result<(Slice, &mut [u8])> {
         let slice = self.allocate(device, len, alignment)?;
         Ok((slice, &mut self.chunks[self.cursor.0].bytes_mut()[slice.offset() as usize..][..len as usize]))
     }

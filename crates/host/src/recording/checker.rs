@@ -42,7 +42,9 @@ impl Checker {
                         _ => continue,
                     };
                     let span = used.span;
-                    return Err(Cause::Device(format!("no barrier orders a {this} of {span} after an earlier {earlier}")));
+                    return Err(Cause::Device(format!(
+                        "no barrier orders a {this} of {span} after an earlier {earlier}"
+                    )));
                 }
             }
             let (reads, writes) = stretches.entry(stretch).or_default();

@@ -168,7 +168,12 @@ impl Recording {
     /// Orders a draw. If no pass is open, or the draw conflicts with the open one, `open` must
     /// begin rendering to `attachments`, and the result is true.
     #[inline]
-    pub(crate) fn order_draw(&mut self, uses: &Uses, attachments: &Uses, open: impl FnOnce(Commands<'_>)) -> Result<bool> {
+    pub(crate) fn order_draw(
+        &mut self,
+        uses: &Uses,
+        attachments: &Uses,
+        open: impl FnOnce(Commands<'_>),
+    ) -> Result<bool> {
         if self.pass.is_some() && self.in_pass.conflict(uses) {
             self.end_pass();
         }

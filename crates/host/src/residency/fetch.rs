@@ -17,7 +17,8 @@ impl Residency {
             uses.guest(span, Access::Read);
         }
         let parts = spans.iter().flat_map(|&span| self.blocks.within(span));
-        let parts = parts.flat_map(|(block, part)| pieces(part, TRANSFER_BYTES).map(|piece| (piece, block.slice(piece))));
+        let parts =
+            parts.flat_map(|(block, part)| pieces(part, TRANSFER_BYTES).map(|piece| (piece, block.slice(piece))));
         let parts: Vec<(Span, Slice)> = parts.collect();
         let memory = self.memory.clone();
         self.read_back(recording, &uses, &parts, |span, bytes| memory.write_back(span, bytes))?;

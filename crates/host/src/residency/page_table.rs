@@ -102,7 +102,10 @@ impl Residency {
             for (block, mapped) in held(pages) {
                 let (staged, bytes) = recording.staging(mapped.len() / PAGE * 8, 8)?;
                 let addresses = (block.slice(mapped).address()..).step_by(PAGE as usize);
-                bytemuck::cast_slice_mut(bytes).iter_mut().zip(addresses).for_each(|(entry, page): (&mut u64, _)| *entry = page);
+                bytemuck::cast_slice_mut(bytes)
+                    .iter_mut()
+                    .zip(addresses)
+                    .for_each(|(entry, page): (&mut u64, _)| *entry = page);
                 recording.commands().copy(staged, items(leaf, 0, 8, mapped));
                 present.insert(mapped);
             }

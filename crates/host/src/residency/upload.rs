@@ -28,7 +28,8 @@ impl Residency {
         let mut outdated = SmallVec::<[(Span, Slice); 4]>::new();
         for (block, part) in self.blocks.within(around).filter(|(block, _)| block.span.overlaps(span)) {
             for gap in self.current.gaps(part) {
-                let wanted = if recording.is_independent(&overwriting(gap)) { Some(gap) } else { gap.intersection(span) };
+                let wanted =
+                    if recording.is_independent(&overwriting(gap)) { Some(gap) } else { gap.intersection(span) };
                 outdated.extend(wanted.map(|wanted| (wanted, block.slice(wanted))));
             }
         }

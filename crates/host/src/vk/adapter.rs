@@ -3,8 +3,8 @@
 use ash::vk;
 use wgpu::hal::api::Vulkan;
 
-use super::features::{Features, Properties};
 use super::Result;
+use super::features::{Features, Properties};
 use crate::Error;
 
 /// A GPU, or a software driver, that the host offers.
@@ -105,8 +105,7 @@ fn open(adapter: &wgpu::Adapter) -> Result<Opened> {
     }
     let raw_instance = hal.shared_instance().raw_instance().clone();
     let raw_adapter = hal.raw_physical_device();
-    let mut features =
-        Features::of(&raw_instance, raw_adapter, |name| capabilities.supports_extension(name));
+    let mut features = Features::of(&raw_instance, raw_adapter, |name| capabilities.supports_extension(name));
     if let Some(lacks) = features.lacks() {
         return Err(unfit(lacks));
     }
@@ -169,9 +168,7 @@ fn create_device(
     features: &mut Features,
 ) -> Result<ash::Device> {
     let names: Vec<_> = features.extensions.iter().map(|name| name.as_ptr()).collect();
-    let queues = [vk::DeviceQueueCreateInfo::default()
-        .queue_family_index(QUEUE_FAMILY)
-        .queue_priorities(&[1.0])];
+    let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(QUEUE_FAMILY).queue_priorities(&[1.0])];
     Ok(features.chained(|chain| {
         let info = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)

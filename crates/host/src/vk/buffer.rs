@@ -5,8 +5,8 @@ use std::sync::Arc;
 use ash::vk;
 use gpu_allocator::MemoryLocation;
 
-use super::{Device, DeviceMemory, Owned};
 use super::Result;
+use super::{Device, DeviceMemory, Owned};
 
 /// Where a buffer's memory is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

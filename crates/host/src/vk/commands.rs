@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use ash::vk;
 
+use super::Result;
 use super::adapter::QUEUE_FAMILY;
 use super::{Device, Owned, Slice};
-use super::Result;
 
 /// The command buffers of one host submission.
 ///

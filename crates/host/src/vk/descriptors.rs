@@ -5,18 +5,15 @@ use std::sync::Arc;
 use ash::vk;
 use smallvec::SmallVec;
 
-use super::{Buffer, Commands, Device, Owned, PipelineLayout, Slice};
 use super::Result;
+use super::{Buffer, Commands, Device, Owned, PipelineLayout, Slice};
 
 /// The layout of one descriptor set, visible to all stages.
 pub(crate) struct SetLayout(pub(super) Owned<vk::DescriptorSetLayout>);
 
 impl SetLayout {
     /// A set that is pushed, with one descriptor at each `(binding, type)`.
-    pub(crate) fn pushed(
-        device: &Arc<Device>,
-        bindings: &[(u32, vk::DescriptorType)],
-    ) -> Result<Self> {
+    pub(crate) fn pushed(device: &Arc<Device>, bindings: &[(u32, vk::DescriptorType)]) -> Result<Self> {
         let limit = device.properties().max_push_descriptors;
         if bindings.len() > limit as usize {
             return Err(crate::Error::Unsupported(format!(
@@ -74,9 +71,7 @@ impl ArgumentSet {
         // SAFETY: the description is complete.
         let pool = Owned::new(device, unsafe { device.raw.create_descriptor_pool(&info, None) }?);
         let layouts = [layout.0.raw()];
-        let info = vk::DescriptorSetAllocateInfo::default()
-            .descriptor_pool(pool.raw())
-            .set_layouts(&layouts);
+        let info = vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool.raw()).set_layouts(&layouts);
         // SAFETY: the pool is new, and has room for the set.
         let raw = unsafe { device.raw.allocate_descriptor_sets(&info) }?[0];
         let window = [buffer.whole().part(0, Self::WINDOW).descriptor()];
@@ -145,9 +140,7 @@ impl Commands<'_> {
         let writes: SmallVec<[_; 16]> = descriptors
             .iter()
             .map(|(binding, descriptor)| {
-                let write = vk::WriteDescriptorSet::default()
-                    .dst_binding(*binding)
-                    .descriptor_type(descriptor.kind);
+                let write = vk::WriteDescriptorSet::default().dst_binding(*binding).descriptor_type(descriptor.kind);
                 if descriptor.kind == vk::DescriptorType::STORAGE_BUFFER {
                     write.buffer_info(std::slice::from_ref(&descriptor.buffer))
                 } else {

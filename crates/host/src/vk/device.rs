@@ -8,11 +8,11 @@ use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
 use parking_lot::Mutex;
 use wgpu::hal::api::Vulkan;
 
+use super::Result;
 use super::adapter::{self, AdapterInfo, Opened, QUEUE_FAMILY};
 use super::features::{Features, Properties};
 use super::owned::Graveyard;
 use super::queue::Timeline;
-use super::Result;
 
 /// A host GPU, opened with the features that guest work needs.
 ///
@@ -132,10 +132,7 @@ impl Device {
         })?;
         Ok(Arc::new(Self {
             raw: opened.raw_device.clone(),
-            push_descriptor: ash::khr::push_descriptor::Device::new(
-                &opened.raw_instance,
-                &opened.raw_device,
-            ),
+            push_descriptor: ash::khr::push_descriptor::Device::new(&opened.raw_instance, &opened.raw_device),
             timeline: Timeline::default(),
             graveyard: Graveyard::default(),
             allocator: Mutex::new(allocator),

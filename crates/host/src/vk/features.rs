@@ -79,16 +79,9 @@ features! {
 
 impl Features {
     /// Asks the adapter for everything it has. It must support Vulkan 1.3.
-    pub(super) fn of(
-        instance: &ash::Instance,
-        adapter: vk::PhysicalDevice,
-        supports: impl Fn(&CStr) -> bool,
-    ) -> Self {
+    pub(super) fn of(instance: &ash::Instance, adapter: vk::PhysicalDevice, supports: impl Fn(&CStr) -> bool) -> Self {
         let wanted = Self::EXTENSIONS.iter().chain(PLAIN_EXTENSIONS).copied();
-        let mut features = Self {
-            extensions: wanted.filter(|name| supports(name)).collect(),
-            ..Self::default()
-        };
+        let mut features = Self { extensions: wanted.filter(|name| supports(name)).collect(), ..Self::default() };
         // SAFETY: the adapter is the instance's, and knows every structure in the chain.
         features.chained(|chain| unsafe { instance.get_physical_device_features2(adapter, chain) });
         // These serve debuggers and other kinds of program, and may slow the driver down.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::{Commands, Device, Owned, SetLayout};
 use super::Result;
+use super::{Commands, Device, Owned, SetLayout};
 
 /// The stages that Doorbell uses. Descriptors and push constants are visible to all of them.
 pub(super) const STAGES: vk::ShaderStageFlags = vk::ShaderStageFlags::from_raw(
@@ -45,8 +45,7 @@ impl PipelineLayout {
     pub(crate) fn new(device: &Arc<Device>, sets: &[&SetLayout]) -> Result<Self> {
         let sets: Vec<_> = sets.iter().map(|set| set.0.raw()).collect();
         let push = [vk::PushConstantRange { stage_flags: STAGES, offset: 0, size: PUSH_BYTES }];
-        let info =
-            vk::PipelineLayoutCreateInfo::default().set_layouts(&sets).push_constant_ranges(&push);
+        let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&sets).push_constant_ranges(&push);
         // SAFETY: the set layouts are alive, and the range is within every device's limit.
         Ok(Self(Owned::new(device, unsafe { device.raw.create_pipeline_layout(&info, None) }?)))
     }
@@ -102,9 +101,7 @@ impl Pipeline {
         let mut required = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
         if let Some(size) = subgroup_size {
             required.required_subgroup_size = size;
-            stage = stage
-                .flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS)
-                .push_next(&mut required);
+            stage = stage.flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS).push_next(&mut required);
         }
         let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout.raw());
         // SAFETY: the module has this entry point, and the layout has what it uses.

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::Mutex;
 use wgpu::hal::api::Vulkan;
 
-use super::{CommandPool, Device};
 use super::Result;
+use super::{CommandPool, Device};
 use crate::Error;
 
 /// The number of a host submission. They count from 1, and finish in order.

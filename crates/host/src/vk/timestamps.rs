@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use ash::vk;
 
-use super::{Commands, Device, Owned};
 use super::Result;
+use super::{Commands, Device, Owned};
 
 /// The GPU's clock at the start and the end of one submission.
 pub(crate) struct Timestamps(Owned<vk::QueryPool>);
@@ -17,8 +17,7 @@ impl Timestamps {
         if device.limits().timestamp_compute_and_graphics == vk::FALSE {
             return Ok(None);
         }
-        let info =
-            vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(2);
+        let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(2);
         // SAFETY: the description is complete.
         Ok(Some(Self(Owned::new(device, unsafe { device.raw.create_query_pool(&info, None) }?))))
     }
