@@ -18,7 +18,7 @@ const DOORBELL: u32 = 13;
 const AWAIT: u32 = 14;
 const SETTLE: u32 = 15;
 const SUBMIT_DONE: u32 = 16;
-const FLIP: u32 = OPTIONAL | 17;
+const FLIP: u32 = 17;
 
 /// A reader that does not know a kind with this bit skips it.
 const OPTIONAL: u32 = 1 << 31;
@@ -109,7 +109,7 @@ pub(crate) fn decode(kind: u32, payload: &[u8]) -> Decoded<Option<Record>> {
         AWAIT => Record::Await { address: f.u64()?, bytes: f.rest() },
         SETTLE => Record::Settle,
         SUBMIT_DONE => Record::SubmitDone,
-        FLIP => Record::Flip(Flip { buffer: f.u32()?, argument: f.u64()? }),
+        FLIP => Record::Flip(Flip { port: f.u32()?, buffer: f.u32()?, mode: f.u32()?, argument: f.u64()?, label: f.u64()? }),
         _ if kind & OPTIONAL != 0 => return Ok(None),
         _ => return Err("this version of Doorbell does not know that kind".into()),
     };
@@ -186,7 +186,7 @@ pub(crate) fn encode(record: &Record) -> (u32, Head, &[u8]) {
             (RING, head.u32(ring.queue).u64(ring.address).u32(ring.dwords).u64(ring.read_pointer), &[])
         }
         Record::Doorbell { queue, write_offset } => (DOORBELL, head.u32(*queue).u32(*write_offset), &[]),
-        Record::Flip(flip) => (FLIP, head.u32(flip.buffer).u64(flip.argument), &[]),
+        Record::Flip(flip) => (FLIP, head.words(&[flip.port, flip.buffer, flip.mode]).u64(flip.argument).u64(flip.label), &[]),
         Record::Await { address, bytes } => (AWAIT, head.u64(*address), bytes),
         Record::Settle => (SETTLE, head, &[]),
         Record::SubmitDone => (SUBMIT_DONE, head, &[]),

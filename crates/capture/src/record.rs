@@ -106,13 +106,19 @@ pub struct Ring {
     pub read_pointer: u64,
 }
 
-/// A flip that the guest's CPU queues behind its graphics work.
+/// A flip that the guest asks for along with a submission.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Flip {
+    /// The video port.
+    pub port: u32,
     /// The display buffer's index.
     pub buffer: u32,
+    /// When the display is to take it.
+    pub mode: u32,
     /// The title's own argument.
     pub argument: u64,
+    /// The address of the label that it sets, or 0.
+    pub label: u64,
 }
 
 /// One step of the guest, after the [`Info`].
@@ -167,7 +173,7 @@ pub enum Record {
         /// The offset, in dwords.
         write_offset: u32,
     },
-    /// The guest's CPU queues a flip.
+    /// The next submission flips.
     Flip(Flip),
     /// The guest blocks until memory holds these bytes.
     Await {

@@ -14,7 +14,7 @@ fn every_record() -> Vec<Record> {
         Record::Ring(Ring { queue: 9, address: 0x2000, dwords: 256, read_pointer: 0x1000 }),
         Record::Doorbell { queue: 9, write_offset: 17 },
         Record::Await { address: 0x1000, bytes: vec![17, 0, 0, 0] },
-        Record::Flip(Flip { buffer: 1, argument: 1 << 40 }),
+        Record::Flip(Flip { port: 0, buffer: 1, mode: 2, argument: 1 << 40, label: 0x1008 }),
         Record::Wait(1),
         Record::Settle,
         Record::SubmitDone,

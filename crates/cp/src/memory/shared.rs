@@ -30,10 +30,10 @@ impl Memory {
         self.notify(span);
     }
 
-    /// Finds the guest's writes to all storage that [`Twin::is_compared`].
-    pub fn find_writes(&self) {
+    /// Finds the guest's writes to all storage that [`Twin::is_compared`]. See [`Twin::scan`] for `loosely`.
+    pub fn find_writes(&self, loosely: bool) {
         if self.twinned.load(Ordering::Acquire) {
-            self.scan_compared(&self.map.read(), true);
+            self.scan_compared(&self.map.read(), loosely);
         }
     }
 
