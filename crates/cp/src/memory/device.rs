@@ -106,6 +106,11 @@ impl Memory {
         Ok(())
     }
 
+    /// Ends the claim on bytes that the device turned out not to have written.
+    pub fn disclaim(&self, span: Span) {
+        self.ledger.lock().claimed.remove(span);
+    }
+
     /// The parts of `span` whose newest bytes are on the device.
     pub fn claimed(&self, span: Span) -> SmallVec<[Span; 4]> {
         self.ledger.lock().claimed.within(span).collect()
