@@ -1,0 +1,98 @@
+//! The hardware's atomics, from the few that hosts have.
+
+use super::Place;
+use crate::ir::{self, Alu, Builder, Float, FloatOp, Type, Value};
+use crate::isa::Atomic;
+
+/// Applies `op` at `place` and gives the old value. `data` are its two operands, in [`Atomic`]'s terms.
+pub(super) fn emit(b: &mut Builder, place: Place, op: Atomic, data: [Value; 2]) -> Value {
+    perform(b, op, place.mask, data, |b, op, mask, operands| b.atomic(place.space, op, place.address, mask, operands))
+}
+
+/// Makes `op` from the IR's atomics, which `once` emits from a mask and operands.
+///
+/// Where none is the same, it compares and swaps until every lane has succeeded. The first guess is
+/// zero, which is also what an address out of range gives.
+pub(crate) fn perform(
+    b: &mut Builder,
+    op: Atomic,
+    mask: Value,
+    [x, y]: [Value; 2],
+    mut once: impl FnMut(&mut Builder, ir::Atomic, Value, &[Value]) -> Value,
+) -> Value {
+    let ty = b.ty(x);
+    match (op, native(op)) {
+        (_, Some(op)) => once(b, op, mask, &[x]),
+        (Atomic::CompareSwap, _) => once(b, ir::Atomic::CompareSwap, mask, &[x, y]),
+        (Atomic::Inc | Atomic::Dec, _) if b.constant(x) == Some(ty.ones()) => {
+            let step = b.bits(ty, if op == Atomic::Inc { 1 } else { u64::MAX });
+            once(b, ir::Atomic::Add, mask, &[step])
+        }
+        _ => {
+            let zero = b.bits(ty, 0);
+            let [old, _] = b.repeat([zero, mask], |b, [guess, pending]| {
+                let new = apply(b, op, guess, x, y);
+                let found = once(b, ir::Atomic::CompareSwap, pending, &[new, guess]);
+                let missed = b.ne(found, guess);
+                let (old, pending) = (b.select(pending, found, guess), b.and(pending, missed));
+                ([old, pending], b.any(pending))
+            });
+            old
+        }
+    }
+}
+
+/// The IR's atomic of one operand that is the same as `op`, if there is one.
+fn native(op: Atomic) -> Option<ir::Atomic> {
+    Some(match op {
+        Atomic::Swap => ir::Atomic::Swap,
+        Atomic::Add => ir::Atomic::Add,
+        Atomic::Sub => ir::Atomic::Sub,
+        Atomic::SMin => ir::Atomic::SMin,
+        Atomic::UMin => ir::Atomic::UMin,
+        Atomic::SMax => ir::Atomic::SMax,
+        Atomic::UMax => ir::Atomic::UMax,
+        Atomic::And => ir::Atomic::And,
+        Atomic::Or => ir::Atomic::Or,
+        Atomic::Xor => ir::Atomic::Xor,
+        _ => return None,
+    })
+}
+
+/// What `op` stores over `old`. `x` and `y` are its data, in [`Atomic`]'s terms.
+fn apply(b: &mut Builder, op: Atomic, old: Value, x: Value, y: Value) -> Value {
+    let ty = b.ty(old);
+    let format = if ty == Type::B64 { Float::F64 } else { Float::F32 };
+    let (condition, then, otherwise) = match op {
+        Atomic::Swap => return x,
+        Atomic::Add => return b.add(old, x),
+        Atomic::Sub => return b.sub(old, x),
+        Atomic::ReverseSub => return b.sub(x, old),
+        Atomic::SMin => return b.smin(old, x),
+        Atomic::UMin => return b.umin(old, x),
+        Atomic::SMax => return b.smax(old, x),
+        Atomic::UMax => return b.umax(old, x),
+        Atomic::And => return b.and(old, x),
+        Atomic::Or => return b.or(old, x),
+        Atomic::Xor => return b.xor(old, x),
+        Atomic::FMin => return b.float(FloatOp::Min, format, &[old, x]),
+        Atomic::FMax => return b.float(FloatOp::Max, format, &[old, x]),
+        Atomic::FAdd => return b.float(FloatOp::Add, format, &[old, x]),
+        Atomic::MaskOr => {
+            let cleared = b.not(x);
+            let kept = b.and(old, cleared);
+            return b.or(kept, y);
+        }
+        Atomic::CompareSwap => (b.eq(old, y), x, old),
+        Atomic::FCompareSwap => (b.float(FloatOp::Eq, format, &[old, y]), x, old),
+        Atomic::ClampedSub => (b.ult(old, x), b.bits(ty, 0), b.sub(old, x)),
+        Atomic::Wrap => (b.ult(old, x), b.add(old, y), b.sub(old, x)),
+        Atomic::Inc => (b.ult(old, x), b.add_imm(old, 1), b.bits(ty, 0)),
+        Atomic::Dec => {
+            let ones = b.bits(ty, u64::MAX);
+            let less = b.alu(Alu::Add, &[old, ones]);
+            (b.ult(less, x), less, x)
+        }
+    };
+    b.select(condition, then, otherwise)
+}

@@ -1,0 +1,329 @@
+//! Decides how each access of a program reaches memory, and builds the trace that serves them.
+
+use rustc_hash::FxHashMap;
+
+use super::exact::{Graph, Reg, Selector, scalar_load, split_constant};
+use super::interval::{Interval, Rule};
+use super::range::{Range, Ranges};
+use super::rewrite::Plan;
+use super::run::Source;
+use super::schedule::Placement;
+use super::window::{Length, Origin, Site, Window};
+use super::{Slot, SlotKind, Trace, Unbounded, address, branches};
+use crate::ir::access::{AccessOp, Transfer};
+use crate::ir::{Alu, Effect, Function, Input, Op, Terminator, Type, Value};
+use crate::lower::memory::format;
+use crate::lower::memory::resource::{self, check};
+use crate::{Config, Stage};
+
+/// The most bindings of a trace. Further buffers go through the page table.
+const MAX_BINDINGS: usize = 256;
+/// The most loaded dwords that a program takes as arguments. It loads further ones itself.
+const MAX_WORDS: usize = 256;
+/// The most branches that a program is specialised on.
+const MAX_CONDITIONS: usize = 16;
+/// Constant offsets below this keep a window small.
+const NARROW_BYTES: u64 = 1 << 24;
+
+struct Compiler<'a> {
+    function: &'a Function,
+    graph: Graph<'a>,
+    ranges: Ranges<'a>,
+    trace: Trace,
+    origins: FxHashMap<Origin, u16>,
+    /// Each binding's sites, by all but their constants.
+    sites: FxHashMap<(u16, Site), usize>,
+    slots: FxHashMap<(SlotKind, [Reg; 8]), u16>,
+    selectors: Vec<Option<Selector>>,
+}
+
+impl Trace {
+    /// The trace of a program's unspecialised IR.
+    pub(crate) fn compile(function: &Function, config: &Config) -> Self {
+        let plans = vec![Plan::Keep; function.value_count()];
+        let mut compiler = Compiler {
+            function,
+            graph: Graph::new(function),
+            ranges: Ranges::new(function, config),
+            trace: Self { gcn: config.isa.is_gcn(), plans, ..Self::default() },
+            origins: FxHashMap::default(),
+            sites: FxHashMap::default(),
+            slots: FxHashMap::default(),
+            selectors: Vec::new(),
+        };
+        if matches!(config.stage, Stage::Vertex(_)) {
+            compiler.specialise_guards();
+        }
+        compiler.plan();
+        compiler.finish()
+    }
+}
+
+impl Compiler<'_> {
+    fn specialise_guards(&mut self) {
+        for condition in branches::guards(self.function).into_iter().rev() {
+            let Some([known, _]) = self.graph.exact(condition) else { continue };
+            let conditions = &mut self.trace.conditions;
+            if conditions.len() < MAX_CONDITIONS && !conditions.contains(&known) && !self.graph.reads_memory(known) {
+                self.trace.plans[condition.index()] = Plan::Condition(conditions.len() as u16);
+                conditions.push(known);
+                self.graph.need(&[known]);
+            }
+        }
+    }
+
+    /// Walks from each effect to what it uses. A traced descriptor is no use, so the loads that
+    /// fetch it are never reached and need no binding. Loaded dwords wait for their turn, since
+    /// those that the trace reads anyway are handed over as words.
+    fn plan(&mut self) {
+        let function = self.function;
+        let mut pending: Vec<Value> = Vec::new();
+        for block in function.blocks() {
+            if let Terminator::Branch { condition, .. } = block.terminator {
+                pending.push(condition);
+            }
+            for &value in &block.body {
+                if function.op(value).effect() == Effect::Writes {
+                    pending.push(value);
+                } else if let Op::Access(_) = function.op(value) {
+                    self.trace.plans[value.index()] = Plan::Unused;
+                }
+            }
+        }
+        pending.reverse();
+        let mut seen = vec![false; function.value_count()];
+        let mut loaded = Vec::new();
+        while !pending.is_empty() {
+            while let Some(value) = pending.pop() {
+                if std::mem::replace(&mut seen[value.index()], true) {
+                    continue;
+                }
+                let (op, args) = (function.op(value), function.args(value));
+                let load = if let Op::Extract(_) = op { args[0] } else { value };
+                match op {
+                    _ if function.ty(value) == Type::B32 && scalar_load(function.op(load)).is_some() => {
+                        loaded.push((value, load))
+                    }
+                    Op::Access(op) => self.plan_access(value, op, &mut pending),
+                    _ if matches!(self.trace.plans[value.index()], Plan::Condition(_)) => {}
+                    _ => pending.extend(args),
+                }
+            }
+            self.plan_loaded(&mut loaded, &mut pending);
+        }
+    }
+
+    fn plan_loaded(&mut self, loaded: &mut Vec<(Value, Value)>, pending: &mut Vec<Value>) {
+        for (value, load) in loaded.drain(..) {
+            let word = self.graph.recall(value).filter(|&[word, _]| self.graph.needed[usize::from(word)]);
+            match (word, self.function.op(value)) {
+                (Some([word, _]), _) if self.trace.words.len() < MAX_WORDS => {
+                    self.trace.plans[value.index()] = Plan::Word(self.trace.words.len() as u16);
+                    self.trace.words.push(word);
+                }
+                (_, Op::Access(op)) => self.plan_access(value, op, pending),
+                _ => pending.push(load),
+            }
+        }
+    }
+
+    /// Plans an access, and adds the operands that its expansion uses to `used`.
+    fn plan_access(&mut self, value: Value, op: AccessOp, used: &mut Vec<Value>) {
+        let args = self.function.args(value);
+        let (plan, unused) = match op {
+            AccessOp::Descriptor { kind, written } => (self.descriptor(args, kind, written), 0..args.len()),
+            AccessOp::Buffer(transfer) if self.is_scratch(args) => {
+                (Some(Plan::Scratch), if transfer.action.conversion().is_some() { 1..4 } else { 1..5 })
+            }
+            AccessOp::Buffer(transfer) => (self.buffer(args, transfer), 1..5),
+            AccessOp::Pointer(transfer) => match self.pointer(args, transfer) {
+                Some((plan, fixed)) => (Some(plan), if fixed { 1..2 } else { 0..0 }),
+                None => (None, 0..0),
+            },
+            AccessOp::Gds(transfer) => {
+                let site = self.site(transfer, args[1], args[0]);
+                (self.bind(Origin::Gds, site).map(|binding| Plan::Bound { binding, offset: 0 }), 0..0)
+            }
+        };
+        self.trace.plans[value.index()] = plan.unwrap_or_default();
+        match (plan, op.transfer()) {
+            (Some(Plan::Slot { selector: Some(selector), .. }), _) => {
+                used.extend(selector.mask.into_iter().chain([selector.value]))
+            }
+            (Some(_), _) => used.extend(args[..unused.start].iter().chain(&args[unused.end..])),
+            (None, Some(transfer)) => {
+                let reason = if matches!(op, AccessOp::Buffer(_)) { Unbounded::Descriptor } else { Unbounded::Pointer };
+                let trace = &mut self.trace;
+                trace.unbounded_reads = trace.unbounded_reads.or(transfer.action.reads().then_some(reason));
+                trace.unbounded_writes = trace.unbounded_writes.or(transfer.action.writes().then_some(reason));
+                used.extend(args);
+            }
+            (None, None) => {}
+        }
+    }
+
+    /// Compilers add the wave's place in the scratch ring to the base or to the scalar offset.
+    fn is_scratch(&self, args: &[Value]) -> bool {
+        fn has_offset(function: &Function, value: Value, depth: u8) -> bool {
+            match function.op(value) {
+                Op::Input(Input::ScratchOffset) => true,
+                Op::Alu(Alu::Add) | Op::Phi if depth > 0 => {
+                    function.args(value).iter().take(2).any(|&arg| has_offset(function, arg, depth - 1))
+                }
+                _ => false,
+            }
+        }
+        has_offset(self.function, args[1], 3) || has_offset(self.function, args[7], 3)
+    }
+
+    fn site(&mut self, transfer: Transfer, offset: Value, mask: Value) -> Site {
+        let (varying, constant) = split_constant(self.function, offset);
+        let offset = self.ranges.of(varying, mask);
+        self.site_at(transfer, offset, Interval::exactly(constant), Type::B32)
+    }
+
+    fn site_at(&self, transfer: Transfer, offset: Range, constants: Interval, ty: Type) -> Site {
+        let (offset, constants) = match offset {
+            Range::Fixed(fixed) => (Range::ZERO, fixed.plus(constants, ty)),
+            Range::Step(_) => (offset, constants),
+        };
+        let format = transfer.action.conversion().and_then(|conversion| conversion.format);
+        let typed = format.map(|format| format::element_bytes(format, self.trace.gcn));
+        Site {
+            index: Range::ZERO,
+            offset,
+            soffset: Range::ZERO,
+            constants,
+            length: transfer.action.bytes().or(typed).map_or(Length::Element, Length::Bytes),
+            structured: check::INDEX,
+            reads: transfer.action.reads(),
+            writes: transfer.action.writes(),
+        }
+    }
+
+    fn buffer(&mut self, args: &[Value], transfer: Transfer) -> Option<Plan> {
+        let (mask, index, offset) = (args[0], args[5], args[6]);
+        let origin = if transfer.scalar {
+            Origin::ScalarBuffer(self.graph.words(&args[1..4], None)?)
+        } else {
+            Origin::Buffer(self.graph.words(&args[1..5], None)?)
+        };
+        let site = Site {
+            index: self.ranges.of(index, mask),
+            soffset: self.ranges.of(args[7], mask),
+            structured: check::gcn_structured(transfer.checks_offset),
+            ..self.site(transfer, offset, mask)
+        };
+        let binding = self.bind(origin, site)?;
+        if site.length == Length::Element {
+            self.trace.bindings[usize::from(binding)].word3_mask |= resource::FORMAT.mask() | resource::SELECTS.mask();
+        }
+        Some(Plan::Bound { binding, offset: 0 })
+    }
+
+    /// The plan, and whether its offset is a constant.
+    fn pointer(&mut self, args: &[Value], transfer: Transfer) -> Option<(Plan, bool)> {
+        let (varying, constant) = split_constant(self.function, args[1]);
+        let (pointer, offset) = address::split(self.function, &mut self.graph, &mut self.ranges, varying, args[0])?;
+        let site = self.site_at(transfer, offset, Interval::exactly(constant), Type::B64);
+        let fixed = transfer.scalar && offset == Range::ZERO && constant < NARROW_BYTES && constant.is_multiple_of(4);
+        let binding = self.bind(if fixed { Origin::FixedPointer(pointer) } else { Origin::Pointer(pointer) }, site)?;
+        Some((Plan::Bound { binding, offset: constant as u32 }, fixed))
+    }
+
+    fn bind(&mut self, origin: Origin, site: Site) -> Option<u16> {
+        let windows = &mut self.trace.bindings;
+        let binding = match self.origins.get(&origin) {
+            Some(&binding) => binding,
+            None if windows.len() >= MAX_BINDINGS && origin != Origin::Gds => return None,
+            None => {
+                let word3_mask =
+                    resource::ADD_TID.mask() | if self.trace.gcn { 0 } else { resource::OOB_SELECT.mask() };
+                let narrow = !matches!(origin, Origin::Buffer(_) | Origin::Pointer(_));
+                windows.push(Window {
+                    origin,
+                    sites: Vec::new(),
+                    narrow,
+                    word3_mask,
+                    first_word: 0,
+                    first_specialisation: 0,
+                });
+                self.graph.need(windows.last_mut()?.origin.registers());
+                self.origins.insert(origin, windows.len() as u16 - 1);
+                windows.len() as u16 - 1
+            }
+        };
+        let window = &mut windows[usize::from(binding)];
+        let small = site.offset == Range::ZERO && site.constants.bounds(Type::B64).1 < NARROW_BYTES;
+        window.narrow &= small || origin == Origin::Gds;
+        let key = (binding, Site { constants: Interval::default(), ..site });
+        let at = *self.sites.entry(key).or_insert(window.sites.len());
+        let ty = if matches!(origin, Origin::Pointer(_)) { Type::B64 } else { Type::B32 };
+        match window.sites.get_mut(at) {
+            Some(old) => old.constants = Rule::Union.apply(ty, old.constants, site.constants),
+            None => window.sites.push(site),
+        }
+        Some(binding)
+    }
+
+    fn descriptor(&mut self, args: &[Value], kind: SlotKind, written: bool) -> Option<Plan> {
+        let selector = match args.iter().find(|&&word| self.graph.exact(word).is_none()) {
+            Some(&word) => Some(self.graph.selector(word)?),
+            None => None,
+        };
+        let words = self.graph.words(args, selector)?;
+        let next = u16::try_from(self.trace.slots.len()).ok()?;
+        let slot = *self.slots.entry((kind, words)).or_insert(next);
+        let entries = selector.map(|selector| {
+            let indices = self.ranges.of(selector.value, selector.mask.unwrap_or(selector.value));
+            self.ranges.apply(
+                Rule::Alu(Alu::Shr),
+                Type::B32,
+                indices,
+                Range::Fixed(Interval::exactly(selector.shift.into())),
+            )
+        });
+        if slot == next {
+            self.graph.need(&words);
+            self.selectors.push(selector);
+            self.trace.slots.push(Slot { kind, table: selector.is_some(), written });
+            self.trace.sources.push(Source { words, table: entries.map(|entries| (0, entries)) });
+        } else if let (Some((_, old)), Some(entries)) = (&mut self.trace.sources[usize::from(slot)].table, entries) {
+            *old = self.ranges.apply(Rule::Union, Type::B32, *old, entries);
+        }
+        self.trace.slots[usize::from(slot)].written |= written;
+        Some(Plan::Slot { slot, selector })
+    }
+
+    /// Schedules the nodes, and puts registers in their place.
+    fn finish(self) -> Trace {
+        let mut trace = self.trace;
+        let mut placement = Placement::new(&self.graph);
+        trace.exact = placement.schedule(&self.graph);
+        trace.ranges = self.ranges.program;
+        let (mut words, mut specialisation) = (trace.words.len() as u16, trace.conditions.len() as u16);
+        let mut registers: Vec<&mut Reg> = trace.words.iter_mut().chain(&mut trace.conditions).collect();
+        let mut ranges = Vec::new();
+        for window in &mut trace.bindings {
+            (window.first_word, window.first_specialisation) = (words, specialisation);
+            let extra = u16::from(matches!(window.origin, Origin::Buffer(_)));
+            if !window.narrow {
+                (words, specialisation) = (words + 3 + extra, specialisation + 1 + extra);
+            }
+            registers.extend(window.origin.registers());
+            ranges.extend(
+                window.sites.iter_mut().flat_map(|site| [&mut site.index, &mut site.offset, &mut site.soffset]),
+            );
+        }
+        for (source, selector) in trace.sources.iter_mut().zip(self.selectors) {
+            registers.extend(&mut source.words);
+            let table = selector.and_then(|selector| placement.table(selector.value));
+            source.table = table.zip(source.table).map(|(table, (_, entries))| (table, entries));
+            ranges.extend(source.table.as_mut().map(|(_, entries)| entries));
+        }
+        registers.into_iter().for_each(|register| *register = placement.register(*register));
+        trace.ranges.keep(ranges);
+        trace.specialisation_words = specialisation.into();
+        trace
+    }
+}

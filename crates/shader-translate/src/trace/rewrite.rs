@@ -1,0 +1,157 @@
+//! Replaces what the trace has worked out, as a program is specialised.
+
+use super::Trace;
+use super::exact::Selector;
+use super::run::UNBOUNDED;
+use super::window::{Origin, PAGED, SKEW, Window};
+use crate::ir::access::{AccessOp, Transfer};
+use crate::ir::{Builder, Input, Lanes, Op, Space, Value};
+use crate::lower::memory::buffer::{self, Resource, Route};
+use crate::lower::memory::{Bits, Place, plain};
+
+/// What becomes of one value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Plan {
+    /// It stays. An access goes through the page table.
+    #[default]
+    Keep,
+    /// A load of which the trace has read all that is used.
+    Unused,
+    /// It is this traced word.
+    Word(u16),
+    /// It is this specialisation word.
+    Condition(u16),
+    /// An access through a binding. Only an [`Origin::FixedPointer`] has an offset.
+    Bound {
+        binding: u16,
+        offset: u32,
+    },
+    Scratch,
+    Slot {
+        slot: u16,
+        selector: Option<Selector>,
+    },
+}
+
+impl Trace {
+    /// What stands for `old` in the variant that `specialisation` chooses; `None` to copy it.
+    ///
+    /// `args` are its new operands, and `renamed` has the new value of each that dominates it.
+    pub(crate) fn rewrite(
+        &self,
+        b: &mut Builder,
+        old: Value,
+        op: Op,
+        args: &[Value],
+        specialisation: &[u32],
+        renamed: &[Value],
+    ) -> Option<Value> {
+        let plan = self.plans[old.index()];
+        Some(match (plan, op) {
+            (Plan::Unused, _) | (_, Op::Input(Input::ScratchOffset)) => b.u32(0),
+            (Plan::Word(word), _) => b.input(Input::TracedWord(word)),
+            (Plan::Condition(word), _) => b.bool(specialisation[usize::from(word)] != 0),
+            (Plan::Slot { slot, selector }, _) => {
+                let entry = selector.map(|selector| entry(b, selector, renamed));
+                let (slot, entry) = (b.u32(slot.into()), entry.unwrap_or_else(|| b.u32(0)));
+                b.pack(slot, entry)
+            }
+            (_, Op::Access(AccessOp::Descriptor { .. })) => b.u64(u32::MAX.into()),
+            (_, Op::Access(AccessOp::Buffer(transfer))) => {
+                let resource = self.resource(b, plan, transfer, &args[1..5], specialisation);
+                buffer::expand(b, transfer, resource, [args[0], args[5], args[6], args[7]], &args[8..])
+            }
+            (_, Op::Access(AccessOp::Pointer(transfer) | AccessOp::Gds(transfer))) => {
+                let place = Place { space: Space::Global, address: args[1], mask: args[0] };
+                let place = match plan {
+                    Plan::Bound { binding, offset } => self.place(b, binding, offset, transfer, place, specialisation),
+                    _ => place,
+                };
+                plain(b, transfer, place, &args[2..])
+            }
+            _ => return None,
+        })
+    }
+
+    fn resource(
+        &self,
+        b: &mut Builder,
+        plan: Plan,
+        transfer: Transfer,
+        words: &[Value],
+        specialisation: &[u32],
+    ) -> Resource {
+        let Plan::Bound { binding, .. } = plan else {
+            let resource = Resource::untraced(b, words, transfer.scalar, self.gcn);
+            return if plan == Plan::Scratch { Resource { route: Route::Scratch, ..resource } } else { resource };
+        };
+        let window = &self.bindings[usize::from(binding)];
+        let shape = &specialisation[usize::from(window.first_specialisation)..];
+        let (word1, word3, records) = match window.origin {
+            Origin::Buffer(_) => (shape[0], shape[1], window.word(b, 3)),
+            _ => (if window.narrow { 0 } else { shape[0] }, 0, words[2]),
+        };
+        let route = if word1 & PAGED == 0 {
+            Route::Binding(binding)
+        } else {
+            let (low, high) = (window.word(b, 0), window.word(b, 1));
+            Route::Global { base: b.pack(low, high), size: window.word(b, 2) }
+        };
+        Resource {
+            route,
+            skew: word1 & SKEW,
+            word1: Bits::Known(word1),
+            records,
+            word3: Bits::Known(word3),
+            gcn: self.gcn,
+        }
+    }
+
+    fn place(
+        &self,
+        b: &mut Builder,
+        binding: u16,
+        offset: u32,
+        transfer: Transfer,
+        global: Place,
+        specialisation: &[u32],
+    ) -> Place {
+        let (window, space) = (&self.bindings[usize::from(binding)], Space::Binding(binding));
+        let flags = match window.origin {
+            Origin::FixedPointer(_) => return Place { space, address: b.u32(offset), ..global },
+            Origin::Gds => return Place { space, ..global },
+            _ => specialisation[usize::from(window.first_specialisation)],
+        };
+        if flags & UNBOUNDED != 0 || flags & PAGED != 0 && !transfer.action.writes() {
+            return global;
+        }
+        let (low, start) = (b.lo(global.address), window.word(b, 0));
+        if flags & PAGED == 0 {
+            return Place { space, address: b.sub(low, start), ..global };
+        }
+        // A window ends a few bytes short of what a 32-bit offset reaches. No span covers a store there.
+        let (high, size) = (window.word(b, 1), window.word(b, 2));
+        let (start, size, bits) = (b.pack(start, high), b.widen(size), b.u64(super::window::ADDRESS_MASK));
+        let (address, bytes) = (b.and(global.address, bits), transfer.action.bytes().unwrap_or(0));
+        let offset = b.sub(address, start);
+        let end = b.add_imm(offset, bytes);
+        let beyond = b.ult(size, end);
+        let stray = b.and(global.mask, beyond);
+        b.fault(crate::abi::FaultKind::Unsupported, stray);
+        Place { mask: b.xor(global.mask, stray), ..global }
+    }
+}
+
+impl Window {
+    fn word(&self, b: &mut Builder, index: u16) -> Value {
+        b.input(Input::TracedWord(self.first_word + index))
+    }
+}
+
+fn entry(b: &mut Builder, selector: Selector, renamed: &[Value]) -> Value {
+    let mut index = renamed[selector.value.index()];
+    if let Some(mask) = selector.mask {
+        index = b.lanes(Lanes::ReadFirst, &[index, renamed[mask.index()]]);
+    }
+    b.shr_imm(index, selector.shift)
+}
