@@ -1,7 +1,13 @@
 //! A program's machine code.
 
-use crate::Result;
-use crate::isa::Isa;
+use crate::cfg::Listing;
+use crate::isa::{DecodeError, Isa, Sgpr};
+use crate::{Error, Result};
+
+/// How many dwords are read first. Each further read doubles what there is.
+const FIRST_READ: usize = 256;
+/// The longest program, in dwords.
+const MAX_DWORDS: usize = 1 << 20;
 
 /// The words of a program, from its entry to the last instruction that can be reached.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -17,13 +23,28 @@ impl Code {
     ///
     /// `fetch(offset, words)` fills `words` from `offset` dwords after the entry, and returns how
     /// many of them exist.
-    pub fn read(_isa: Isa, _fetch: impl FnMut(u32, &mut [u32]) -> usize) -> Result<Vec<u32>> {
-        Err(crate::Error::unsupported("reading code"))
+    pub fn read(isa: Isa, mut fetch: impl FnMut(u32, &mut [u32]) -> usize) -> Result<Vec<u32>> {
+        let mut words = Vec::new();
+        loop {
+            let (start, wanted) = (words.len(), words.len().max(FIRST_READ));
+            words.resize(start + wanted, 0);
+            let found = fetch(start as u32, &mut words[start..]);
+            words.truncate(start + found);
+            let may_go_on = found == wanted && words.len() < MAX_DWORDS;
+            match Listing::survey(isa, &words) {
+                Ok(listing) => {
+                    words.truncate(listing.extent());
+                    return Ok(words);
+                }
+                Err(Error::Instruction { cause, .. }) if may_go_on && *cause == DecodeError::Truncated.into() => {}
+                Err(error) => return Err(error),
+            }
+        }
     }
 
     /// The first of the two scalar registers through which `words` call a subroutine, if they do.
-    pub fn subroutine_pointer(_isa: Isa, _words: &[u32]) -> Option<crate::isa::Sgpr> {
-        None
+    pub fn subroutine_pointer(isa: Isa, words: &[u32]) -> Option<Sgpr> {
+        Listing::survey(isa, words).ok()?.subroutine_pointer
     }
 
     /// A hash of the words that is the same in every run and version.

@@ -6,6 +6,7 @@
 //! through the [`abi`].
 
 pub mod abi;
+mod cfg;
 mod code;
 mod config;
 mod error;
@@ -15,6 +16,7 @@ pub mod interpret;
 pub mod ir;
 pub mod isa;
 mod lower;
+mod passes;
 mod program;
 pub mod stage;
 pub mod trace;

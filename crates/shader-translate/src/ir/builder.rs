@@ -3,9 +3,9 @@
 use std::ops::Deref;
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
-use super::{Block, BlockId, Effect, Function, Instruction, Op, Terminator, Type, Value, WaveSize};
+use super::{Alu, Block, BlockId, Effect, Function, Instruction, Op, Terminator, Type, Value, WaveSize};
 
 /// A pure operation and its operands, by which equal values are found.
 type Key = (Op, Type, [Value; 3]);
@@ -27,6 +27,7 @@ pub struct Builder {
     known: FxHashMap<Key, Value>,
     /// The system buffer and the offset in it that stand for LDS.
     pub(super) lds_home: Option<(u8, Value)>,
+    pub(super) fold_depth: u8,
 }
 
 impl Deref for Builder {
@@ -55,7 +56,7 @@ impl Builder {
             blocks: Vec::new(),
         };
         let known = FxHashMap::with_capacity_and_hasher(capacity, Default::default());
-        let mut builder = Self { function, current: BlockId::ENTRY, dominance: Vec::new(), known, lds_home: None };
+        let mut builder = Self { function, current: BlockId::ENTRY, dominance: Vec::new(), known, lds_home: None, fold_depth: 0 };
         builder.begin_block(&[]);
         builder
     }
@@ -63,7 +64,9 @@ impl Builder {
     /// The value of `op` on `args`: a simpler or an earlier value if there is one, or else a new
     /// instruction of type `ty`.
     pub fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        if let Some(value) = self.fold(op, ty, args) {
+        if !args.is_empty()
+            && let Some(value) = self.fold(op, ty, args)
+        {
             return value;
         }
         if args.len() > 3 || op.effect() != Effect::Pure {
@@ -135,6 +138,7 @@ impl Builder {
     /// Removes what is unused, works out which values are uniform, and gives the function.
     pub fn finish(self) -> Function {
         let mut function = self.function;
+        function.remove_trivial_phis();
         function.remove_dead_values();
         function.find_uniform_values();
         function
@@ -143,11 +147,6 @@ impl Builder {
     /// The block that instructions are appended to.
     pub(crate) fn current_block(&self) -> BlockId {
         self.current
-    }
-
-    /// Goes back to an earlier block, to append pure instructions to it.
-    pub(crate) fn resume(&mut self, block: BlockId) {
-        self.current = block;
     }
 
     /// Starts a block that these edges lead to. Only back edges may be linked to it later.
@@ -174,15 +173,27 @@ impl Builder {
     }
 
     /// Ends the current block with a jump.
-    pub(crate) fn jump(&mut self) -> Edge {
+    fn jump(&self) -> Edge {
         Edge { from: self.current, side: None }
     }
 
     /// Ends the current block with a branch, and gives its true and false edges.
-    pub(crate) fn branch(&mut self, condition: Value) -> [Edge; 2] {
+    fn branch(&mut self, condition: Value) -> [Edge; 2] {
         let from = self.current;
         self.function.blocks[from.index()].terminator = Terminator::Branch { condition, then: from, otherwise: from };
         [true, false].map(|side| Edge { from, side: Some(side) })
+    }
+
+    /// Ends the current block, and gives the edges that may be taken, each with its target: the
+    /// first target's if `condition` is true or absent, and the second's if it is false.
+    pub(crate) fn fork<T: Copy>(&mut self, condition: Option<Value>, targets: [T; 2]) -> SmallVec<[(Edge, T); 2]> {
+        let [then, otherwise] = targets;
+        let Some(condition) = condition else { return smallvec![(self.jump(), then)] };
+        match (self.constant(condition), self.operands_of(condition, Alu::Not)) {
+            (Some(truth), _) => smallvec![(self.jump(), if truth != 0 { then } else { otherwise })],
+            (_, Some([opposite])) => self.branch(opposite).into_iter().zip([otherwise, then]).collect(),
+            _ => self.branch(condition).into_iter().zip(targets).collect(),
+        }
     }
 
     /// Makes an edge lead to `target`.
@@ -198,7 +209,7 @@ impl Builder {
     /// Adds a phi whose operands are set later. `uniform` promises that they will all be.
     pub(crate) fn phi(&mut self, block: BlockId, ty: Type, uniform: bool) -> Value {
         let value = Value(self.function.instructions.len() as u32);
-        self.function.instructions.push(Instruction { op: Op::Phi, ty, uniform, block, first_arg: 0, arg_count: 0 });
+        self.function.instructions.push(Instruction { op: Op::Phi, ty, uniform, possible: u32::MAX, block, first_arg: 0, arg_count: 0 });
         self.function.blocks[block.index()].phis.push(value);
         value
     }
@@ -207,6 +218,8 @@ impl Builder {
     pub(crate) fn phi_of(&mut self, args: &[Value]) -> Value {
         let phi = self.phi(self.current, self.ty(args[0]), args.iter().all(|&arg| self.is_uniform(arg)));
         self.set_phi_args(phi, args);
+        let possible = args.iter().fold(0, |bits, &arg| bits | self.possible_bits(arg));
+        self.function.instructions[phi.index()].possible = possible as u32;
         phi
     }
 
@@ -250,46 +263,10 @@ impl Builder {
         let block = if matches!(op, Op::Const(_) | Op::Input(_)) { BlockId::ENTRY } else { self.current };
         let uniform = op.is_uniform(args.iter().all(|&arg| self.is_uniform(arg)));
         let (first_arg, arg_count) = (self.function.args.len() as u32, args.len() as u32);
-        self.function.instructions.push(Instruction { op, ty, uniform, block, first_arg, arg_count });
+        let possible = self.infer_possible_bits(op, args);
+        self.function.instructions.push(Instruction { op, ty, uniform, possible, block, first_arg, arg_count });
         self.function.args.extend_from_slice(args);
         self.function.blocks[block.index()].body.push(value);
         value
-    }
-}
-
-impl Function {
-    fn remove_dead_values(&mut self) {
-        let mut live = vec![false; self.value_count()];
-        let mut pending: Vec<Value> = Vec::with_capacity(live.len());
-        for block in &self.blocks {
-            pending.extend(block.body.iter().filter(|&&value| self.op(value).effect() == Effect::Writes));
-            if let Terminator::Branch { condition, .. } = block.terminator {
-                pending.push(condition);
-            }
-        }
-        while let Some(value) = pending.pop() {
-            if !std::mem::replace(&mut live[value.index()], true) {
-                pending.extend(self.args(value).iter().filter(|arg| !live[arg.index()]));
-            }
-        }
-        for block in &mut self.blocks {
-            block.phis.retain(|value| live[value.index()]);
-            block.body.retain(|value| live[value.index()]);
-        }
-    }
-
-    /// Takes every value for uniform, then follows differences between lanes from where they start.
-    fn find_uniform_values(&mut self) {
-        let users = super::Users::of(self);
-        let mut pending: Vec<Value> = self.values().filter(|&value| !self.op(value).is_uniform(true)).collect();
-        for instruction in &mut self.instructions {
-            instruction.uniform = true;
-        }
-        while let Some(value) = pending.pop() {
-            if std::mem::replace(&mut self.instructions[value.index()].uniform, false) {
-                let affected = |user: &&Value| self.is_uniform(**user) && !self.op(**user).is_uniform(false);
-                pending.extend(users.get(value).iter().filter(affected));
-            }
-        }
     }
 }

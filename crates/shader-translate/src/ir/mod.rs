@@ -10,7 +10,9 @@ pub mod access;
 mod builder;
 mod compose;
 mod display;
+mod finish;
 mod fold;
+mod fold_masks;
 pub mod image;
 mod op;
 pub mod stage;
@@ -150,6 +152,8 @@ struct Instruction {
     op: Op,
     ty: Type,
     uniform: bool,
+    /// Which of its low 32 bits may be set.
+    possible: u32,
     block: BlockId,
     first_arg: u32,
     arg_count: u32,
@@ -191,6 +195,16 @@ impl Function {
     /// One block.
     pub fn block(&self, block: BlockId) -> &Block {
         &self.blocks[block.index()]
+    }
+
+    /// Whether a back edge leads to a block.
+    pub fn is_loop_header(&self, block: BlockId) -> bool {
+        self.block(block).predecessors.iter().any(|&source| source >= block)
+    }
+
+    /// Which operand of the phis of `target` comes from its predecessor `source`.
+    pub fn predecessor_index(&self, source: BlockId, target: BlockId) -> usize {
+        self.block(target).predecessors.iter().take_while(|&&other| other != source).count()
     }
 
     /// Every live value, block by block. Operands come before their users, those of phis aside.

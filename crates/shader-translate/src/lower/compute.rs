@@ -1,11 +1,11 @@
 //! The registers that a compute wave starts with.
 
 use super::Context;
-use crate::ComputeStage;
+use crate::{ComputeStage, Result};
 use crate::ir::{Input, Value};
 use crate::isa::{Isa, Sgpr, Vgpr};
 
-pub(super) fn prologue(cx: &mut Context, stage: &ComputeStage) {
+pub(super) fn prologue(cx: &mut Context, stage: &ComputeStage) -> Result<()> {
     let mut words: Vec<Value> = (0..stage.user_sgprs).map(|index| cx.input(Input::UserData(index))).collect();
     words.extend((0..3).filter(|&axis| stage.group_ids[usize::from(axis)]).map(|axis| cx.input(Input::GroupId(axis))));
     if stage.group_info {
@@ -33,6 +33,7 @@ pub(super) fn prologue(cx: &mut Context, stage: &ComputeStage) {
         }
     }
     cx.set_exec(exec);
+    Ok(())
 }
 
 /// TG_SIZE: the number of waves in bits 5:0, the wave's number in 11:6, and bit 31 in the first wave.

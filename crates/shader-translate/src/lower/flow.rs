@@ -1,15 +1,148 @@
 //! Lowers a whole program, block by block.
 
-use super::{Context, compute, registers::Registers};
-use crate::ir::{Builder, Function};
-use crate::{Config, Result, Stage};
+use smallvec::SmallVec;
 
-pub(crate) fn lower(config: &Config) -> Result<Function> {
-    let mut builder = Builder::new(config.wave, 0);
+use super::registers::{JoinId, Register, Registers, Snapshot};
+use super::{Context, alu, compute, image, memory};
+use crate::abi::FaultKind;
+use crate::cfg::{Exit, Graph, Listing, Node};
+use crate::ir::{BlockId, Builder, Edge, Function, Value};
+use crate::isa::{DsOp, Flow, Kind};
+use crate::{Code, Config, Error, Result, Stage, geometry, stage};
+
+/// About how many values an instruction makes.
+const VALUES_PER_INSTRUCTION: usize = 4;
+
+/// What is known of a block of machine code.
+#[derive(Clone, Default)]
+struct Arrivals {
+    edges: SmallVec<[Edge; 2]>,
+    registers: SmallVec<[Snapshot; 2]>,
+    /// Where it was lowered, if it heads a loop.
+    header: Option<(BlockId, JoinId)>,
+}
+
+/// The IR of a program.
+pub(crate) fn lower(code: &Code, config: &Config) -> Result<Function> {
+    let listing = Listing::new(config.isa, code)?;
+    let graph = Graph::new(&listing)?;
+    let mut builder = Builder::new(config.wave, 64 + VALUES_PER_INSTRUCTION * listing.nodes.len());
     let registers = Registers::new(&mut builder, config.mode);
     let mut cx = Context { config, builder, registers, next_offset: 0 };
-    if let Stage::Compute(stage) = &config.stage {
-        compute::prologue(&mut cx, stage);
+    cx.prologue()?;
+
+    let mut arrivals = vec![Arrivals::default(); graph.blocks.len()];
+    for &index in &graph.order {
+        let block = &graph.blocks[index];
+        let Arrivals { edges, registers, .. } = std::mem::take(&mut arrivals[index]);
+        if index != 0 {
+            if edges.is_empty() {
+                continue;
+            }
+            let lowered = cx.begin_block(&edges);
+            let join = cx.registers.enter(lowered, registers, block.is_header);
+            arrivals[index].header = block.is_header.then_some((lowered, join));
+        }
+        let mut condition = None;
+        for node in &listing.nodes[block.nodes.clone()] {
+            condition = cx.instruction(node).map_err(|cause| listing.blame(node.place, cause))?;
+        }
+        cx.leave(block.exit, condition, &mut arrivals)?;
     }
+    if !cx.registers.modes_agree() {
+        return Err(Error::unsupported("a float mode that depends on the path taken"));
+    }
+    cx.registers.fill_phis(&mut cx.builder);
     Ok(cx.builder.finish())
+}
+
+impl Context<'_> {
+    /// Passes an `s_sendmsg` to the stage. A compute wave's messages go nowhere.
+    pub fn send_message(&mut self, message: u16) -> Result<()> {
+        match &self.config.stage {
+            Stage::Compute(_) => Ok(()),
+            Stage::Vertex(_) | Stage::Pixel(_) => stage::message(self, message),
+            Stage::Geometry(abi) => geometry::message(self, abi, message),
+        }
+    }
+
+    fn prologue(&mut self) -> Result<()> {
+        match &self.config.stage {
+            Stage::Compute(stage) => compute::prologue(self, stage),
+            Stage::Vertex(_) | Stage::Pixel(_) => stage::prologue(self),
+            Stage::Geometry(abi) => geometry::prologue(self, abi),
+        }
+    }
+
+    fn epilogue(&mut self) -> Result<()> {
+        match &self.config.stage {
+            Stage::Compute(_) => Ok(()),
+            Stage::Vertex(_) | Stage::Pixel(_) => stage::epilogue(self),
+            Stage::Geometry(abi) => geometry::epilogue(self, abi),
+        }
+    }
+
+    /// Lowers one instruction, and gives its condition if it is a branch.
+    fn instruction(&mut self, node: &Node) -> Result<Option<Value>> {
+        self.next_offset = 4 * (node.place.offset + u32::from(node.instruction.dwords));
+        match (&node.instruction.kind, &self.config.stage) {
+            (Kind::Scalar(scalar), _) => match node.instruction.flow() {
+                Flow::Next => alu::scalar(self, scalar)?,
+                Flow::Branch(..) => return Ok(Some(alu::branch_condition(self, scalar))),
+                Flow::Call(link, _) | Flow::Indirect { link: Some(link), .. } => {
+                    let back = self.next_address();
+                    self.set_sgpr64(link, back);
+                }
+                Flow::Fault(_) => {
+                    let always = self.bool(true);
+                    self.fault(FaultKind::Trap, always);
+                }
+                Flow::End | Flow::Jump(_) | Flow::Indirect { .. } => {}
+            },
+            (Kind::Vector(vector), _) => alu::vector(self, vector)?,
+            (Kind::Smem(smem), _) => memory::smem(self, smem)?,
+            (Kind::Ds(ds), _) => match ds.opcode.op {
+                DsOp::Shuffle(shuffle) => alu::shuffle(self, ds, shuffle)?,
+                _ => memory::ds(self, ds)?,
+            },
+            (Kind::Buffer(buffer), _) => memory::buffer(self, buffer)?,
+            (Kind::Flat(flat), _) => memory::flat(self, flat)?,
+            (Kind::Image(access), _) => image::lower(self, access)?,
+            (Kind::Interp(interp), Stage::Pixel(_)) => stage::interpolate(self, interp)?,
+            (Kind::Interp(_), _) => return Err(Error::unsupported("interpolation outside a pixel shader")),
+            (Kind::Export(_), Stage::Compute(_)) => return Err(Error::unsupported("an export in a compute shader")),
+            (Kind::Export(export), Stage::Geometry(abi)) => geometry::export(self, abi, export)?,
+            (Kind::Export(export), _) => stage::export(self, export)?,
+        }
+        Ok(None)
+    }
+
+    fn leave(&mut self, exit: Exit, condition: Option<Value>, arrivals: &mut [Arrivals]) -> Result<()> {
+        let (condition, targets) = match exit {
+            Exit::End => return self.epilogue(),
+            Exit::Jump(target) => (None, [target; 2]),
+            Exit::Branch(targets) => (condition, targets),
+            Exit::Enter { entry, chooser } => {
+                let entry = self.u32(entry);
+                self.registers.write(Register::ENTRY, entry);
+                (None, [chooser; 2])
+            }
+            Exit::Choose { entry, targets } => {
+                let meant = self.read(Register::ENTRY);
+                (Some(self.eq_imm(meant, entry)), targets)
+            }
+        };
+        let registers = self.registers.snapshot();
+        for (edge, target) in self.builder.fork(condition, targets) {
+            let arrivals = &mut arrivals[target];
+            if let Some((header, join)) = arrivals.header {
+                self.link(edge, header);
+                self.registers.come_round(join, registers);
+            } else {
+                arrivals.edges.push(edge);
+                arrivals.registers.push(registers);
+            }
+        }
+        Ok(())
+    }
 }

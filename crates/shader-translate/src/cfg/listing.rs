@@ -1,0 +1,192 @@
+//! Decodes every instruction that can be reached, with each call inlined.
+
+use rustc_hash::FxHashMap;
+
+use super::Exit;
+use crate::isa::{self, Flow, Instruction, Isa, Kind, Operand, Sgpr};
+use crate::{Code, Error, Result};
+
+/// The most instructions that a program may have once its calls are inlined.
+const MAX_INSTRUCTIONS: u32 = 1 << 18;
+/// How deeply calls may nest.
+const MAX_CALL_DEPTH: u32 = 16;
+
+/// An instruction, and where control goes after it. Its exit names other nodes.
+pub(crate) struct Node {
+    pub instruction: Instruction,
+    pub place: Place,
+    pub exit: Exit,
+}
+
+/// Where an instruction lies, and through which calls it was reached.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Place {
+    /// In dwords, from the start of the program or of the subroutine.
+    pub offset: u32,
+    pub in_subroutine: bool,
+    /// One more than the innermost call's index, or 0.
+    call: u32,
+}
+
+struct Call {
+    back: Place,
+    depth: u32,
+}
+
+pub(crate) struct Listing<'a> {
+    isa: Isa,
+    words: &'a [u32],
+    /// `None` while only the extent of `words` is sought: calls out of them are then stepped over.
+    subroutine: Option<&'a [u32]>,
+    calls: Vec<Call>,
+    pub nodes: Vec<Node>,
+    pub subroutine_pointer: Option<Sgpr>,
+}
+
+impl<'a> Listing<'a> {
+    pub fn new(isa: Isa, code: &'a Code) -> Result<Self> {
+        let listing = Self::empty(isa, &code.words, Some(&code.subroutine));
+        if code.words.is_empty() { Ok(listing) } else { listing.explore() }
+    }
+
+    /// Lists a program or a subroutine by itself.
+    pub fn survey(isa: Isa, words: &'a [u32]) -> Result<Self> {
+        Self::empty(isa, words, None).explore()
+    }
+
+    /// How many dwords reach to the end of the last instruction.
+    pub fn extent(&self) -> usize {
+        self.nodes.iter().map(|node| node.place.offset as usize + usize::from(node.instruction.dwords)).max().unwrap_or(0)
+    }
+
+    /// Says that `cause` was met at `place`.
+    pub fn blame(&self, place: Place, cause: Error) -> Error {
+        let words = self.words_at(place);
+        let is_near = |node: &&Node| {
+            node.place.in_subroutine == place.in_subroutine && node.place.offset.abs_diff(place.offset) <= 4
+        };
+        let nearby: Vec<String> =
+            self.nodes.iter().filter(is_near).map(|node| node.instruction.display(self.isa, 64).to_string()).collect();
+        let length = isa::decode(self.isa, words).map_or(2, |instruction| instruction.dwords.into());
+        Error::Instruction {
+            offset: 4 * place.offset,
+            words: words.iter().take(length).copied().collect(),
+            nearby: nearby.join("; "),
+            cause: Box::new(cause),
+        }
+    }
+
+    fn empty(isa: Isa, words: &'a [u32], subroutine: Option<&'a [u32]>) -> Self {
+        let nodes = Vec::with_capacity(words.len());
+        Self { isa, words, subroutine, calls: Vec::new(), nodes, subroutine_pointer: None }
+    }
+
+    fn words_at(&self, place: Place) -> &'a [u32] {
+        let words = if place.in_subroutine { self.subroutine.unwrap_or_default() } else { self.words };
+        words.get(place.offset as usize..).unwrap_or_default()
+    }
+
+    fn explore(mut self) -> Result<Self> {
+        let mut known = FxHashMap::with_capacity_and_hasher(self.words.len(), Default::default());
+        // Each place, with the node and the side of its exit that lead there.
+        let mut pending = vec![(Place { offset: 0, in_subroutine: false, call: 0 }, None::<(usize, usize)>)];
+        while let Some((place, source)) = pending.pop() {
+            let fresh = self.nodes.len();
+            let index = *known.entry(place).or_insert(fresh);
+            if let Some((node, side)) = source {
+                self.nodes[node].exit.targets()[side] = index;
+            }
+            if index != fresh {
+                continue;
+            }
+            if index >= MAX_INSTRUCTIONS as usize {
+                return Err(Error::Limit { what: "instructions", limit: MAX_INSTRUCTIONS });
+            }
+            let instruction =
+                isa::decode(self.isa, self.words_at(place)).map_err(|error| self.blame(place, error.into()))?;
+            let exit = match self.successors(place, &instruction).map_err(|error| self.blame(place, error))? {
+                [Some(taken), Some(next)] if taken != next => {
+                    pending.extend([(taken, Some((index, 0))), (next, Some((index, 1)))]);
+                    Exit::Branch([0; 2])
+                }
+                [Some(next), _] => {
+                    pending.push((next, Some((index, 0))));
+                    Exit::Jump(0)
+                }
+                _ => Exit::End,
+            };
+            self.nodes.push(Node { instruction, place, exit });
+        }
+        Ok(self)
+    }
+
+    fn successors(&mut self, place: Place, instruction: &Instruction) -> Result<[Option<Place>; 2]> {
+        let next = Place { offset: place.offset + u32::from(instruction.dwords), ..place };
+        let relative = |from: Place, dwords: i32| match from.offset.checked_add_signed(dwords) {
+            Some(offset) => Ok(Place { offset, ..next }),
+            None => Err(Error::unsupported("a branch to before the program's start")),
+        };
+        let only = match instruction.flow() {
+            Flow::Next => Some(next),
+            Flow::End | Flow::Fault(_) => None,
+            Flow::Jump(offset) => Some(relative(next, offset.into())?),
+            Flow::Branch(_, offset) => return Ok([Some(relative(next, offset.into())?), Some(next)]),
+            Flow::Call(_, offset) => Some(self.call(relative(next, offset.into())?, next)?),
+            Flow::Indirect { target: Operand::Sgpr(pointer), link } => match (self.displacement(place, pointer), link) {
+                (Some((from, dwords)), None) => Some(relative(from, dwords)?),
+                (Some((from, dwords)), Some(_)) => Some(self.call(relative(from, dwords)?, next)?),
+                (None, _) if place.call != 0 => Some(self.calls[place.call as usize - 1].back),
+                (None, _) => self.leave(pointer, link.map(|_| next))?,
+            },
+            Flow::Indirect { .. } => return Err(Error::unsupported("a jump to a constant address")),
+        };
+        Ok([only, None])
+    }
+
+    /// Follows a call through a pointer that the program was given. Without a way `back`, this is
+    /// a subroutine's return.
+    fn leave(&mut self, pointer: Sgpr, back: Option<Place>) -> Result<Option<Place>> {
+        if back.is_some() && *self.subroutine_pointer.get_or_insert(pointer) != pointer {
+            return Err(Error::unsupported("calls to more than one subroutine"));
+        }
+        match (self.subroutine, back) {
+            (None, _) => Ok(back),
+            (Some([_, ..]), Some(back)) => self.call(Place { offset: 0, in_subroutine: true, call: 0 }, back).map(Some),
+            _ => Err(Error::unsupported("a jump to an address that is computed at run time")),
+        }
+    }
+
+    fn call(&mut self, target: Place, back: Place) -> Result<Place> {
+        let depth = back.call.checked_sub(1).map_or(1, |outer| self.calls[outer as usize].depth + 1);
+        if depth > MAX_CALL_DEPTH {
+            return Err(Error::Limit { what: "nested calls", limit: MAX_CALL_DEPTH });
+        }
+        self.calls.push(Call { back, depth });
+        Ok(Place { call: self.calls.len() as u32, ..target })
+    }
+
+    /// Where `pointer` points, if the instructions just before `place` made it by adding a constant
+    /// to the program counter. That is how compilers branch and call further than an offset reaches.
+    fn displacement(&self, place: Place, pointer: Sgpr) -> Option<(Place, i32)> {
+        const REACH: usize = 8;
+        let (mut end, mut bytes) = (place.offset, 0i32);
+        for node in self.nodes.iter().rev().take(REACH) {
+            let after = Place { offset: end, ..place };
+            end = end.checked_sub(node.instruction.dwords.into()).filter(|&start| start == node.place.offset)?;
+            let Kind::Scalar(scalar) = &node.instruction.kind else { continue };
+            if scalar.dst != pointer {
+                continue;
+            }
+            let constant = || scalar.src[1].constant(isa::Type::U32).map(|bits| bits as i32);
+            match scalar.opcode.name {
+                "s_getpc_b64" => return Some((after, bytes >> 2)),
+                "s_add_u32" | "s_addc_u32" => bytes = bytes.wrapping_add(constant()?),
+                "s_sub_u32" => bytes = bytes.wrapping_sub(constant()?),
+                // Bit 0 carries SCC across the addition, and is cleared again.
+                "s_bitset0_b32" => {}
+                _ => return None,
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,221 @@
+//! Folding for lane masks: keeps them as Bools, although scalar registers hold them as integers.
+
+use super::{Alu, Builder, Function, Input, Lanes, Op, Type, Value, WaveSize};
+
+/// How far into its operands a question about a mask looks.
+const REACH: u8 = 4;
+
+impl Function {
+    /// A value that equals `value` in the lanes where `mask` is true.
+    pub fn assuming(&self, mask: Value, mut value: Value) -> Value {
+        for _ in 0..REACH {
+            match self.operands_of(value, Alu::Select) {
+                Some([condition, a, _]) if self.implies(mask, condition) => value = a,
+                Some([condition, _, b]) if self.excludes(mask, condition, REACH) => value = b,
+                _ => break,
+            }
+        }
+        value
+    }
+
+    /// Whether `b` is known to be true in every lane where `a` is.
+    pub fn implies(&self, a: Value, b: Value) -> bool {
+        self.implies_within(a, b, REACH)
+    }
+
+    fn implies_within(&self, a: Value, b: Value, reach: u8) -> bool {
+        a == b
+            || reach > 0
+                && match (self.op(a), self.op(b)) {
+                    (Op::Alu(Alu::And), _) if self.args(a).iter().any(|&x| self.implies_within(x, b, reach - 1)) => {
+                        true
+                    }
+                    (Op::Alu(Alu::Or), _) => self.args(a).iter().all(|&x| self.implies_within(x, b, reach - 1)),
+                    (_, Op::Alu(Alu::And)) => self.args(b).iter().all(|&x| self.implies_within(a, x, reach - 1)),
+                    (_, Op::Alu(Alu::Or) | Op::Lanes(Lanes::QuadAny)) => {
+                        self.args(b).iter().any(|&x| self.implies_within(a, x, reach - 1))
+                    }
+                    _ => false,
+                }
+    }
+
+    /// Whether `a` and `b` are never true in the same lane.
+    fn excludes(&self, a: Value, b: Value, reach: u8) -> bool {
+        reach > 0
+            && match (self.op(a), self.op(b)) {
+                (Op::Alu(Alu::Not), _) if self.implies_within(b, self.args(a)[0], 1) => true,
+                (_, Op::Alu(Alu::Not)) if self.implies_within(a, self.args(b)[0], 1) => true,
+                (Op::Alu(Alu::And), _) => self.args(a).iter().any(|&x| self.excludes(b, x, reach - 1)),
+                (_, Op::Alu(Alu::And)) => self.args(b).iter().any(|&x| self.excludes(a, x, reach - 1)),
+                _ => false,
+            }
+    }
+
+    /// The other operand of `both`, if it is the conjunction of `a` with something.
+    fn conjunct(&self, both: Value, a: Value) -> Option<Value> {
+        let [x, y] = self.operands_of(both, Alu::And)?;
+        if x == a { Some(y) } else { (y == a).then_some(x) }
+    }
+
+    fn are_opposite(&self, a: Value, b: Value) -> bool {
+        self.operands_of(a, Alu::Not) == Some([b]) || self.operands_of(b, Alu::Not) == Some([a])
+    }
+}
+
+impl Builder {
+    /// And, Or or Xor of two Bools, of which only `b` may be constant.
+    pub(super) fn fold_logic(&mut self, op: Alu, a: Value, b: Value) -> Option<Value> {
+        match (op, self.constant(b)) {
+            (Alu::And, Some(0)) | (Alu::Or, Some(1)) => Some(b),
+            (Alu::Xor, Some(1)) => Some(self.not(a)),
+            (_, Some(_)) => Some(a),
+            (_, None) => self.fold_ordered_logic(op, a, b).or_else(|| self.fold_ordered_logic(op, b, a)),
+        }
+    }
+
+    /// The shapes that saving, inverting and restoring EXEC make.
+    fn fold_ordered_logic(&mut self, op: Alu, a: Value, b: Value) -> Option<Value> {
+        if self.are_opposite(a, b) {
+            return Some(self.bool(op != Alu::And));
+        }
+        match op {
+            Alu::And if self.implies(a, b) => Some(a),
+            Alu::And => {
+                let [inverted] = self.operands_of(b, Alu::Not)?;
+                if self.implies(a, inverted) {
+                    return Some(self.bool(false));
+                }
+                let rest = self.conjunct(inverted, a)?;
+                let rest = self.not(rest);
+                Some(self.and(a, rest))
+            }
+            Alu::Or if self.implies(a, b) => Some(b),
+            Alu::Or => {
+                let [x, y] = self.operands_of(a, Alu::And)?;
+                let splits = |common, side| self.conjunct(b, common).is_some_and(|other| self.are_opposite(side, other));
+                if splits(x, y) { Some(x) } else { splits(y, x).then_some(y) }
+            }
+            _ if self.implies(a, b) => {
+                let outside = self.not(a);
+                Some(self.and(b, outside))
+            }
+            _ => None,
+        }
+    }
+
+    /// Does bitwise logic or a comparison lane by lane, if an operand is a ballot.
+    pub(super) fn fold_ballots(&mut self, op: Alu, args: &[Value]) -> Option<Value> {
+        args.iter().find(|&&arg| self.op(arg) == Lanes::Ballot.into())?;
+        let a = self.lane_bit(args[0]);
+        let b = args.get(1).map(|&b| self.lane_bit(b));
+        Some(match b {
+            Some(b) if op == Alu::Eq => {
+                let differs = self.xor(a, b);
+                let any = self.any(differs);
+                self.not(any)
+            }
+            _ => {
+                let mask = b.map_or_else(|| [a, a], |b| [a, b]);
+                let mask = self.alu(op, &mask[..args.len()]);
+                self.ballot(mask)
+            }
+        })
+    }
+
+    /// The lane's id, as both halves of a count of all the lanes below it.
+    pub(super) fn fold_lane_count(&mut self, a: Value, b: Value) -> Option<Value> {
+        let counts_all = |value, high| {
+            self.operands_of(value, Lanes::CountBelow { high })
+                .is_some_and(|[bits]| self.constant(bits) == Some(u32::MAX.into()))
+        };
+        (counts_all(a, false) && counts_all(b, true) || counts_all(a, true) && counts_all(b, false))
+            .then(|| self.input(Input::LaneId))
+    }
+
+    pub(super) fn fold_lanes(&mut self, op: Lanes, ty: Type, args: &[Value]) -> Option<Value> {
+        let a = args[0];
+        match op {
+            Lanes::Bit => self.fold_bit(a),
+            Lanes::CountBelow { high } => match (self.constant(a), self.wave()) {
+                (Some(0), _) => Some(a),
+                (_, WaveSize::Wave32) if high => Some(self.u32(0)),
+                (Some(0xffff_ffff), WaveSize::Wave32) => Some(self.input(Input::LaneId)),
+                _ => None,
+            },
+            Lanes::Ballot if self.is_uniform(a) => {
+                let (all, none) = (self.bits(ty, u64::MAX), self.bits(ty, 0));
+                Some(self.select(a, all, none))
+            }
+            _ if self.is_uniform(a) => Some(a),
+            Lanes::Ballot => self.operands_of(a, Lanes::Bit).map(|[bits]| bits),
+            Lanes::Any | Lanes::QuadAny => self.fold_any(op, a),
+            Lanes::ReadFirst if self.constant(args[1]).is_some() => {
+                let first = self.u32(0);
+                Some(self.lanes(Lanes::Read, &[a, first]))
+            }
+            Lanes::Read => self.fold_read(a, self.constant(args[1])? as u32 % self.wave().lanes()),
+            Lanes::Shuffle if self.is_uniform(args[1]) => Some(self.lanes(Lanes::Read, args)),
+            Lanes::Shuffle if self.op(args[1]) == Op::Input(Input::LaneId) => Some(a),
+            Lanes::QuadSwizzle(0b11_10_01_00) => Some(a),
+            _ => None,
+        }
+    }
+
+    fn fold_any(&mut self, op: Lanes, mask: Value) -> Option<Value> {
+        match (self.op(mask), self.args(mask)) {
+            (Op::Lanes(Lanes::QuadAny), &[inner]) => Some(self.lanes(op, &[inner])),
+            (Op::Alu(Alu::And), &[a, b]) if self.is_uniform(a) || self.is_uniform(b) => {
+                let (a, b) = (self.lanes(op, &[a]), self.lanes(op, &[b]));
+                Some(self.and(a, b))
+            }
+            _ => None,
+        }
+    }
+
+    fn fold_bit(&mut self, bits: Value) -> Option<Value> {
+        match (self.op(bits), self.args(bits)) {
+            (Op::Const(0), _) => Some(self.bool(false)),
+            (Op::Const(constant), _) if constant == self.ty(bits).ones() => Some(self.bool(true)),
+            (Op::Lanes(Lanes::Ballot), &[mask]) => Some(mask),
+            (Op::Alu(Alu::Not), &[a]) => {
+                let a = self.lane_bit(a);
+                Some(self.not(a))
+            }
+            (Op::Alu(op @ (Alu::And | Alu::Or | Alu::Xor)), &[a, b]) => {
+                let (a, b) = (self.lane_bit(a), self.lane_bit(b));
+                Some(self.alu(op, &[a, b]))
+            }
+            (Op::Alu(Alu::Select), &[condition, a, b]) => {
+                let (a, b) = (self.lane_bit(a), self.lane_bit(b));
+                Some(self.select(condition, a, b))
+            }
+            _ => None,
+        }
+    }
+
+    /// Looks through the writes to single lanes by which compilers spill scalar registers.
+    fn fold_read(&mut self, mut value: Value, lane: u32) -> Option<Value> {
+        let start = value;
+        for _ in 0..2 * self.wave().lanes() {
+            match self.written_lane(value) {
+                Some((written, data, _)) if written == lane => {
+                    value = data;
+                    break;
+                }
+                Some((_, _, rest)) => value = rest,
+                None => break,
+            }
+        }
+        (value != start).then(|| {
+            let lane = self.u32(lane);
+            self.lanes(Lanes::Read, &[value, lane])
+        })
+    }
+
+    /// The lane, its data and the other lanes' data, if `value` is a write to one known lane.
+    fn written_lane(&self, value: Value) -> Option<(u32, Value, Value)> {
+        let [condition, data, rest] = self.operands_of(value, Alu::Select)?;
+        let [id, lane] = self.operands_of(condition, Alu::Eq)?;
+        (self.op(id) == Op::Input(Input::LaneId)).then_some((self.constant(lane)? as u32, data, rest))
+    }
+}
