@@ -7,6 +7,9 @@ pub const ARGUMENT_BINDING: u32 = 0;
 /// The binding of a pixel shader's argument block.
 pub const PIXEL_ARGUMENT_BINDING: u32 = 1;
 
+/// How many times in all the loops of one invocation may go round.
+pub const LOOP_BUDGET: u32 = 1 << 24;
+
 /// The page table through which shaders reach [`Space::Global`](crate::ir::Space::Global).
 ///
 /// The root and each leaf hold [`ENTRIES`](page_table::ENTRIES) device addresses of 64 bits: the
@@ -85,6 +88,8 @@ pub struct Arguments<'a> {
     pub system_buffers: &'a [DeviceBuffer],
     /// The device address of the page table's root.
     pub page_table: u64,
+    /// The device address of 16 bytes that are always zero, aligned to 16. Loads that miss go there.
+    pub zeros: u64,
     /// The device address of the fault word.
     pub fault_word: u64,
     /// The device address of the dispatch's [`Workspace`], aligned to 16.
@@ -122,6 +127,7 @@ pub(crate) enum Pointer {
     Binding(u16),
     System(u8),
     PageTable,
+    Zeros,
     FaultWord,
     Workspace,
     Program,
@@ -175,6 +181,7 @@ impl Arguments<'_> {
             Pointer::Binding(index) => item(self.bindings, index).address,
             Pointer::System(index) => item(self.system_buffers, index).address,
             Pointer::PageTable => self.page_table,
+            Pointer::Zeros => self.zeros,
             Pointer::FaultWord => self.fault_word,
             Pointer::Workspace => self.workspace,
             Pointer::Program => self.program_address,

@@ -18,6 +18,7 @@ pub mod isa;
 mod lower;
 mod passes;
 mod program;
+mod spirv;
 pub mod stage;
 pub mod trace;
 

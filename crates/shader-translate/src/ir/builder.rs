@@ -130,6 +130,15 @@ impl Builder {
         next
     }
 
+    /// Ends the wave unless a Bool, which is the same in every lane, is true.
+    pub fn return_unless(&mut self, condition: Value) {
+        if self.constant(condition) != Some(1) {
+            let [onward, out] = self.branch(condition);
+            self.begin_block(&[out]);
+            self.begin_block(&[onward]);
+        }
+    }
+
     /// Sends every later LDS access to a system buffer, from `base` on.
     pub fn place_lds(&mut self, system_buffer: u8, base: Value) {
         self.lds_home = Some((system_buffer, base));
@@ -152,13 +161,14 @@ impl Builder {
     /// Starts a block that these edges lead to. Only back edges may be linked to it later.
     pub(crate) fn begin_block(&mut self, edges: &[Edge]) -> BlockId {
         let block = BlockId(self.function.blocks.len() as u32);
+        let parent = edges.iter().map(|edge| edge.from).reduce(|a, b| self.common_dominator(a, b));
         self.function.blocks.push(Block {
+            dominator: parent.unwrap_or(block),
             predecessors: SmallVec::new(),
             phis: Vec::new(),
             body: Vec::new(),
             terminator: Terminator::Return,
         });
-        let parent = edges.iter().map(|edge| edge.from).reduce(|a, b| self.common_dominator(a, b));
         self.dominance.push(parent.map_or(Dominance { parent: block, skip: block, depth: 0 }, |parent| {
             let above = self.dominance[parent.index()];
             let skipped = self.dominance[above.skip.index()];

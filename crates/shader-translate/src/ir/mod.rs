@@ -139,6 +139,8 @@ impl Terminator {
 pub struct Block {
     /// The blocks that lead here, in the order of each phi's operands.
     pub predecessors: SmallVec<[BlockId; 2]>,
+    /// The last block that every path to it passes through; for the entry, itself.
+    pub dominator: BlockId,
     /// Its [`Op::Phi`] instructions, which all take their values at once, on entry.
     pub phis: Vec<Value>,
     /// Its other instructions, in order.
@@ -210,6 +212,22 @@ impl Function {
     /// Every live value, block by block. Operands come before their users, those of phis aside.
     pub fn values(&self) -> impl DoubleEndedIterator<Item = Value> {
         self.blocks.iter().flat_map(|block| block.phis.iter().chain(&block.body).copied())
+    }
+
+    /// Calls `visit` with each use of a value and the block of that use. A phi uses its operands in
+    /// the blocks that they come from.
+    pub fn for_each_use(&self, mut visit: impl FnMut(Value, BlockId)) {
+        for (id, block) in self.block_ids().zip(&self.blocks) {
+            for &phi in &block.phis {
+                self.args(phi).iter().zip(&block.predecessors).for_each(|(&arg, &source)| visit(arg, source));
+            }
+            for &value in &block.body {
+                self.args(value).iter().for_each(|&arg| visit(arg, id));
+            }
+            if let Terminator::Branch { condition, .. } = block.terminator {
+                visit(condition, id);
+            }
+        }
     }
 
     /// The operation that computes a value.

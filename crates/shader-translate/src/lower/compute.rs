@@ -33,6 +33,9 @@ pub(super) fn prologue(cx: &mut Context, stage: &ComputeStage) -> Result<()> {
         }
     }
     cx.set_exec(exec);
+    // A wave without a thread is never launched.
+    let is_launched = cx.any(exec);
+    cx.return_unless(is_launched);
     Ok(())
 }
 

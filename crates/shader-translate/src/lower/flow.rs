@@ -76,8 +76,7 @@ impl Context<'_> {
 
     fn epilogue(&mut self) -> Result<()> {
         match &self.config.stage {
-            Stage::Compute(_) => Ok(()),
-            Stage::Vertex(_) | Stage::Pixel(_) => stage::epilogue(self),
+            Stage::Compute(_) | Stage::Vertex(_) | Stage::Pixel(_) => Ok(()),
             Stage::Geometry(abi) => geometry::epilogue(self, abi),
         }
     }
@@ -101,7 +100,7 @@ impl Context<'_> {
             },
             (Kind::Vector(vector), _) => alu::vector(self, vector)?,
             (Kind::Smem(smem), _) => memory::smem(self, smem)?,
-            (Kind::Ds(ds), _) => match ds.opcode.op {
+            (Kind::Ds(ds), _) => match ds.op {
                 DsOp::Shuffle(shuffle) => alu::shuffle(self, ds, shuffle)?,
                 _ => memory::ds(self, ds)?,
             },

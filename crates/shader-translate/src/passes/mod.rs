@@ -1,7 +1,17 @@
 //! Analyses of the IR, and rewrites of it.
 
+mod alone;
 mod copy;
+mod facts;
+mod idle;
+mod independence;
 mod masks;
+mod sharing;
+mod specialise;
+mod structure;
 
+pub(crate) use alone::{Layout, Plan, for_host, for_vertices};
 pub(crate) use copy::{Rewrite, copy};
 pub(crate) use masks::simplify;
+pub(crate) use specialise::specialise;
+pub(crate) use structure::{Node, Structure};

@@ -24,7 +24,7 @@ pub(super) fn lower(cx: &mut Context, op: ControlOp, scalar: &Scalar) -> Result<
         ControlOp::GetPc | ControlOp::Call | ControlOp::SwapPc => ir!(cx, set_sgpr64({ scalar.dst }, next_address())),
         ControlOp::Barrier => cx.barrier(),
         ControlOp::WaitForStores => cx.fence(),
-        ControlOp::SendMessage => return Err(Error::unsupported("messages")),
+        ControlOp::SendMessage => cx.send_message(scalar.immediate as u16)?,
         ControlOp::GetRegister => {
             let value = hardware_register(cx, register)?;
             ir!(cx, set_sgpr({ scalar.dst }, field(value, offset, width)));

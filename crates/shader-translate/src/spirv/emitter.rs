@@ -1,0 +1,311 @@
+//! The state of one translation: which SPIR-V result holds each value of the IR.
+
+use std::ops::{Deref, DerefMut};
+
+use rspirv::spirv::{BuiltIn, Capability, Op, StorageClass};
+use rustc_hash::FxHashMap;
+
+use super::arguments::ArgumentBlock;
+use super::{Id, Module};
+use crate::ir::image::{self, Resource};
+use crate::ir::{Function, Type, Value};
+use crate::passes::{Layout, Plan};
+use crate::{Config, Options, Program, Stage};
+
+/// A result, and the construct that it was made in. It serves until that construct ends.
+#[derive(Clone, Copy, Default)]
+struct Scoped {
+    id: Id,
+    scope: u32,
+}
+
+/// One value in one of an invocation's lanes.
+#[derive(Clone, Copy, Default)]
+struct Held {
+    bits: Scoped,
+    float: Scoped,
+    /// The variable that carries it out of its construct, or 0.
+    variable: Id,
+}
+
+/// Something that is worked out once, at the start of the program.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Hoisted {
+    Argument(crate::abi::Argument),
+    Pointer(crate::abi::Pointer),
+    /// A buffer's address, rounded down to a multiple of this many bytes.
+    Base(crate::ir::Space, u32),
+    /// The first offset in a buffer at which this many bytes do not fit.
+    Limit(crate::ir::Space, u32),
+    BuiltIn(BuiltIn),
+    Lane(u32),
+    Scratch(u32),
+    Lds,
+    Group,
+    Budget,
+    Next,
+}
+
+/// Writes the SPIR-V of a function. It reads as the [`Module`] written so far.
+pub(crate) struct Emitter<'a> {
+    /// The program, with its IR before specialisation.
+    pub program: &'a Program,
+    /// The IR that is being written.
+    pub function: &'a Function,
+    pub config: &'a Config,
+    pub options: &'a Options<'a>,
+    /// The images and samplers, in the order of their bindings.
+    pub images: Vec<Resource>,
+    pub(super) plan: Plan,
+    pub(super) lds_is_spilled: bool,
+    /// The workgroup's number in the order of starting, where that stands for its id.
+    pub(super) ticket: Option<Id>,
+    /// For each value, whether anything but floating-point arithmetic uses it.
+    pub(super) bits_matter: Vec<bool>,
+    /// The value that is being written.
+    pub(super) current: Value,
+    /// How many guest lanes each invocation runs.
+    pub(super) slots: u32,
+    /// The one that instructions are being written for.
+    pub(super) slot: u32,
+    pub(super) arguments: ArgumentBlock,
+    module: Module,
+    held: Vec<Held>,
+    hoisted: FxHashMap<Hoisted, Id>,
+    at_start: bool,
+    scope: u32,
+    /// Whether each construct is still open. The first stands for no result at all.
+    open: Vec<bool>,
+}
+
+impl Deref for Emitter<'_> {
+    type Target = Module;
+
+    fn deref(&self) -> &Module {
+        &self.module
+    }
+}
+
+impl DerefMut for Emitter<'_> {
+    fn deref_mut(&mut self) -> &mut Module {
+        &mut self.module
+    }
+}
+
+impl<'a> Emitter<'a> {
+    pub(super) fn new(program: &'a Program, function: &'a Function, plan: Plan, options: &'a Options) -> Self {
+        let slots = match plan.layout {
+            Layout::Alone | Layout::Quad => 1,
+            Layout::WaveInQuad => function.wave().lanes() / 4,
+            Layout::Subgroup => function.wave().lanes().div_ceil(options.capabilities.subgroup_size),
+        };
+        let mut module = Module::new(6 * function.value_count());
+        Self {
+            program,
+            function,
+            config: program.config(),
+            options,
+            images: image::resources(function),
+            plan,
+            lds_is_spilled: super::memory::lds_is_spilled(function, program.config(), &options.capabilities),
+            ticket: None,
+            bits_matter: super::float::bits_matter(function),
+            current: Value(0),
+            slots,
+            slot: 0,
+            arguments: ArgumentBlock::new(&mut module),
+            module,
+            held: vec![Held::default(); function.value_count() * slots as usize],
+            hoisted: FxHashMap::default(),
+            at_start: false,
+            scope: 1,
+            open: vec![false, true],
+        }
+    }
+
+    pub(super) fn into_parts(self) -> (Module, ArgumentBlock) {
+        (self.module, self.arguments)
+    }
+
+    /// The SPIR-V type of a value's bits: `bool`, `u32`, `u64` or a vector of `u32`.
+    pub fn type_of(&mut self, ty: Type) -> Id {
+        let types = self.types;
+        match ty {
+            Type::Void => types.void,
+            Type::Bool => types.bool,
+            Type::B32 => types.u32,
+            Type::B64 => types.u64,
+            Type::Words(count) => self.vector(types.u32, count.into()),
+        }
+    }
+
+    /// A value in the current lane, with the type of its bits.
+    pub fn bits(&mut self, value: Value) -> Id {
+        self.bits_in(value, self.slot)
+    }
+
+    /// A B32 as an `f32`, or a B64 as an `f64`.
+    pub fn float(&mut self, value: Value) -> Id {
+        let place = self.place(value, self.slot);
+        if let Some(id) = self.usable(self.held[place].float) {
+            return id;
+        }
+        let (ty, wide) = (self.float_type(self.function.ty(value)), self.function.ty(value) == Type::B64);
+        let id = match self.function.constant(value) {
+            Some(bits) => self.constant(Op::Constant, ty, &[bits as u32, (bits >> 32) as u32][..1 + usize::from(wide)]),
+            None => {
+                let bits = self.bits(value);
+                self.op(Op::Bitcast, ty, &[bits])
+            }
+        };
+        self.held[place].float = self.scoped(id);
+        id
+    }
+
+    /// Runs `body` where the Bool `mask` is true.
+    pub fn masked(&mut self, mask: Value, body: impl FnOnce(&mut Self)) {
+        let condition = self.condition(mask);
+        self.when(condition, body);
+    }
+
+    /// A mask as a condition, or `None` if it is always true.
+    pub fn condition(&mut self, mask: Value) -> Option<Id> {
+        (self.function.constant(mask) != Some(1)).then(|| self.bits(mask))
+    }
+
+    /// The conjunction of two conditions.
+    pub fn both(&mut self, a: Option<Id>, b: Option<Id>) -> Option<Id> {
+        let bool = self.types.bool;
+        a.zip(b).map(|(a, b)| self.op(Op::LogicalAnd, bool, &[a, b])).or(a).or(b)
+    }
+
+    /// Runs `body` if a condition holds or there is none.
+    pub fn when<T>(&mut self, condition: Option<Id>, body: impl FnOnce(&mut Self) -> T) -> T {
+        let Some(condition) = condition else { return body(self) };
+        let (then, merge) = (self.id(), self.id());
+        self.statement(Op::SelectionMerge, &[merge, 0]);
+        self.statement(Op::BranchConditional, &[condition, then, merge]);
+        self.label(then);
+        let result = self.nested(body);
+        self.statement(Op::Branch, &[merge]);
+        self.label(merge);
+        result
+    }
+
+    /// The result of `body`, of type `ty`, if a condition holds or there is none; otherwise zero.
+    pub fn or_zero(&mut self, condition: Option<Id>, ty: Id, body: impl FnOnce(&mut Self) -> Id) -> Id {
+        let before = self.current_label();
+        let (result, inside) = self.when(condition, |e| (body(e), e.current_label()));
+        if condition.is_none() {
+            return result;
+        }
+        let zero = self.constant(Op::ConstantNull, ty, &[]);
+        self.op(Op::Phi, ty, &[result, inside, zero, before])
+    }
+
+    pub(super) fn float_type(&mut self, ty: Type) -> Id {
+        if ty != Type::B64 {
+            return self.types.f32;
+        }
+        self.capability(Capability::Float64);
+        self.ty(Op::TypeFloat, &[64])
+    }
+
+    /// A value in any of the invocation's lanes.
+    pub(super) fn bits_in(&mut self, value: Value, slot: u32) -> Id {
+        let place = self.place(value, slot);
+        let held = self.held[place];
+        if let Some(id) = self.usable(held.bits) {
+            return id;
+        }
+        let ty = self.type_of(self.function.ty(value));
+        let id = match (self.function.constant(value), self.function.ty(value), self.usable(held.float)) {
+            (Some(bits), Type::Bool, _) => self.bool(bits != 0),
+            (Some(bits), Type::B64, _) => self.u64(bits),
+            (Some(bits), ..) => self.u32(bits as u32),
+            (None, _, Some(float)) => self.op(Op::Bitcast, ty, &[float]),
+            (None, _, None) => self.op(Op::Load, ty, &[held.variable]),
+        };
+        self.held[place].bits = self.scoped(id);
+        id
+    }
+
+    /// How many of the invocation's lanes hold copies of a value.
+    pub(super) fn copies(&self, value: Value) -> u32 {
+        if self.function.is_uniform(value) { 1 } else { self.slots }
+    }
+
+    /// Notes the result that holds a value in the current lane.
+    pub(super) fn define(&mut self, value: Value, result: Made) {
+        let place = self.place(value, self.slot);
+        match result {
+            Made::Bits(id) => self.held[place].bits = self.scoped(id),
+            Made::Float(id) => self.held[place].float = self.scoped(id),
+        }
+    }
+
+    /// Keeps a value in a variable, for uses outside the current construct.
+    pub(super) fn keep(&mut self, value: Value) {
+        let (ty, bits) = (self.type_of(self.function.ty(value)), self.bits(value));
+        let (place, variable) = (self.place(value, self.slot), self.local(ty));
+        self.held[place].variable = variable;
+        self.statement(Op::Store, &[variable, bits]);
+    }
+
+    /// Writes the inside of a construct.
+    pub(super) fn nested<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
+        let (outer, inner) = (self.scope, self.open.len());
+        self.open.push(true);
+        self.scope = inner as u32;
+        let result = body(self);
+        self.open[inner] = false;
+        self.scope = outer;
+        result
+    }
+
+    /// What `make` gives, worked out once at the start of the program. It may use no IR value.
+    pub(super) fn hoist(&mut self, what: Hoisted, make: impl FnOnce(&mut Self) -> Id) -> Id {
+        if let Some(&id) = self.hoisted.get(&what) {
+            return id;
+        }
+        let was_at_start = std::mem::replace(&mut self.at_start, true);
+        if !was_at_start {
+            self.swap_start();
+        }
+        let id = make(self);
+        if !was_at_start {
+            self.swap_start();
+        }
+        self.at_start = was_at_start;
+        self.hoisted.insert(what, id);
+        id
+    }
+
+    /// The value of a built-in input of `count` integers.
+    pub(super) fn integer_input(&mut self, built_in: BuiltIn, count: u32) -> Id {
+        self.hoist(Hoisted::BuiltIn(built_in), |e| {
+            let (ty, flat) = (e.type_of(Type::Words(count as u8)), matches!(e.config.stage, Stage::Pixel(_)));
+            let variable = e.built_in(built_in, StorageClass::Input, ty, flat);
+            e.op(Op::Load, ty, &[variable])
+        })
+    }
+
+    fn place(&self, value: Value, slot: u32) -> usize {
+        value.index() * self.slots as usize + if self.function.is_uniform(value) { 0 } else { slot as usize }
+    }
+
+    fn scoped(&self, id: Id) -> Scoped {
+        Scoped { id, scope: self.scope }
+    }
+
+    fn usable(&self, result: Scoped) -> Option<Id> {
+        self.open[result.scope as usize].then_some(result.id)
+    }
+}
+
+/// A result, in whichever type its instruction gave.
+#[derive(Clone, Copy)]
+pub(super) enum Made {
+    Bits(Id),
+    Float(Id),
+}

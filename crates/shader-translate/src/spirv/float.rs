@@ -1,0 +1,262 @@
+//! Floating-point arithmetic. Halves are worked on in single precision, and rounded afterwards.
+
+use rspirv::spirv::{Capability, Decoration, GlslStd450Op as Glsl, Op};
+
+use super::emitter::Made;
+use super::{Emitter, Id};
+use crate::ir::{Float, FloatOp, Type, Value};
+
+impl Emitter<'_> {
+    /// A value as an `f32`, or as an `f64` if that is its format.
+    pub(super) fn real(&mut self, format: Float, value: Value) -> Id {
+        if format != Float::F16 {
+            return self.float(value);
+        }
+        let bits = self.bits(value);
+        self.widen_half(bits)
+    }
+
+    /// Rounds a [`Self::real`] of the format `from` to the format `to`.
+    pub(super) fn convert(&mut self, mut real: Id, from: Float, to: Float) -> Made {
+        if from.ty() != to.ty() {
+            let ty = self.float_type(to.ty());
+            real = self.op(Op::FConvert, ty, &[real]);
+        }
+        if to == Float::F16 { Made::Bits(self.round_to_half(real)) } else { Made::Float(real) }
+    }
+
+    pub(super) fn float_arithmetic(&mut self, op: FloatOp, format: Float, args: &[Value]) -> Made {
+        if matches!(op, FloatOp::Neg | FloatOp::Abs) && !self.only_feeds_arithmetic(format) {
+            return Made::Bits(self.change_sign(op, format, args[0]));
+        }
+        let mut reals = [0; 3];
+        for (real, &arg) in reals.iter_mut().zip(if op == FloatOp::Ldexp { &args[..1] } else { args }) {
+            *real = self.real(format, arg);
+        }
+        let ([a, b, c], ty, bool) = (reals, self.float_type(format.ty()), self.types.bool);
+        let result = match op {
+            FloatOp::Eq => return Made::Bits(self.op(Op::FOrdEqual, bool, &[a, b])),
+            FloatOp::Lt => return Made::Bits(self.op(Op::FOrdLessThan, bool, &[a, b])),
+            FloatOp::Le => return Made::Bits(self.op(Op::FOrdLessThanEqual, bool, &[a, b])),
+            FloatOp::IsNan => return Made::Bits(self.op(Op::IsNan, bool, &[a])),
+            FloatOp::Neg => self.op(Op::FNegate, ty, &[a]),
+            FloatOp::Abs => self.glsl(Glsl::FAbs, ty, &[a]),
+            FloatOp::Add => self.exact(Op::FAdd, ty, a, b),
+            FloatOp::Mul => self.exact(Op::FMul, ty, a, b),
+            FloatOp::Div => self.exact(Op::FDiv, ty, a, b),
+            FloatOp::Fma => self.fused(format, [a, b, c]),
+            FloatOp::Min | FloatOp::Max => self.extreme(op == FloatOp::Min, format, a, b),
+            FloatOp::Saturate => {
+                let (zero, one) = (self.number(format, 0.0), self.number(format, 1.0));
+                let (positive, capped) = (self.op(Op::FOrdGreaterThan, bool, &[a, zero]), self.glsl(Glsl::FMin, ty, &[a, one]));
+                self.op(Op::Select, ty, &[positive, capped, zero])
+            }
+            FloatOp::Floor => self.glsl(Glsl::Floor, ty, &[a]),
+            FloatOp::Ceil => self.glsl(Glsl::Ceil, ty, &[a]),
+            FloatOp::Trunc => self.glsl(Glsl::Trunc, ty, &[a]),
+            FloatOp::RoundEven => self.glsl(Glsl::RoundEven, ty, &[a]),
+            FloatOp::Rcp => {
+                let one = self.number(format, 1.0);
+                self.exact(Op::FDiv, ty, one, a)
+            }
+            FloatOp::Sqrt => self.glsl(Glsl::Sqrt, ty, &[a]),
+            FloatOp::Rsq => self.glsl(Glsl::InverseSqrt, ty, &[a]),
+            FloatOp::Exp2 => self.glsl(Glsl::Exp2, ty, &[a]),
+            FloatOp::Log2 => self.glsl(Glsl::Log2, ty, &[a]),
+            FloatOp::Sin | FloatOp::Cos => {
+                // Hosts are accurate only within half a turn of zero.
+                let (whole, turn) = (self.glsl(Glsl::RoundEven, ty, &[a]), self.f32(std::f32::consts::TAU));
+                let part = self.exact(Op::FSub, ty, a, whole);
+                let angle = self.exact(Op::FMul, ty, part, turn);
+                self.glsl(if op == FloatOp::Sin { Glsl::Sin } else { Glsl::Cos }, ty, &[angle])
+            }
+            FloatOp::Ldexp => self.scale(format, a, args[1]),
+        };
+        self.convert(result, format, format)
+    }
+
+    pub(super) fn half_toward_zero(&mut self, value: Value) -> Id {
+        let (types, exact) = (self.types, self.float(value));
+        let nearest = self.round_to_half(exact);
+        let rounded = self.widen_half(nearest);
+        let sizes = [rounded, exact].map(|real| self.glsl(Glsl::FAbs, types.f32, &[real]));
+        let went_up = self.op(Op::FOrdGreaterThan, types.bool, &sizes);
+        let below = self.with_constant(Op::ISub, nearest, 1);
+        self.op(Op::Select, types.u32, &[went_up, below, nearest])
+    }
+
+    pub(super) fn int_to_real(&mut self, signed: bool, to: Float, value: Value) -> Made {
+        let (ty, bits) = (self.float_type(to.ty()), self.bits(value));
+        let real = self.op(if signed { Op::ConvertSToF } else { Op::ConvertUToF }, ty, &[bits]);
+        self.convert(real, to, to)
+    }
+
+    /// A host's conversion is undefined outside the integer's range, so the operand is kept inside it.
+    pub(super) fn real_to_int(&mut self, signed: bool, from: Float, value: Value) -> Id {
+        let (types, ty, real) = (self.types, self.float_type(from.ty()), self.real(from, value));
+        let (least, most) = if signed { (f64::from(i32::MIN), i32::MAX as u32) } else { (0.0, u32::MAX) };
+        let [least, limit, zero] = [least, f64::from(most) + 1.0, 0.0].map(|number| self.number(from, number));
+        let (fits, raised) = (self.op(Op::FOrdLessThan, types.bool, &[real, limit]), self.glsl(Glsl::FMax, ty, &[real, least]));
+        let safe = self.op(Op::Select, ty, &[fits, raised, zero]);
+        let integer = self.op(if signed { Op::ConvertFToS } else { Op::ConvertFToU }, types.u32, &[safe]);
+        let (too_large, most) = (self.op(Op::FOrdGreaterThanEqual, types.bool, &[real, limit]), self.u32(most));
+        self.op(Op::Select, types.u32, &[too_large, most, integer])
+    }
+
+    /// Whether the current instruction's result is only ever taken for a number, so that a host
+    /// may flush it or change its NaN.
+    fn only_feeds_arithmetic(&self, format: Float) -> bool {
+        format != Float::F16 && !self.bits_matter[self.current.index()]
+    }
+
+    fn change_sign(&mut self, op: FloatOp, format: Float, value: Value) -> Id {
+        let (ty, mut bits) = (self.type_of(format.ty()), self.bits(value));
+        let sign: u64 = match format {
+            Float::F16 => 1 << 15,
+            Float::F32 | Float::F32Flush => 1 << 31,
+            Float::F64 => 1 << 63,
+        };
+        if format == Float::F16 {
+            bits = self.with_constant(Op::BitwiseAnd, bits, 0xffff);
+        }
+        let (op, operand) = if op == FloatOp::Neg { (Op::BitwiseXor, sign) } else { (Op::BitwiseAnd, sign - 1) };
+        let operand = if format == Float::F64 { self.u64(operand) } else { self.u32(operand as u32) };
+        self.op(op, ty, &[bits, operand])
+    }
+
+    fn number(&mut self, format: Float, number: f64) -> Id {
+        if format != Float::F64 {
+            return self.f32(number as f32);
+        }
+        let (ty, bits) = (self.float_type(Type::B64), number.to_bits());
+        self.constant(Op::Constant, ty, &[bits as u32, (bits >> 32) as u32])
+    }
+
+    /// An operation that the host may not fuse or reorder.
+    fn exact(&mut self, op: Op, ty: Id, a: Id, b: Id) -> Id {
+        let result = self.op(op, ty, &[a, b]);
+        self.decorate(result, Decoration::NoContraction, &[]);
+        result
+    }
+
+    fn widen_half(&mut self, bits: Id) -> Id {
+        let single = self.types.f32;
+        let pair = self.vector(single, 2);
+        let both = self.glsl(Glsl::UnpackHalf2x16, pair, &[bits]);
+        self.op(Op::CompositeExtract, single, &[both, 0])
+    }
+
+    /// Some hosts' PackHalf2x16 rounds toward zero, but a conversion rounds to nearest.
+    fn round_to_half(&mut self, real: Id) -> Id {
+        self.capability(Capability::Float16);
+        let (word, half) = (self.types.u32, self.ty(Op::TypeFloat, &[16]));
+        let (pair, zero) = (self.vector(half, 2), self.constant(Op::Constant, half, &[0]));
+        let rounded = self.op(Op::FConvert, half, &[real]);
+        let both = self.op(Op::CompositeConstruct, pair, &[rounded, zero]);
+        self.op(Op::Bitcast, word, &[both])
+    }
+
+    fn fused(&mut self, format: Float, operands: [Id; 3]) -> Id {
+        let (ty, capabilities) = (self.float_type(format.ty()), self.options.capabilities);
+        // The product of two halves is exact in single precision, fused or not.
+        if !(capabilities.software && capabilities.float64) || format == Float::F16 {
+            let result = self.glsl(Glsl::Fma, ty, &operands);
+            self.decorate(result, Decoration::NoContraction, &[]);
+            return result;
+        }
+        if format == Float::F64 {
+            return self.fused_doubles(operands);
+        }
+        let double = self.float_type(Type::B64);
+        let [a, b, c] = operands.map(|operand| self.op(Op::FConvert, double, &[operand]));
+        let product = self.exact(Op::FMul, double, a, b);
+        let sum = self.exact(Op::FAdd, double, product, c);
+        self.op(Op::FConvert, ty, &[sum])
+    }
+
+    /// Dekker's product and Knuth's sum recover what the two roundings lose.
+    fn fused_doubles(&mut self, [a, b, c]: [Id; 3]) -> Id {
+        let (ty, bool, splitter) = (self.float_type(Type::B64), self.types.bool, self.number(Float::F64, 134_217_729.0));
+        let mut op = |op, a, b| self.exact(op, ty, a, b);
+        let [[a_high, a_low], [b_high, b_low]] = [a, b].map(|x| {
+            let scaled = op(Op::FMul, x, splitter);
+            let excess = op(Op::FSub, scaled, x);
+            let high = op(Op::FSub, scaled, excess);
+            [high, op(Op::FSub, x, high)]
+        });
+        let (product, leading) = (op(Op::FMul, a, b), op(Op::FMul, a_high, b_high));
+        let mut lost = op(Op::FSub, leading, product);
+        for [x, y] in [[a_high, b_low], [a_low, b_high], [a_low, b_low]] {
+            let part = op(Op::FMul, x, y);
+            lost = op(Op::FAdd, lost, part);
+        }
+        let sum = op(Op::FAdd, product, c);
+        let from_c = op(Op::FSub, sum, product);
+        let from_product = op(Op::FSub, sum, from_c);
+        let parts = [op(Op::FSub, product, from_product), op(Op::FSub, c, from_c)];
+        let dropped = op(Op::FAdd, parts[0], parts[1]);
+        let error = op(Op::FAdd, dropped, lost);
+        let corrected = op(Op::FAdd, sum, error);
+        // The error is NaN where something overflowed, and adding a zero would lose the sum's sign.
+        let zero = self.number(Float::F64, 0.0);
+        let matters = self.op(Op::FOrdNotEqual, bool, &[error, zero]);
+        self.op(Op::Select, ty, &[matters, corrected, sum])
+    }
+
+    fn extreme(&mut self, least: bool, format: Float, a: Id, b: Id) -> Id {
+        let (ty, bool) = (self.float_type(format.ty()), self.types.bool);
+        let result = self.glsl(if least { Glsl::NMin } else { Glsl::NMax }, ty, &[a, b]);
+        if !self.options.capabilities.software {
+            return result;
+        }
+        // A CPU's instruction does not tell the two zeros apart.
+        let integer = self.type_of(format.ty());
+        let bits = [a, b].map(|real| self.op(Op::Bitcast, integer, &[real]));
+        let merged = self.op(if least { Op::BitwiseOr } else { Op::BitwiseAnd }, integer, &bits);
+        let (equal, merged) = (self.op(Op::FOrdEqual, bool, &[a, b]), self.op(Op::Bitcast, ty, &[merged]));
+        self.op(Op::Select, ty, &[equal, merged, result])
+    }
+
+    /// Multiplies by three powers of two that are each normal, the largest scaling last so that a
+    /// denormal result is rounded once.
+    fn scale(&mut self, format: Float, mut real: Id, exponent: Value) -> Id {
+        let (ty, word) = (self.float_type(format.ty()), self.types.u32);
+        let bias = if format == Float::F64 { 1023 } else { 127 };
+        if let Some(exponent) = self.function.constant(exponent).map(|bits| bits as i32).filter(|n| n.unsigned_abs() < bias) {
+            let power = self.number(format, 2f64.powi(exponent));
+            return self.exact(Op::FMul, ty, real, power);
+        }
+        let (mut rest, least, most) = (self.bits(exponent), self.u32(1u32.wrapping_sub(bias)), self.u32(bias));
+        let steps = [(); 3].map(|()| {
+            let step = self.glsl(Glsl::SClamp, word, &[rest, least, most]);
+            rest = self.op(Op::ISub, word, &[rest, step]);
+            step
+        });
+        for step in steps.into_iter().rev() {
+            let biased = self.with_constant(Op::IAdd, step, bias);
+            let mut bits = self.with_constant(Op::ShiftLeftLogical, biased, if format == Float::F64 { 20 } else { 23 });
+            if format == Float::F64 {
+                let zero = self.u32(0);
+                bits = self.pack([zero, bits]);
+            }
+            let power = self.op(Op::Bitcast, ty, &[bits]);
+            real = self.exact(Op::FMul, ty, real, power);
+        }
+        real
+    }
+}
+
+/// For each value, whether anything but floating-point arithmetic uses it.
+pub(super) fn bits_matter(function: &crate::ir::Function) -> Vec<bool> {
+    use crate::ir::{Alu, Op};
+    let mut matter = vec![false; function.value_count()];
+    function.values().rev().for_each(|value| {
+        let passes_bits = match function.op(value) {
+            Op::Alu(Alu::Float(FloatOp::Neg | FloatOp::Abs, _)) => matter[value.index()],
+            Op::Alu(Alu::Float(..) | Alu::Convert { .. } | Alu::ToInt { .. } | Alu::HalfTowardZero) => false,
+            _ => true,
+        };
+        function.args(value).iter().for_each(|arg| matter[arg.index()] |= passes_bits);
+    });
+    matter
+}

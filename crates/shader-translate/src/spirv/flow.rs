@@ -1,0 +1,245 @@
+//! Control flow, and the choice of code for each instruction.
+
+use rspirv::spirv::Op as Spv;
+use rustc_hash::FxHashMap;
+
+use super::emitter::{Hoisted, Made};
+use super::{Emitter, Id, image, stage};
+use crate::abi::{FaultKind, LOOP_BUDGET, Pointer};
+use crate::ir::stage::{Input, StageOp};
+use crate::ir::{BlockId, Effect, Op, Type, Value};
+use crate::passes::{Layout, Node, Structure};
+use crate::{Error, Result};
+
+/// The loop that is being written.
+#[derive(Clone, Copy)]
+struct Loop {
+    merge: Id,
+    latch: Id,
+    /// A variable that holds `stamp` once the loop has ended by itself.
+    outcome: Id,
+    stamp: Id,
+}
+
+struct Walk<'a> {
+    structure: &'a Structure,
+    /// The variable that gives each phi its value, in each lane.
+    phis: FxHashMap<(Value, u32), Id>,
+    innermost: Option<Loop>,
+}
+
+impl Emitter<'_> {
+    /// Writes the whole function.
+    pub(super) fn body(&mut self) -> Result<()> {
+        let structure = Structure::of(self.function);
+        self.launch();
+        let mut walk = Walk { structure: &structure, phis: FxHashMap::default(), innermost: None };
+        let nodes = match &structure.nodes[..] {
+            [nodes @ .., Node::Return] => nodes,
+            nodes => nodes,
+        };
+        self.nodes(nodes, &mut walk).map(drop)
+    }
+
+    /// Stores a fault's code in the fault word.
+    pub(super) fn report(&mut self, code: Id) {
+        let address = self.address(Pointer::FaultWord);
+        self.store_to(address, code, super::buffers::Element::WORD, true);
+    }
+
+    /// Writes some nodes, and says whether control runs off their end.
+    fn nodes(&mut self, nodes: &[Node], walk: &mut Walk) -> Result<bool> {
+        for node in nodes {
+            match (node, walk.innermost) {
+                (&Node::Block(block), _) => self.block(block, walk)?,
+                (&Node::Edge { source, target }, _) => self.edge(source, target, walk),
+                (Node::Aim(block), _) if walk.structure.is_noted[block.index()] => {
+                    let operands = [self.aim(), self.u32(block.0)];
+                    self.statement(Spv::Store, &operands);
+                }
+                (Node::Aim(_), _) => {}
+                (Node::If { condition, sides }, _) => {
+                    let condition = self.bits_in(*condition, 0);
+                    self.selection(condition, [&sides[0], &sides[1]], walk)?;
+                }
+                (Node::Guard(block, body), _) => {
+                    let (word, variable) = (self.types.u32, self.aim());
+                    let aim = self.op(Spv::Load, word, &[variable]);
+                    let condition = self.with_constant(Spv::IEqual, aim, block.0);
+                    self.selection(condition, [body, &[]], walk)?;
+                }
+                (Node::Loop(body), _) => self.repetition(body, walk)?,
+                (Node::Break, Some(inner)) => {
+                    self.statement(Spv::Store, &[inner.outcome, inner.stamp]);
+                    self.statement(Spv::Branch, &[inner.merge]);
+                    return Ok(false);
+                }
+                (Node::Continue, Some(inner)) => {
+                    self.statement(Spv::Branch, &[inner.latch]);
+                    return Ok(false);
+                }
+                (Node::Return | Node::Break | Node::Continue, _) => {
+                    self.statement(Spv::Return, &[]);
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    fn aim(&mut self) -> Id {
+        let word = self.types.u32;
+        self.hoist(Hoisted::Next, |e| e.local(word))
+    }
+
+    fn selection(&mut self, condition: Id, sides: [&[Node]; 2], walk: &mut Walk) -> Result<()> {
+        let (labels, merge) = ([self.id(), self.id()], self.id());
+        self.statement(Spv::SelectionMerge, &[merge, 0]);
+        self.statement(Spv::BranchConditional, &[condition, labels[0], labels[1]]);
+        for (label, side) in labels.into_iter().zip(sides) {
+            self.label(label);
+            if self.nested(|e| e.nodes(side, walk))? {
+                self.statement(Spv::Branch, &[merge]);
+            }
+        }
+        self.label(merge);
+        Ok(())
+    }
+
+    /// A loop that spends from the budget.
+    ///
+    /// A software host may end a loop without taking any of its exits, and the outcome then keeps a
+    /// value from before. So that this is not the stamp of an earlier run, each run's is new.
+    fn repetition(&mut self, body: &[Node], walk: &mut Walk) -> Result<()> {
+        let (word, software) = (self.types.u32, self.options.capabilities.software);
+        let budget = self.hoist(Hoisted::Budget, |e| {
+            let operands = [e.local(word), e.u32(LOOP_BUDGET)];
+            e.statement(Spv::Store, &operands);
+            operands[0]
+        });
+        let spend = |e: &mut Self| {
+            let before = e.op(Spv::Load, word, &[budget]);
+            let left = e.with_constant(Spv::ISub, before, 1);
+            e.statement(Spv::Store, &[budget, left]);
+            left
+        };
+        let (zero, bool) = (self.u32(0), self.types.bool);
+        let stamp = if software { spend(self) } else { self.u32(1) };
+        let (header, first) = (self.id(), self.id());
+        let this = Loop { merge: self.id(), latch: self.id(), outcome: self.local(word), stamp };
+        self.statement(Spv::Store, &[this.outcome, zero]);
+        self.statement(Spv::Branch, &[header]);
+        self.label(header);
+        self.statement(Spv::LoopMerge, &[this.merge, this.latch, 0]);
+        self.statement(Spv::Branch, &[first]);
+        self.label(first);
+        let outer = walk.innermost.replace(this);
+        if self.nested(|e| e.nodes(body, walk))? {
+            self.statement(Spv::Branch, &[this.latch]);
+        }
+        walk.innermost = outer;
+        self.label(this.latch);
+        let left = spend(self);
+        let has_some = self.op(Spv::SGreaterThan, bool, &[left, zero]);
+        self.statement(Spv::BranchConditional, &[has_some, header, this.merge]);
+        self.label(this.merge);
+
+        let outcome = self.op(Spv::Load, word, &[this.outcome]);
+        let failed = self.op(Spv::INotEqual, bool, &[outcome, stamp]);
+        let code = self.u32(if software { FaultKind::LoopCut } else { FaultKind::LoopBudget } as u32);
+        self.return_if(failed, |e| e.report(code));
+        Ok(())
+    }
+
+    /// Runs `last` and returns, if a condition holds.
+    pub(super) fn return_if(&mut self, condition: Id, last: impl FnOnce(&mut Self)) {
+        self.when(Some(condition), |e| {
+            last(e);
+            e.statement(Spv::Return, &[]);
+            let unreachable = e.id();
+            e.label(unreachable);
+        });
+    }
+
+    fn phi_variable(&mut self, phi: Value, walk: &mut Walk) -> Id {
+        *walk.phis.entry((phi, self.slot)).or_insert_with(|| {
+            let ty = self.type_of(self.function.ty(phi));
+            self.local(ty)
+        })
+    }
+
+    fn edge(&mut self, source: BlockId, target: BlockId, walk: &mut Walk) {
+        let function = self.function;
+        let side = function.predecessor_index(source, target);
+        for &phi in &function.block(target).phis {
+            for slot in 0..self.copies(phi) {
+                self.slot = slot;
+                let operands = [self.phi_variable(phi, walk), self.bits(function.args(phi)[side])];
+                self.statement(Spv::Store, &operands);
+            }
+        }
+    }
+
+    fn block(&mut self, block: BlockId, walk: &mut Walk) -> Result<()> {
+        let function = self.function;
+        for &value in function.block(block).phis.iter().chain(&function.block(block).body) {
+            let op = function.op(value);
+            if matches!(op, Op::Const(_)) {
+                continue;
+            }
+            if self.plan.layout == Layout::Subgroup {
+                self.keep_in_step(op);
+            }
+            for slot in 0..self.copies(value) {
+                (self.current, self.slot) = (value, slot);
+                let Some(result) = self.instruction(value, op, walk)? else { continue };
+                self.define(value, result);
+                if walk.structure.escapes[value.index()] {
+                    self.keep(value);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn instruction(&mut self, value: Value, op: Op, walk: &mut Walk) -> Result<Option<Made>> {
+        let (args, ty) = (self.function.args(value), self.function.ty(value));
+        let bits = match op {
+            Op::Alu(op) => return Ok(Some(self.alu(op, ty, args))),
+            Op::Phi => {
+                let (ty, variable) = (self.type_of(ty), self.phi_variable(value, walk));
+                Some(self.op(Spv::Load, ty, &[variable]))
+            }
+            Op::Input(input) => Some(self.input(input)),
+            Op::Extract(index) => {
+                let (word, words) = (self.types.u32, self.bits(args[0]));
+                Some(self.op(Spv::CompositeExtract, word, &[words, index.into()]))
+            }
+            Op::Lanes(op) => Some(self.lanes(op, args)?),
+            Op::Load(memory) => Some(self.load(value, memory, args)),
+            Op::Atomic(space, op) => Some(self.atomic(space, op, args)?),
+            Op::Image(op) => image::emit(self, op, args)?,
+            // Only an invocation's first lane holds a pixel.
+            Op::Stage(StageOp::Input(Input::Helper)) if self.slot > 0 => Some(self.bool(true)),
+            Op::Stage(op) if self.slot > 0 && op.effect() == Effect::Writes => None,
+            Op::Stage(op) => stage::emit(self, op, args)?,
+            Op::Const(_) | Op::Access(_) => return Err(Error::unsupported("an access that was not specialised")),
+            Op::Store(_) | Op::Barrier | Op::Fence | Op::Fault(_) => {
+                self.effect(op, args);
+                None
+            }
+        };
+        Ok(bits.filter(|_| ty != Type::Void).map(Made::Bits))
+    }
+
+    fn effect(&mut self, op: Op, args: &[Value]) {
+        match op {
+            Op::Store(memory) => self.store(memory, args),
+            Op::Fault(kind) => {
+                let code = self.u32(kind as u32);
+                self.masked(args[0], |e| e.report(code));
+            }
+            _ => self.synchronise(op == Op::Barrier),
+        }
+    }
+}
