@@ -48,12 +48,15 @@ pub enum FaultKind {
     /// It asked for behaviour that is not modelled.
     #[error("a shader asked for behaviour that is not supported")]
     Unsupported,
+    /// It used an image descriptor that describes no image.
+    #[error("a shader used an impossible image descriptor")]
+    Image,
 }
 
 impl FaultKind {
     /// The fault that a fault word's value stands for.
     pub fn from_code(code: u32) -> Option<Self> {
-        [Self::LoopBudget, Self::LoopCut, Self::Trap, Self::Descriptor, Self::Unmapped, Self::Unsupported]
+        [Self::LoopBudget, Self::LoopCut, Self::Trap, Self::Descriptor, Self::Unmapped, Self::Unsupported, Self::Image]
             .into_iter()
             .find(|&kind| kind as u32 == code)
     }

@@ -2,7 +2,9 @@
 
 use crate::abi::{ArgumentLayout, Workspace};
 use crate::ir::Function;
-use crate::{Code, Config, Error, Options, Result};
+use crate::ir::image::Resource;
+use crate::trace::Trace;
+use crate::{Code, Config, Options, Result, Stage, lower, passes, spirv};
 
 /// Machine code with its meaning worked out, for any descriptors and any host.
 #[derive(Debug)]
@@ -10,6 +12,7 @@ pub struct Program {
     code: Code,
     config: Config,
     ir: Function,
+    trace: Trace,
 }
 
 /// A program as a host runs it.
@@ -19,6 +22,8 @@ pub struct Translation {
     pub spirv: Vec<u32>,
     /// What its argument block holds.
     pub arguments: ArgumentLayout,
+    /// What it needs bound in the image set, in the order of the bindings.
+    pub images: Vec<Resource>,
     /// The device memory that each of its dispatches needs.
     pub workspace: Workspace,
     /// Whether its pipeline needs full subgroups of exactly the size that the options gave.
@@ -28,8 +33,9 @@ pub struct Translation {
 impl Program {
     /// Decodes and lowers a program.
     pub fn new(code: Code, config: Config) -> Result<Self> {
-        let ir = crate::lower::lower(&config)?;
-        Ok(Self { code, config, ir })
+        let ir = passes::simplify(lower::lower(&code, &config)?);
+        let trace = Trace::compile(&ir, &config);
+        Ok(Self { code, config, ir, trace })
     }
 
     /// Its machine code.
@@ -47,14 +53,35 @@ impl Program {
         &self.ir
     }
 
+    /// What it reads and writes.
+    pub fn trace(&self) -> &Trace {
+        &self.trace
+    }
+
+    /// Whether it runs in workgroups.
+    pub fn is_compute(&self) -> bool {
+        self.config.workgroup().is_some()
+    }
+
     /// Its IR for the specialisation words of one trace, with every descriptor access expanded.
-    pub fn specialise(&self, _specialisation: &[u32]) -> Result<Function> {
-        Err(Error::unsupported("specialising"))
+    /// Missing words are zero, and every image descriptor is null.
+    pub fn specialise(&self, specialisation: &[u32]) -> Result<Function> {
+        Ok(self.variant(specialisation, &[]))
+    }
+
+    /// The same, for images of the kinds that [`Options::images`] gives.
+    pub fn variant(&self, specialisation: &[u32], images: &[u32]) -> Function {
+        let mut words = specialisation.to_vec();
+        words.resize(self.trace.specialisation_words(), 0);
+        let function = passes::specialise(&self.ir, &self.trace, &words, images);
+        if matches!(self.config.stage, Stage::Vertex(_)) { passes::for_vertices(&function) } else { function }
     }
 
     /// Makes the host shader of one variant. One host workgroup runs one of the guest's.
-    pub fn translate(&self, _options: &Options) -> Result<Translation> {
-        Err(Error::unsupported("translating"))
+    pub fn translate(&self, options: &Options) -> Result<Translation> {
+        let function = self.variant(options.specialisation, options.images);
+        let (function, plan) = passes::for_host(function, &self.config, &options.capabilities);
+        spirv::emit(self, &function, plan, options)
     }
 }
 

@@ -56,7 +56,11 @@ impl<'a> Listing<'a> {
 
     /// How many dwords reach to the end of the last instruction.
     pub fn extent(&self) -> usize {
-        self.nodes.iter().map(|node| node.place.offset as usize + usize::from(node.instruction.dwords)).max().unwrap_or(0)
+        self.nodes
+            .iter()
+            .map(|node| node.place.offset as usize + usize::from(node.instruction.dwords))
+            .max()
+            .unwrap_or(0)
     }
 
     /// Says that `cause` was met at `place`.
@@ -132,12 +136,14 @@ impl<'a> Listing<'a> {
             Flow::Jump(offset) => Some(relative(next, offset.into())?),
             Flow::Branch(_, offset) => return Ok([Some(relative(next, offset.into())?), Some(next)]),
             Flow::Call(_, offset) => Some(self.call(relative(next, offset.into())?, next)?),
-            Flow::Indirect { target: Operand::Sgpr(pointer), link } => match (self.displacement(place, pointer), link) {
-                (Some((from, dwords)), None) => Some(relative(from, dwords)?),
-                (Some((from, dwords)), Some(_)) => Some(self.call(relative(from, dwords)?, next)?),
-                (None, _) if place.call != 0 => Some(self.calls[place.call as usize - 1].back),
-                (None, _) => self.leave(pointer, link.map(|_| next))?,
-            },
+            Flow::Indirect { target: Operand::Sgpr(pointer), link } => {
+                match (self.displacement(place, pointer), link) {
+                    (Some((from, dwords)), None) => Some(relative(from, dwords)?),
+                    (Some((from, dwords)), Some(_)) => Some(self.call(relative(from, dwords)?, next)?),
+                    (None, _) if place.call != 0 => Some(self.calls[place.call as usize - 1].back),
+                    (None, _) => self.leave(pointer, link.map(|_| next))?,
+                }
+            }
             Flow::Indirect { .. } => return Err(Error::unsupported("a jump to a constant address")),
         };
         Ok([only, None])

@@ -17,9 +17,15 @@ pub(crate) enum Exit {
     /// By the last instruction's condition: where it leads when taken, and when not.
     Branch([usize; 2]),
     /// Notes which entry of a loop with several is meant, and goes to the block that chooses.
-    Enter { entry: u32, chooser: usize },
+    Enter {
+        entry: u32,
+        chooser: usize,
+    },
     /// To the first block if this entry is meant, and otherwise to the second.
-    Choose { entry: u32, targets: [usize; 2] },
+    Choose {
+        entry: u32,
+        targets: [usize; 2],
+    },
 }
 
 impl Exit {

@@ -10,3 +10,20 @@ impl Abi {
         1
     }
 }
+
+use crate::lower::Context;
+use crate::{Error, Result};
+
+pub(crate) fn prologue(_cx: &mut Context, _abi: &Abi) -> Result<()> {
+    Err(Error::unsupported("geometry"))
+}
+
+pub(crate) use prologue as epilogue;
+
+pub(crate) fn export(cx: &mut Context, abi: &Abi, _export: &crate::isa::Export) -> Result<()> {
+    prologue(cx, abi)
+}
+
+pub(crate) fn message(cx: &mut Context, abi: &Abi, _message: u16) -> Result<()> {
+    prologue(cx, abi)
+}

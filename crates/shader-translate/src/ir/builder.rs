@@ -56,7 +56,8 @@ impl Builder {
             blocks: Vec::new(),
         };
         let known = FxHashMap::with_capacity_and_hasher(capacity, Default::default());
-        let mut builder = Self { function, current: BlockId::ENTRY, dominance: Vec::new(), known, lds_home: None, fold_depth: 0 };
+        let mut builder =
+            Self { function, current: BlockId::ENTRY, dominance: Vec::new(), known, lds_home: None, fold_depth: 0 };
         builder.begin_block(&[]);
         builder
     }
@@ -219,7 +220,15 @@ impl Builder {
     /// Adds a phi whose operands are set later. `uniform` promises that they will all be.
     pub(crate) fn phi(&mut self, block: BlockId, ty: Type, uniform: bool) -> Value {
         let value = Value(self.function.instructions.len() as u32);
-        self.function.instructions.push(Instruction { op: Op::Phi, ty, uniform, possible: u32::MAX, block, first_arg: 0, arg_count: 0 });
+        self.function.instructions.push(Instruction {
+            op: Op::Phi,
+            ty,
+            uniform,
+            possible: u32::MAX,
+            block,
+            first_arg: 0,
+            arg_count: 0,
+        });
         self.function.blocks[block.index()].phis.push(value);
         value
     }

@@ -1,5 +1,6 @@
 //! Finds simpler forms of an operation as it is made.
 
+use super::image::ImageOp;
 use super::{Alu, Builder, Float, FloatOp, Op, Type, Value};
 use crate::eval;
 
@@ -22,6 +23,9 @@ impl Builder {
         let folded = match op {
             Op::Alu(op) => self.fold_alu(op, ty, args),
             Op::Lanes(op) => self.fold_lanes(op, ty, args),
+            Op::Extract(index) if self.op(args[0]) == Op::Image(ImageOp::Bundle) => {
+                self.args(args[0]).get(usize::from(index)).copied()
+            }
             Op::Extract(_) => self.constant(args[0]).map(|_| self.u32(0)),
             // A constant stands for a result of any type that no lane gets.
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) if self.constant(args[1]) == Some(0) => Some(self.nothing(ty)),

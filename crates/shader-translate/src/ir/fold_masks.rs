@@ -92,7 +92,8 @@ impl Builder {
             Alu::Or if self.implies(a, b) => Some(b),
             Alu::Or => {
                 let [x, y] = self.operands_of(a, Alu::And)?;
-                let splits = |common, side| self.conjunct(b, common).is_some_and(|other| self.are_opposite(side, other));
+                let splits =
+                    |common, side| self.conjunct(b, common).is_some_and(|other| self.are_opposite(side, other));
                 if splits(x, y) { Some(x) } else { splits(y, x).then_some(y) }
             }
             _ if self.implies(a, b) => {

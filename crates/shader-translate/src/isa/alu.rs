@@ -8,7 +8,7 @@ use super::{Operand, Sgpr, Type, Vgpr};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Opcode<Op> {
     /// The mnemonic; of a vector comparison, only its condition.
-    pub(super) name: &'static str,
+    pub(crate) name: &'static str,
     pub(super) isas: Isas,
     /// Its number on GCN and on RDNA.
     pub(super) numbers: [u16; 2],

@@ -86,17 +86,13 @@ impl Context<'_> {
         self.next_offset = 4 * (node.place.offset + u32::from(node.instruction.dwords));
         match (&node.instruction.kind, &self.config.stage) {
             (Kind::Scalar(scalar), _) => match node.instruction.flow() {
-                Flow::Next => alu::scalar(self, scalar)?,
+                Flow::Next | Flow::Call(..) | Flow::Indirect { .. } => alu::scalar(self, scalar)?,
                 Flow::Branch(..) => return Ok(Some(alu::branch_condition(self, scalar))),
-                Flow::Call(link, _) | Flow::Indirect { link: Some(link), .. } => {
-                    let back = self.next_address();
-                    self.set_sgpr64(link, back);
-                }
                 Flow::Fault(_) => {
                     let always = self.bool(true);
                     self.fault(FaultKind::Trap, always);
                 }
-                Flow::End | Flow::Jump(_) | Flow::Indirect { .. } => {}
+                Flow::End | Flow::Jump(_) => {}
             },
             (Kind::Vector(vector), _) => alu::vector(self, vector)?,
             (Kind::Smem(smem), _) => memory::smem(self, smem)?,

@@ -51,7 +51,10 @@ pub(crate) fn for_vertices(function: &Function) -> Function {
 
 fn for_workgroups(function: Function, threads: u32, waits: bool, capabilities: &Capabilities) -> (Function, Layout) {
     let is_one_wave = threads <= function.wave().lanes();
-    if waits || threads > capabilities.workgroup_invocations || threads > 1 && sharing::relies_on_step(&function, is_one_wave) {
+    if waits
+        || threads > capabilities.workgroup_invocations
+        || threads > 1 && sharing::relies_on_step(&function, is_one_wave)
+    {
         return (function, Layout::Subgroup);
     }
     let facts = Facts::new(&function, BlockId::ENTRY, |_| None);
@@ -84,7 +87,11 @@ fn for_pixels(function: &Function) -> (Function, Layout) {
         }
     }
     let past_all = BlockId(function.blocks().len() as u32);
-    let from = if layout.is_some() { past_all } else { last_derivative.map_or(BlockId::ENTRY, |last| after_loops(function, last)) };
+    let from = if layout.is_some() {
+        past_all
+    } else {
+        last_derivative.map_or(BlockId::ENTRY, |last| after_loops(function, last))
+    };
     // The host runs its helpers and drops their outputs, so they need telling apart only for stores.
     let helpers_matter = helpers_matter || layout.is_some();
     let given = |op| (!helpers_matter && op == Op::Stage(StageOp::Input(stage::Input::Helper))).then_some(false);
@@ -123,11 +130,13 @@ struct Alone<'a, G> {
 }
 
 impl<G: Fn(Op) -> Option<bool>> Rewrite for Alone<'_, G> {
-    fn value(&mut self, builder: &mut Builder, old: Value, op: Op, args: &[Value]) -> Option<Value> {
+    fn value(&mut self, builder: &mut Builder, old: Value, op: Op, args: &[Value], _: &[Value]) -> Option<Value> {
         match op {
             Op::Lanes(_) if self.function.block_of(old) < self.from => None,
             Op::Lanes(Lanes::Any | Lanes::QuadAny | Lanes::ReadFirst) => Some(args[0]),
-            Op::Input(Input::LaneId) | Op::Lanes(Lanes::CountBelow { .. }) if self.is_whole_wave => Some(builder.u32(0)),
+            Op::Input(Input::LaneId) | Op::Lanes(Lanes::CountBelow { .. }) if self.is_whole_wave => {
+                Some(builder.u32(0))
+            }
             Op::Lanes(Lanes::Ballot) if self.is_whole_wave => {
                 let [one, zero] = [1, 0].map(|bits| builder.bits(self.function.ty(old), bits));
                 Some(builder.select(args[0], one, zero))

@@ -6,8 +6,16 @@ use crate::ir::{BlockId, Builder, Edge, Function, Op, Terminator, Type, Value};
 
 /// What a copy changes. Values of the original are called `old`; all others belong to the copy.
 pub(crate) trait Rewrite {
-    /// The value that stands for `old`, which is no phi, or `None` to copy it.
-    fn value(&mut self, _builder: &mut Builder, _old: Value, _op: Op, _args: &[Value]) -> Option<Value> {
+    /// The value that stands for `old`, which is no phi, or `None` to copy it. `new` holds
+    /// the copy of each earlier value.
+    fn value(
+        &mut self,
+        _builder: &mut Builder,
+        _old: Value,
+        _op: Op,
+        _args: &[Value],
+        _new: &[Value],
+    ) -> Option<Value> {
         None
     }
 
@@ -53,7 +61,8 @@ struct Copier<'a, R> {
 pub(crate) fn copy(old: &Function, rewrite: &mut impl Rewrite) -> Function {
     let mut is_high_half = vec![false; old.value_count()];
     let mut phis_of = |block: &crate::ir::Block| {
-        let mut phis: Vec<Phi> = block.phis.iter().map(|&old| Phi { old, partner: rewrite.mask_partner(old) }).collect();
+        let mut phis: Vec<Phi> =
+            block.phis.iter().map(|&old| Phi { old, partner: rewrite.mask_partner(old) }).collect();
         for phi in &phis {
             phi.partner.filter(|&high| high != phi.old).inspect(|high| is_high_half[high.index()] = true);
         }
@@ -142,7 +151,7 @@ impl<R: Rewrite> Copier<'_, R> {
                 args.push(self.operand(arg, block, None));
             }
             let op = self.old.op(old);
-            self.new[old.index()] = match self.rewrite.value(&mut self.builder, old, op, &args) {
+            self.new[old.index()] = match self.rewrite.value(&mut self.builder, old, op, &args, &self.new) {
                 Some(value) => value,
                 None => self.builder.emit(op, self.old.ty(old), &args),
             };

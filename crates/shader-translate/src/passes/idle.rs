@@ -226,7 +226,11 @@ impl<'a> Prover<'a> {
                     return Symbol::Truth(truth);
                 }
                 (Op::Alu(Alu::Select), &[condition, a, b]) if let Some(truth) = truth(condition) => {
-                    if truth { a } else { b }
+                    if truth {
+                        a
+                    } else {
+                        b
+                    }
                 }
                 (Op::Alu(op @ (Alu::And | Alu::Or | Alu::Xor)), &[a, b]) if self.function.ty(a) == Type::Bool => {
                     match [a, b].map(|side| truth(side) == neutral(op)) {

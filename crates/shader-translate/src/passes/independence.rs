@@ -39,7 +39,8 @@ pub(super) fn lanes_are_independent(function: &Function, facts: &Facts) -> bool 
         }
     }
     let mut phis = function.blocks().iter().flat_map(|block| &block.phis);
-    phis.all(|&phi| function.args(phi).iter().all(|arg| votes[arg.index()].is_none())) && may_leave(function, facts, &branches)
+    phis.all(|&phi| function.args(phi).iter().all(|arg| votes[arg.index()].is_none()))
+        && may_leave(function, facts, &branches)
 }
 
 fn may_leave(function: &Function, facts: &Facts, branches: &[[BlockId; 3]]) -> bool {
@@ -95,7 +96,9 @@ impl Agreement<'_> {
         let sides = self.function.operands_of::<2>(mask, Alu::And);
         self.is_set(mask, known)
             || self.agreed[mask.index()]
-            || sides.is_some_and(|[a, b]| [(a, b), (b, a)].iter().any(|&(x, y)| self.is_set(x, known) && self.agreed[y.index()]))
+            || sides.is_some_and(|[a, b]| {
+                [(a, b), (b, a)].iter().any(|&(x, y)| self.is_set(x, known) && self.agreed[y.index()])
+            })
     }
 
     /// Whether reading the first active lane gives each lane its own value.

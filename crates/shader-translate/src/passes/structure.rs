@@ -17,10 +17,16 @@ pub(crate) enum Node {
     /// A block's phis and instructions.
     Block(BlockId),
     /// Gives the target's phis their values.
-    Edge { source: BlockId, target: BlockId },
+    Edge {
+        source: BlockId,
+        target: BlockId,
+    },
     /// Notes the block that control is on its way to.
     Aim(BlockId),
-    If { condition: Value, sides: [Vec<Node>; 2] },
+    If {
+        condition: Value,
+        sides: [Vec<Node>; 2],
+    },
     /// Runs if control is on its way to this block.
     Guard(BlockId, Vec<Node>),
     /// Its body never runs off its end.
@@ -204,7 +210,9 @@ impl<'a> Builder<'a> {
                 let targets = [then, otherwise];
                 let is_own = targets.map(|target| {
                     let sources = self.function.block(target).predecessors.iter();
-                    self.depth < MAX_DEPTH && children.contains(&target) && sources.filter(|&&source| source < target).count() == 1
+                    self.depth < MAX_DEPTH
+                        && children.contains(&target)
+                        && sources.filter(|&&source| source < target).count() == 1
                 });
                 let weight = |side: usize| if is_own[side] { self.weight[targets[side].index()] } else { 0 };
                 let order = if weight(0) <= weight(1) { [0, 1] } else { [1, 0] };

@@ -82,7 +82,15 @@ impl Emitter<'_> {
     }
 
     /// Where `element` lies, `skip` bytes after `address`. `writes` marks its page as written.
-    pub(super) fn place_of(&mut self, space: Space, address: Value, skip: u32, element: Element, mask: Option<Id>, writes: bool) -> Place {
+    pub(super) fn place_of(
+        &mut self,
+        space: Space,
+        address: Value,
+        skip: u32,
+        element: Element,
+        mask: Option<Id>,
+        writes: bool,
+    ) -> Place {
         let size = element.bytes();
         let is_aligned = self.alignment(space, address) >= size;
         if space == Space::Global {
@@ -116,7 +124,8 @@ impl Emitter<'_> {
 
     fn spilled_lds(&mut self) -> Id {
         let (long, workspace) = (self.types.u64, self.workspace());
-        let (start, group, size) = (self.address(Pointer::Workspace), self.group_number(), self.u64(workspace.bytes_per_group.into()));
+        let (start, group, size) =
+            (self.address(Pointer::Workspace), self.group_number(), self.u64(workspace.bytes_per_group.into()));
         let group = self.op(Op::UConvert, long, &[group]);
         let before = self.op(Op::IMul, long, &[group, size]);
         let own = self.op(Op::IAdd, long, &[start, before]);

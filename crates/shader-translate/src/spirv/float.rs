@@ -48,7 +48,8 @@ impl Emitter<'_> {
             FloatOp::Min | FloatOp::Max => self.extreme(op == FloatOp::Min, format, a, b),
             FloatOp::Saturate => {
                 let (zero, one) = (self.number(format, 0.0), self.number(format, 1.0));
-                let (positive, capped) = (self.op(Op::FOrdGreaterThan, bool, &[a, zero]), self.glsl(Glsl::FMin, ty, &[a, one]));
+                let (positive, capped) =
+                    (self.op(Op::FOrdGreaterThan, bool, &[a, zero]), self.glsl(Glsl::FMin, ty, &[a, one]));
                 self.op(Op::Select, ty, &[positive, capped, zero])
             }
             FloatOp::Floor => self.glsl(Glsl::Floor, ty, &[a]),
@@ -96,7 +97,8 @@ impl Emitter<'_> {
         let (types, ty, real) = (self.types, self.float_type(from.ty()), self.real(from, value));
         let (least, most) = if signed { (f64::from(i32::MIN), i32::MAX as u32) } else { (0.0, u32::MAX) };
         let [least, limit, zero] = [least, f64::from(most) + 1.0, 0.0].map(|number| self.number(from, number));
-        let (fits, raised) = (self.op(Op::FOrdLessThan, types.bool, &[real, limit]), self.glsl(Glsl::FMax, ty, &[real, least]));
+        let (fits, raised) =
+            (self.op(Op::FOrdLessThan, types.bool, &[real, limit]), self.glsl(Glsl::FMax, ty, &[real, least]));
         let safe = self.op(Op::Select, ty, &[fits, raised, zero]);
         let integer = self.op(if signed { Op::ConvertFToS } else { Op::ConvertFToU }, types.u32, &[safe]);
         let (too_large, most) = (self.op(Op::FOrdGreaterThanEqual, types.bool, &[real, limit]), self.u32(most));
@@ -176,7 +178,8 @@ impl Emitter<'_> {
 
     /// Dekker's product and Knuth's sum recover what the two roundings lose.
     fn fused_doubles(&mut self, [a, b, c]: [Id; 3]) -> Id {
-        let (ty, bool, splitter) = (self.float_type(Type::B64), self.types.bool, self.number(Float::F64, 134_217_729.0));
+        let (ty, bool, splitter) =
+            (self.float_type(Type::B64), self.types.bool, self.number(Float::F64, 134_217_729.0));
         let mut op = |op, a, b| self.exact(op, ty, a, b);
         let [[a_high, a_low], [b_high, b_low]] = [a, b].map(|x| {
             let scaled = op(Op::FMul, x, splitter);
@@ -222,7 +225,9 @@ impl Emitter<'_> {
     fn scale(&mut self, format: Float, mut real: Id, exponent: Value) -> Id {
         let (ty, word) = (self.float_type(format.ty()), self.types.u32);
         let bias = if format == Float::F64 { 1023 } else { 127 };
-        if let Some(exponent) = self.function.constant(exponent).map(|bits| bits as i32).filter(|n| n.unsigned_abs() < bias) {
+        if let Some(exponent) =
+            self.function.constant(exponent).map(|bits| bits as i32).filter(|n| n.unsigned_abs() < bias)
+        {
             let power = self.number(format, 2f64.powi(exponent));
             return self.exact(Op::FMul, ty, real, power);
         }

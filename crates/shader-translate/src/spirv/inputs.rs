@@ -65,7 +65,8 @@ impl Emitter<'_> {
             }
             Input::LocalId(axis) => self.local_id(axis.into()),
             Input::Launched => {
-                let (thread, threads) = (self.thread(), self.config.workgroup().map_or(1, |size| size.iter().product()));
+                let (thread, threads) =
+                    (self.thread(), self.config.workgroup().map_or(1, |size| size.iter().product()));
                 self.with_constant(Op::ULessThan, thread, threads)
             }
         }
@@ -149,7 +150,8 @@ impl Emitter<'_> {
     /// that it waits for have always started.
     fn take_ticket(&mut self) -> Id {
         let word = self.types.u32;
-        let (shared, index) = (self.global(StorageClass::Workgroup, word), self.integer_input(BuiltIn::LocalInvocationIndex, 1));
+        let (shared, index) =
+            (self.global(StorageClass::Workgroup, word), self.integer_input(BuiltIn::LocalInvocationIndex, 1));
         let is_first = self.with_constant(Op::IEqual, index, 0);
         self.when(Some(is_first), |e| {
             let address = e.address(Pointer::Workspace);

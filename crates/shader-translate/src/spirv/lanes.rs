@@ -23,7 +23,8 @@ impl Emitter<'_> {
             }
             Lanes::Any => {
                 let lanes: SmallVec<[Id; 16]> = (0..self.copies(a)).map(|slot| self.bits_in(a, slot)).collect();
-                let any = lanes[1..].iter().fold(lanes[0], |any, &lane| self.op(Op::LogicalOr, types.bool, &[any, lane]));
+                let any =
+                    lanes[1..].iter().fold(lanes[0], |any, &lane| self.op(Op::LogicalOr, types.bool, &[any, lane]));
                 if self.plan.layout == Layout::Subgroup {
                     self.group_op(Capability::GroupNonUniformVote, Op::GroupNonUniformAny, types.bool, &[any])
                 } else {
@@ -83,11 +84,16 @@ impl Emitter<'_> {
         let (word, width, mut halves) = (self.types.u32, self.width(), [self.u32(0); 2]);
         for slot in 0..self.slots {
             let own = self.bits_in(mask, slot);
-            let [low, high] = if self.plan.layout == Layout::Subgroup { self.subgroup_ballot(own) } else { [self.quad_ballot(own); 2] };
+            let [low, high] = if self.plan.layout == Layout::Subgroup {
+                self.subgroup_ballot(own)
+            } else {
+                [self.quad_ballot(own); 2]
+            };
             if width == 64 {
                 return [low, high];
             }
-            let (half, placed) = ((slot * width / 32) as usize, self.with_constant(Op::ShiftLeftLogical, low, slot * width % 32));
+            let (half, placed) =
+                ((slot * width / 32) as usize, self.with_constant(Op::ShiftLeftLogical, low, slot * width % 32));
             halves[half] = self.op(Op::BitwiseOr, word, &[halves[half], placed]);
         }
         halves
@@ -128,7 +134,12 @@ impl Emitter<'_> {
         if self.plan.layout != Layout::Subgroup {
             if let Some(direction) = [ACROSS, DOWN, DIAGONAL].iter().position(|&swap| swap == pattern) {
                 let direction = self.u32(direction as u32);
-                return self.group_op(Capability::GroupNonUniformQuad, Op::GroupNonUniformQuadSwap, word, &[own, direction]);
+                return self.group_op(
+                    Capability::GroupNonUniformQuad,
+                    Op::GroupNonUniformQuadSwap,
+                    word,
+                    &[own, direction],
+                );
             }
             if pattern == (pattern & 3) * 0b0101_0101 {
                 return self.quad_broadcast(own, (pattern & 3).into());
@@ -153,7 +164,12 @@ impl Emitter<'_> {
     fn shuffle(&mut self, own: Id, invocation: Id) -> Id {
         let word = self.types.u32;
         if self.plan.layout == Layout::Subgroup {
-            return self.group_op(Capability::GroupNonUniformShuffle, Op::GroupNonUniformShuffle, word, &[own, invocation]);
+            return self.group_op(
+                Capability::GroupNonUniformShuffle,
+                Op::GroupNonUniformShuffle,
+                word,
+                &[own, invocation],
+            );
         }
         let first = self.quad_broadcast(own, 0);
         (1..4).fold(first, |result, other| {

@@ -16,7 +16,8 @@ use crate::{Capabilities, Config, Error, Result};
 
 /// Whether LDS must live in device memory: it is too large, or has 64-bit atomics.
 pub(super) fn lds_is_spilled(function: &Function, config: &Config, capabilities: &Capabilities) -> bool {
-    let is_wide = |value| matches!(function.op(value), ir::Op::Atomic(Space::Lds, _)) && function.ty(value) == Type::B64;
+    let is_wide =
+        |value| matches!(function.op(value), ir::Op::Atomic(Space::Lds, _)) && function.ty(value) == Type::B64;
     config.workgroup().is_some()
         && config.lds_bytes > 0
         && (config.lds_bytes + TICKET_BYTES > capabilities.workgroup_memory_bytes || function.values().any(is_wide))
@@ -43,13 +44,20 @@ impl Emitter<'_> {
             match element {
                 Element::WORD => dwords.push(loaded),
                 Element::Integer(_) => dwords.push(self.op(Op::UConvert, word, &[loaded])),
-                Element::Vector(count) => dwords.extend((0..count).map(|i| self.op(Op::CompositeExtract, word, &[loaded, i]))),
+                Element::Vector(count) => {
+                    dwords.extend((0..count).map(|i| self.op(Op::CompositeExtract, word, &[loaded, i])))
+                }
             }
         }
         // Memory that changes could give the invocations of one wave different copies of a scalar.
         if self.plan.layout == Layout::Subgroup && self.function.is_uniform(value) && is_coherent(memory) {
             for dword in &mut dwords {
-                *dword = self.group_op(Capability::GroupNonUniformBallot, Op::GroupNonUniformBroadcastFirst, word, &[*dword]);
+                *dword = self.group_op(
+                    Capability::GroupNonUniformBallot,
+                    Op::GroupNonUniformBroadcastFirst,
+                    word,
+                    &[*dword],
+                );
             }
         }
         self.gather(&dwords)
@@ -64,7 +72,8 @@ impl Emitter<'_> {
                 self.store_cell(memory, args[0], skip, mask, dwords[0]);
                 continue;
             }
-            let (place, mut data) = (self.place_of(memory.space, args[0], skip, element, mask, true), self.gather(dwords));
+            let (place, mut data) =
+                (self.place_of(memory.space, args[0], skip, element, mask, true), self.gather(dwords));
             if element.bytes() < 4 {
                 let narrow = self.element_type(element);
                 data = self.op(Op::UConvert, narrow, &[data]);
@@ -76,7 +85,9 @@ impl Emitter<'_> {
     pub(super) fn atomic(&mut self, space: Space, op: Atomic, args: &[Value]) -> Result<Id> {
         let (ty, mask) = (self.function.ty(args[2]), self.condition(args[1]));
         let element = if ty == Type::B64 { Element::LONG } else { Element::WORD };
-        if space == Space::Scratch || ty == Type::B64 && (self.is_array(space) || !self.options.capabilities.buffer_atomics_64) {
+        if space == Space::Scratch
+            || ty == Type::B64 && (self.is_array(space) || !self.options.capabilities.buffer_atomics_64)
+        {
             return Err(Error::unsupported("an atomic operation of a size or in a place where the host has none"));
         }
         if ty == Type::B64 {
@@ -102,8 +113,12 @@ impl Emitter<'_> {
         let is_compute = self.config.workgroup().is_some();
         let mut semantics = MemorySemantics::ACQUIRE_RELEASE;
         semantics.set(MemorySemantics::WORKGROUP_MEMORY, is_compute);
-        semantics.set(MemorySemantics::UNIFORM_MEMORY | MemorySemantics::IMAGE_MEMORY, !waits || self.lds_is_spilled || self.plan.barriers_order_stores);
-        let [device, workgroup, semantics] = [Scope::Device as u32, Scope::Workgroup as u32, semantics.bits()].map(|n| self.u32(n));
+        semantics.set(
+            MemorySemantics::UNIFORM_MEMORY | MemorySemantics::IMAGE_MEMORY,
+            !waits || self.lds_is_spilled || self.plan.barriers_order_stores,
+        );
+        let [device, workgroup, semantics] =
+            [Scope::Device as u32, Scope::Workgroup as u32, semantics.bits()].map(|n| self.u32(n));
         if !waits {
             self.statement(Op::MemoryBarrier, &[device, semantics]);
         } else if is_compute {
@@ -132,7 +147,9 @@ impl Emitter<'_> {
 
     /// The host accesses that make up one of the guest's: how far into it each starts, and what it moves.
     fn pieces(&self, memory: Memory, address: Value) -> SmallVec<[(u32, Element); 4]> {
-        let Width::Dwords(count) = memory.width else { return [(0, Element::Integer(memory.width.bytes()))].into_iter().collect() };
+        let Width::Dwords(count) = memory.width else {
+            return [(0, Element::Integer(memory.width.bytes()))].into_iter().collect();
+        };
         let widest = if self.is_array(memory.space) { 1 } else { (self.alignment(memory.space, address) / 4).max(1) };
         let (mut pieces, mut done) = (SmallVec::new(), 0);
         while done < u32::from(count) {
@@ -152,7 +169,9 @@ impl Emitter<'_> {
     fn cell(&mut self, space: Space, address: Value, skip: u32, mask: Option<Id>) -> Cell {
         let word = self.types.u32;
         let (bytes, class, name) = match space {
-            Space::Lds if self.config.workgroup().is_some() => (self.config.lds_bytes, StorageClass::Workgroup, Hoisted::Lds),
+            Space::Lds if self.config.workgroup().is_some() => {
+                (self.config.lds_bytes, StorageClass::Workgroup, Hoisted::Lds)
+            }
             Space::Lds => (self.config.lds_bytes, StorageClass::Private, Hoisted::Lds),
             _ => (self.config.scratch_bytes, StorageClass::Private, Hoisted::Scratch(self.slot)),
         };

@@ -1,6 +1,8 @@
 //! A SPIR-V module, written straight into words.
 
-use rspirv::spirv::{self, BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, GlslStd450Op, Op, StorageClass};
+use rspirv::spirv::{
+    self, BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, GlslStd450Op, Op, StorageClass,
+};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
