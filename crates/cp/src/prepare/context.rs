@@ -170,6 +170,11 @@ impl<'a> Context<'a> {
         Ok(program)
     }
 
+    /// The program with no code, whose stage does all its work.
+    pub fn own_program(&self, config: &Config) -> Result<Arc<Program>, Cause> {
+        self.cache.get((shader_translate::Code::default(), config.clone()))
+    }
+
     /// The input of a trace that knows nothing of the ids.
     #[inline]
     pub fn trace_input(user_data: &[u32]) -> TraceInput<'_> {

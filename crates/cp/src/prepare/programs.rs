@@ -45,7 +45,7 @@ impl ProgramCache {
         self.version.fetch_add(1, Ordering::Release);
     }
 
-    fn get(&self, key: (Code, Config)) -> Result<Arc<Program>, Cause> {
+    pub fn get(&self, key: (Code, Config)) -> Result<Arc<Program>, Cause> {
         if let Some(program) = self.programs.lock().get(&key) {
             return Ok(program.clone());
         }
