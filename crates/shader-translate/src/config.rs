@@ -1,9 +1,16 @@
 //! The register state that shapes a program, and what a host can do.
 
-use crate::geometry;
 use crate::ir::WaveSize;
 use crate::isa::Isa;
 use crate::stage::{PixelStage, VertexStage};
+use crate::{Error, Result, geometry};
+
+/// The most threads in a workgroup.
+const MAX_THREADS: u32 = 1024;
+/// The most LDS that a workgroup may have.
+const MAX_LDS_BYTES: u32 = 64 << 10;
+/// The most scratch memory that a lane may have. The hardware's register reaches half as far in a wave64.
+const MAX_SCRATCH_BYTES: u32 = 256 << 10;
 
 /// Everything beside its code that decides what a program means.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -44,6 +51,21 @@ impl Config {
             Stage::Geometry(abi) => Some([abi.waves() * self.wave.lanes(), 1, 1]),
             Stage::Vertex(_) | Stage::Pixel(_) => None,
         }
+    }
+
+    /// Refuses what no hardware runs.
+    pub(crate) fn check(&self) -> Result<()> {
+        let threads = self.workgroup().map_or(1, |size| size.into_iter().fold(1, u32::saturating_mul));
+        if threads == 0 {
+            return Err(Error::unsupported("a workgroup of no threads"));
+        }
+        let amounts = [
+            (threads, MAX_THREADS, "threads in a workgroup"),
+            (self.lds_bytes, MAX_LDS_BYTES, "bytes of LDS"),
+            (self.scratch_bytes, MAX_SCRATCH_BYTES, "bytes of scratch for each lane"),
+        ];
+        let excess = amounts.into_iter().find(|(amount, limit, _)| amount > limit);
+        excess.map_or(Ok(()), |(_, limit, what)| Err(Error::Limit { what, limit }))
     }
 }
 

@@ -21,10 +21,12 @@ mod program;
 mod spirv;
 pub mod stage;
 pub mod trace;
+mod translation;
 
 pub use code::Code;
 pub use config::{Capabilities, ComputeStage, Config, Options, Stage};
 pub use error::{Error, Result};
 pub use ir::WaveSize;
 pub use isa::Isa;
-pub use program::{Program, Translation, translate_program};
+pub use program::{Program, translate_program};
+pub use translation::{SOURCE_HASH, Translation};

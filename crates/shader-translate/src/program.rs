@@ -1,10 +1,9 @@
 //! A program, from machine code to a host shader.
 
-use crate::abi::{ArgumentLayout, Workspace};
+use crate::cfg::Listing;
 use crate::ir::Function;
-use crate::ir::image::Resource;
 use crate::trace::Trace;
-use crate::{Code, Config, Options, Result, Stage, lower, passes, spirv};
+use crate::{Code, Config, Options, Result, Stage, Translation, lower, passes, spirv};
 
 /// Machine code with its meaning worked out, for any descriptors and any host.
 #[derive(Debug)]
@@ -13,34 +12,27 @@ pub struct Program {
     config: Config,
     ir: Function,
     trace: Trace,
-}
-
-/// A program as a host runs it.
-#[derive(Clone, Debug)]
-pub struct Translation {
-    /// The SPIR-V module, whose entry point is `main`.
-    pub spirv: Vec<u32>,
-    /// What its argument block holds.
-    pub arguments: ArgumentLayout,
-    /// What it needs bound in the image set, in the order of the bindings.
-    pub images: Vec<Resource>,
-    /// The device memory that each of its dispatches needs.
-    pub workspace: Workspace,
-    /// Whether its pipeline needs full subgroups of exactly the size that the options gave.
-    pub full_subgroups: bool,
+    instructions: usize,
 }
 
 impl Program {
     /// Decodes and lowers a program.
     pub fn new(code: Code, config: Config) -> Result<Self> {
-        let ir = passes::simplify(lower::lower(&code, &config)?);
+        config.check()?;
+        let listing = Listing::new(config.isa, &code)?;
+        let (ir, instructions) = (passes::simplify(lower::lower(&listing, &config)?), listing.nodes.len());
         let trace = Trace::compile(&ir, &config);
-        Ok(Self { code, config, ir, trace })
+        Ok(Self { code, config, ir, trace, instructions })
     }
 
     /// Its machine code.
     pub fn code(&self) -> &Code {
         &self.code
+    }
+
+    /// How many instructions can be reached, counting those of a subroutine at each call.
+    pub fn instructions(&self) -> usize {
+        self.instructions
     }
 
     /// The state that shapes it.

@@ -8,7 +8,7 @@ use crate::abi::FaultKind;
 use crate::cfg::{Exit, Graph, Listing, Node};
 use crate::ir::{BlockId, Builder, Edge, Function, Value};
 use crate::isa::{DsOp, Flow, Kind};
-use crate::{Code, Config, Error, Result, Stage, geometry, stage};
+use crate::{Config, Error, Result, Stage, geometry, stage};
 
 /// About how many values an instruction makes.
 const VALUES_PER_INSTRUCTION: usize = 4;
@@ -23,9 +23,8 @@ struct Arrivals {
 }
 
 /// The IR of a program.
-pub(crate) fn lower(code: &Code, config: &Config) -> Result<Function> {
-    let listing = Listing::new(config.isa, code)?;
-    let graph = Graph::new(&listing)?;
+pub(crate) fn lower(listing: &Listing, config: &Config) -> Result<Function> {
+    let graph = Graph::new(listing)?;
     let mut builder = Builder::new(config.wave, 64 + VALUES_PER_INSTRUCTION * listing.nodes.len());
     let registers = Registers::new(&mut builder, config.mode);
     let mut cx = Context { config, builder, registers, next_offset: 0 };

@@ -90,12 +90,20 @@ impl<'a> Prover<'a> {
             let contents = self.function.block(block);
             let is_idle = contents.body.len() < 64 && self.run(block, &phis, false).is_some();
             match contents.terminator {
-                Terminator::Jump(next) if is_idle && steps < MAX_PATH && next > block && block > source => {
+                Terminator::Jump(next)
+                    if is_idle && steps < MAX_PATH && source < block && self.ends_in(block, next) =>
+                {
                     (source, block, steps) = (block, next, steps + 1);
                 }
                 terminator => return Goal { block, phis, is_end: is_idle && terminator == Terminator::Return },
             }
         }
+    }
+
+    /// Whether `next` comes later than `block`, and gets that block's values only through its phis.
+    fn ends_in(&self, block: BlockId, next: BlockId) -> bool {
+        let contents = self.function.block(block);
+        next > block && contents.phis.iter().chain(&contents.body).all(|value| self.last_use[value.index()] <= block)
     }
 
     /// Runs every path that the wave may take, in sweeps: forward first, then round the innermost loop.

@@ -31,7 +31,7 @@ pub(super) fn lanes_are_independent(function: &Function, facts: &Facts) -> bool 
             };
         }
         if let Terminator::Branch { condition, then, otherwise } = block.terminator
-            && votes[condition.index()].is_some()
+            && votes[condition.index()].is_some_and(|vote| !agreement.is_set(vote, known))
         {
             let without_lanes = truth_without_lanes(function, &votes, condition);
             let Some(truth) = without_lanes else { return false };

@@ -78,7 +78,9 @@ impl Emitter<'_> {
                 let narrow = self.element_type(element);
                 data = self.op(Op::UConvert, narrow, &[data]);
             }
-            self.when(place.valid, |e| e.store_to(place.address, data, element, is_coherent(memory)));
+            // Only a store that another wave waits for has to go out before the next barrier or fence.
+            let is_urgent = memory.space == Space::Lds || memory.coherent && self.plan.layout == Layout::Subgroup;
+            self.when(place.valid, |e| e.store_to(place.address, data, element, is_urgent));
         }
     }
 
