@@ -8,6 +8,7 @@ mod kind;
 pub use kind::{Class, DescriptorKind};
 
 use super::{Atomic, Effect, Function, Op};
+use crate::Stage;
 use crate::isa::{self, Dim};
 
 /// The descriptor set that holds a program's images and samplers.
@@ -151,6 +152,11 @@ pub enum Resource {
     Image(HostImage),
     /// A sampler.
     Sampler(HostSampler),
+}
+
+/// The binding of a stage's resource number `index`. A draw's two stages share the set, so they take turns.
+pub fn binding(index: usize, stage: &Stage) -> u32 {
+    2 * index as u32 + u32::from(matches!(stage, Stage::Vertex(_)))
 }
 
 /// What a specialised function needs bound, in the order of its bindings.

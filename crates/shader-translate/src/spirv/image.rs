@@ -1,10 +1,230 @@
-//! Access to images.
+//! The host's image operations.
+
+use rspirv::spirv::{
+    Capability, Decoration, Dim, ImageFormat, ImageOperands, MemorySemantics, Op, Scope, StorageClass,
+};
+use smallvec::SmallVec;
 
 use super::{Emitter, Id};
-use crate::ir::Value;
-use crate::ir::image::ImageOp;
+use crate::ir::image::{HostImage, HostSampler, IMAGE_SET, ImageOp, Lod, Resource, Sample, Texel, ViewKind, binding};
+use crate::ir::{Atomic, Value};
 use crate::{Error, Result};
 
-pub(super) fn emit(_e: &mut Emitter, _op: ImageOp, _args: &[Value]) -> Result<Option<Id>> {
-    Err(Error::unsupported("images"))
+type Ids = SmallVec<[Id; 8]>;
+
+/// Writes one operation. `args` are its operands, the mask first.
+pub(super) fn emit(e: &mut Emitter, op: ImageOp, args: &[Value]) -> Result<Option<Id>> {
+    let (mask, args) = (args[0], &args[1..]);
+    Ok(Some(match op {
+        ImageOp::Guest(_) | ImageOp::Bundle => {
+            return Err(Error::unsupported("an image access that is not specialised"));
+        }
+        ImageOp::Sample(image, sampler, variant) => sample(e, image, sampler, variant, args),
+        ImageOp::QueryLod(image, sampler) => {
+            e.capability(Capability::ImageQuery);
+            let (both, coordinates) = (combine(e, image, sampler), floats(e, args));
+            result_bits(e, Op::ImageQueryLod, Texel::Float, 2, &[both, coordinates])
+        }
+        ImageOp::Load(image) => {
+            let read = if is_storage(image) { Op::ImageRead } else { Op::ImageFetch };
+            let mut operands = Ids::from_slice(&[load_image(e, image), integers(e, &args[..3])]);
+            operands.extend(texel_operands(e, image, args[3]));
+            result_bits(e, read, image.texel, 4, &operands)
+        }
+        ImageOp::Store(image) => {
+            e.masked(mask, |e| {
+                let texel: Ids = args[4..].iter().map(|&dword| e.bits(dword)).collect();
+                let texel = construct(e, e.types.u32, &texel);
+                let mut operands = Ids::from_slice(&[load_image(e, image), integers(e, &args[..3]), texel]);
+                operands.extend(texel_operands(e, image, args[3]));
+                e.statement(Op::ImageWrite, &operands);
+            });
+            return Ok(None);
+        }
+        ImageOp::Atomic(image, op) => {
+            let condition = e.condition(mask);
+            e.or_zero(condition, e.types.u32, |e| atomic(e, image, op, args))
+        }
+        ImageOp::Size(image) => size(e, image, args[0]),
+    }))
+}
+
+fn is_storage(image: HostImage) -> bool {
+    matches!(image.texel, Texel::Raw { .. })
+}
+
+fn component_type(e: &Emitter, texel: Texel) -> Id {
+    match texel {
+        Texel::Float | Texel::Depth => e.types.f32,
+        Texel::Sint => e.types.i32,
+        Texel::Uint | Texel::Raw { .. } => e.types.u32,
+    }
+}
+
+fn image_type(e: &mut Emitter, image: HostImage) -> Id {
+    let (samples, storage) = (image.kind == ViewKind::Samples, is_storage(image));
+    let format = match image.texel {
+        Texel::Raw { bytes: 1, .. } => ImageFormat::R8ui,
+        Texel::Raw { bytes: 2, .. } => ImageFormat::R16ui,
+        Texel::Raw { bytes: 4, .. } => ImageFormat::R32ui,
+        Texel::Raw { bytes: 8, .. } => ImageFormat::Rg32ui,
+        Texel::Raw { .. } => ImageFormat::Rgba32ui,
+        _ => ImageFormat::Unknown,
+    };
+    let needs = [
+        (storage, Capability::StorageImageExtendedFormats),
+        (storage && samples, Capability::StorageImageMultisample),
+        (storage && samples, Capability::ImageMSArray),
+        (image.kind == ViewKind::Cubes, Capability::SampledCubeArray),
+    ];
+    for (_, capability) in needs.into_iter().filter(|&(needed, _)| needed) {
+        e.capability(capability);
+    }
+    let dim = match image.kind {
+        ViewKind::Volume => Dim::Dim3D,
+        ViewKind::Cubes => Dim::DimCube,
+        ViewKind::Layers | ViewKind::Samples => Dim::Dim2D,
+    };
+    let [depth, layered, samples] =
+        [image.texel == Texel::Depth, image.kind != ViewKind::Volume, samples].map(u32::from);
+    let component = component_type(e, image.texel);
+    e.ty(Op::TypeImage, &[component, dim as u32, depth, layered, samples, 1 + u32::from(storage), format as u32])
+}
+
+fn variable(e: &mut Emitter, resource: Resource, ty: Id) -> Id {
+    let binding = binding(e.images.partition_point(|&earlier| earlier < resource), &e.config.stage);
+    e.once(Op::Image, &[binding], |module| {
+        let variable = module.global(StorageClass::UniformConstant, ty);
+        module.decorate(variable, Decoration::DescriptorSet, &[IMAGE_SET]);
+        module.decorate(variable, Decoration::Binding, &[binding]);
+        if matches!(resource, Resource::Image(image) if is_storage(image)) {
+            // Any two descriptors may name the same texels, and other workgroups may write them.
+            module.decorate(variable, Decoration::Aliased, &[]);
+            module.decorate(variable, Decoration::Coherent, &[]);
+        }
+        variable
+    })
+}
+
+fn load_image(e: &mut Emitter, image: HostImage) -> Id {
+    let ty = image_type(e, image);
+    let variable = variable(e, Resource::Image(image), ty);
+    e.op(Op::Load, ty, &[variable])
+}
+
+fn combine(e: &mut Emitter, image: HostImage, sampler: HostSampler) -> Id {
+    let (image_type, sampler_type) = (image_type(e, image), e.ty(Op::TypeSampler, &[]));
+    let variable = variable(e, Resource::Sampler(sampler), sampler_type);
+    let parts = [load_image(e, image), e.op(Op::Load, sampler_type, &[variable])];
+    let ty = e.ty(Op::TypeSampledImage, &[image_type]);
+    e.op(Op::SampledImage, ty, &parts)
+}
+
+fn construct(e: &mut Emitter, component: Id, components: &[Id]) -> Id {
+    let ty = e.vector(component, components.len() as u32);
+    e.op(Op::CompositeConstruct, ty, components)
+}
+
+fn floats(e: &mut Emitter, values: &[Value]) -> Id {
+    let components: Ids = values.iter().map(|&value| e.float(value)).collect();
+    construct(e, e.types.f32, &components)
+}
+
+fn integers(e: &mut Emitter, values: &[Value]) -> Id {
+    let components: Ids = values.iter().map(|&value| e.bits(value)).collect();
+    let (unsigned, signed) = (construct(e, e.types.u32, &components), e.types.i32);
+    let ty = e.vector(signed, values.len() as u32);
+    e.op(Op::Bitcast, ty, &[unsigned])
+}
+
+/// The bits of an instruction's result, which is `count` components of `texel`.
+fn result_bits(e: &mut Emitter, op: Op, texel: Texel, count: u32, operands: &[Id]) -> Id {
+    let (component, unsigned) = (component_type(e, texel), e.types.u32);
+    let (ty, bits) = (e.vector(component, count), e.vector(unsigned, count));
+    let result = e.op(op, ty, operands);
+    if ty == bits { result } else { e.op(Op::Bitcast, bits, &[result]) }
+}
+
+/// The image operands that name a sample or a level.
+fn texel_operands(e: &mut Emitter, image: HostImage, value: Value) -> Ids {
+    match image.kind {
+        ViewKind::Samples => Ids::from_slice(&[ImageOperands::SAMPLE.bits(), e.bits(value)]),
+        _ if is_storage(image) => Ids::new(),
+        _ => Ids::from_slice(&[ImageOperands::LOD.bits(), e.bits(value)]),
+    }
+}
+
+fn sample(e: &mut Emitter, image: HostImage, sampler: HostSampler, variant: Sample, args: &[Value]) -> Id {
+    let (coordinates, args) = args.split_at(image.kind.coordinates());
+    let (reference, args) = args.split_at(variant.compare.into());
+    let (lod, offset) = args.split_at(args.len() - if variant.offset { image.kind.axes() } else { 0 });
+    let mut operands = Ids::from_slice(&[combine(e, image, sampler), floats(e, coordinates)]);
+    match (reference, variant.lod) {
+        (&[reference], _) => operands.push(e.float(reference)),
+        (_, Lod::Gather(component)) => operands.push(e.u32(component.into())),
+        _ => {}
+    }
+    let (mut kinds, mut optional) = match variant.lod {
+        Lod::Implicit | Lod::Gather(_) => (ImageOperands::NONE, Ids::new()),
+        Lod::Bias => (ImageOperands::BIAS, Ids::from_slice(&[e.float(lod[0])])),
+        Lod::Explicit => (ImageOperands::LOD, Ids::from_slice(&[e.float(lod[0])])),
+        Lod::Gradients => {
+            (ImageOperands::GRAD, lod.chunks(image.kind.axes()).map(|gradient| floats(e, gradient)).collect())
+        }
+    };
+    if variant.offset {
+        let constants: Option<Ids> = offset.iter().map(|&axis| Some(e.function.constant(axis)? as u32)).collect();
+        optional.push(if let Some(constants) = constants {
+            kinds |= ImageOperands::CONST_OFFSET;
+            let signed = e.types.i32;
+            let axes: Ids = constants.iter().map(|&bits| e.constant(Op::Constant, signed, &[bits])).collect();
+            let ty = e.vector(signed, axes.len() as u32);
+            e.constant(Op::ConstantComposite, ty, &axes)
+        } else {
+            kinds |= ImageOperands::OFFSET;
+            e.capability(Capability::ImageGatherExtended);
+            integers(e, offset)
+        });
+    }
+    if !kinds.is_empty() {
+        operands.push(kinds.bits());
+        operands.extend(optional);
+    }
+    let (op, count) = match (variant.lod, variant.compare) {
+        (Lod::Gather(_), false) => (Op::ImageGather, 4),
+        (Lod::Gather(_), true) => (Op::ImageDrefGather, 4),
+        (Lod::Implicit | Lod::Bias, false) => (Op::ImageSampleImplicitLod, 4),
+        (Lod::Implicit | Lod::Bias, true) => (Op::ImageSampleDrefImplicitLod, 1),
+        (_, false) => (Op::ImageSampleExplicitLod, 4),
+        (_, true) => (Op::ImageSampleDrefExplicitLod, 1),
+    };
+    result_bits(e, op, image.texel, count, &operands)
+}
+
+fn atomic(e: &mut Emitter, image: HostImage, op: Atomic, args: &[Value]) -> Id {
+    let (ty, unsigned) = (image_type(e, image), e.types.u32);
+    let sample = if image.kind == ViewKind::Samples { e.bits(args[3]) } else { e.u32(0) };
+    let place = [variable(e, Resource::Image(image), ty), integers(e, &args[..3]), sample];
+    let pointer = e.pointer(StorageClass::Image, unsigned);
+    let pointer = e.op(Op::ImageTexelPointer, pointer, &place);
+    let (scope, relaxed) = (e.u32(Scope::Device as u32), e.u32(MemorySemantics::empty().bits()));
+    let mut operands = Ids::from_slice(&[pointer, scope, relaxed]);
+    if op == Atomic::CompareSwap {
+        operands.push(relaxed);
+    }
+    operands.extend(args[4..].iter().map(|&value| e.bits(value)));
+    e.op(super::memory::atomic_opcode(op), unsigned, &operands)
+}
+
+fn size(e: &mut Emitter, image: HostImage, level: Value) -> Id {
+    e.capability(Capability::ImageQuery);
+    let (loaded, unsigned) = (load_image(e, image), e.types.u32);
+    let (three, four) = (e.vector(unsigned, 3), e.vector(unsigned, 4));
+    let parts = if is_storage(image) || image.kind == ViewKind::Samples {
+        [e.op(Op::ImageQuerySize, three, &[loaded]), e.u32(1)]
+    } else {
+        let level = e.bits(level);
+        [e.op(Op::ImageQuerySizeLod, three, &[loaded, level]), e.op(Op::ImageQueryLevels, unsigned, &[loaded])]
+    };
+    e.op(Op::CompositeConstruct, four, &parts)
 }

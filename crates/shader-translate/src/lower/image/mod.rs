@@ -1,12 +1,100 @@
 //! What image instructions mean.
+//!
+//! [`lower`] only moves registers into and out of one operation. [`expand`] gives that its meaning
+//! once the kinds of its descriptors are known.
 
-use crate::ir::image::GuestAccess;
-use crate::ir::{Builder, Value};
+mod address;
+mod cube;
+mod expand;
+mod sample;
+mod texel;
 
-pub(crate) fn lower(_cx: &mut super::Context, _access: &crate::isa::Image) -> crate::Result<()> {
-    Err(crate::Error::unsupported("images"))
+pub(crate) use expand::expand;
+use smallvec::SmallVec;
+
+use super::{Context, memory};
+use crate::ir::image::{Derivatives, GuestAccess, ImageOp};
+use crate::ir::{Op, Type, Value};
+use crate::isa::{self, Image, LodMode};
+use crate::trace::SlotKind;
+use crate::{Error, Result, Stage};
+
+/// The operands of [`ImageOp::Guest`] before its data.
+const FIXED_OPERANDS: usize = 3;
+
+/// How many components an instruction takes or gives.
+fn components(image: &Image) -> u8 {
+    match image.op {
+        isa::ImageOp::Gather(_) | isa::ImageOp::GatherHorizontal | isa::ImageOp::MsaaLoad => 4,
+        _ => (image.dmask.count_ones() as u8).max(1),
+    }
 }
 
-pub(crate) fn expand(_b: &mut Builder, _access: GuestAccess, args: &[Value], _kinds: &[u32]) -> Value {
-    args[0]
+pub(crate) fn lower(cx: &mut Context, image: &Image) -> Result<()> {
+    use isa::ImageOp::*;
+    let count = components(image);
+    let (data, results) = match image.op {
+        IntersectRay { .. } => return memory::intersect_ray(cx, image),
+        Store { .. } => (count, 0),
+        Atomic(op) => {
+            let operands = if matches!(op, isa::Atomic::CompareSwap | isa::Atomic::FCompareSwap) { 2 } else { 1 };
+            if count > operands {
+                return Err(Error::unsupported("a 64-bit image atomic"));
+            }
+            (operands, u8::from(image.cache.glc))
+        }
+        _ => (0, count),
+    };
+    let access = GuestAccess {
+        op: image.op,
+        dim: image.dim,
+        dmask: image.dmask,
+        data,
+        layered: image.da,
+        unnormalised: image.unorm,
+        a16: image.a16,
+        d16: image.d16,
+        derivatives: match cx.config.stage {
+            Stage::Pixel(_) => Derivatives::Host,
+            Stage::Compute(_) => Derivatives::Lanes,
+            _ => Derivatives::None,
+        },
+    };
+    let operands = operands(cx, image, access);
+    let dwords = cx.emit(Op::Image(ImageOp::Guest(access)), Type::Words(4), &operands);
+    let results = if image.d16 { results.div_ceil(2) } else { results };
+    for index in 0..results {
+        let dword = cx.extract(dwords, index);
+        cx.set_vgpr(image.data.offset(index), dword);
+    }
+    if (image.tfe || image.lwe) && !access.writes() {
+        // Every texel counts as resident: holes read zero.
+        let resident = cx.u32(0);
+        cx.set_vgpr(image.data.offset(results), resident);
+    }
+    Ok(())
+}
+
+fn operands(cx: &mut Context, image: &Image, access: GuestAccess) -> SmallVec<[Value; 20]> {
+    // Only a descriptor that may be written is bound as raw bits.
+    let raw = matches!(image.op, isa::ImageOp::Load { packing, .. } if packing != isa::Packing::Converted);
+    let dwords = if image.r128 { 4 } else { 8 };
+    let texture = memory::descriptor(cx, image.resource, dwords, SlotKind::Image, access.writes() || raw);
+    let sampler = if image.op.has_sampler() {
+        memory::descriptor(cx, image.sampler, 4, SlotKind::Sampler, false)
+    } else {
+        texture
+    };
+    let mut operands = SmallVec::from_slice(&[cx.exec(), texture, sampler]);
+    operands.extend((0..access.data).map(|index| cx.vgpr(image.data.offset(index))));
+    // Derivatives read the other lanes of a quad, active or not.
+    let whole_quads = match image.op {
+        isa::ImageOp::Sample(sampling) => matches!(sampling.lod, LodMode::Implicit | LodMode::Bias),
+        op => op == isa::ImageOp::GetLod,
+    };
+    for index in 0..address::most_dwords(access) {
+        let register = image.addresses.get(index);
+        operands.push(if whole_quads { cx.vgpr_all_lanes(register) } else { cx.vgpr(register) });
+    }
+    operands
 }

@@ -1,0 +1,157 @@
+//! Loads, stores, atomics and size queries, which name texels and use no sampler.
+//!
+//! An image that a program writes is bound as raw bits, and converted here. That serves every
+//! format, where a host's storage images have few.
+
+use super::address::{self, has_layer};
+use super::expand::{Quad, Site, fault};
+use crate::abi::FaultKind;
+use crate::ir::image::{Class, HostImage, ImageOp, Texel, ViewKind};
+use crate::ir::{Atomic, Float, Type, Value};
+use crate::isa::{self, Dim, Packing};
+use crate::lower::memory::atomic;
+use crate::lower::memory::format::{self, Layout, number};
+
+impl Site<'_> {
+    fn position(&mut self) -> [Value; 3] {
+        let ([x, y, z], shape, zero) = (self.address.position, self.kind.shape(), self.b.u32(0));
+        let z = match shape {
+            Dim::D3 => self.b.add_imm(z, self.kind.first_slice.into()),
+            _ if has_layer(shape) => z,
+            _ => zero,
+        };
+        [x, if address::axes(shape) == 1 { zero } else { y }, z]
+    }
+
+    fn layout(&self) -> Layout {
+        let number = match self.kind.class() {
+            Class::Unorm => number::UNORM,
+            Class::Snorm => number::SNORM,
+            Class::Uint => number::UINT,
+            Class::Sint => number::SINT,
+            Class::Uscaled => number::USCALED,
+            Class::Sscaled => number::SSCALED,
+            _ => number::FLOAT,
+        };
+        Layout::known(self.kind.raw_bits, number)
+    }
+
+    fn raw_view(&self, level: u8) -> HostImage {
+        HostImage { texel: Texel::Raw { bytes: self.kind.raw_bytes(), level }, ..self.view() }
+    }
+
+    /// Runs `access` on each level that some lane may name, for the lanes that do.
+    fn on_raw_levels(&mut self, mut access: impl FnMut(&mut Self, HostImage) -> Quad) -> Quad {
+        let (mask, mut result) = (self.mask, [self.b.u32(0); 4]);
+        for level in 0..self.kind.raw_levels {
+            let named = self.b.eq_imm(self.address.level, level.into());
+            if self.b.constant(named) != Some(0) {
+                self.mask = self.b.and(mask, named);
+                let found = access(self, self.raw_view(level));
+                result = std::array::from_fn(|index| self.b.select(named, found[index], result[index]));
+            }
+        }
+        self.mask = mask;
+        result
+    }
+
+    pub fn load(&mut self, packing: Packing, sample: Value) -> Quad {
+        let ([x, y, z], bytes) = (self.position(), u32::from(self.kind.raw_bytes()));
+        if bytes == 0 {
+            if packing != Packing::Converted {
+                return fault(self.b, FaultKind::Image, self.mask);
+            }
+            let view = self.view();
+            let last = if view.kind == ViewKind::Samples { sample } else { self.address.level };
+            let texel = self.emit_quad(ImageOp::Load(view), &[x, y, z, last]);
+            let texel = self.scale(texel);
+            return self.select(texel);
+        }
+        let mut dwords = self.on_raw_levels(|site, view| site.emit_quad(ImageOp::Load(view), &[x, y, z, sample]));
+        match packing {
+            Packing::Converted => {
+                let layout = self.layout();
+                let texel = format::decode(self.b, &layout, &dwords);
+                return self.select(texel);
+            }
+            Packing::RawSigned if bytes < 4 => dwords[0] = self.b.signed_field(dwords[0], 0, 8 * bytes),
+            _ => {}
+        }
+        dwords[bytes.div_ceil(4) as usize..].fill(self.b.u32(0));
+        dwords
+    }
+
+    /// One component of the four samples around the one named.
+    pub fn load_samples(&mut self) -> Quad {
+        let component = self.enabled().next().unwrap_or(0);
+        let first = self.b.and_imm(self.address.sample, !3);
+        [0, 1, 2, 3].map(|index| {
+            let sample = self.b.add_imm(first, index);
+            self.load(Packing::Converted, sample)[component]
+        })
+    }
+
+    /// The store's data as red, green, blue and alpha. What DMASK leaves out is zero.
+    fn outputs(&mut self, data: &[Value]) -> Quad {
+        let mut outputs = [self.b.u32(0); 4];
+        for (index, component) in self.enabled().enumerate() {
+            let (pair, offset) = (data[index / 2], 16 * (index as u32 % 2));
+            outputs[component] = match self.kind.class() {
+                _ if !self.access.d16 => data[index],
+                Class::Uint => self.b.field(pair, offset, 16),
+                Class::Sint => self.b.signed_field(pair, offset, 16),
+                _ => {
+                    let half = self.b.field(pair, offset, 16);
+                    self.b.convert(Float::F16, Float::F32, half)
+                }
+            };
+        }
+        outputs
+    }
+
+    pub fn store(&mut self, packing: Packing, data: &[Value]) -> Quad {
+        if self.kind.raw_bytes() == 0 {
+            return fault(self.b, FaultKind::Image, self.mask);
+        }
+        let mut dwords = self.outputs(data);
+        if packing == Packing::Converted {
+            // DST_SEL runs backwards: a component comes from the first output that would read it.
+            let source = |code| self.kind.select.iter().position(|&select| select == code);
+            let texel = [4, 5, 6, 7].map(|code| source(code).map_or_else(|| self.b.u32(0), |output| dwords[output]));
+            let layout = self.layout();
+            dwords = format::encode(self.b, &layout, texel);
+        }
+        let ([x, y, z], [a, b, c, d], sample) = (self.position(), dwords, self.address.sample);
+        self.on_raw_levels(|site, view| {
+            site.emit(ImageOp::Store(view), Type::Void, &[x, y, z, sample, a, b, c, d]);
+            dwords
+        })
+    }
+
+    pub fn atomic(&mut self, op: isa::Atomic, data: &[Value]) -> Quad {
+        if self.kind.raw_bytes() != 4 {
+            return fault(self.b, FaultKind::Image, self.mask);
+        }
+        let ([x, y, z], view, sample) = (self.position(), self.raw_view(0), self.address.sample);
+        let old =
+            atomic::perform(self.b, op, self.mask, [data[0], data[data.len() - 1]], |b, op: Atomic, mask, operands| {
+                let operands = [&[mask, x, y, z, sample], operands].concat();
+                b.emit(crate::ir::Op::Image(ImageOp::Atomic(view, op)), Type::B32, &operands)
+            });
+        [old; 4]
+    }
+
+    pub fn size(&mut self, level: Value) -> Quad {
+        let [width, height, depth, levels] = if self.kind.raw_bytes() == 0 {
+            self.emit_quad(ImageOp::Size(self.view()), &[level])
+        } else {
+            let (mut size, one) = (self.emit_quad(ImageOp::Size(self.raw_view(0)), &[level]), self.b.u32(1));
+            for side in &mut size[..self.view().kind.axes()] {
+                let halved = self.b.shr(*side, level);
+                *side = self.b.umax(halved, one);
+            }
+            [size[0], size[1], size[2], self.b.u32(self.kind.raw_levels.into())]
+        };
+        [width, if self.kind.shape() == Dim::D1Array { depth } else { height }, depth, levels]
+    }
+}
