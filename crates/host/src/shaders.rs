@@ -118,6 +118,8 @@ pub(crate) struct Bound<'a> {
     reached: SmallVec<[Span; 8]>,
     /// The buffers that the stage declares. The caller declares their uses.
     pub system_buffers: &'a [DeviceBuffer],
+    /// Memory of the host's own that stands in for some bindings, by their number. The caller declares its uses.
+    pub replaced: &'a [(u16, DeviceBuffer)],
     pub base_group: [u32; 3],
     /// The device address of the dispatch's workspace.
     pub workspace: u64,
@@ -156,6 +158,7 @@ impl Recorder {
             bindings,
             reached,
             system_buffers: &[],
+            replaced: &[],
             base_group: [0; 3],
             workspace: 0,
         })
@@ -209,7 +212,8 @@ impl Context {
                     let address = residency.slice(span).address().wrapping_sub(unreached);
                     DeviceBuffer { address, size: (unreached + span.len()) as u32 }
                 });
-                let buffers: SmallVec<[DeviceBuffer; 8]> = buffers.collect();
+                let mut buffers: SmallVec<[DeviceBuffer; 8]> = buffers.collect();
+                stage.replaced.iter().for_each(|&(binding, buffer)| buffers[usize::from(binding)] = buffer);
                 let arguments = abi::Arguments {
                     user_data: stage.user_data,
                     traced_words: stage.traced_words,
