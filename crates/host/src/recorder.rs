@@ -10,7 +10,6 @@ use crate::image::Images;
 use crate::recording::{Reach, Uses};
 use crate::residency::Obstacle;
 use crate::shaders::Shaders;
-use crate::vk::Commands;
 
 /// A fetch also brings the results that lie this near, which the guest is likely to read next.
 const FETCHED_TOGETHER: u64 = 256 << 10;
@@ -32,21 +31,9 @@ impl Recorder {
         self.cx.begin(uses)
     }
 
-    /// As [`begin`](Self::begin), for a draw: see [`Context::begin_draw`].
-    #[inline]
-    pub(crate) fn begin_draw(
-        &mut self,
-        uses: &Uses,
-        attachments: &Uses,
-        open: impl FnOnce(Commands<'_>),
-    ) -> Result<bool> {
-        self.take_over(uses)?;
-        self.cx.begin_draw(uses, attachments, open)
-    }
-
     /// Makes buffers, and not images, the holders of what `uses` reaches in guest memory.
     #[inline]
-    fn take_over(&mut self, uses: &Uses) -> Result<()> {
+    pub(crate) fn take_over(&mut self, uses: &Uses) -> Result<()> {
         for used in uses.of_guest() {
             if !used.access.writes() {
                 self.images.before_read(&mut self.cx, used.span)?;

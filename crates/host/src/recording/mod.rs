@@ -28,7 +28,7 @@ use hazards::Accesses;
 /// The command buffer of the prologue.
 const PROLOGUE: usize = 0;
 
-/// Commands that must be recorded just before a pass ends.
+/// Ends rendering, with commands of its own before and after. What they use must be among the pass's uses.
 pub(crate) type Epilogue = Box<dyn FnOnce(Commands<'_>) + Send>;
 
 struct Pass {
@@ -198,13 +198,22 @@ impl Recording {
         self.note(uses, buffer);
     }
 
+    /// Adds `uses` to those of the open pass, for its epilogue, unless they conflict with it.
+    pub(crate) fn join_open_pass(&mut self, uses: &Uses) -> bool {
+        let joins = self.pass.is_some() && !self.in_pass.conflict(uses);
+        if joins {
+            self.join_pass(uses);
+        }
+        joins
+    }
+
     pub(crate) fn pass_is_open(&self) -> bool {
         self.pass.is_some()
     }
 
-    /// Sets what is recorded last in the open pass, whoever ends it, and gives back what was set.
-    pub(crate) fn replace_epilogue(&mut self, epilogue: Option<Epilogue>) -> Option<Epilogue> {
-        std::mem::replace(&mut self.pass.as_mut()?.epilogue, epilogue)
+    /// Sets how the open pass is ended, whoever ends it.
+    pub(crate) fn set_epilogue(&mut self, epilogue: Epilogue) {
+        self.pass.as_mut().expect("a pass is open").epilogue = Some(epilogue);
     }
 
     /// Ends the pass, if one is open.
@@ -214,10 +223,10 @@ impl Recording {
             self.barrier();
         }
         self.outside = pass.buffer;
-        if let Some(epilogue) = pass.epilogue {
-            epilogue(self.commands());
+        match pass.epilogue {
+            Some(epilogue) => epilogue(self.commands()),
+            None => self.commands().end_rendering(),
         }
-        self.commands().end_rendering();
         self.unordered.take_from(&mut self.in_pass);
     }
 
