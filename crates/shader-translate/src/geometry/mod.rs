@@ -1,29 +1,28 @@
-//! Vertex work that runs as compute.
+//! Vertex work that a host's primitive assembly cannot feed: tessellation, geometry shaders,
+//! primitive shaders whose lanes work together, and streamout.
+//!
+//! A host's kernels cut a draw into *groups* of vertices and primitives, in the buffers that
+//! [`layout`] describes. A program with an [`Abi`] runs as compute, one workgroup for each group,
+//! with the registers that the hardware would give its waves, and its exports go to a buffer. A
+//! last stage whose lanes are independent can instead be a host vertex shader with a [`Feed`].
 
-/// What such a program starts with and gives.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Abi {}
+mod abi;
+mod emit;
+mod exports;
+mod launch;
+pub mod layout;
+mod records;
+mod rings;
+mod vertex_function;
 
-impl Abi {
-    /// How many waves a workgroup has.
-    pub fn waves(&self) -> u32 {
-        1
-    }
-}
+pub use abi::{Abi, Emits, Exports, Feed, Instancing, Lanes, Role, VertexSgprs};
+pub(crate) use emit::message;
+pub(crate) use exports::export;
+pub(crate) use launch::prologue;
+pub use rings::RingOffset;
+pub(crate) use rings::ring_bindings;
+pub(crate) use vertex_function::{feed, replay};
 
-use crate::lower::Context;
-use crate::{Error, Result};
-
-pub(crate) fn prologue(_cx: &mut Context, _abi: &Abi) -> Result<()> {
-    Err(Error::unsupported("geometry"))
-}
-
-pub(crate) use prologue as epilogue;
-
-pub(crate) fn export(cx: &mut Context, abi: &Abi, _export: &crate::isa::Export) -> Result<()> {
-    prologue(cx, abi)
-}
-
-pub(crate) fn message(cx: &mut Context, abi: &Abi, _message: u16) -> Result<()> {
-    prologue(cx, abi)
+pub(crate) fn epilogue(_: &mut crate::lower::Context, _: &Abi) -> crate::Result<()> {
+    Ok(())
 }

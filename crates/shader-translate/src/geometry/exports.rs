@@ -1,0 +1,26 @@
+//! Exports, which go to buffers.
+
+use super::layout::Buffer;
+use super::{Abi, Role, records};
+use crate::isa::{Export, ExportTarget};
+use crate::lower::Context;
+use crate::{Error, Result, stage};
+
+/// Lowers EXP.
+pub(crate) fn export(cx: &mut Context, abi: &Abi, export: &Export) -> Result<()> {
+    let (Role::Primitive { exports, .. } | Role::Vertex { exports, .. }) = abi.role else {
+        return Err(Error::unsupported("an export from a stage that is not the last before the rasteriser"));
+    };
+    let (thread, exec) = (records::global_thread(cx), cx.exec());
+    if export.target == ExportTarget::Primitive {
+        let (offset, primitive) = (cx.mul_imm(thread, 4), cx.vgpr(export.sources[0]));
+        records::store(cx, Buffer::ExportedPrimitives, offset, exec, &[primitive]);
+    } else if let Some((_, place)) = exports.places().find(|&(target, _)| target == export.target) {
+        let given = stage::float_components(cx, export);
+        let components = [0, 1, 2, 3].map(|n| given[n].unwrap_or_else(|| cx.f32(if n == 3 { 1.0 } else { 0.0 })));
+        let place = cx.u32(place);
+        let offset = records::scaled(cx, thread, exports.bytes(), place);
+        records::store(cx, Buffer::Exports, offset, exec, &components);
+    }
+    Ok(())
+}

@@ -1,0 +1,55 @@
+//! Host vertex shaders that draw from groups.
+
+use super::layout::{Buffer, GROUP_LANES, word};
+use super::records::{self, StreamoutSgprs, set_sgprs, set_vgprs};
+use super::{Exports, Feed, Lanes};
+use crate::ir::{Input, Value};
+use crate::lower::Context;
+use crate::stage::{self, Expansion, Launch, VertexStage};
+
+/// Hands the host the exports that a program stored when it ran as compute.
+pub(crate) fn replay(cx: &mut Context, stage: &VertexStage, host_vertex: Value) {
+    let (exports, vertex, all) = (Exports::used_by(&stage.outputs), slot(cx, stage, host_vertex), cx.bool(true));
+    for (target, place) in exports.places() {
+        let place = cx.u32(place);
+        let offset = records::scaled(cx, vertex, exports.bytes(), place);
+        let components = records::load::<4>(cx, Buffer::Exports, offset, all);
+        stage::export_vertex(cx, &stage.outputs, target, components.map(Some), all);
+    }
+}
+
+/// Replaces the registers that a vertex shader would get from the host with those of a group's vertex.
+pub(crate) fn feed(cx: &mut Context, stage: &VertexStage, feed: Feed, host_vertex: Value) {
+    let (vertex, all, zero) = (slot(cx, stage, host_vertex), cx.bool(true), cx.u32(0));
+    let record = records::record(cx, Buffer::Vertices, vertex, all);
+    let group = cx.shr_imm(vertex, GROUP_LANES.ilog2());
+    let [_, _, hull_group, stream] = records::record(cx, Buffer::Headers, group, all);
+    if feed.lanes == Lanes::Points {
+        records::share_lds(cx, hull_group);
+    }
+    let vgprs = records::vertex_vgprs(cx, feed.lanes, record);
+    if matches!(stage.launch, Launch::Ngg { .. }) {
+        let address = [0, 1].map(|half| cx.input(Input::UserData((word::USER_DATA_ADDRESS + half) as u8)));
+        let patches = records::ring_offset(cx, word::PATCH_SLOT, hull_group);
+        set_sgprs(cx, 0, &address);
+        set_sgprs(cx, 4, &[patches]);
+        set_vgprs(cx, 5, &vgprs);
+    } else {
+        let config = if feed.lanes == Lanes::Emitted { cx.shl_imm(stream, 24) } else { zero };
+        let streamout = StreamoutSgprs { config, write_index: zero, offsets: [zero; 4] };
+        let mut sgprs = records::vertex_sgprs(cx, feed.sgprs, streamout, hull_group);
+        sgprs.push(cx.input(Input::ScratchOffset));
+        set_sgprs(cx, stage.user_sgprs, &sgprs);
+        set_vgprs(cx, 0, &vgprs);
+    }
+}
+
+/// The place of a host's vertex among those of all groups.
+fn slot(cx: &mut Context, stage: &VertexStage, host_vertex: Value) -> Value {
+    if stage.expansion != Expansion::Rectangles {
+        return host_vertex;
+    }
+    let (offset, all) = (cx.mul_imm(host_vertex, 4), cx.bool(true));
+    let [slot] = records::load(cx, Buffer::Indices, offset, all);
+    slot
+}
