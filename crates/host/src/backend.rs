@@ -16,7 +16,7 @@ use crate::recorder::Recorder;
 use crate::recording::Recording;
 use crate::shaders::Shaders;
 use crate::vk::{Device, PipelineCache};
-use crate::{Error, HostDevice, Result};
+use crate::{Error, HostDevice, HostStatistics, Result};
 
 /// How a [`HostBackend`] works.
 #[derive(Clone, Debug)]
@@ -108,6 +108,16 @@ impl HostBackend {
         let shared = Arc::new(Shared(Mutex::new(engine)));
         memory.attach(Arc::downgrade(&shared) as _);
         Ok(Self { shared })
+    }
+
+    /// What the backend has asked of the host so far.
+    pub fn statistics(&self) -> HostStatistics {
+        let recorder = &self.shared.0.lock().recorder;
+        HostStatistics {
+            translations: recorder.shaders.compiler().translated(),
+            device_bytes: recorder.cx.device().allocated_bytes(),
+            ..recorder.cx.statistics
+        }
     }
 
     /// Records between two of the command processor's batches. `record` may be called again: see

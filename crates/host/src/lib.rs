@@ -9,6 +9,7 @@
 //! `draw` and `geometry` record operations for the `backend`.
 
 mod backend;
+mod compile;
 mod compute;
 mod context;
 mod draw;
@@ -20,11 +21,13 @@ mod recorder;
 mod recording;
 mod residency;
 mod shaders;
+mod statistics;
 mod transfer;
 mod vk;
 
 pub use backend::{HostBackend, HostOptions};
 pub use error::Error;
+pub use statistics::HostStatistics;
 pub use vk::{AdapterInfo, HostDevice, RawHandles, adapters};
 /// The version of wgpu whose device and queue a [`HostDevice`] shares.
 pub use wgpu;

@@ -4,7 +4,6 @@
 use cp::memory::Span;
 
 use crate::Result;
-use crate::compute::ComputePipelines;
 use crate::context::Context;
 use crate::image::Images;
 use crate::recording::{Reach, Uses};
@@ -18,7 +17,6 @@ pub(crate) struct Recorder {
     pub cx: Context,
     pub images: Images,
     pub shaders: Shaders,
-    pub compute: ComputePipelines,
 }
 
 impl Recorder {

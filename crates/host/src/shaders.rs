@@ -1,68 +1,42 @@
 //! Guest programs as host shaders, and the arguments of one run.
 
-use std::hash::{Hash, Hasher};
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use ash::vk::{PhysicalDeviceType, PipelineBindPoint, TRUE};
+use ash::vk::PipelineBindPoint;
 use cp::memory::Span;
 use cp::{Arenas, Arguments};
-use rustc_hash::{FxHashMap, FxHasher};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use shader_translate::abi::{self, DeviceBuffer};
 use shader_translate::trace::Binding;
-use shader_translate::{Capabilities, Options, Program, Translation};
+use shader_translate::Program;
 use smallvec::SmallVec;
 
 use crate::Result;
+use crate::compile::{Compiler, Wanted};
 use crate::context::Context;
 use crate::image::ImageBindings;
 use crate::recorder::Recorder;
 use crate::recording::{Access, Uses};
-use crate::vk::{Device, PipelineLayout, ShaderModule};
+use crate::vk::PipelineLayout;
 
-/// One variant of a guest program, ready for pipelines.
-pub(crate) struct Shader {
-    /// No other shader of this backend has it, so it can stand for the shader in a key.
-    pub id: u64,
-    pub program: Arc<Program>,
-    pub translation: Translation,
-    pub module: ShaderModule,
-    may_fault: bool,
-    specialisation: Box<[u32]>,
-    images: Box<[u32]>,
-    aligned_bindings: u64,
-}
+pub(crate) use crate::compile::Shader;
 
-/// The shaders that have been translated.
+/// The command processor's own way to the [`Compiler`]'s shaders, with no lock and no allocation.
 pub(crate) struct Shaders {
-    device: Arc<Device>,
-    capabilities: Capabilities,
-    /// By a hash of the program's address and the options.
-    variants: FxHashMap<u64, SmallVec<[Arc<Shader>; 1]>>,
-    made: u64,
-}
-
-fn capabilities(device: &Device) -> Capabilities {
-    let (features, properties) = (device.features(), device.properties());
-    Capabilities {
-        subgroup_size: properties.v11.subgroup_size,
-        workgroup_memory_bytes: device.limits().max_compute_shared_memory_size,
-        workgroup_invocations: device.limits().max_compute_work_group_invocations,
-        float64: features.core.shader_float64 == TRUE,
-        buffer_atomics_64: features.v12.shader_buffer_int64_atomics == TRUE,
-        preserves_special_floats: properties.v12.shader_signed_zero_inf_nan_preserve_float32 == TRUE
-            && properties.v12.shader_signed_zero_inf_nan_preserve_float64 == TRUE,
-        preserves_denormals: properties.v12.shader_denorm_preserve_float32 == TRUE,
-        software: properties.core.device_type == PhysicalDeviceType::CPU,
-    }
+    compiler: Arc<Compiler>,
+    by_hash: FxHashMap<u64, Arc<Shader>>,
 }
 
 impl Shaders {
-    pub(crate) fn new(device: Arc<Device>) -> Self {
-        Self { capabilities: capabilities(&device), device, variants: FxHashMap::default(), made: 0 }
+    const MOST: usize = 1 << 15;
+
+    pub(crate) fn new(compiler: Arc<Compiler>) -> Self {
+        Self { compiler, by_hash: FxHashMap::default() }
     }
 
-    pub(crate) fn capabilities(&self) -> &Capabilities {
-        &self.capabilities
+    pub(crate) fn compiler(&self) -> &Arc<Compiler> {
+        &self.compiler
     }
 
     /// The variant of `program` that `arguments` need. `images` are the words of its images.
@@ -74,36 +48,16 @@ impl Shaders {
         arenas: &Arenas,
         images: &[u32],
     ) -> Result<Arc<Shader>> {
-        let specialisation = arguments.traced.specialisation.of(&arenas.trace.specialisation);
-        let bindings = arguments.traced.bindings.of(&arenas.trace.bindings);
-        let aligned = |binding: &Binding| DeviceBuffer { address: binding.address, size: binding.size }.is_aligned();
-        let aligned_bindings =
-            bindings.iter().take(64).rev().fold(0, |bits, binding| bits << 1 | u64::from(aligned(binding)));
-        let mut hasher = FxHasher::default();
-        (Arc::as_ptr(program), specialisation, images, aligned_bindings).hash(&mut hasher);
-        let bucket = self.variants.entry(hasher.finish()).or_default();
-        let known = bucket.iter().find(|shader| {
-            Arc::ptr_eq(&shader.program, program)
-                && (&*shader.specialisation, &*shader.images, shader.aligned_bindings)
-                    == (specialisation, images, aligned_bindings)
-        });
-        if let Some(shader) = known {
+        let wanted = Wanted::new(program, arguments, arenas, images);
+        let hash = FxBuildHasher.hash_one(wanted);
+        if let Some(shader) = self.by_hash.get(&hash).filter(|shader| shader.variant.wanted() == wanted) {
             return Ok(shader.clone());
         }
-        let options = Options { capabilities: self.capabilities, specialisation, images, aligned_bindings };
-        let translation = tracing::debug_span!("translate").in_scope(|| program.translate(&options))?;
-        self.made += 1;
-        let shader = Arc::new(Shader {
-            id: self.made,
-            program: program.clone(),
-            module: ShaderModule::new(&self.device, &translation.spirv)?,
-            may_fault: translation.arguments.may_fault(),
-            translation,
-            specialisation: specialisation.into(),
-            images: images.into(),
-            aligned_bindings,
-        });
-        bucket.push(shader.clone());
+        let shader = self.compiler.shader(&wanted.to_owned())?;
+        if self.by_hash.len() >= Self::MOST {
+            self.by_hash.clear();
+        }
+        self.by_hash.insert(hash, shader.clone());
         Ok(shader)
     }
 }

@@ -1,1 +1,5 @@
-//! The order of host work.
+//! The host runs work in the guest's order, whatever way that work takes to memory.
+
+mod dispatches;
+mod hazards;
+mod machine;

@@ -7,29 +7,20 @@ use std::sync::Arc;
 use ash::vk::PipelineBindPoint;
 use cp::memory::Span;
 use cp::{Arenas, Dispatch, Groups};
-use rustc_hash::FxHashMap;
 use shader_translate::abi::Workspace;
 
 use crate::Result;
+use crate::compile::ComputePipeline;
 use crate::image::ImageBindings;
 use crate::recorder::Recorder;
 use crate::recording::{Access, GRID_TOO_LARGE, Uses};
 use crate::shaders::{Bound, Shader};
-use crate::vk::{Descriptor, Pipeline, PipelineLayout, Slice};
+use crate::vk::{Descriptor, PipelineLayout, Slice};
 
 /// A dispatch is cut into pieces whose workspaces stay under this size.
 const WORKSPACE_BYTES: u64 = 32 << 20;
 /// A grid that only the device knows may be at least this wide.
 const INDIRECT_WIDTH: u32 = 1 << 20;
-
-pub(crate) struct ComputePipeline {
-    pipeline: Pipeline,
-    layout: PipelineLayout,
-}
-
-/// Pipelines by [`Shader::id`].
-#[derive(Default)]
-pub(crate) struct ComputePipelines(FxHashMap<u64, Arc<ComputePipeline>>);
 
 impl Recorder {
     /// Records one of the guest's dispatches.
@@ -170,20 +161,12 @@ impl Recorder {
 
     #[inline]
     fn compute_pipeline(&mut self, shader: &Shader, images: &ImageBindings) -> Result<Arc<ComputePipeline>> {
-        if let Some(known) = self.compute.0.get(&shader.id) {
-            return Ok(known.clone());
-        }
-        let _span = tracing::debug_span!("compile").entered();
-        let layout = self.guest_layout(images)?;
-        let subgroup_size = shader.translation.full_subgroups.then_some(self.shaders.capabilities().subgroup_size);
-        let pipeline = Pipeline::compute(&self.cx.pipeline_cache, &layout, &shader.module, c"main", subgroup_size)?;
-        Ok(self.compute.0.entry(shader.id).or_insert(Arc::new(ComputePipeline { pipeline, layout })).clone())
+        let (compiler, cache) = (self.shaders.compiler(), &mut self.images);
+        compiler.compute_pipeline(shader, || compiler.layout(cache.set_layout(compiler.device(), images)?.as_deref()))
     }
 
     /// The layout of a guest pipeline whose shaders use these images.
     pub(crate) fn guest_layout(&mut self, images: &ImageBindings) -> Result<PipelineLayout> {
-        let set = self.images.set_layout(self.cx.device(), images)?;
-        let sets: Vec<_> = [self.cx.argument_layout()].into_iter().chain(set.as_deref()).collect();
-        Ok(PipelineLayout::new(self.cx.device(), &sets)?)
+        self.shaders.compiler().layout(self.images.set_layout(self.cx.device(), images)?.as_deref())
     }
 }

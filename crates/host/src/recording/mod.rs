@@ -20,7 +20,7 @@ pub(crate) use flight::{GRID_TOO_LARGE, HostFence};
 pub(crate) use uses::{Access, Reach, Resource, Uses};
 
 use crate::vk::{ArgumentSet, Buffer, Commands, Device, PipelineLayout, SetLayout, Slice, Submitted};
-use crate::{HostOptions, Result};
+use crate::{HostOptions, HostStatistics, Result};
 use checker::Checker;
 use flight::{Flight, Frame};
 use hazards::Accesses;
@@ -39,9 +39,10 @@ struct Pass {
 }
 
 pub(crate) struct Recording {
+    pub statistics: HostStatistics,
     device: Arc<Device>,
     flight: Arc<Flight>,
-    argument_layout: SetLayout,
+    argument_layout: Arc<SetLayout>,
     /// `None` until something is recorded.
     frame: Option<Frame>,
     /// The command buffer for work outside a pass.
@@ -64,8 +65,9 @@ impl Recording {
     pub(crate) fn new(device: Arc<Device>, options: &HostOptions) -> Result<Self, crate::Error> {
         Ok(Self {
             flight: Arc::new(Flight::new(device.clone())),
-            argument_layout: SetLayout::arguments(&device)?,
+            argument_layout: Arc<SetLayout>::arguments(&device)?,
             device,
+            statistics: HostStatistics::default(),
             frame: None,
             outside: 0,
             pass: None,
@@ -181,6 +183,7 @@ impl Recording {
         if opens {
             let buffer = self.frame()?.pool.begin()?;
             self.pass = Some(Pass { buffer, needs_barrier: false, epilogue: None });
+            self.statistics.passes += 1;
             open(self.pass_commands());
             self.join_pass(Uses::new().append(uses).append(attachments));
         } else {
@@ -232,6 +235,7 @@ impl Recording {
 
     /// Orders all work so far in [`commands`](Self::commands) before all that follows there.
     pub(crate) fn barrier(&mut self) {
+        self.statistics.barriers += 1;
         if !self.omits_barriers {
             self.commands().barrier();
         }
@@ -331,6 +335,7 @@ impl Recording {
         self.ordered.clear();
         self.unordered.clear();
         self.operations = 0;
+        self.statistics.submissions += 1;
         let checked = self.checker.as_mut().map_or(Ok(()), |checker| checker.finish(frame.pool.barriers()));
         let submitted = self.device.submit(&mut frame.pool)?;
         self.latest = Some((submitted.clone(), false));

@@ -49,6 +49,7 @@ impl Residency {
                 recording.commands().copy(slice, place);
             }
             recording.finish()?;
+            recording.statistics.fetches += 1;
             for (&(span, _), place) in parts.iter().zip(&places) {
                 take(span, &buffer.bytes()[place.offset() as usize..][..place.len() as usize]);
             }

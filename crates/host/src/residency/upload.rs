@@ -53,6 +53,7 @@ impl Residency {
             }
         }
         for span in copied.iter() {
+            recording.statistics.uploaded_bytes += span.len();
             if span.len() > TRANSFER_BYTES && recording.is_independent(&overwriting(span)) {
                 pieces(span, TRANSFER_BYTES).try_for_each(|piece| self.copy_at_once(recording, piece, part(piece)))?;
             } else {

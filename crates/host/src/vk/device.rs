@@ -156,6 +156,10 @@ impl Device {
         &self.properties().core.limits
     }
 
+    pub(crate) fn allocated_bytes(&self) -> u64 {
+        self.allocator.lock().capacity()
+    }
+
     pub(super) fn raw_instance(&self) -> &ash::Instance {
         &self.host.opened.raw_instance
     }

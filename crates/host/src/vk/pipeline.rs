@@ -66,6 +66,19 @@ impl PipelineCache {
         Ok(Self(Owned::new(device, unsafe { device.raw.create_pipeline_cache(&info, None) }?)))
     }
 
+    /// How many bytes [`save`](Self::save) would give.
+    pub(crate) fn len(&self) -> Result<usize> {
+        let (api, mut len) = (&self.device().raw, 0);
+        // SAFETY: the cache is the device's, and with no room given the call only writes the size.
+        unsafe { (api.fp_v1_0().get_pipeline_cache_data)(api.handle(), self.raw(), &mut len, std::ptr::null_mut()) }.result()?;
+        Ok(len)
+    }
+
+    pub(crate) fn merge(&mut self, other: &Self) -> Result<()> {
+        // SAFETY: both are the device's, and `&mut self` keeps other threads off the destination.
+        Ok(unsafe { self.device().raw.merge_pipeline_caches(self.raw(), &[other.raw()]) }?)
+    }
+
     pub(crate) fn save(&self) -> Result<Vec<u8>> {
         // SAFETY: the cache is the device's.
         Ok(unsafe { self.device().raw.get_pipeline_cache_data(self.raw()) }?)

@@ -1,0 +1,193 @@
+//! Making shaders and pipelines, on any thread, and keeping them between runs.
+
+mod ahead;
+mod disk;
+mod memo;
+mod variant;
+mod workers;
+
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::Arc;
+
+use ash::vk::{PhysicalDeviceType, TRUE};
+use shader_translate::{Capabilities, Program, Translation};
+
+pub(crate) use ahead::Ahead;
+pub(crate) use memo::Memo;
+pub(crate) use variant::{Variant, Wanted};
+
+use crate::vk::{Device, Pipeline, PipelineCache, PipelineLayout, SetLayout, ShaderModule};
+use crate::{Error, Result};
+use disk::Disk;
+
+/// The most that the cache takes on disk.
+const DISK_BYTES: u64 = 1 << 30;
+/// The driver's cache is one file that every start reads, so past this size it starts again.
+const PIPELINE_BYTES: usize = 256 << 20;
+
+/// One variant of a guest program, ready for pipelines.
+pub(crate) struct Shader {
+    /// No other shader of this backend has it, so it can stand for the shader in a key.
+    pub id: u64,
+    pub variant: Variant,
+    pub translation: Translation,
+    pub module: ShaderModule,
+    pub may_fault: bool,
+    compute: Memo<(), ComputePipeline>,
+}
+
+impl Shader {
+    pub(crate) fn program(&self) -> &Arc<Program> {
+        &self.variant.program
+    }
+}
+
+pub(crate) struct ComputePipeline {
+    pub pipeline: Pipeline,
+    pub layout: PipelineLayout,
+}
+
+pub(crate) struct Compiler {
+    cache: Arc<PipelineCache>,
+    argument_layout: Arc<SetLayout>,
+    capabilities: Capabilities,
+    shaders: Memo<Variant, Shader>,
+    made: AtomicU64,
+    translated: AtomicU64,
+    disk: Option<Disk>,
+    /// The size of the driver's cache when it was last read or written.
+    saved_bytes: AtomicUsize,
+}
+
+fn capabilities(device: &Device) -> Capabilities {
+    let (features, properties) = (device.features(), device.properties());
+    Capabilities {
+        subgroup_size: properties.v11.subgroup_size,
+        workgroup_memory_bytes: device.limits().max_compute_shared_memory_size,
+        workgroup_invocations: device.limits().max_compute_work_group_invocations,
+        float64: features.core.shader_float64 == TRUE,
+        buffer_atomics_64: features.v12.shader_buffer_int64_atomics == TRUE,
+        preserves_special_floats: properties.v12.shader_signed_zero_inf_nan_preserve_float32 == TRUE
+            && properties.v12.shader_signed_zero_inf_nan_preserve_float64 == TRUE,
+        preserves_denormals: properties.v12.shader_denorm_preserve_float32 == TRUE,
+        software: properties.core.device_type == PhysicalDeviceType::CPU,
+    }
+}
+
+/// The name of the file for the pipelines of this adapter and driver.
+fn pipelines_file(device: &Device) -> String {
+    let adapter = &device.properties().core;
+    let driver = u128::from_be_bytes(adapter.pipeline_cache_uuid);
+    format!("pipelines-{:04x}-{:04x}-{driver:032x}", adapter.vendor_id, adapter.device_id)
+}
+
+impl Compiler {
+    pub(crate) fn new(device: &Arc<Device>, argument_layout: Arc<SetLayout>, folder: Option<&Path>) -> Result<Self, Error> {
+        // Old files are deleted, so they are kept apart from whatever else the folder holds.
+        let disk = folder.map(|folder| Disk::new(folder.join("compiled")));
+        let saved = disk.as_ref().and_then(|disk| disk.load(&pipelines_file(device)));
+        let saved = saved.filter(|saved| saved.len() <= PIPELINE_BYTES).unwrap_or_default();
+        let cache = PipelineCache::new(device, &saved)?;
+        Ok(Self {
+            saved_bytes: AtomicUsize::new(cache.len()?),
+            cache: Arc::new(cache),
+            argument_layout,
+            capabilities: capabilities(device),
+            shaders: Memo::default(),
+            made: AtomicU64::new(0),
+            translated: AtomicU64::new(0),
+            disk,
+        })
+    }
+
+    pub(crate) fn device(&self) -> &Arc<Device> {
+        self.cache.device()
+    }
+
+    pub(crate) fn cache(&self) -> &Arc<PipelineCache> {
+        &self.cache
+    }
+
+    pub(crate) fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+
+    /// How many shaders have been made.
+    pub(crate) fn made(&self) -> u64 {
+        self.made.load(Ordering::Relaxed)
+    }
+
+    /// How many of them were not found on disk.
+    pub(crate) fn translated(&self) -> u64 {
+        self.translated.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn shader(&self, variant: &Variant) -> Result<Arc<Shader>> {
+        self.shaders.get(variant, || {
+            let translation = self.translation(variant)?;
+            Ok(Shader {
+                id: self.made.fetch_add(1, Ordering::Relaxed),
+                variant: variant.clone(),
+                module: ShaderModule::new(self.device(), &translation.spirv)?,
+                may_fault: translation.arguments.may_fault(),
+                translation,
+                compute: Memo::default(),
+            })
+        })
+    }
+
+    fn translation(&self, variant: &Variant) -> Result<Translation> {
+        let _span = tracing::debug_span!("translate").entered();
+        self.translated.fetch_add(1, Ordering::Relaxed);
+        Ok(variant.program.translate(&variant.wanted().options(self.capabilities))?)
+    }
+
+    /// The layout of a guest pipeline, with the set of its images if it has any.
+    pub(crate) fn layout(&self, images: Option<&SetLayout>) -> Result<PipelineLayout> {
+        let sets: Vec<_> = [&*self.argument_layout].into_iter().chain(images).collect();
+        Ok(PipelineLayout::new(self.device(), &sets)?)
+    }
+
+    /// The pipeline of a shader that runs as compute. `layout` is called if it has none yet.
+    #[inline]
+    pub(crate) fn compute_pipeline(
+        &self,
+        shader: &Shader,
+        layout: impl FnOnce() -> Result<PipelineLayout>,
+    ) -> Result<Arc<ComputePipeline>> {
+        shader.compute.get(&(), || {
+            let _span = tracing::debug_span!("compile").entered();
+            let layout = layout()?;
+            let subgroup_size = shader.translation.full_subgroups.then_some(self.capabilities.subgroup_size);
+            let pipeline = Pipeline::compute(&self.cache, &layout, &shader.module, c"main", subgroup_size)?;
+            Ok(ComputePipeline { pipeline, layout })
+        })
+    }
+
+    /// Writes the driver's cache if it has grown, together with what other processes have saved.
+    fn save(&self) {
+        let Some(disk) = &self.disk else { return };
+        let write = || -> Result<(), Error> {
+            let bytes = self.cache.len()?;
+            if self.saved_bytes.swap(bytes, Ordering::Relaxed) != bytes {
+                let name = pipelines_file(self.device());
+                let theirs = disk.load(&name).filter(|saved| saved.len() <= PIPELINE_BYTES).unwrap_or_default();
+                let mut all = PipelineCache::new(self.device(), &theirs)?;
+                all.merge(&self.cache)?;
+                disk.store(&name, &all.save()?);
+                disk.trim(DISK_BYTES);
+            }
+            Ok(())
+        };
+        if let Err(error) = write() {
+            tracing::warn!(%error, "the driver's pipelines could not be saved");
+        }
+    }
+}
+
+impl Drop for Compiler {
+    fn drop(&mut self) {
+        self.save();
+    }
+}

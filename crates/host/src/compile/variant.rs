@@ -1,0 +1,98 @@
+//! What chooses the SPIR-V of a program.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use cp::{Arenas, Arguments};
+use shader_translate::abi::DeviceBuffer;
+use shader_translate::trace::Binding;
+use shader_translate::{Capabilities, Options, Program};
+
+/// A program and its options, borrowed from a batch.
+#[derive(Clone, Copy)]
+pub(crate) struct Wanted<'a> {
+    program: &'a Arc<Program>,
+    specialisation: &'a [u32],
+    images: &'a [u32],
+    aligned_bindings: u64,
+}
+
+impl<'a> Wanted<'a> {
+    /// The variant of `program` that `arguments` need. `images` are the words of its images.
+    #[inline]
+    pub(crate) fn new(program: &'a Arc<Program>, arguments: &Arguments, arenas: &'a Arenas, images: &'a [u32]) -> Self {
+        let bindings = arguments.traced.bindings.of(&arenas.trace.bindings);
+        let aligned = |binding: &Binding| DeviceBuffer { address: binding.address, size: binding.size }.is_aligned();
+        Self {
+            program,
+            specialisation: arguments.traced.specialisation.of(&arenas.trace.specialisation),
+            images,
+            aligned_bindings: bindings.iter().take(64).rev().fold(0, |bits, next| bits << 1 | u64::from(aligned(next))),
+        }
+    }
+
+    pub(crate) fn to_owned(self) -> Variant {
+        Variant {
+            program: self.program.clone(),
+            specialisation: self.specialisation.into(),
+            images: self.images.into(),
+            aligned_bindings: self.aligned_bindings,
+        }
+    }
+
+    pub(super) fn options(self, capabilities: Capabilities) -> Options<'a> {
+        let Self { specialisation, images, aligned_bindings, .. } = self;
+        Options { capabilities, specialisation, images, aligned_bindings }
+    }
+
+    /// Programs are interned by content, so their addresses tell them apart.
+    #[inline]
+    fn identity(self) -> (*const Program, u64, &'a [u32], &'a [u32]) {
+        (Arc::as_ptr(self.program), self.aligned_bindings, self.specialisation, self.images)
+    }
+}
+
+impl PartialEq for Wanted<'_> {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Hash for Wanted<'_> {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.identity().hash(hasher);
+    }
+}
+
+/// A [`Wanted`] that lasts.
+#[derive(Clone)]
+pub(crate) struct Variant {
+    pub program: Arc<Program>,
+    specialisation: Box<[u32]>,
+    images: Box<[u32]>,
+    aligned_bindings: u64,
+}
+
+impl Variant {
+    #[inline]
+    pub(crate) fn wanted(&self) -> Wanted<'_> {
+        let Self { program, specialisation, images, aligned_bindings } = self;
+        Wanted { program, specialisation, images, aligned_bindings: *aligned_bindings }
+    }
+}
+
+impl PartialEq for Variant {
+    fn eq(&self, other: &Self) -> bool {
+        self.wanted() == other.wanted()
+    }
+}
+
+impl Eq for Variant {}
+
+impl Hash for Variant {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.wanted().hash(hasher);
+    }
+}

@@ -1,0 +1,158 @@
+//! The device's copies of guest memory, through copies and fills alone.
+
+use std::sync::Arc;
+
+use cp::memory::{Memory, PAGE, Span};
+use cp::{Arenas, Backend, Batch, Operation};
+use host::{Error, HostBackend, HostDevice, HostOptions};
+
+struct Bench {
+    memory: Arc<Memory>,
+    backend: HostBackend,
+}
+
+impl Bench {
+    fn new() -> Self {
+        let memory = Arc::new(Memory::new());
+        let mut options = HostOptions::default();
+        (options.cache_folder, options.check_ordering) = (None, true);
+        let backend = HostBackend::new(HostDevice::open(None).unwrap(), memory.clone(), &options).unwrap();
+        Self { memory, backend }
+    }
+
+    fn run(&mut self, operation: Operation) {
+        self.backend.run(&Batch { operations: &[operation], arenas: &Arenas::default(), first: 0 }).unwrap();
+    }
+
+    fn finish(&mut self) {
+        self.backend.flush().unwrap().into_iter().for_each(|fence| fence.wait().unwrap());
+    }
+
+    fn read(&self, span: Span) -> Vec<u8> {
+        let mut bytes = vec![0; span.len() as usize];
+        self.memory.read(span.start, &mut bytes).unwrap();
+        bytes
+    }
+}
+
+#[test]
+fn an_adapter_that_is_not_there_is_refused_with_the_names_of_those_that_are() {
+    let Err(Error::NoSuchAdapter { found, .. }) = HostDevice::open(Some("no such adapter")) else { panic!() };
+    assert_eq!(found, host::adapters().into_iter().map(|adapter| adapter.name).collect::<Vec<_>>());
+    assert_eq!(HostDevice::open(Some(&found[0].to_uppercase())).unwrap().info().name, found[0]);
+}
+
+#[test]
+fn copies_fills_writes_and_mappings_in_any_order_give_the_serial_result() {
+    const PAGES: u64 = 12;
+    for seed in 0..8 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut bench = Bench::new();
+        // `None` is a hole, which reads zero and drops writes.
+        let mut model = vec![None::<u8>; (PAGES * PAGE) as usize];
+        for step in 0..400 {
+            let len = if random.bool() { random.u64(1..40) } else { random.u64(1..3 * PAGE) };
+            let mut somewhere = || Span::new(random.u64(0..=PAGES * PAGE - len), len);
+            let (to, from) = (somewhere(), somewhere());
+            let range = |span: Span| span.offsets_from(0.into());
+            let mapped = model[range(to)].iter().all(Option::is_some);
+            let written: Vec<u8> = match random.u8(0..16) {
+                0..=2 => {
+                    bench.memory.map(to.aligned(PAGE)).unwrap();
+                    model[range(to.aligned(PAGE))].fill(Some(0));
+                    continue;
+                }
+                3 => {
+                    bench.memory.unmap(to);
+                    model[range(to.aligned(PAGE))].fill(None);
+                    continue;
+                }
+                4 => {
+                    bench.backend.flush().unwrap();
+                    continue;
+                }
+                5..=6 if mapped => {
+                    let expected: Vec<u8> = model[range(to)].iter().flatten().copied().collect();
+                    assert!(bench.read(to) == expected, "seed {seed}, step {step}");
+                    continue;
+                }
+                7..=8 if mapped => {
+                    let bytes: Vec<u8> = (0..len).map(|_| random.u8(..)).collect();
+                    bench.memory.write(to.start, &bytes).unwrap();
+                    bytes
+                }
+                9..=11 => {
+                    let value = random.u32(..);
+                    bench.run(Operation::Fill { to, value });
+                    value.to_le_bytes().into_iter().cycle().take(len as usize).collect()
+                }
+                _ => {
+                    bench.run(Operation::Copy { to, from: from.start });
+                    model[range(from)].iter().map(|byte| byte.unwrap_or(0)).collect()
+                }
+            };
+            model[range(to)].iter_mut().zip(written).for_each(|(old, new)| *old = old.and(Some(new)));
+        }
+        bench.finish();
+    }
+}
+
+#[test]
+fn a_heap_of_sixteen_gibibytes_works_with_a_buffer_across_every_seam() {
+    const STEP: u64 = 16 << 20;
+    let mut bench = Bench::new();
+    bench.memory.map(Span::new(0, 16 << 30)).unwrap();
+    let seams = || (1..24).chain([1023]).map(|seam| (Span::new(seam * STEP - 8, 16), seam as u8));
+    for (to, byte) in seams() {
+        bench.run(Operation::Fill { to, value: u32::from_le_bytes([byte; 4]) });
+    }
+    for (span, byte) in seams() {
+        assert_eq!(bench.read(span), [byte; 16]);
+    }
+}
+
+#[test]
+fn a_span_larger_than_the_transfer_buffer_goes_up_and_comes_back() {
+    let mut bench = Bench::new();
+    let (from, to) = (Span::new(1 << 30, 20 << 20), Span::new(2 << 30, 20 << 20));
+    [from, to].into_iter().for_each(|span| bench.memory.map(span).unwrap());
+    let bytes = (0..=250).collect::<Vec<u8>>().repeat(from.len() as usize / 251);
+    bench.memory.write(from.start, &bytes).unwrap();
+    bench.run(Operation::Copy { to, from: from.start });
+    assert!(bench.read(to)[..bytes.len()] == bytes);
+}
+
+#[test]
+fn what_the_device_writes_at_one_address_is_read_at_its_alias() {
+    let mut bench = Bench::new();
+    bench.memory.map(Span::new(0, 2 * PAGE)).unwrap();
+    bench.memory.map_alias(Span::new(1 << 20, PAGE), 0.into()).unwrap();
+    for value in 1..4 {
+        bench.run(Operation::Fill { to: Span::new(0, 4), value });
+        bench.run(Operation::Copy { to: Span::new(PAGE + 4 * u64::from(value), 4), from: (1 << 20).into() });
+    }
+    assert_eq!(bench.memory.read_value(PAGE.into()), Ok([0u32, 1, 2, 3]));
+}
+
+#[test]
+fn threads_fetch_and_write_their_own_bytes_of_a_page_while_the_device_fills_the_rest() {
+    let mut bench = Bench::new();
+    bench.memory.map(Span::new(0, PAGE)).unwrap();
+    let memory = bench.memory.clone();
+    std::thread::scope(|scope| {
+        for own in [64, 68, 72].map(Into::into) {
+            let memory = &memory;
+            scope.spawn(move || {
+                let mut seen = 0;
+                for count in 0..200u32 {
+                    memory.write(own, &count.to_le_bytes()).unwrap();
+                    let filled: u32 = memory.read_value(0.into()).unwrap();
+                    assert!(std::mem::replace(&mut seen, filled) <= filled);
+                    assert_eq!(memory.read_value(own), Ok(count));
+                }
+            });
+        }
+        (1..=500).for_each(|value| bench.run(Operation::Fill { to: Span::new(0, 64), value }));
+    });
+    assert_eq!(memory.read_value(60.into()), Ok([500u32, 199, 199, 199]));
+}
