@@ -7,7 +7,7 @@ use cp::memory::{Fetch, Memory, Span};
 use cp::{Backend, Batch, Cause, Failed, Fence, Operation};
 use parking_lot::Mutex;
 
-use crate::compute::ComputePipelines;
+use crate::compile::{Ahead, Compiler};
 use crate::context::Context;
 use crate::draw::Draws;
 use crate::geometry::Geometry;
@@ -15,7 +15,7 @@ use crate::image::Images;
 use crate::recorder::Recorder;
 use crate::recording::Recording;
 use crate::shaders::Shaders;
-use crate::vk::{Device, PipelineCache};
+use crate::vk::Device;
 use crate::{Error, HostDevice, HostStatistics, Result};
 
 /// How a [`HostBackend`] works.
@@ -91,23 +91,25 @@ impl Fetch for Shared {
 #[derive(Clone)]
 pub struct HostBackend {
     shared: Arc<Shared>,
+    ahead: Arc<Ahead>,
 }
 
 impl HostBackend {
     /// Makes the backend of `memory`, which must not have had one before.
     pub fn new(device: HostDevice, memory: Arc<Memory>, options: &HostOptions) -> Result<Self, Error> {
         let device = Device::new(device)?;
-        let pipeline_cache = Arc::new(PipelineCache::new(&device, &[])?);
+        let recording = Recording::new(device.clone(), options)?;
+        let folder = options.cache_folder.as_deref();
+        let compiler = Arc::new(Compiler::new(&device, recording.argument_layout().clone(), folder)?);
         let recorder = Recorder {
-            cx: Context::new(Recording::new(device.clone(), options)?, memory.clone(), pipeline_cache),
+            cx: Context::new(recording, memory.clone(), compiler.cache().clone())?,
             images: Images::default(),
-            shaders: Shaders::new(device),
-            compute: ComputePipelines::default(),
+            shaders: Shaders::new(compiler.clone()),
         };
         let engine = Engine { recorder, draws: Draws::default(), geometry: Geometry::default() };
         let shared = Arc::new(Shared(Mutex::new(engine)));
         memory.attach(Arc::downgrade(&shared) as _);
-        Ok(Self { shared })
+        Ok(Self { shared, ahead: Arc::new(Ahead::new(compiler)) })
     }
 
     /// What the backend has asked of the host so far.
@@ -131,6 +133,7 @@ impl Backend for HostBackend {
     fn run(&mut self, batch: &Batch<'_>) -> Result<(), Failed> {
         let engine = &mut *self.shared.0.lock();
         engine.draws.start_batch();
+        let mut made = Some(engine.recorder.shaders.compiler().made());
         let mut index = 0;
         while index < batch.operations.len() {
             let failed = |cause| Failed { index, cause };
@@ -139,6 +142,10 @@ impl Backend for HostBackend {
             }
             engine.recorder.cx.operation = batch.first + index as u64;
             index += engine.record(&batch.operations[index..], batch).map_err(failed)?;
+            // One new shader is a sign of more.
+            if made.take_if(|made| *made != engine.recorder.shaders.compiler().made()).is_some() {
+                self.ahead.look_at(&batch.operations[index..], batch.arenas);
+            }
         }
         Ok(())
     }

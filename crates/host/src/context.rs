@@ -9,24 +9,29 @@ use std::sync::Arc;
 
 use cp::memory::{Memory, Span};
 
-use crate::Result;
+use crate::{Error, Result};
 use crate::kernel::Kernels;
 use crate::recording::{Access, Reach, Recording, Uses};
 use crate::residency::Residency;
-use crate::vk::{Commands, PipelineCache, Slice};
+use crate::vk::{Buffer, Commands, Location, PipelineCache, Slice};
 
 pub(crate) struct Context {
     pub recording: Recording,
     pub residency: Residency,
     pub kernels: Kernels,
     pub pipeline_cache: Arc<PipelineCache>,
+    /// Where shaders send the loads that miss. Nothing writes it.
+    pub zeros: Buffer,
     /// The number of the guest operation that is being recorded, for faults that show later.
     pub operation: u64,
 }
 
 impl Context {
-    pub(crate) fn new(recording: Recording, memory: Arc<Memory>, pipeline_cache: Arc<PipelineCache>) -> Self {
-        Self { recording, residency: Residency::new(memory), kernels: Kernels::default(), pipeline_cache, operation: 0 }
+    pub(crate) fn new(recording: Recording, memory: Arc<Memory>, pipeline_cache: Arc<PipelineCache>) -> Result<Self, Error> {
+        let mut zeros = Buffer::new(recording.device(), Buffer::ALIGNMENT, Location::Shared)?;
+        zeros.bytes_mut().fill(0);
+        let (residency, kernels) = (Residency::new(memory), Kernels::default());
+        Ok(Self { recording, residency, kernels, pipeline_cache, zeros, operation: 0 })
     }
 
     /// Its `read` would fetch, which needs the lock that recording holds.

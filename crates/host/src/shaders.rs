@@ -155,7 +155,7 @@ impl Context {
         let fault_word = if may_fault { self.recording.fault_word(self.operation)?.address() } else { 0 };
         let dwords =
             [0, 1].map(|index| stages.get(index).map_or(0, |stage| stage.shader.translation.arguments.dwords()));
-        let residency = &self.residency;
+        let (residency, zeros) = (&self.residency, self.zeros.whole().address());
         self.recording.bind_argument_blocks(point, layout, dwords, |blocks| {
             for (stage, block) in stages.iter().zip(blocks) {
                 let buffers = stage.bindings.iter().zip(&stage.reached).map(|(binding, &span)| {
@@ -174,6 +174,7 @@ impl Context {
                     bindings: &buffers,
                     system_buffers: stage.system_buffers,
                     page_table: residency.page_table().map_or(0, |root| root.address()),
+                    zeros,
                     fault_word,
                     workspace: stage.workspace,
                     base_group: stage.base_group,

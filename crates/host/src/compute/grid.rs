@@ -46,7 +46,7 @@ mod tests {
                     next += 1;
                 }
             }
-            assert_eq!(next, grid.iter().product());
+            assert_eq!(next, grid.iter().product::<u32>());
         }
     }
 }

@@ -65,7 +65,7 @@ impl Recording {
     pub(crate) fn new(device: Arc<Device>, options: &HostOptions) -> Result<Self, crate::Error> {
         Ok(Self {
             flight: Arc::new(Flight::new(device.clone())),
-            argument_layout: Arc<SetLayout>::arguments(&device)?,
+            argument_layout: Arc::new(SetLayout::arguments(&device)?),
             device,
             statistics: HostStatistics::default(),
             frame: None,
@@ -88,7 +88,7 @@ impl Recording {
     }
 
     /// The layout of set 0 in every guest pipeline.
-    pub(crate) fn argument_layout(&self) -> &SetLayout {
+    pub(crate) fn argument_layout(&self) -> &Arc<SetLayout> {
         &self.argument_layout
     }
 
