@@ -164,7 +164,9 @@ impl Context {
                     }
                     let unreached = span.start.get().wrapping_sub(binding.address);
                     let address = residency.slice(span).address().wrapping_sub(unreached);
-                    DeviceBuffer { address, size: (unreached + span.len()) as u32 }
+                    // Trimming must leave an aligned size aligned. The extra bytes are on the same page.
+                    let end = span.end.get().next_multiple_of(16).wrapping_sub(binding.address);
+                    DeviceBuffer { address, size: end.min(binding.size.into()) as u32 }
                 });
                 let mut buffers: SmallVec<[DeviceBuffer; 8]> = buffers.collect();
                 stage.replaced.iter().for_each(|&(binding, buffer)| buffers[usize::from(binding)] = buffer);
