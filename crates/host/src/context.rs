@@ -9,11 +9,11 @@ use std::sync::Arc;
 
 use cp::memory::{Memory, Span};
 
-use crate::{Error, Result};
 use crate::kernel::Kernels;
 use crate::recording::{Access, Reach, Recording, Uses};
 use crate::residency::Residency;
 use crate::vk::{Buffer, Commands, Location, PipelineCache, Slice};
+use crate::{Error, Result};
 
 pub(crate) struct Context {
     pub recording: Recording,
@@ -27,7 +27,11 @@ pub(crate) struct Context {
 }
 
 impl Context {
-    pub(crate) fn new(recording: Recording, memory: Arc<Memory>, pipeline_cache: Arc<PipelineCache>) -> Result<Self, Error> {
+    pub(crate) fn new(
+        recording: Recording,
+        memory: Arc<Memory>,
+        pipeline_cache: Arc<PipelineCache>,
+    ) -> Result<Self, Error> {
         let mut zeros = Buffer::new(recording.device(), Buffer::ALIGNMENT, Location::Shared)?;
         zeros.bytes_mut().fill(0);
         let (residency, kernels) = (Residency::new(memory), Kernels::default());

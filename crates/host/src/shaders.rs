@@ -7,9 +7,9 @@ use ash::vk::PipelineBindPoint;
 use cp::memory::Span;
 use cp::{Arenas, Arguments};
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use shader_translate::Program;
 use shader_translate::abi::{self, DeviceBuffer};
 use shader_translate::trace::Binding;
-use shader_translate::Program;
 use smallvec::SmallVec;
 
 use crate::Result;

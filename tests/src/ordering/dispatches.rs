@@ -94,3 +94,22 @@ fn after_unbounded_stores_only_the_pages_that_they_reached_are_fetched() {
     assert_eq!(machine.memory().claimed(Span::GUEST).as_slice(), [cell(5000).aligned(PAGE)]);
     assert_eq!(machine.value(cell(5000)), 1);
 }
+
+#[test]
+fn a_warm_start_translates_nothing_and_a_damaged_cache_changes_no_result() {
+    let folder = tempfile::tempdir().unwrap();
+    let translations = || {
+        let machine = Machine::with(|options| options.cache_folder = Some(folder.path().into()));
+        machine.run(Increment.bind(&mut machine.stream(), cell(0), cell(1)).dispatch([1; 3])).unwrap();
+        assert_eq!(machine.value(cell(1)), 1);
+        machine.backend.statistics().translations
+    };
+    assert_eq!([translations(), translations()], [1, 0]);
+    for file in std::fs::read_dir(folder.path().join("compiled")).unwrap() {
+        let path = file.unwrap().path();
+        let mut bytes = std::fs::read(&path).unwrap();
+        bytes.truncate(bytes.len() - 4);
+        std::fs::write(path, bytes).unwrap();
+    }
+    assert_eq!([translations(), translations()], [1, 0]);
+}

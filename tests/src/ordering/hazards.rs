@@ -35,7 +35,9 @@ fn with_the_barriers_removed_the_checker_fails_each_kind_of_hazard() {
     // The first use uploads, which is a hazard of its own.
     assert!(machine.run(&increments(&machine, [(0, 1)])).is_err());
     machine.run(&increments(&machine, [(0, 1), (0, 2)])).unwrap();
-    for (second, words) in [((1, 2), ["a read", "write"]), ((2, 0), ["a write", "read"]), ((2, 1), ["a write", "write"])] {
+    for (second, words) in
+        [((1, 2), ["a read", "write"]), ((2, 0), ["a write", "read"]), ((2, 1), ["a write", "write"])]
+    {
         let fault = machine.run(&increments(&machine, [(0, 1), second])).unwrap_err().to_string();
         assert!(fault.contains(&format!("no barrier orders {}", words[0])) && fault.ends_with(words[1]), "{fault}");
     }
@@ -47,7 +49,8 @@ fn descriptors_pointers_copies_and_the_cpu_all_see_each_other_in_order() {
     // The cells lie on pages of their own, so that unbounded stores mark some pages and not others.
     let spread = |index: u64| cell(index * 1024);
     let machine = Machine::new();
-    let pointers: Vec<_> = (0..CELLS).map(|index| machine.pointer(DATA + 0x8_0000 + 8 * index, spread(index))).collect();
+    let pointers: Vec<_> =
+        (0..CELLS).map(|index| machine.pointer(DATA + 0x8_0000 + 8 * index, spread(index))).collect();
     let mut random = fastrand::Rng::with_seed(11);
     let mut model = [0u32; CELLS as usize];
     for round in 0..30 {
@@ -58,7 +61,9 @@ fn descriptors_pointers_copies_and_the_cpu_all_see_each_other_in_order() {
             let fresh = random.u32(..1000);
             let (_, new) = match random.u8(0..6) {
                 0 | 1 => (Increment.bind(&mut stream, source, target).dispatch([1; 3]), old + 1),
-                2 => (Chase.bind(&mut stream, pointers[from as usize], pointers[to as usize]).dispatch([1; 3]), old + 1),
+                2 => {
+                    (Chase.bind(&mut stream, pointers[from as usize], pointers[to as usize]).dispatch([1; 3]), old + 1)
+                }
                 3 => (stream.copy(target.start.get(), source.start.get(), 4), old),
                 4 => (stream.fill(target.start.get(), fresh, 4), fresh),
                 _ => (stream.write(target.start.get(), &[fresh]), fresh),

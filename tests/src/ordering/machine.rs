@@ -64,9 +64,8 @@ impl Program {
 
     /// Binds the program, for a dispatch to follow.
     pub fn bind(self, stream: &mut Stream, from: Span, to: Span) -> &mut Stream {
-        let raw_buffer = |span: Span| {
-            [span.start.get() as u32, (span.start.get() >> 32) as u32, span.len() as u32, 0x3101_6fac]
-        };
+        let raw_buffer =
+            |span: Span| [span.start.get() as u32, (span.start.get() >> 32) as u32, span.len() as u32, 0x3101_6fac];
         stream.compute_program(self.address(), [1; 3], [from, to].map(raw_buffer).as_flattened())
     }
 }

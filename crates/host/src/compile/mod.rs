@@ -7,8 +7,8 @@ mod variant;
 mod workers;
 
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use ash::vk::{PhysicalDeviceType, TRUE};
 use shader_translate::{Capabilities, Program, Translation};
@@ -83,7 +83,11 @@ fn pipelines_file(device: &Device) -> String {
 }
 
 impl Compiler {
-    pub(crate) fn new(device: &Arc<Device>, argument_layout: Arc<SetLayout>, folder: Option<&Path>) -> Result<Self, Error> {
+    pub(crate) fn new(
+        device: &Arc<Device>,
+        argument_layout: Arc<SetLayout>,
+        folder: Option<&Path>,
+    ) -> Result<Self, Error> {
         // Old files are deleted, so they are kept apart from whatever else the folder holds.
         let disk = folder.map(|folder| Disk::new(folder.join("compiled")));
         let saved = disk.as_ref().and_then(|disk| disk.load(&pipelines_file(device)));
@@ -138,9 +142,17 @@ impl Compiler {
     }
 
     fn translation(&self, variant: &Variant) -> Result<Translation> {
+        let file = self.disk.as_ref().map(|disk| (disk, variant.file_name(self.capabilities)));
+        if let Some(saved) = file.as_ref().and_then(|(disk, name)| Translation::from_bytes(&disk.load(name)?)) {
+            return Ok(saved);
+        }
         let _span = tracing::debug_span!("translate").entered();
         self.translated.fetch_add(1, Ordering::Relaxed);
-        Ok(variant.program.translate(&variant.wanted().options(self.capabilities))?)
+        let translation = variant.program.translate(&variant.wanted().options(self.capabilities))?;
+        if let Some((disk, name)) = file {
+            disk.store(&name, &translation.to_bytes());
+        }
+        Ok(translation)
     }
 
     /// The layout of a guest pipeline, with the set of its images if it has any.
@@ -176,12 +188,14 @@ impl Compiler {
                 let mut all = PipelineCache::new(self.device(), &theirs)?;
                 all.merge(&self.cache)?;
                 disk.store(&name, &all.save()?);
-                disk.trim(DISK_BYTES);
             }
             Ok(())
         };
         if let Err(error) = write() {
             tracing::warn!(%error, "the driver's pipelines could not be saved");
+        }
+        if self.translated() > 0 {
+            disk.trim(DISK_BYTES);
         }
     }
 }

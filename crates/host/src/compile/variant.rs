@@ -6,7 +6,8 @@ use std::sync::Arc;
 use cp::{Arenas, Arguments};
 use shader_translate::abi::DeviceBuffer;
 use shader_translate::trace::Binding;
-use shader_translate::{Capabilities, Options, Program};
+use shader_translate::{Capabilities, Options, Program, SOURCE_HASH};
+use xxhash_rust::xxh3::Xxh3;
 
 /// A program and its options, borrowed from a batch.
 #[derive(Clone, Copy)]
@@ -76,6 +77,15 @@ pub(crate) struct Variant {
 }
 
 impl Variant {
+    /// A name that changes with everything that can change the SPIR-V, the translator included.
+    pub(super) fn file_name(&self, capabilities: Capabilities) -> String {
+        let Self { program, specialisation, images, aligned_bindings } = self;
+        let mut hasher = Xxh3::new();
+        (SOURCE_HASH, program.code(), program.config()).hash(&mut hasher);
+        (capabilities, specialisation, images, aligned_bindings).hash(&mut hasher);
+        format!("shader-{:032x}", hasher.digest128())
+    }
+
     #[inline]
     pub(crate) fn wanted(&self) -> Wanted<'_> {
         let Self { program, specialisation, images, aligned_bindings } = self;

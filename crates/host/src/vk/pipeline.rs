@@ -70,7 +70,8 @@ impl PipelineCache {
     pub(crate) fn len(&self) -> Result<usize> {
         let (api, mut len) = (&self.device().raw, 0);
         // SAFETY: the cache is the device's, and with no room given the call only writes the size.
-        unsafe { (api.fp_v1_0().get_pipeline_cache_data)(api.handle(), self.raw(), &mut len, std::ptr::null_mut()) }.result()?;
+        unsafe { (api.fp_v1_0().get_pipeline_cache_data)(api.handle(), self.raw(), &mut len, std::ptr::null_mut()) }
+            .result()?;
         Ok(len)
     }
 
