@@ -109,7 +109,9 @@ pub(crate) fn decode(kind: u32, payload: &[u8]) -> Decoded<Option<Record>> {
         AWAIT => Record::Await { address: f.u64()?, bytes: f.rest() },
         SETTLE => Record::Settle,
         SUBMIT_DONE => Record::SubmitDone,
-        FLIP => Record::Flip(Flip { port: f.u32()?, buffer: f.u32()?, mode: f.u32()?, argument: f.u64()?, label: f.u64()? }),
+        FLIP => {
+            Record::Flip(Flip { port: f.u32()?, buffer: f.u32()?, mode: f.u32()?, argument: f.u64()?, label: f.u64()? })
+        }
         _ if kind & OPTIONAL != 0 => return Ok(None),
         _ => return Err("this version of Doorbell does not know that kind".into()),
     };
@@ -186,7 +188,9 @@ pub(crate) fn encode(record: &Record) -> (u32, Head, &[u8]) {
             (RING, head.u32(ring.queue).u64(ring.address).u32(ring.dwords).u64(ring.read_pointer), &[])
         }
         Record::Doorbell { queue, write_offset } => (DOORBELL, head.u32(*queue).u32(*write_offset), &[]),
-        Record::Flip(flip) => (FLIP, head.words(&[flip.port, flip.buffer, flip.mode]).u64(flip.argument).u64(flip.label), &[]),
+        Record::Flip(flip) => {
+            (FLIP, head.words(&[flip.port, flip.buffer, flip.mode]).u64(flip.argument).u64(flip.label), &[])
+        }
         Record::Await { address, bytes } => (AWAIT, head.u64(*address), bytes),
         Record::Settle => (SETTLE, head, &[]),
         Record::SubmitDone => (SUBMIT_DONE, head, &[]),

@@ -1,0 +1,70 @@
+//! What a [`Gpu`](crate::Gpu) is made from.
+
+use crate::inspect::{Observer, OperationFilter};
+use crate::{Generation, Guest, Protect, Settings};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// What runs the guest's work.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub enum BackendChoice {
+    /// The best adapter, or the CPU if none is usable.
+    #[default]
+    Auto,
+    /// The CPU, which needs no driver. It runs packets and compute, and a draw is a fault.
+    Cpu,
+    /// A device of its own, on the best adapter whose name contains this text.
+    #[cfg(feature = "host")]
+    Adapter(Option<String>),
+    /// A device that the frontend has opened, and uses too.
+    #[cfg(feature = "host")]
+    Device(crate::HostDevice),
+}
+
+/// Where translated shaders and host pipelines are kept between runs. The files may be deleted at any time.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Cache {
+    /// In `doorbell` in the user's cache folder.
+    #[default]
+    User,
+    /// In this folder.
+    Folder(PathBuf),
+    /// Nowhere.
+    Off,
+}
+
+/// What a [`Gpu`](crate::Gpu) is made from.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Config {
+    /// The GPU that the guest believes it has.
+    pub guest: Guest,
+    /// What runs its work.
+    pub backend: BackendChoice,
+    /// The settings to begin with. They can change later.
+    pub settings: Settings,
+    /// The disk cache.
+    pub cache: Cache,
+    /// How pages of trapped memory are protected. By default, with the system's own call.
+    pub protect: Protect,
+    /// What watches each packet and preparation, at some cost in speed.
+    pub observer: Option<Arc<dyn Observer>>,
+    /// What chooses the operations that run, to find out what each one does.
+    pub filter: Option<OperationFilter>,
+}
+
+impl Config {
+    /// The usual part of a generation, with every default.
+    pub fn new(generation: Generation) -> Self {
+        Self {
+            guest: Guest::new(generation),
+            backend: BackendChoice::default(),
+            settings: Settings::default(),
+            cache: Cache::default(),
+            protect: Arc::new(crate::sharing::system_protect),
+            observer: None,
+            filter: None,
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Submitting, waiting and steering.
+
+use crate::recording::convert;
+use crate::{Commands, Flip, Gpu, Override, Queue, Result, Ring, Settings, Statistics, SubmissionId, Submit, Waiting};
+use capture::Record;
+use std::time::Duration;
+
+/// The queues.
+impl Gpu {
+    /// Prepares a submission on this thread and queues it. Faults in its packets come later, as events.
+    ///
+    /// It always returns. It may wait for queued submissions that write what the preparation reads, but never for one
+    /// that is blocked, and never inside a callback. It ignores the caller's floating-point mode, and needs
+    /// [`SUBMIT_STACK`](crate::limits::SUBMIT_STACK) bytes of stack.
+    pub fn submit(&self, submit: &Submit<'_>) -> Result<SubmissionId> {
+        let records = || {
+            submit
+                .flip
+                .map(|flip| Record::Flip(convert::flip_record(flip)))
+                .into_iter()
+                .chain([convert::submit_record(submit)])
+                .collect()
+        };
+        self.recorded(records, || self.inner.processor.submit(submit))
+    }
+
+    /// Queues a flip that the guest's CPU asks for, behind the graphics work that is queued.
+    pub fn flip(&self, flip: Flip) -> Result<SubmissionId> {
+        self.submit(&Submit { flip: Some(flip), ..Submit::new(Queue::GRAPHICS, &[] as &[Commands<'_>]) })
+    }
+
+    /// Feeds a compute queue from a ring, whose offsets begin at 0, or with `None` from none.
+    pub fn map_ring(&self, compute_queue: u32, ring: Option<Ring>) -> Result<()> {
+        let records = || vec![Record::Ring(convert::ring_record(compute_queue, ring))];
+        self.recorded(records, || self.inner.processor.map_ring(Queue::Compute(compute_queue), ring))
+    }
+
+    /// Says that a compute queue's ring is written up to `write_offset`, in dwords. If that has not moved, nothing
+    /// is queued. A packet may straddle two doorbells, or the ring's end.
+    pub fn ring_doorbell(&self, compute_queue: u32, write_offset: u32) -> Result<Option<SubmissionId>> {
+        let records = || vec![Record::Doorbell { queue: compute_queue, write_offset }];
+        self.recorded(records, || self.inner.processor.ring_doorbell(Queue::Compute(compute_queue), write_offset))
+    }
+
+    /// Ends a console's frame, as `sceGnmSubmitDone` and `sceAgcSuspendPoint` do: after what is queued, the graphics
+    /// queue's registers go back to their defaults. A frontend whose guest drains the GPU here waits for the result.
+    pub fn end_frame(&self) -> Result<SubmissionId> {
+        let submission = self.recorded(|| vec![Record::SubmitDone], || self.inner.processor.end_frame())?;
+        self.capture_frame();
+        Ok(submission)
+    }
+
+    /// Waits until a submission has finished and its events have been delivered. If a fault stopped it, that is the error.
+    pub fn wait(&self, submission: SubmissionId) -> Result<()> {
+        self.wait_timeout(submission, Duration::MAX)
+    }
+
+    /// As [`wait`](Self::wait), for `limit` at most. With a limit of zero it only asks.
+    pub fn wait_timeout(&self, submission: SubmissionId, limit: Duration) -> Result<()> {
+        Ok(self.inner.processor.wait(submission, Some(limit))?)
+    }
+
+    /// Waits until every submission that is queued now has finished, or for `limit` at most.
+    pub fn wait_idle(&self, limit: Option<Duration>) -> Result<()> {
+        Ok(self.inner.processor.wait_idle(limit)?)
+    }
+
+    /// Whether every submission has finished.
+    pub fn is_idle(&self) -> bool {
+        self.inner.processor.is_idle()
+    }
+
+    /// Waits until every queue is empty or held by a wait, and the host has finished. It gives the queues that are held.
+    pub fn settle(&self) -> Result<Vec<Waiting>> {
+        Ok(self.inner.processor.settle()?)
+    }
+
+    /// Who waits for what, at this moment.
+    pub fn waiting(&self) -> Vec<Waiting> {
+        self.inner.processor.waiting()
+    }
+
+    /// Has every waiting queue read its label now. It only saves time: labels in the frontend's memory are polled.
+    pub fn wake(&self) {
+        self.inner.processor.wake();
+    }
+
+    /// Makes a submission fault, in place of waiting, at the wait that holds it or the next one that would.
+    pub fn abandon(&self, submission: SubmissionId) {
+        self.inner.processor.abandon(submission);
+    }
+
+    /// Holds every queue between two packets, and waits for the host to finish what it has.
+    /// A `submit` that conflicts with queued work then waits for [`resume`](Self::resume).
+    pub fn pause(&self) -> Result<()> {
+        Ok(self.inner.processor.hold()?)
+    }
+
+    /// Lets the queues run again.
+    pub fn resume(&self) {
+        self.inner.processor.release();
+    }
+
+    /// The settings.
+    pub fn settings(&self) -> Settings {
+        self.inner.processor.settings()
+    }
+
+    /// Changes the settings, for all that has not yet been prepared or run.
+    pub fn set_settings(&self, settings: Settings) {
+        self.inner.processor.set_settings(settings);
+    }
+
+    /// Skips or replaces the program whose code has this hash, in whatever is prepared from now on; or with `None`,
+    /// runs it again. `doorbell shaders` lists the hashes, which depend on nothing but the code.
+    pub fn override_program(&self, hash: u64, action: Option<Override>) {
+        self.inner.processor.override_program(hash, action);
+    }
+
+    /// The counts and times so far.
+    pub fn statistics(&self) -> Statistics {
+        self.inner.processor.statistics()
+    }
+
+    /// The guest's clock, as a timestamp would read it now.
+    pub fn timestamp(&self) -> u64 {
+        self.inner.processor.timestamp()
+    }
+}

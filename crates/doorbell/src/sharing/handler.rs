@@ -1,0 +1,65 @@
+//! The process-wide page-fault handler, for frontends that have none of their own. It is Doorbell's only global state.
+
+use super::Views;
+use super::traps::Access;
+use libc::{SA_ONSTACK, SA_SIGINFO, SIG_DFL, SIG_IGN, SIGBUS, SIGSEGV, c_int, c_void, sigaction, siginfo_t};
+use parking_lot::RwLock;
+use std::sync::{Arc, OnceLock, Weak};
+
+/// macOS raises SIGBUS for a protected page.
+const SIGNALS: [c_int; 2] = [SIGSEGV, SIGBUS];
+
+static SERVED: RwLock<Vec<Weak<Views>>> = RwLock::new(Vec::new());
+static EARLIER: OnceLock<[sigaction; 2]> = OnceLock::new();
+
+/// Handles the faults in `views` from now on, and passes all others to the handler that was there before.
+pub(crate) fn serve(views: &Arc<Views>) {
+    let mut served = SERVED.write();
+    served.retain(|other| other.strong_count() > 0 && other.as_ptr() != Arc::as_ptr(views));
+    served.push(Arc::downgrade(views));
+    EARLIER.get_or_init(|| {
+        // SAFETY: zeros are a valid `sigaction` with an empty mask, and `on_fault` has the type that SA_SIGINFO needs.
+        SIGNALS.map(|signal| unsafe {
+            let (mut ours, mut earlier): (sigaction, sigaction) = std::mem::zeroed();
+            ours.sa_sigaction = on_fault as *const () as usize;
+            ours.sa_flags = SA_SIGINFO | SA_ONSTACK;
+            sigaction(signal, &ours, &mut earlier);
+            earlier
+        })
+    });
+}
+
+/// Where the processor's report is not read, a write is the safe guess: it also allows reads.
+fn access(_context: *mut c_void) -> Access {
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    // SAFETY: the kernel passes a `ucontext_t`. Bit 1 of a page fault's error code is set for a write.
+    if unsafe { (*_context.cast::<libc::ucontext_t>()).uc_mcontext.gregs[libc::REG_ERR as usize] } & 2 == 0 {
+        return Access::Read;
+    }
+    Access::Write
+}
+
+/// A fault is synchronous, and comes from the guest's code, which holds none of the locks that this takes.
+unsafe extern "C" fn on_fault(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
+    let errno = errno::errno();
+    // SAFETY: the kernel passes a valid `siginfo_t`.
+    let address = unsafe { (*info).si_addr() }.addr();
+    let ours = SERVED.read().iter().filter_map(Weak::upgrade).any(|views| views.handle_fault(address, access(context)));
+    errno::set_errno(errno);
+    if ours {
+        return;
+    }
+    let earlier = EARLIER.wait()[usize::from(signal == SIGBUS)];
+    // SAFETY: the earlier handler is called as its flags say. With none, the access faults again and ends the process.
+    unsafe {
+        match earlier.sa_sigaction {
+            SIG_DFL | SIG_IGN => drop(libc::signal(signal, SIG_DFL)),
+            handler if earlier.sa_flags & SA_SIGINFO != 0 => {
+                std::mem::transmute::<usize, unsafe extern "C" fn(c_int, *mut siginfo_t, *mut c_void)>(handler)(
+                    signal, info, context,
+                );
+            }
+            handler => std::mem::transmute::<usize, unsafe extern "C" fn(c_int)>(handler)(signal),
+        }
+    }
+}

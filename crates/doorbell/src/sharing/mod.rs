@@ -1,0 +1,135 @@
+//! Memory that the guest's own code touches directly.
+
+#[cfg(unix)]
+mod handler;
+mod storage;
+mod traps;
+mod twin;
+mod views;
+
+pub(crate) use traps::system_protect;
+pub use traps::{Access, Protect, Protection};
+pub(crate) use views::Views;
+
+use crate::{Error, Gpu, GuestAddress, PAGE, Result, Span};
+use std::ptr::NonNull;
+use std::sync::Arc;
+use storage::{Kind, Shared};
+use traps::Traps;
+
+fn require_pages(bytes: NonNull<[u8]>, page: usize) -> Result<()> {
+    let start = bytes.addr().get();
+    let whole =
+        !bytes.is_empty() && (start | bytes.len()).is_multiple_of(page) && start.checked_add(bytes.len()).is_some();
+    if whole { Ok(()) } else { Err(Error::NotHostPages { start, bytes: bytes.len(), page }) }
+}
+
+/// The frontend's own memory.
+impl Gpu {
+    /// Maps the frontend's memory at `address`, in place of whatever was there, and keeps it coherent by protecting
+    /// the pages of `view`, through which the guest's code uses it. `backing` is a second mapping of the same
+    /// memory, which Doorbell uses and never protects. Mappings whose `backing` overlaps are aliases.
+    ///
+    /// Faults in `view` must reach [`handle_fault`](Self::handle_fault): see also
+    /// [`install_fault_handler`](Self::install_fault_handler).
+    ///
+    /// # Safety
+    ///
+    /// `view` and `backing` are mappings of the same read-write memory. They stay so until the range has been
+    /// unmapped or the `Gpu` dropped, and no other mapping of this or another `Gpu` has the same `view`.
+    pub unsafe fn map_trapped(
+        &self,
+        address: impl Into<GuestAddress>,
+        view: NonNull<u8>,
+        backing: NonNull<[u8]>,
+    ) -> Result<()> {
+        let (address, page) = (address.into(), region::page::size());
+        require_pages(backing, page)?;
+        require_pages(NonNull::slice_from_raw_parts(view, backing.len()), page)?;
+        if view.addr().get().abs_diff(backing.addr().get()) < backing.len() {
+            return Err(Error::invalid("the view and the backing must be two mappings, at different host addresses"));
+        }
+        if !address.get().is_multiple_of(page as u64) {
+            return Err(cp::memory::MemoryError::NotPages(address.span(backing.len() as u64)).into());
+        }
+        self.inner.views.start_fetcher()?;
+        let traps = Traps::new(view, backing.len(), self.inner.protect.clone());
+        // SAFETY: the caller vouches for `backing`.
+        unsafe { self.map_shared(address, backing, Kind::Trapped(traps)) }
+    }
+
+    /// Maps the frontend's memory at `address`, in place of whatever was there, with no page protection. The
+    /// frontend calls [`report_write`](Self::report_write) for what the guest has written before the GPU is to use
+    /// it. Results are written back before each label, interrupt and flip. A queue that waits on such memory polls.
+    ///
+    /// # Safety
+    ///
+    /// `bytes` stays readable and writable until the range has been unmapped or the `Gpu` dropped.
+    pub unsafe fn map_reported(&self, address: impl Into<GuestAddress>, bytes: NonNull<[u8]>) -> Result<()> {
+        // SAFETY: the caller vouches for `bytes`.
+        unsafe { self.map_shared(address.into(), bytes, Kind::Reported) }
+    }
+
+    /// As [`map_reported`](Self::map_reported), but with no reports. At each submission, and when the guest releases
+    /// a wait, Doorbell compares the pages that the GPU has used with its own copy. That suits a few megabytes.
+    ///
+    /// # Safety
+    ///
+    /// As for `map_reported`.
+    pub unsafe fn map_compared(&self, address: impl Into<GuestAddress>, bytes: NonNull<[u8]>) -> Result<()> {
+        self.inner.compares.store(true, std::sync::atomic::Ordering::Release);
+        // SAFETY: the caller vouches for `bytes`.
+        unsafe { self.map_shared(address.into(), bytes, Kind::Compared) }
+    }
+
+    unsafe fn map_shared(&self, address: GuestAddress, bytes: NonNull<[u8]>, kind: Kind) -> Result<()> {
+        require_pages(bytes, PAGE as usize)?;
+        // SAFETY: the caller vouches for `bytes`, which are whole pages.
+        let storage = Arc::new(unsafe { Shared::new(bytes, address, kind, self.inner.tape.clone()) }?);
+        let span = address.span(bytes.len() as u64);
+        self.remap(span, || {
+            self.inner.memory.map_storage(address, storage.clone())?;
+            self.inner.views.replace(span, Some(storage));
+            Ok(())
+        })
+    }
+
+    /// Says that the guest has written in `span`.
+    ///
+    /// In reported memory, `span` may be generous: only bytes that changed count. In trapped memory, call it after
+    /// a write that cannot fault, such as a file read into the backing: then all of `span` counts, and
+    /// [`fetch`](Self::fetch) must come before that write.
+    pub fn report_write(&self, span: Span) {
+        let turn = self.catch_up();
+        if !turn.is_recorded() {
+            self.inner.memory.report_write(span);
+        }
+    }
+
+    /// Brings the frontend's memory in `span` up to date with the work that has run, for an access that cannot fault.
+    pub fn fetch(&self, span: Span) -> Result<()> {
+        Ok(self.inner.memory.fetch(span)?)
+    }
+
+    /// Makes the guest's own protection of `span`, in trapped memory, `protection`. Doorbell applies it, together
+    /// with its own. A fault that it forbids is not Doorbell's.
+    pub fn set_guest_protection(&self, span: Span, protection: Protection) {
+        self.inner.views.set_guest_protection(span, protection);
+    }
+
+    /// Handles a page fault at a host address. True means that Doorbell had trapped the access, and that it can now
+    /// be made again. False means that the fault is somebody else's, or that the device is lost.
+    ///
+    /// It blocks while results are fetched. It may be called from a signal handler, on a stack of 64 KiB, provided
+    /// that the fault came from the guest's or the frontend's own code.
+    pub fn handle_fault(&self, address: *const u8, access: Access) -> bool {
+        self.inner.views.handle_fault(address.addr(), access)
+    }
+
+    /// Installs a handler for SIGSEGV and SIGBUS that serves this `Gpu`'s trapped memory, and passes every other
+    /// fault to the handler that was there before. It stays for the life of the process.
+    #[cfg(unix)]
+    pub fn install_fault_handler(&self) {
+        handler::serve(&self.inner.views);
+    }
+}
