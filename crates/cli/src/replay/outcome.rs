@@ -1,0 +1,77 @@
+//! What one replay came to. Its JSON is the line that `--json` prints.
+
+use crate::Status;
+use crate::names::printable;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CheckOutcome {
+    pub name: String,
+    pub ok: bool,
+    /// How many elements were out of tolerance.
+    pub outliers: u64,
+    /// For a failed check: what is wrong, in words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct FrameTimes {
+    pub wall_ms: f64,
+    pub guest_ms: f64,
+    pub cp_ms: f64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Outcome {
+    pub capture: String,
+    pub ok: bool,
+    pub error: Option<String>,
+    pub backend: Option<String>,
+    pub adapter: Option<String>,
+    pub checks: Vec<CheckOutcome>,
+    pub submissions: u64,
+    pub draws: u64,
+    pub dispatches: u64,
+    pub prepared_again: u64,
+    pub prepared_on_cp: u64,
+    pub unbounded: u64,
+    pub frames: Vec<FrameTimes>,
+    /// The whole replay, with opening the device and reading the file.
+    pub seconds: f64,
+}
+
+impl Outcome {
+    /// A replay that gave no results.
+    pub fn lost(capture: &std::path::Path, error: String) -> Self {
+        Self { capture: capture.to_string_lossy().into_owned(), error: Some(error), ..Self::default() }
+    }
+
+    pub fn status(&self) -> Status {
+        match (&self.error, self.ok) {
+            (Some(_), _) => Status::Error,
+            (None, false) => Status::CheckFailed,
+            (None, true) => Status::Passed,
+        }
+    }
+
+    /// A line for each failed check.
+    pub fn failures(&self) -> impl Iterator<Item = String> {
+        self.checks.iter().filter_map(|check| Some(printable(&format!("{}: {}", check.name, check.failure.as_ref()?))))
+    }
+
+    /// The median of each time over the second half of the frames: the first frames pay for set-up.
+    pub fn steady_frame(&self) -> Option<FrameTimes> {
+        let later = &self.frames[self.frames.len() / 2..];
+        let median = |time: fn(&FrameTimes) -> f64| {
+            let mut times: Vec<f64> = later.iter().map(time).collect();
+            times.sort_by(f64::total_cmp);
+            times.get(times.len() / 2).copied()
+        };
+        Some(FrameTimes {
+            wall_ms: median(|frame| frame.wall_ms)?,
+            guest_ms: median(|frame| frame.guest_ms)?,
+            cp_ms: median(|frame| frame.cp_ms)?,
+        })
+    }
+}
