@@ -73,7 +73,7 @@ impl Drawer {
         }
         let Assembly { primitive, shape, provoking_last, rasterises, .. } = assembly;
         let (outputs, raster) = (&self.outputs, self.raster);
-        crate::geometry::prepare(cx, &Handover { packet, primitive, vertices, shape, provoking_last, rasterises, outputs, raster })
+        crate::geometry::prepare(cx, &mut self.known, &Handover { packet, primitive, vertices, shape, provoking_last, rasterises, outputs, raster })
     }
 
     /// Prepares the event ZPASS_DONE.

@@ -139,7 +139,7 @@ pub(super) fn vertex_outputs(registers: &RegisterFile, assembly: &Assembly, vary
     }
 }
 
-pub(super) fn vertex_launch(registers: &RegisterFile, family: Family, shape: Shape) -> Launch {
+pub fn vertex_launch(registers: &RegisterFile, family: Family, shape: Shape) -> Launch {
     if family == Family::Rdna && registers.is_set(VGT_SHADER_STAGES_EN::PRIMGEN_EN) {
         let corners = match shape {
             Shape::Point => 1,

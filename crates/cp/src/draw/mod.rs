@@ -19,10 +19,10 @@ mod viewports;
 pub use assembly::{Count, Indices, Primitive, Vertices};
 pub use dirty::Dirty;
 pub(crate) use drawer::{Drawer, Handover};
-pub(crate) use interface::state_words;
+pub(crate) use interface::{state_words, vertex_launch};
+pub(crate) use programs::{KnownPrograms, StageRegisters};
 pub use operation::*;
 pub use packet::*;
-pub(crate) use programs::StageRegisters;
 pub use state::*;
 
 /// Appends to an arena, and gives the item's place.

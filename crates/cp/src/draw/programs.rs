@@ -26,7 +26,7 @@ struct Facts {
 
 /// A cache that outlives preparations.
 #[derive(Default)]
-pub(super) struct KnownPrograms(FxHashMap<usize, Facts>);
+pub(crate) struct KnownPrograms(FxHashMap<usize, Facts>);
 
 impl KnownPrograms {
     const CAPACITY: usize = 1 << 14;
@@ -47,7 +47,7 @@ impl KnownPrograms {
         Ok(facts.varyings.unwrap_or_default())
     }
 
-    fn runs_per_vertex(&mut self, program: &Arc<Program>, specialisation: &[u32]) -> bool {
+    pub fn runs_per_vertex(&mut self, program: &Arc<Program>, specialisation: &[u32]) -> bool {
         let verdicts = &mut self.facts(program).per_vertex;
         verdicts.get(specialisation).copied().unwrap_or_else(|| {
             let verdict = matches!(&program.config().stage, Stage::Vertex(stage)
@@ -177,7 +177,7 @@ impl VertexProgram {
         let is_ngg = matches!(launch, Launch::Ngg { .. });
         let registers = if is_ngg { StageRegisters::MERGED_GEOMETRY } else { StageRegisters::VERTEX };
         let (user_sgprs, indirect) = (registers.user_sgprs(cx), packet.indirect_words(registers.user_data()));
-        let stage = VertexStage { user_sgprs, launch, indirect, expansion, outputs };
+        let stage = VertexStage { user_sgprs, launch, indirect, expansion, outputs, feed: None };
         let program = registers.program(cx, &registers.config(cx, Stage::Vertex(stage))).ok()?;
         let index = push(&mut cx.arenas.draws.programs, program.clone());
         let takes_state = outputs.point_size.is_some() || outputs.clip_planes != 0;

@@ -31,6 +31,8 @@ pub struct VertexStage {
     pub indirect: Option<IndirectWords>,
     /// How the host's vertices map to the guest's.
     pub expansion: Expansion,
+    /// Set if its vertices come from groups that kernels filled.
+    pub feed: Option<crate::geometry::Feed>,
     /// What the exports mean.
     pub outputs: VertexOutputs,
 }

@@ -5,7 +5,7 @@ use crate::ir::stage::Input;
 use crate::ir::{self, Builder, Value};
 use crate::isa::{Sgpr, Vgpr};
 use crate::lower::Context;
-use crate::{Error, Result};
+use crate::{Error, Result, geometry};
 
 /// The vertices that an NGG wave is told its primitive has. If it exports just these, it leaves primitives alone.
 const CORNERS: [u32; 3] = [0x25, 0x13, 0x39];
@@ -26,7 +26,10 @@ pub(super) fn prologue(cx: &mut Context, stage: &VertexStage) -> Result<()> {
     let instance = input(cx, Input::InstanceId);
     let primitive = input(cx, Input::PrimitiveId);
     let first_user_sgpr = match stage.launch {
-        Launch::Bare => return Ok(()),
+        Launch::Bare => {
+            geometry::replay(cx, stage, vertex);
+            return Ok(());
+        }
         Launch::Legacy { step_rates, primitive_id } => {
             let mut stepped = step_rates.map(|rate| {
                 let rate = cx.u32(rate);
@@ -54,6 +57,9 @@ pub(super) fn prologue(cx: &mut Context, stage: &VertexStage) -> Result<()> {
         }
     };
     load_user_data(cx, first_user_sgpr, stage.user_sgprs);
+    if let Some(feed) = stage.feed {
+        geometry::feed(cx, stage, feed, vertex);
+    }
     let indirect = stage.indirect.unwrap_or_default();
     let overwritten = [
         (indirect.base_vertex, Input::BaseVertex),
