@@ -22,7 +22,3 @@ pub(crate) use launch::prologue;
 pub use rings::RingOffset;
 pub(crate) use rings::ring_bindings;
 pub(crate) use vertex_function::{feed, replay};
-
-pub(crate) fn epilogue(_: &mut crate::lower::Context, _: &Abi) -> crate::Result<()> {
-    Ok(())
-}

@@ -73,13 +73,6 @@ impl Context<'_> {
         }
     }
 
-    fn epilogue(&mut self) -> Result<()> {
-        match &self.config.stage {
-            Stage::Compute(_) | Stage::Vertex(_) | Stage::Pixel(_) => Ok(()),
-            Stage::Geometry(abi) => geometry::epilogue(self, abi),
-        }
-    }
-
     /// Lowers one instruction, and gives its condition if it is a branch.
     fn instruction(&mut self, node: &Node) -> Result<Option<Value>> {
         self.next_offset = 4 * (node.place.offset + u32::from(node.instruction.dwords));
@@ -113,7 +106,7 @@ impl Context<'_> {
 
     fn leave(&mut self, exit: Exit, condition: Option<Value>, arrivals: &mut [Arrivals]) -> Result<()> {
         let (condition, targets) = match exit {
-            Exit::End => return self.epilogue(),
+            Exit::End => return Ok(()),
             Exit::Jump(target) => (None, [target; 2]),
             Exit::Branch(targets) => (condition, targets),
             Exit::Enter { entry, chooser } => {
