@@ -211,14 +211,14 @@ impl VertexProgram {
             let ids = if vertices.indices.is_none() { IdRange::counted(vertices.offset, count) } else { IdRange::ANY };
             input = TraceInput { vertices: ids, instances: IdRange::counted(0, instances), ..input };
         }
-        let arguments = cx.trace(&self.program, &input)?;
-        let variant = arguments.traced.specialisation.of(&cx.arenas.trace.specialisation);
+        let traced = cx.run_trace(&self.program, &input);
+        let variant = traced.specialisation.of(&cx.arenas.trace.specialisation);
         if self.accepted.as_ref().is_none_or(|accepted| !accepted.iter().eq(variant)) {
             if !known.runs_per_vertex(&self.program, variant) {
                 return Ok(None);
             }
             self.accepted = Some(variant.into());
         }
-        Ok(Some(Shader { program: self.index, arguments }))
+        Ok(Some(Shader { program: self.index, arguments: cx.bind(&self.program, &input, traced)? }))
     }
 }

@@ -24,7 +24,7 @@ pub(super) struct Usage {
     pub samples: u8,
 }
 
-/// A colour target that a draw writes. A host's attachment has the components in the order of memory.
+/// A colour target that a draw writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct ColorUse {
     pub ty: ColorType,
@@ -50,20 +50,21 @@ impl Usage {
 impl ColorUse {
     fn new(registers: &RegisterFile, slot: usize, target: &ColorTarget, mask: u32) -> Option<Self> {
         let format = target.view.format;
-        let stored = target.swap.outputs(format.data);
-        let write_mask = (0..).zip(stored).fold(0, |all, (channel, component)| all | (mask as u8 >> component & 1) << channel);
-        let alpha = stored.iter().position(|&component| component == 3).map(|channel| channel as u8);
+        let stored = target.outputs();
+        let channels_where = |test: &dyn Fn(Option<u8>) -> bool| (0..4).filter(|&n| test(stored[n])).fold(0, |all, n| all | 1 << n);
+        let write_mask: u8 = channels_where(&|component| component.is_some_and(|component| mask >> component & 1 != 0));
+        let absent = channels_where(&|component| component.is_none());
         (write_mask != 0).then(|| Self {
             ty: match format.number {
                 NumberFormat::Uint => ColorType::Uint,
                 NumberFormat::Sint => ColorType::Sint,
                 _ => ColorType::Float,
             },
-            components: std::array::from_fn(|channel| stored.get(channel).copied().unwrap_or(channel as u8)),
-            alpha,
-            channels: stored.len() as u8,
+            components: std::array::from_fn(|channel| stored[channel].unwrap_or(channel as u8)),
+            alpha: stored.iter().position(|&component| component == Some(3)).map(|channel| channel as u8),
+            channels: 4 - absent.count_ones() as u8,
             // Hosts are quicker when they may write the channels that a format lacks.
-            write_mask: write_mask | 0xf << stored.len() & 0xf,
+            write_mask: write_mask | absent,
             blends: !format.number.is_integer() && !registers.is_set(CB_COLOR_INFO::BLEND_BYPASS.at(slot)),
             opaque: registers.is_set(CB_COLOR_ATTRIB::FORCE_DST_ALPHA_1.at(slot)),
         })
