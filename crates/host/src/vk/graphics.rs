@@ -1,1 +1,189 @@
 //! Graphics pipelines, queries and the commands of a render pass.
+
+mod pipeline;
+mod state;
+
+use std::sync::Arc;
+
+use ash::vk;
+use cp::draw::Rectangle;
+
+pub(crate) use pipeline::{Formats, GraphicsState};
+
+use super::image::ViewHandle;
+use super::{Commands, Device, Owned, Result, Slice};
+
+/// The attachments of a render pass, all in the `GENERAL` layout.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Attachments {
+    pub formats: Formats,
+    pub colors: [Option<ViewHandle>; 8],
+    pub depth_stencil: Option<ViewHandle>,
+    /// What takes the average of the first colour attachment's samples when the pass ends.
+    pub resolve: Option<ViewHandle>,
+    pub writes_depth: bool,
+    pub writes_stencil: bool,
+    /// The pixels and layers that all of them have.
+    pub area: Rectangle,
+    pub layers: u32,
+}
+
+/// Draw arguments in device memory.
+#[derive(Clone, Copy)]
+pub(crate) struct IndirectDraws {
+    pub arguments: Slice,
+    /// A multiple of four, and at least the size of one draw's arguments.
+    pub stride: u32,
+    pub draws: u32,
+    /// A dword that may lower the number of draws.
+    pub count: Option<Slice>,
+}
+
+/// The index buffer that a command buffer has bound from its start.
+#[derive(Default)]
+pub(crate) struct BoundIndices(Option<(vk::Buffer, u8)>);
+
+/// Occlusion queries that count exactly.
+pub(crate) struct SampleQueries(Owned<vk::QueryPool>);
+
+impl SampleQueries {
+    pub(crate) const COUNT: u32 = 1024;
+
+    pub(crate) fn new(device: &Arc<Device>) -> Result<Self> {
+        if device.features().core.occlusion_query_precise == vk::FALSE {
+            return Err(crate::Error::Unsupported("exact occlusion queries on this device".into()));
+        }
+        let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::OCCLUSION).query_count(Self::COUNT);
+        // SAFETY: the description is complete.
+        Ok(Self(Owned::new(device, unsafe { device.raw.create_query_pool(&info, None) }?)))
+    }
+}
+
+impl Commands<'_> {
+    /// Opens a pass that keeps what its attachments hold.
+    pub(crate) fn begin_pass(&self, attachments: &Attachments) {
+        let attachment = |view: Option<ViewHandle>, written| {
+            vk::RenderingAttachmentInfo::default()
+                .image_view(view.map_or(vk::ImageView::null(), |view| view.0))
+                .image_layout(vk::ImageLayout::GENERAL)
+                .load_op(vk::AttachmentLoadOp::LOAD)
+                .store_op(if written { vk::AttachmentStoreOp::STORE } else { vk::AttachmentStoreOp::NONE })
+        };
+        let formats = &attachments.formats;
+        let mut colors = attachments.colors.map(|view| attachment(view, true));
+        if let Some(view) = attachments.resolve {
+            colors[0] = (colors[0].resolve_mode(vk::ResolveModeFlags::AVERAGE))
+                .resolve_image_view(view.0)
+                .resolve_image_layout(vk::ImageLayout::GENERAL);
+        }
+        let [depth, stencil] = [(formats.depth, attachments.writes_depth), (formats.stencil, attachments.writes_stencil)].map(
+            |(format, written)| match format {
+                vk::Format::UNDEFINED => attachment(None, true),
+                _ => attachment(attachments.depth_stencil, written),
+            },
+        );
+        let info = vk::RenderingInfo::default()
+            .render_area(state::rectangle(attachments.area))
+            .layer_count(attachments.layers)
+            .color_attachments(&colors[..formats.color_count()])
+            .depth_attachment(&depth)
+            .stencil_attachment(&stencil);
+        // SAFETY: the views outlive the submission and cover the area, and no other pass is open.
+        unsafe { self.api().cmd_begin_rendering(self.raw, &info) }
+    }
+
+    /// Binds the buffer that holds `indices`, from its start, unless `bound` says that it already is.
+    /// Gives the number of the slice's first index.
+    pub(crate) fn bind_index_buffer(&self, indices: Slice, bytes: u8, bound: &mut BoundIndices) -> u32 {
+        match u32::try_from(indices.offset / u64::from(bytes)) {
+            Ok(first) if bound.0 == Some((indices.buffer, bytes)) => first,
+            Ok(first) => {
+                self.bind_indices_at(indices.buffer, 0, bytes);
+                bound.0 = Some((indices.buffer, bytes));
+                first
+            }
+            Err(_) => {
+                self.bind_indices(indices, bytes, bound);
+                0
+            }
+        }
+    }
+
+    /// Makes the slice's first index number 0.
+    pub(crate) fn bind_indices(&self, indices: Slice, bytes: u8, bound: &mut BoundIndices) {
+        self.bind_indices_at(indices.buffer, indices.offset, bytes);
+        bound.0 = None;
+    }
+
+    fn bind_indices_at(&self, buffer: vk::Buffer, offset: u64, bytes: u8) {
+        assert!(offset.is_multiple_of(bytes.into()));
+        let kind = match bytes {
+            1 => vk::IndexType::UINT8_EXT,
+            2 => vk::IndexType::UINT16,
+            _ => vk::IndexType::UINT32,
+        };
+        // SAFETY: the offset is aligned and within a buffer that outlives the submission.
+        unsafe { self.api().cmd_bind_index_buffer(self.raw, buffer, offset, kind) }
+    }
+
+    /// Draws with the bound pipeline. `first_index` is given for an indexed draw.
+    pub(crate) fn draw(&self, vertices: u32, instances: u32, first_index: Option<u32>, offset: u32) {
+        // SAFETY: a pass is open with a pipeline and all its state, and the indices are in their buffer.
+        unsafe {
+            match first_index {
+                Some(first) => self.api().cmd_draw_indexed(self.raw, vertices, instances, first, offset as i32, 0),
+                None => self.api().cmd_draw(self.raw, vertices, instances, offset, 0),
+            }
+        }
+    }
+
+    /// As [`draw`](Self::draw), with arguments that the GPU reads.
+    pub(crate) fn draw_indirect(&self, indirect: IndirectDraws, indexed: bool) {
+        let IndirectDraws { arguments: Slice { buffer, offset, .. }, stride, draws, count } = indirect;
+        let size = cp::draw::IndirectArguments::size(indexed);
+        assert!(offset.is_multiple_of(4) && stride.is_multiple_of(4) && stride >= size && draws > 0);
+        assert!(u64::from(draws - 1) * u64::from(stride) + u64::from(size) <= indirect.arguments.len());
+        let (api, raw) = (self.api(), self.raw);
+        // SAFETY: as above, and the arguments are aligned and within their buffer. Robust buffer
+        // access bounds the indices that they ask for.
+        unsafe {
+            match (count, indexed) {
+                (None, false) => api.cmd_draw_indirect(raw, buffer, offset, draws, stride),
+                (None, true) => api.cmd_draw_indexed_indirect(raw, buffer, offset, draws, stride),
+                (Some(count), false) => {
+                    api.cmd_draw_indirect_count(raw, buffer, offset, count.buffer, count.offset, draws, stride)
+                }
+                (Some(count), true) => {
+                    api.cmd_draw_indexed_indirect_count(raw, buffer, offset, count.buffer, count.offset, draws, stride)
+                }
+            }
+        }
+    }
+
+    /// Makes a query ready to begin. No pass may be open in this command buffer.
+    pub(crate) fn reset_query(&self, queries: &SampleQueries, query: u32) {
+        assert!(query < SampleQueries::COUNT);
+        // SAFETY: the query exists, and is not active.
+        unsafe { self.api().cmd_reset_query_pool(self.raw, queries.0.raw(), query, 1) }
+    }
+
+    /// Begins a query that has been reset, in a pass.
+    pub(crate) fn begin_query(&self, queries: &SampleQueries, query: u32) {
+        assert!(query < SampleQueries::COUNT);
+        // SAFETY: the query exists, no other is active, and the device counts exactly.
+        unsafe { self.api().cmd_begin_query(self.raw, queries.0.raw(), query, vk::QueryControlFlags::PRECISE) }
+    }
+
+    pub(crate) fn end_query(&self, queries: &SampleQueries, query: u32) {
+        // SAFETY: the query was begun in this pass.
+        unsafe { self.api().cmd_end_query(self.raw, queries.0.raw(), query) }
+    }
+
+    /// Copies 64 bits for each of the first queries, as many as fit, once they are done. They must all have ended.
+    pub(crate) fn copy_query_results(&self, queries: &SampleQueries, to: Slice) {
+        assert!(to.offset.is_multiple_of(8) && to.len() / 8 <= SampleQueries::COUNT.into());
+        let (count, flags) = ((to.len() / 8) as u32, vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT);
+        // SAFETY: the queries exist and have ended, the slice has room, and no pass is open.
+        unsafe { self.api().cmd_copy_query_pool_results(self.raw, queries.0.raw(), 0, count, to.buffer, to.offset, 8, flags) }
+    }
+}

@@ -1,0 +1,179 @@
+//! The attachments of the open pass, and the state that has been set in it.
+
+use ash::vk;
+use cp::Cause;
+use cp::draw::{Arenas, DynamicState, Raster, Rectangle, Shape, Targets, Topology};
+use shader_translate::trace::ArenaRange;
+
+use super::pipelines::{GraphicsPipeline, StateId};
+use crate::Result;
+use crate::context::Context;
+use crate::recorder::Recorder;
+use crate::recording::{Access, Uses};
+use crate::vk::graphics::{Attachments, BoundIndices, Formats};
+use crate::vk::{Commands, Device};
+
+/// The attachments that the last draw had. If a pass is open, they are its.
+#[derive(Default)]
+pub(super) struct Attached {
+    targets: Targets,
+    /// Where the current batch has targets that these serve.
+    index: Option<u32>,
+    /// The image cache's epoch, in which they are current and count as written.
+    epoch: Option<u64>,
+    attachments: Attachments,
+    uses: Uses,
+    /// What a pass without attachments rasterises with.
+    samples: u8,
+}
+
+impl Attached {
+    pub fn forget_index(&mut self) {
+        self.index = None;
+    }
+
+    pub fn formats(&self) -> Formats {
+        self.attachments.formats
+    }
+
+    pub fn area(&self) -> Rectangle {
+        self.attachments.area
+    }
+
+    /// Makes the images of a draw's targets current, and ends a pass that has others.
+    #[inline]
+    pub fn acquire(&mut self, recorder: &mut Recorder, raster: &Raster, arenas: &Arenas) -> Result<()> {
+        let samples = arenas.fixed[raster.fixed as usize].samples;
+        if std::mem::replace(&mut self.samples, samples) != samples {
+            recorder.cx.end_pass();
+        }
+        if self.index == Some(raster.targets) && self.epoch == Some(recorder.images.epoch()) {
+            return Ok(());
+        }
+        self.index = None;
+        self.acquire_again(recorder, &arenas.targets[raster.targets as usize])?;
+        self.index = Some(raster.targets);
+        Ok(())
+    }
+
+    fn acquire_again(&mut self, recorder: &mut Recorder, targets: &Targets) -> Result<()> {
+        // Targets that the draw does not write stay attached only while they cost nothing.
+        let still_current = self.epoch == Some(recorder.images.epoch()) && recorder.cx.pass_is_open();
+        if still_current && self.targets.holds(targets) && self.targets.extent() == targets.extent() {
+            return Ok(());
+        }
+        self.epoch = None;
+        let (attachments, uses) = attach(recorder, targets)?;
+        if attachments != self.attachments {
+            recorder.cx.end_pass();
+        }
+        (self.targets, self.attachments, self.uses) = (targets.clone(), attachments, uses);
+        self.epoch = Some(recorder.images.epoch());
+        Ok(())
+    }
+
+    /// Orders a draw, and says whether it has opened a pass.
+    #[inline]
+    pub fn begin(&self, cx: &mut Context, uses: &Uses) -> Result<bool> {
+        cx.begin_draw(uses, &self.uses, |commands| commands.begin_pass(&self.attachments))
+    }
+}
+
+fn attach(recorder: &mut Recorder, targets: &Targets) -> Result<(Attachments, Uses)> {
+    let Recorder { cx, images, .. } = recorder;
+    let limits = cx.device().limits();
+    let greatest = [limits.max_framebuffer_width, limits.max_framebuffer_height, limits.max_framebuffer_layers];
+    // With no attachment the scissors alone bound a draw, and no layer is kept.
+    let extent = targets.extent().unwrap_or([1 << 14, 1 << 14, 1]);
+    let [width, height, layers] = [0, 1, 2].map(|axis| extent[axis].min(greatest[axis]));
+    let Targets { writes_depth, writes_stencil, .. } = *targets;
+    let area = Rectangle { start: [0; 2], end: [width, height] };
+    let mut attachments = Attachments { area, layers, writes_depth, writes_stencil, ..Attachments::default() };
+    let mut uses = Uses::new();
+    for (slot, target) in targets.colors.iter().enumerate() {
+        let Some(target) = target else { continue };
+        let color = images.color_attachment(cx, target)?;
+        (attachments.colors[slot], attachments.formats.colors[slot]) = (Some(color.view), color.format);
+        uses.resource(color.resource, Access::Write);
+    }
+    if let Some(target) = &targets.depth {
+        let depth = images.depth_attachment(cx, target, writes_depth, writes_stencil)?;
+        let format = |present: bool| if present { depth.format } else { vk::Format::UNDEFINED };
+        attachments.depth_stencil = Some(depth.view);
+        attachments.formats.depth = format(target.depth.is_some());
+        attachments.formats.stencil = format(target.stencil.is_some());
+        uses.resource(depth.resource, if writes_depth || writes_stencil { Access::Write } else { Access::Read });
+    }
+    Ok((attachments, uses))
+}
+
+/// Images hold no compressed texels, so acquiring a target for writing is all that expanding it takes.
+pub(super) fn expand(recorder: &mut Recorder, targets: &Targets) -> Result<()> {
+    attach(recorder, targets).map(drop)
+}
+
+/// What the open pass's command buffer has been told.
+#[derive(Default)]
+pub(super) struct Applied {
+    pipeline: Option<u32>,
+    topology: Option<(Topology, bool)>,
+    dynamic: Option<DynamicState>,
+    pub indices: BoundIndices,
+    /// Places in the current batch's arenas.
+    state: Option<(u32, Shape, StateId)>,
+    dynamic_index: Option<u32>,
+    viewports: Option<ArenaRange>,
+}
+
+impl Applied {
+    pub fn forget_indices(&mut self) {
+        (self.state, self.dynamic_index, self.viewports) = (None, None, None);
+    }
+
+    /// The id of the fixed state at `index`. `find` gives it unless the last draw had the same.
+    #[inline]
+    pub fn state_id(&mut self, index: u32, shape: Shape, find: impl FnOnce(Shape) -> StateId) -> StateId {
+        match self.state {
+            Some((known, known_shape, id)) if (known, known_shape) == (index, shape) => id,
+            _ => self.state.insert((index, shape, find(shape))).2,
+        }
+    }
+
+    #[inline]
+    pub fn set_pipeline(&mut self, commands: Commands<'_>, pipeline: &GraphicsPipeline) {
+        if self.pipeline.replace(pipeline.number) != Some(pipeline.number) {
+            commands.bind_pipeline(&pipeline.pipeline);
+        }
+    }
+
+    #[inline]
+    pub fn set_topology(&mut self, commands: Commands<'_>, topology: Topology, restarts: bool) {
+        if self.topology.replace((topology, restarts)) != Some((topology, restarts)) {
+            commands.set_topology(topology, restarts);
+        }
+    }
+
+    #[inline]
+    pub fn set_state(
+        &mut self,
+        commands: Commands<'_>,
+        device: &Device,
+        raster: &Raster,
+        arenas: &Arenas,
+        area: Rectangle,
+    ) -> Result<()> {
+        if self.viewports.replace(raster.viewports) != Some(raster.viewports) {
+            commands.set_viewports(raster.viewports.of(&arenas.viewports), area);
+        }
+        if self.dynamic_index != Some(raster.dynamic) {
+            let dynamic = &arenas.dynamic[raster.dynamic as usize];
+            let bounds_matter = dynamic.depth_bounds.is_some_and(|[least, greatest]| least > 0.0 || greatest < 1.0);
+            if bounds_matter && device.features().core.depth_bounds != vk::TRUE {
+                return Err(Cause::unsupported("the depth bounds test on this device"));
+            }
+            commands.set_dynamic_state(dynamic, self.dynamic.as_ref());
+            (self.dynamic, self.dynamic_index) = (Some(*dynamic), Some(raster.dynamic));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,78 @@
+//! Graphics pipelines, by their shaders and state.
+
+use cp::draw::{FixedState, Shape};
+use rustc_hash::FxHashMap;
+
+use crate::Result;
+use crate::image::ImageBindings;
+use crate::recorder::Recorder;
+use crate::shaders::Shader;
+use crate::vk::graphics::{Formats, GraphicsState};
+use crate::vk::{Pipeline, PipelineLayout};
+
+/// Stands for a [`GraphicsState`], which is too large to hash for each draw.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct StateId(u32);
+
+pub(super) struct GraphicsPipeline {
+    /// No other pipeline has it.
+    pub number: u32,
+    pub pipeline: Pipeline,
+    pub layout: PipelineLayout,
+}
+
+/// The ids of the vertex and the pixel shader, and the state.
+type Key = (u64, Option<u64>, StateId);
+
+#[derive(Default)]
+pub(super) struct Pipelines {
+    states: Vec<GraphicsState>,
+    state_ids: FxHashMap<GraphicsState, StateId>,
+    made: Vec<GraphicsPipeline>,
+    numbers: FxHashMap<Key, u32>,
+    last: Option<(Key, u32)>,
+}
+
+impl Pipelines {
+    pub fn state_id(&mut self, shape: Shape, fixed: &FixedState, formats: Formats) -> StateId {
+        *self.state_ids.entry(GraphicsState { shape, fixed: *fixed, formats }).or_insert_with_key(|state| {
+            self.states.push(*state);
+            StateId(self.states.len() as u32 - 1)
+        })
+    }
+
+    #[inline]
+    pub fn get(
+        &mut self,
+        recorder: &mut Recorder,
+        shaders: (&Shader, Option<&Shader>),
+        state: StateId,
+        images: &ImageBindings,
+    ) -> Result<&GraphicsPipeline> {
+        let key = (shaders.0.id, shaders.1.map(|pixel| pixel.id), state);
+        let known = self.last.filter(|&(last, _)| last == key).map(|(_, number)| number);
+        let number = match known.or_else(|| self.numbers.get(&key).copied()) {
+            Some(number) => number,
+            None => self.compile(recorder, shaders, key, images)?,
+        };
+        self.last = Some((key, number));
+        Ok(&self.made[number as usize])
+    }
+
+    #[cold]
+    fn compile(
+        &mut self,
+        recorder: &mut Recorder,
+        (vertex, pixel): (&Shader, Option<&Shader>),
+        key: Key,
+        images: &ImageBindings,
+    ) -> Result<u32> {
+        let _span = tracing::debug_span!("compile").entered();
+        let (layout, number) = (recorder.guest_layout(images)?, self.made.len() as u32);
+        let modules = (&vertex.module, pixel.map(|pixel| &pixel.module));
+        let pipeline = Pipeline::graphics(&recorder.cx.pipeline_cache, &layout, modules, &self.states[key.2.0 as usize])?;
+        self.made.push(GraphicsPipeline { number, pipeline, layout });
+        self.numbers.insert(key, number);
+        Ok(number)
+    }
+}
