@@ -12,6 +12,7 @@ use super::assembly::Assembly;
 use super::targets::Usage;
 use super::{Count, DrawPacket, Shader, Shape, Vertices, interface, push};
 use crate::Cause;
+use crate::memory::GuestAddress;
 use crate::prepare::Context;
 use crate::registers::*;
 
@@ -112,8 +113,17 @@ impl StageRegisters {
 
     /// The program that the stage points to.
     pub fn program(self, cx: &mut Context<'_>, config: &Config) -> Result<Arc<Program>, Cause> {
-        let (address, user_data) = (cx.registers.address(self.address, self.address.at(1)), self.words(cx));
-        cx.program(address, config, &user_data)
+        cx.program(self.program_address(cx), config, &self.words(cx))
+    }
+
+    #[inline]
+    pub fn program_address(self, cx: &Context<'_>) -> GuestAddress {
+        cx.registers.address(self.address, self.address.at(1))
+    }
+
+    #[inline]
+    fn trace_input<'a>(self, cx: &Context<'_>, words: &'a [u32]) -> TraceInput<'a> {
+        TraceInput { program_address: self.program_address(cx).get(), ..Context::trace_input(words) }
     }
 
     #[inline]
@@ -151,7 +161,8 @@ impl PixelProgram {
     #[inline]
     pub fn trace(&self, cx: &mut Context<'_>) -> Result<Shader, Cause> {
         let words = StageRegisters::PIXEL.words(cx);
-        let arguments = cx.trace(&self.program, &Context::trace_input(&words[..self.user_sgprs.into()]))?;
+        let input = StageRegisters::PIXEL.trace_input(cx, &words[..self.user_sgprs.into()]);
+        let arguments = cx.trace(&self.program, &input)?;
         Ok(Shader { program: self.index, arguments })
     }
 }
@@ -206,7 +217,7 @@ impl VertexProgram {
         if self.words == state_word::END {
             interface::state_words(cx.registers, &mut words);
         }
-        let mut input = Context::trace_input(&words[..self.words]);
+        let mut input = self.registers.trace_input(cx, &words[..self.words]);
         if let Count::Direct { vertices: count, instances } = vertices.count {
             let ids = if vertices.indices.is_none() { IdRange::counted(vertices.offset, count) } else { IdRange::ANY };
             input = TraceInput { vertices: ids, instances: IdRange::counted(0, instances), ..input };
