@@ -1,1 +1,8 @@
-//! The graphics pipeline.
+//! Draws that are built from packets and assembled programs, for what drivers' captures do not show.
+
+mod depth;
+mod preparation;
+mod primitives;
+mod queries;
+mod rasteriser;
+mod scene;

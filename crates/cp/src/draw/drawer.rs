@@ -12,6 +12,9 @@ use crate::prepare::Context;
 use crate::registers::*;
 use crate::{Cause, Operation, Writer};
 
+/// How many vertices a direct draw may have, over all its instances.
+pub const MOST_VERTICES: u64 = 1 << 28;
+
 /// A draw whose vertex work is more than a host vertex shader can do, with its raster half ready.
 pub(crate) struct Handover<'a> {
     pub packet: &'a DrawPacket,
@@ -60,9 +63,7 @@ impl Drawer {
         }
 
         let vertices = self.indices.vertices(packet, count);
-        if let Count::Indirect(arguments) = count {
-            require_arguments(cx, &arguments, vertices.indices.is_some())?;
-        }
+        check(cx, &vertices)?;
         let mut for_host = vertices;
         if assembly.plain
             && let Some((topology, expansion)) = assembly.for_host(&mut for_host)
@@ -186,8 +187,15 @@ impl Drawer {
     }
 }
 
-fn require_arguments(cx: &Context<'_>, arguments: &IndirectArguments, indexed: bool) -> Result<(), Cause> {
-    // With a count in memory, the draws past it need not exist.
-    let needed = arguments.count.map_or(arguments.span(indexed), |count| count.span(4));
-    Ok(cx.memory.require_mapped(needed)?)
+#[inline]
+fn check(cx: &Context<'_>, vertices: &Vertices) -> Result<(), Cause> {
+    match vertices.count {
+        Count::Direct { vertices, instances } if u64::from(vertices) * u64::from(instances) > MOST_VERTICES => {
+            Err(Cause::limit("the number of vertices in a draw", MOST_VERTICES))
+        }
+        Count::Direct { .. } => Ok(()),
+        // With a count in memory, the draws past it need not exist.
+        Count::Indirect(IndirectArguments { count: Some(count), .. }) => Ok(cx.memory.require_mapped(count.span(4))?),
+        Count::Indirect(arguments) => Ok(cx.memory.require_mapped(arguments.span(vertices.indices.is_some()))?),
+    }
 }

@@ -18,6 +18,7 @@ mod viewports;
 
 pub use assembly::{Count, Indices, Primitive, Vertices};
 pub use dirty::Dirty;
+pub use drawer::MOST_VERTICES;
 pub(crate) use drawer::{Drawer, Handover};
 pub(crate) use interface::{state_words, vertex_launch};
 pub(crate) use programs::{KnownPrograms, StageRegisters};

@@ -62,7 +62,7 @@ impl Draws {
             Operation::Draw(ref draw) => self.draw(recorder, draw, arenas),
             Operation::Query(Query::Samples { address, backends }) => self.counting.store(recorder, address, backends),
             Operation::Targets(TargetWork::Expand { targets }) => {
-                pass::expand(recorder, &arenas.draws.targets[targets as usize])
+                recorder.images.decompress(&mut recorder.cx, &pass::colors(&arenas.draws.targets[targets as usize]), None)
             }
             Operation::Targets(TargetWork::Resolve { targets, area }) => {
                 let [Some(from), Some(to), ..] = &arenas.draws.targets[targets as usize].colors else {
@@ -125,6 +125,7 @@ impl Draws {
             // Buffers go first: reading a target's bytes as one makes its image clean, and the draw makes it dirty.
             recorder.take_over(uses)?;
             self.attached.acquire(recorder, raster, &arenas.draws)?;
+            recorder.images.commit_attachments(&mut recorder.cx)?;
             if self.attached.begin(&mut recorder.cx, uses)? {
                 self.applied = Applied::default();
                 self.counting.forget_pass();

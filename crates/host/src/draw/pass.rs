@@ -3,13 +3,14 @@
 use ash::vk;
 use cp::Cause;
 use cp::draw::{Arenas, DynamicState, Raster, Rectangle, Shape, Targets, Topology};
+use cp::image::ColorTarget;
 use shader_translate::trace::ArenaRange;
 
 use super::pipelines::{GraphicsPipeline, StateId};
 use crate::Result;
 use crate::context::Context;
 use crate::recorder::Recorder;
-use crate::recording::{Access, Uses};
+use crate::recording::Uses;
 use crate::vk::graphics::{Attachments, BoundIndices, Formats};
 use crate::vk::{Commands, Device};
 
@@ -63,7 +64,8 @@ impl Attached {
             return Ok(());
         }
         self.epoch = None;
-        let (attachments, uses) = attach(recorder, targets)?;
+        let (mut uses, writes) = (Uses::new(), [targets.writes_depth, targets.writes_stencil]);
+        let attachments = recorder.images.attach(&mut recorder.cx, &colors(targets), targets.depth.as_deref(), writes, &mut uses)?;
         if attachments != self.attachments {
             recorder.cx.end_pass();
         }
@@ -79,37 +81,9 @@ impl Attached {
     }
 }
 
-fn attach(recorder: &mut Recorder, targets: &Targets) -> Result<(Attachments, Uses)> {
-    let Recorder { cx, images, .. } = recorder;
-    let limits = cx.device().limits();
-    let greatest = [limits.max_framebuffer_width, limits.max_framebuffer_height, limits.max_framebuffer_layers];
-    // With no attachment the scissors alone bound a draw, and no layer is kept.
-    let extent = targets.extent().unwrap_or([1 << 14, 1 << 14, 1]);
-    let [width, height, layers] = [0, 1, 2].map(|axis| extent[axis].min(greatest[axis]));
-    let Targets { writes_depth, writes_stencil, .. } = *targets;
-    let area = Rectangle { start: [0; 2], end: [width, height] };
-    let mut attachments = Attachments { area, layers, writes_depth, writes_stencil, ..Attachments::default() };
-    let mut uses = Uses::new();
-    for (slot, target) in targets.colors.iter().enumerate() {
-        let Some(target) = target else { continue };
-        let color = images.color_attachment(cx, target)?;
-        (attachments.colors[slot], attachments.formats.colors[slot]) = (Some(color.view), color.format);
-        uses.resource(color.resource, Access::Write);
-    }
-    if let Some(target) = &targets.depth {
-        let depth = images.depth_attachment(cx, target, writes_depth, writes_stencil)?;
-        let format = |present: bool| if present { depth.format } else { vk::Format::UNDEFINED };
-        attachments.depth_stencil = Some(depth.view);
-        attachments.formats.depth = format(target.depth.is_some());
-        attachments.formats.stencil = format(target.stencil.is_some());
-        uses.resource(depth.resource, if writes_depth || writes_stencil { Access::Write } else { Access::Read });
-    }
-    Ok((attachments, uses))
-}
-
-/// Images hold no compressed texels, so acquiring a target for writing is all that expanding it takes.
-pub(super) fn expand(recorder: &mut Recorder, targets: &Targets) -> Result<()> {
-    attach(recorder, targets).map(drop)
+/// The colour targets of a set, as the image cache takes them.
+pub(super) fn colors(targets: &Targets) -> [Option<ColorTarget>; 8] {
+    targets.colors.each_ref().map(|target| target.as_deref().copied())
 }
 
 /// What the open pass's command buffer has been told.

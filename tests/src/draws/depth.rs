@@ -1,0 +1,67 @@
+//! The depth block's tests and special modes.
+
+use cp::registers::DB_DEPTH_CONTROL::*;
+use cp::registers::*;
+
+use super::scene::{PIXEL_PROGRAM, Scene, Vertex, cover, primitive, rows};
+
+const LESS: u32 = 1;
+const EQUAL: u32 = 2;
+const ALWAYS: u32 = 7;
+
+/// A scene whose depth runs from 0 at the left to 1 at the right.
+fn ramp() -> Scene {
+    let mut scene = Scene::new();
+    scene.with_depth().set(DB_DEPTH_CONTROL, Z_ENABLE.mask() | Z_WRITE_ENABLE.mask() | ZFUNC.of(ALWAYS));
+    let corners = [([0.0, 0.0], 0.0), ([8.0, 0.0], 1.0), ([0.0, 8.0], 0.0)];
+    scene.draw(primitive::RECTANGLES, &corners.map(|(place, depth)| Vertex(place, depth, [0.0; 2])));
+    scene
+}
+
+#[test]
+fn the_depth_bounds_test_looks_at_the_stored_depth() {
+    let mut scene = ramp();
+    scene.stream.set(DB_DEPTH_BOUNDS_MIN, &[0.25f32.to_bits(), 0.625f32.to_bits()]);
+    scene.set(DB_DEPTH_CONTROL, DEPTH_BOUNDS_ENABLE.mask()).draw(primitive::RECTANGLES, &cover(0.9, 1.0));
+    assert_eq!(scene.picture(), rows("..111..."));
+}
+
+#[test]
+fn a_clearing_draw_stores_the_clear_values_whatever_its_own_depth() {
+    use DB_RENDER_CONTROL::*;
+    let mut scene = ramp();
+    scene.stream.set(DB_STENCIL_CLEAR, &[0x42, 0.5f32.to_bits()]);
+    scene.set(DB_RENDER_CONTROL, DEPTH_CLEAR_ENABLE.mask() | STENCIL_CLEAR_ENABLE.mask()).set(DB_DEPTH_CONTROL, 0);
+    scene.draw(primitive::RECTANGLES, &cover(0.0, 0.0)).set(DB_RENDER_CONTROL, 0);
+    scene.set(DB_DEPTH_CONTROL, Z_ENABLE.mask() | ZFUNC.of(EQUAL) | STENCIL_ENABLE.mask() | STENCILFUNC.of(EQUAL));
+    assert_eq!(scene.set(DB_STENCILREFMASK, 0xff42).draw(primitive::RECTANGLES, &cover(0.5, 1.0)).picture(), rows("11111111"));
+}
+
+#[test]
+fn depth_from_minus_one_spans_the_viewport() {
+    let mut scene = ramp();
+    scene.stream.set(PA_CL_VPORT_ZSCALE, &[0.5f32.to_bits(); 2]);
+    scene.set(PA_CL_CLIP_CNTL, 0).set(DB_DEPTH_CONTROL, Z_ENABLE.mask() | ZFUNC.of(LESS));
+    assert_eq!(scene.draw(primitive::RECTANGLES, &cover(-0.5, 1.0)).picture(), rows("..111111"));
+}
+
+#[test]
+fn a_pixel_program_can_export_its_stencil_reference() {
+    const REPLACE: u32 = 3;
+    let mut scene = Scene::new();
+    let column_as_reference = "
+        v_cvt_u32_f32 v2, v2
+        exp mrtz off, v2, off, off done vm
+        s_endpgm";
+    scene.with_depth().program(PIXEL_PROGRAM + 0x800, column_as_reference);
+    scene.set(SPI_SHADER_PGM_LO_PS, (PIXEL_PROGRAM >> 8) as u32 + 8).set(CB_TARGET_MASK, 0);
+    scene.stream.set(SPI_PS_INPUT_ENA, &[0x102; 2]);
+    scene.set(SPI_SHADER_Z_FORMAT, 2).set(DB_SHADER_CONTROL, DB_SHADER_CONTROL::STENCIL_TEST_VAL_EXPORT_ENABLE.mask());
+    scene.set(DB_DEPTH_CONTROL, STENCIL_ENABLE.mask() | STENCILFUNC.of(ALWAYS));
+    scene.stream.set(DB_STENCIL_CONTROL, &[DB_STENCIL_CONTROL::STENCILZPASS.of(REPLACE), 0xff_ff00]);
+    scene.draw(primitive::RECTANGLES, &cover(0.5, 0.0));
+
+    scene.set(SPI_SHADER_PGM_LO_PS, (PIXEL_PROGRAM >> 8) as u32).set(CB_TARGET_MASK, 0xf).set(DB_SHADER_CONTROL, 0);
+    scene.set(DB_DEPTH_CONTROL, STENCIL_ENABLE.mask() | STENCILFUNC.of(EQUAL)).set(DB_STENCILREFMASK, 0xff05);
+    assert_eq!(scene.draw(primitive::RECTANGLES, &cover(0.5, 1.0)).picture(), rows(".....1.."));
+}

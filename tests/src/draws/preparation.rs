@@ -1,0 +1,47 @@
+//! What a draw's preparation finds, and what it refuses.
+
+use cp::memory::Span;
+use cp::registers::*;
+
+use super::scene::{DEPTH, STENCIL, Scene, TARGET, cover, primitive, rows};
+
+#[test]
+fn a_draw_writes_only_the_targets_that_it_has_on() {
+    use DB_DEPTH_CONTROL::*;
+    let [color, depth, stencil] = [TARGET, DEPTH, STENCIL].map(|address| Span::new(address, 4));
+    let written = |target_mask, control| {
+        let mut scene = Scene::new();
+        scene.with_depth().set(CB_TARGET_MASK, target_mask).set(DB_DEPTH_CONTROL, control).set(DB_STENCIL_CONTROL, 0x30);
+        scene.draw(primitive::TRIANGLES, &cover(0.5, 1.0));
+        let spans = scene.rig.spans(&scene.stream);
+        [color, depth, stencil].map(|span| !spans.disjoint_from(span))
+    };
+    assert_eq!(written(0xf, Z_ENABLE.mask()), [true, false, false]);
+    assert_eq!(written(0, Z_ENABLE.mask() | Z_WRITE_ENABLE.mask()), [false, true, false]);
+    assert_eq!(written(0, STENCIL_ENABLE.mask()), [false, false, true]);
+}
+
+#[test]
+fn garbage_in_targets_that_a_draw_leaves_alone_is_harmless() {
+    let mut scene = Scene::new();
+    scene.stream.set(CB_COLOR_BASE.at(1), &[u32::MAX; 14]).set(DB_Z_INFO, &[u32::MAX; 6]);
+    assert_eq!(scene.draw(primitive::RECTANGLES, &cover(0.5, 1.0)).picture(), rows("11111111"));
+}
+
+#[test]
+fn impossible_state_is_a_fault_that_names_its_register() {
+    let blend = CB_BLEND_CONTROL::ENABLE.mask() | CB_BLEND_CONTROL::COLOR_SRCBLEND.of(31);
+    for (register, value) in [(VGT_PRIMITIVE_TYPE, 63), (CB_BLEND_CONTROL, blend), (SPI_SHADER_COL_FORMAT, 15)] {
+        let mut scene = Scene::new();
+        scene.vertices(primitive::TRIANGLES, &cover(0.5, 1.0)).set(register, value).stream.draw(3);
+        let message = scene.run().unwrap_err().to_string();
+        assert!(message.contains(&register.to_string()), "{message}");
+    }
+}
+
+#[test]
+fn a_draw_past_the_limit_on_vertices_is_refused() {
+    let mut scene = Scene::new();
+    scene.vertices(primitive::TRIANGLES, &cover(0.5, 1.0)).set(VGT_NUM_INSTANCES, u32::MAX).stream.draw(3);
+    assert!(scene.run().unwrap_err().to_string().contains("exceeds the limit"));
+}

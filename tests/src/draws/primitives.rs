@@ -1,0 +1,100 @@
+//! From vertices to primitives.
+
+use cp::Generation;
+use cp::packet::{DRAW_INDEX_2, Kind};
+use cp::registers::*;
+
+use super::scene::{EXPORT, FETCH, SPARE, Scene, VERTEX_PROGRAM, Vertex, at, cover, primitive, rows};
+
+const PROVOKING_LAST: u32 = PA_SU_SC_MODE_CNTL::PROVOKING_VTX_LAST.mask();
+
+/// Two columns, each four pixels wide, as the corners of a strip. The values count from 1.
+fn columns() -> [Vertex; 6] {
+    std::array::from_fn(|n| at((n / 2 * 4) as f32, (n % 2 * 8) as f32, n as f32 + 1.0))
+}
+
+#[test]
+fn a_rectangle_gets_its_fourth_corner_whichever_is_missing() {
+    let corners = [[1.0, 2.0], [7.0, 2.0], [7.0, 6.0], [1.0, 6.0]].map(|place| Vertex(place, 0.5, place));
+    let mut scene = Scene::new();
+    for order in [[0, 1, 3], [0, 1, 2], [3, 1, 2], [2, 3, 0]] {
+        scene.draw(primitive::RECTANGLES, &cover(0.5, 0.0)).smooth();
+        let pixels = scene.draw(primitive::RECTANGLES, &order.map(|n| corners[n])).pixels();
+        for (x, y) in (0..8).flat_map(|x| (0..8).map(move |y| (x, y))) {
+            let expected = if (1..7).contains(&x) && (2..6).contains(&y) { [x as f32 + 0.5, y as f32 + 0.5] } else { [0.0; 2] };
+            let is_near = (0..2).all(|n| (pixels[y][x][n] - expected[n]).abs() < 1e-3);
+            assert!(is_near, "corners {order:?}: pixel {x}, {y} is {:?}", pixels[y][x]);
+        }
+    }
+}
+
+#[test]
+fn rectangles_are_never_culled() {
+    let both_faces = PA_SU_SC_MODE_CNTL::CULL_FRONT.mask() | PA_SU_SC_MODE_CNTL::CULL_BACK.mask();
+    let picture = Scene::new().set(PA_SU_SC_MODE_CNTL, both_faces).draw(primitive::RECTANGLES, &cover(0.5, 3.0)).picture();
+    assert_eq!(picture, rows("33333333"));
+}
+
+#[test]
+fn both_halves_of_a_quad_take_its_provoking_vertex() {
+    let quads = [0, 1, 3, 2, 2, 3, 5, 4].map(|n| columns()[n]);
+    let mut scene = Scene::new();
+    assert_eq!(scene.draw(primitive::QUADS, &quads).picture(), rows("11113333"));
+    assert_eq!(scene.draw(primitive::QUAD_STRIP, &columns()).picture(), rows("11113333"));
+    scene.set(PA_SU_SC_MODE_CNTL, PROVOKING_LAST);
+    assert_eq!(scene.draw(primitive::QUADS, &quads).picture(), rows("33335555"));
+    assert_eq!(scene.draw(primitive::QUAD_STRIP, &columns()).picture(), rows("44446666"));
+}
+
+#[test]
+fn a_polygon_takes_its_first_vertex_under_either_convention() {
+    let polygon = [2, 4, 5, 3, 1, 0].map(|n| columns()[n]);
+    for mode in [0, PROVOKING_LAST] {
+        assert_eq!(Scene::new().set(PA_SU_SC_MODE_CNTL, mode).draw(primitive::POLYGON, &polygon).picture(), rows("33333333"));
+    }
+}
+
+#[test]
+fn a_line_loop_returns_to_its_start() {
+    let corners = [at(1.5, 1.5, 1.0), at(6.5, 1.5, 2.0), at(6.5, 6.5, 3.0), at(1.5, 6.5, 4.0)];
+    assert_eq!(Scene::new().draw(primitive::LINE_LOOP, &corners).picture()[4], ".4....2.");
+}
+
+#[test]
+fn indices_of_every_size_restart_at_any_value() {
+    for (index_type, bytes, restart) in [(2, 1, 0xff), (0, 2, 0xffff), (1, 4, u32::MAX), (0, 2, 7)] {
+        let mut scene = Scene::new();
+        let indices = [2, 3, 4, 5, restart, 0, 1, restart, 0, 0, 0, 0];
+        let packed: Vec<u8> = indices.iter().flat_map(|index| index.to_le_bytes()[..bytes].to_vec()).collect();
+        scene.rig.write(SPARE, &bytemuck::pod_collect_to_vec(&packed)).unwrap();
+        scene.set(VGT_INDEX_TYPE, index_type).set(VGT_MULTI_PRIM_IB_RESET_INDX, restart).set(GE_MULTI_PRIM_IB_RESET_EN, 1);
+        scene.vertices(primitive::STRIP, &columns().map(|Vertex(place, ..)| at(place[0], place[1], 1.0)));
+        scene.stream.draw_indexed(SPARE, 8);
+        assert_eq!(scene.picture(), rows("....1111"), "{bytes} bytes, restarting at {restart:#x}");
+    }
+}
+
+#[test]
+fn indices_past_the_end_of_their_buffer_are_zero() {
+    let mut scene = Scene::new();
+    scene.rig.write(SPARE, &[1, 2, 3]).unwrap();
+    let vertices = [at(0.0, 0.0, 1.0), at(16.0, 0.0, 2.0), at(0.0, 16.0, 3.0), at(16.0, 16.0, 4.0)];
+    scene.set(VGT_INDEX_TYPE, 1).vertices(primitive::TRIANGLES, &vertices);
+    let fields = [(DRAW_INDEX_2::MAX_SIZE, 2), (DRAW_INDEX_2::ADDRESS, SPARE), (DRAW_INDEX_2::INDICES, 3)];
+    scene.stream.packet(Kind::DRAW_INDEX_2, &fields, &[]);
+    assert_eq!(scene.picture(), rows("22222222"));
+}
+
+#[test]
+fn a_fetch_shader_is_part_of_its_program() {
+    let mut scene = Scene::of(Generation::Gfx7);
+    scene.program(VERTEX_PROGRAM, &format!("s_swappc_b64 s[4:5], s[4:5]{EXPORT}"));
+    for (n, change) in ["", "v_add_f32 v8, 4.0, v8"].into_iter().enumerate() {
+        let address = SPARE + 0x100 * n as u64;
+        scene.program(address, &format!("{FETCH}\n{change}\ns_setpc_b64 s[4:5]"));
+        scene.stream.set(SPI_SHADER_USER_DATA_VS.at(4), &[address as u32, 0]);
+        let left = 4.0 * n as f32;
+        scene.draw(primitive::RECTANGLES, &[at(left, 0.0, 1.0), at(left + 4.0, 0.0, 1.0), at(left, 8.0, 1.0)]);
+    }
+    assert_eq!(scene.picture(), rows("11115555"));
+}

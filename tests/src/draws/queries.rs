@@ -1,0 +1,49 @@
+//! Occlusion counts.
+
+use cp::packet::{EVENT_WRITE, Kind};
+use cp::registers::*;
+
+use super::scene::{SPARE, Scene, at, cover, primitive};
+
+const VALID: u64 = 1 << 63;
+
+fn sample(scene: &mut Scene, address: u64) {
+    const ZPASS_DONE: u64 = 0x15;
+    scene.stream.packet(Kind::EVENT_WRITE, &[(EVENT_WRITE::EVENT, ZPASS_DONE), (EVENT_WRITE::ADDRESS, address)], &[]);
+}
+
+/// The sum over the render backends of what passed between the two samples of a query.
+fn result(scene: &Scene, address: u64) -> u64 {
+    let pair = |backend: u32| bytemuck::cast::<_, [u64; 2]>(scene.rig.read::<4>(address + 16 * u64::from(backend)).unwrap());
+    let pairs = (0..scene.rig.guest().render_backends).map(pair);
+    pairs.inspect(|[start, end]| assert_eq!(start & end & VALID, VALID)).map(|[start, end]| end - start).sum()
+}
+
+#[test]
+fn only_draws_that_count_add_to_a_query_across_submissions() {
+    let counting = DB_COUNT_CONTROL::ZPASS_ENABLE.of(1);
+    let mut scene = Scene::new();
+    sample(&mut scene, SPARE);
+    scene.set(DB_COUNT_CONTROL, counting).draw(primitive::RECTANGLES, &cover(0.5, 1.0));
+    scene.set(DB_COUNT_CONTROL, 0).draw(primitive::RECTANGLES, &cover(0.5, 1.0)).run().unwrap();
+    scene.set(DB_COUNT_CONTROL, counting).draw(primitive::RECTANGLES, &[at(0.0, 0.0, 1.0), at(3.0, 0.0, 1.0), at(0.0, 2.0, 1.0)]);
+    sample(&mut scene, SPARE + 8);
+    scene.run().unwrap();
+    assert_eq!(result(&scene, SPARE), 64 + 6);
+}
+
+#[test]
+fn each_of_many_queries_in_one_pass_has_its_own_count() {
+    const QUERIES: u64 = 40;
+    let mut scene = Scene::new();
+    scene.set(DB_COUNT_CONTROL, DB_COUNT_CONTROL::ZPASS_ENABLE.of(1));
+    for query in 0..QUERIES {
+        sample(&mut scene, SPARE + 256 * query);
+        scene.draw(primitive::RECTANGLES, &[at(0.0, 0.0, 1.0), at((query % 8) as f32, 0.0, 1.0), at(0.0, 3.0, 1.0)]);
+        sample(&mut scene, SPARE + 256 * query + 8);
+    }
+    scene.run().unwrap();
+    for query in 0..QUERIES {
+        assert_eq!(result(&scene, SPARE + 256 * query), query % 8 * 3, "query {query}");
+    }
+}

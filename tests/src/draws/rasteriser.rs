@@ -1,0 +1,75 @@
+//! Positions, clipping, scissors and points.
+
+use cp::registers::*;
+
+use super::scene::{Scene, Vertex, at, cover, primitive, rows};
+
+const FROM_ZERO: u32 = PA_CL_CLIP_CNTL::DX_CLIP_SPACE_DEF.mask();
+
+/// Covers the target, with depth from -2 at its left to 2 at its right.
+fn slope() -> [Vertex; 3] {
+    [([0.0, 0.0], -2.0), ([8.0, 0.0], 2.0), ([0.0, 8.0], -2.0)].map(|(place, depth)| Vertex(place, depth, [1.0, 0.0]))
+}
+
+#[test]
+fn positions_may_be_given_in_pixels() {
+    let mut scene = Scene::new();
+    scene.set(PA_CL_VTE_CNTL, PA_CL_VTE_CNTL::VTX_XY_FMT.mask() | PA_CL_VTE_CNTL::VTX_Z_FMT.mask());
+    scene.set(PA_CL_CLIP_CNTL, PA_CL_CLIP_CNTL::CLIP_DISABLE.mask());
+    let corners = [[2.0, 0.0], [5.0, 0.0], [2.0, 8.0]].map(|[x, y]| [x, y, 0.0, 1.0, 7.0, 0.0, 0.0, 0.0]);
+    scene.raw_vertices(primitive::RECTANGLES, &corners).stream.draw(3);
+    assert_eq!(scene.picture(), rows("..777..."));
+}
+
+#[test]
+fn each_depth_plane_clips_by_itself_under_either_convention() {
+    use PA_CL_CLIP_CNTL::*;
+    let (no_near, no_far) = (ZCLIP_NEAR_DISABLE.mask(), ZCLIP_FAR_DISABLE.mask());
+    let cases = [
+        (FROM_ZERO, "....11.."),
+        (0, "..1111.."),
+        (FROM_ZERO | no_near, "111111.."),
+        (FROM_ZERO | no_far, "....1111"),
+        (no_far, "..111111"),
+        (no_near | no_far, "11111111"),
+    ];
+    for (control, row) in cases {
+        let mut scene = Scene::new();
+        scene.stream.set(PA_CL_VPORT_ZSCALE, &[0.5f32.to_bits(); 2]);
+        assert_eq!(scene.set(PA_CL_CLIP_CNTL, control).draw(primitive::RECTANGLES, &slope()).picture(), rows(row), "{control:#x}");
+    }
+}
+
+#[test]
+fn user_clip_planes_clip() {
+    let mut scene = Scene::new();
+    scene.stream.set(PA_CL_UCP_X.at(1), &[1.0, 0.0, 0.0, 0.5].map(f32::to_bits));
+    scene.stream.set(PA_CL_UCP_X.at(4), &[-1.0, 0.0, 0.0, 0.25].map(f32::to_bits));
+    scene.set(PA_CL_CLIP_CNTL, FROM_ZERO | 0b01_0010);
+    assert_eq!(scene.draw(primitive::RECTANGLES, &cover(0.5, 1.0)).picture(), rows("..111..."));
+}
+
+#[test]
+fn the_window_offset_moves_vertices_and_the_scissors_that_allow_it() {
+    let mut scene = Scene::new();
+    scene.set(PA_SC_WINDOW_OFFSET, 2).set(PA_SU_SC_MODE_CNTL, PA_SU_SC_MODE_CNTL::VTX_WINDOW_OFFSET_ENABLE.mask());
+    scene.stream.set(PA_SC_GENERIC_SCISSOR_TL, &[0, 8 << 16 | 4]);
+    scene.draw(primitive::RECTANGLES, &[at(1.0, 0.0, 1.0), at(8.0, 0.0, 1.0), at(1.0, 8.0, 1.0)]);
+    assert_eq!(scene.picture(), rows("...111.."));
+}
+
+#[test]
+fn a_point_takes_its_size_from_the_register_and_gives_sprite_coordinates() {
+    use SPI_INTERP_CONTROL_0::*;
+    let mut scene = Scene::new();
+    scene.set(PA_SU_POINT_SIZE, 0x20_0020).set(SPI_PS_INPUT_CNTL, SPI_PS_INPUT_CNTL::PT_SPRITE_TEX.mask());
+    let control = PNT_SPRITE_ENA.mask() | PNT_SPRITE_OVRD_X.of(2) | PNT_SPRITE_OVRD_Y.of(3) | PNT_SPRITE_TOP_1.mask();
+    let pixels = scene.set(SPI_INTERP_CONTROL_0, control).draw(primitive::POINTS, &[at(4.0, 4.0, 0.0)]).pixels();
+    assert_eq!([pixels[2][1], pixels[2][2], pixels[5][5], pixels[6][5]], [[0.0; 2], [0.125, 0.875], [0.875, 0.125], [0.0; 2]]);
+}
+
+#[test]
+fn an_attribute_without_a_parameter_is_a_constant() {
+    let ones = SPI_PS_INPUT_CNTL::OFFSET.of(0x20) | SPI_PS_INPUT_CNTL::DEFAULT_VAL.of(2);
+    assert_eq!(Scene::new().set(SPI_PS_INPUT_CNTL, ones).draw(primitive::RECTANGLES, &cover(0.5, 5.0)).picture(), rows("11111111"));
+}
