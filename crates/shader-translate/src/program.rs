@@ -3,11 +3,7 @@
 use crate::cfg::Listing;
 use crate::ir::Function;
 use crate::trace::Trace;
-<<<<<<< Updated upstream
-use crate::{Code, Config, Options, Result, Stage, Translation, lower, passes, spirv};
-=======
-use crate::{Code, Config, Options, Result, Stage, geometry, lower, passes, spirv};
->>>>>>> Stashed changes
+use crate::{Code, Config, Options, Result, Stage, Translation, geometry, lower, passes, spirv};
 
 /// Machine code with its meaning worked out, for any descriptors and any host.
 #[derive(Debug)]
@@ -16,26 +12,8 @@ pub struct Program {
     config: Config,
     ir: Function,
     trace: Trace,
-<<<<<<< Updated upstream
-    instructions: usize,
-=======
     ring_bindings: Vec<(u16, geometry::RingOffset)>,
-}
-
-/// A program as a host runs it.
-#[derive(Clone, Debug)]
-pub struct Translation {
-    /// The SPIR-V module, whose entry point is `main`.
-    pub spirv: Vec<u32>,
-    /// What its argument block holds.
-    pub arguments: ArgumentLayout,
-    /// What it needs bound in the image set, in the order of the bindings.
-    pub images: Vec<Resource>,
-    /// The device memory that each of its dispatches needs.
-    pub workspace: Workspace,
-    /// Whether its pipeline needs full subgroups of exactly the size that the options gave.
-    pub full_subgroups: bool,
->>>>>>> Stashed changes
+    instructions: usize,
 }
 
 impl Program {
@@ -45,12 +23,8 @@ impl Program {
         let listing = Listing::new(config.isa, &code)?;
         let (ir, instructions) = (passes::simplify(lower::lower(&listing, &config)?), listing.nodes.len());
         let trace = Trace::compile(&ir, &config);
-<<<<<<< Updated upstream
-        Ok(Self { code, config, ir, trace, instructions })
-=======
         let ring_bindings = geometry::ring_bindings(&config.stage, &ir, &trace);
-        Ok(Self { code, config, ir, trace, ring_bindings })
->>>>>>> Stashed changes
+        Ok(Self { code, config, ir, trace, ring_bindings, instructions })
     }
 
     /// Its machine code.
