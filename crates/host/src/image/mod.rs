@@ -1,69 +1,104 @@
-//! Host images, as a cache of tiled guest bytes.
+//! The image cache: host images that stand for tiled guest bytes.
+//!
+//! Guest memory, as the host's buffers hold it, is the truth. Each slice of each level of a host
+//! image is stale, clean or dirty against it. An image is loaded when it is used, and stored back
+//! only when something else reaches its bytes: a buffer access, the CPU, or another image. So
+//! aliases of any format or size agree, and nothing is converted in a steady frame.
 
-use std::sync::Arc;
+mod attachment;
+mod bind;
+mod cached;
+mod clear;
+mod coherence;
+mod format;
+mod index;
+mod kernels;
+mod kind;
+mod lookup;
+mod plane;
+mod sampler;
+mod set;
+mod transfer;
 
-use ash::vk::PipelineBindPoint;
-use cp::memory::Span;
-use cp::{Arenas, Arguments, Cause};
-use shader_translate::Program;
+pub(crate) use bind::{ProgramRun, specialisation};
+use cp::image::View;
+use cp::memory::{GuestAddress, SpanSet};
+use rustc_hash::FxHashMap;
+pub(crate) use set::{ImageBindings, set_layout};
+use shader_translate::ir::image::DescriptorKind;
+use smallvec::SmallVec;
 
-use crate::Result;
-use crate::context::Context;
-use crate::recording::Uses;
-use crate::vk::{Commands, Device, PipelineLayout, SetLayout};
+use self::cached::Cached;
+use self::plane::Plane;
 
-/// Set 1 of one operation, gathered from all its stages.
+/// Names a plane of a cached image. Numbers are not used twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct PlaneId {
+    image: u32,
+    plane: usize,
+}
+
+/// All the images of one device.
 #[derive(Default)]
-pub(crate) struct ImageBindings;
-
-#[derive(Default)]
-pub(crate) struct Images;
+pub(crate) struct Images {
+    cached: FxHashMap<u32, Cached>,
+    next_number: u32,
+    /// Oldest first.
+    by_address: FxHashMap<GuestAddress, SmallVec<[PlaneId; 2]>>,
+    /// Images, under the spans of their planes and of those planes' metadata.
+    index: index::Index,
+    /// At least the bytes whose change would make some part stale, or its metadata news.
+    watched: SpanSet,
+    /// At least the bytes of every dirty part.
+    dirty: SpanSet,
+    /// Changes whenever a part loses standing, so that what was acquired must be acquired again.
+    epoch: u64,
+    /// What the operation `stored_to_by` has bound for stores.
+    stored_to: Vec<(PlaneId, View)>,
+    stored_to_by: u64,
+    /// What draws write, and the epoch in which all of that was known to be dirty.
+    attached: Vec<(PlaneId, View)>,
+    attached_epoch: Option<u64>,
+    bytes: u64,
+    budget: u64,
+    textures: FxHashMap<[u32; 8], bind::Known>,
+    kinds: Vec<DescriptorKind>,
+    sets: set::Sets,
+    samplers: sampler::Samplers,
+    kernels: kernels::Kernels,
+}
 
 impl Images {
-    /// Puts the newer bytes that images hold of `span` back into buffers.
-    pub(crate) fn before_read(&mut self, _cx: &mut Context, _span: Span) -> Result<()> {
-        Ok(())
+    /// A cache that keeps to `budget` bytes of device memory, unless one operation needs more.
+    pub(crate) fn new(budget: u64) -> Self {
+        Self { budget, ..Self::default() }
     }
 
-    /// As [`before_read`](Self::before_read), and then outdates the images.
-    pub(crate) fn before_write(&mut self, _cx: &mut Context, _span: Span) -> Result<()> {
-        Ok(())
+    /// While this stays the same, every attachment that was acquired is still current.
+    #[inline]
+    pub(crate) fn epoch(&self) -> u64 {
+        self.epoch
     }
 
-    /// Drops the images in a span that has been remapped.
-    pub(crate) fn forget(&mut self, _span: Span) {}
+    pub(crate) fn forget(&mut self, _span: cp::memory::Span) {}
 
-    /// Adds one stage's images to `uses` and `bindings`, and gives its specialisation words.
-    pub(crate) fn bind<'b>(
+    pub(crate) fn bind(
         &mut self,
-        _cx: &mut Context,
-        _program: &Arc<Program>,
-        arguments: &Arguments,
-        arenas: &Arenas,
-        _uses: &mut Uses,
-        _bindings: &'b mut ImageBindings,
-    ) -> Result<&'b [u32]> {
-        let none = arguments.traced.descriptors.of(&arenas.trace.descriptors).is_empty();
-        if none { Ok(&[]) } else { Err(Cause::unsupported("an image")) }
+        cx: &mut crate::context::Context,
+        program: &shader_translate::Program,
+        arguments: &cp::Arguments,
+        arenas: &cp::Arenas,
+        _: &mut crate::recording::Uses,
+        _: &mut ImageBindings,
+    ) -> crate::Result<&[u32]> {
+        Ok(self.specialisation(cx, ProgramRun { program, arenas, arguments }))
     }
 
-    /// The layout of set 1, if there is one.
-    pub(crate) fn set_layout(
-        &mut self,
-        _device: &Arc<Device>,
-        _bindings: &ImageBindings,
-    ) -> Result<Option<Arc<SetLayout>>> {
-        Ok(None)
+    fn image(&mut self, id: PlaneId) -> &mut Cached {
+        self.cached.get_mut(&id.image).expect("ids of removed images are not kept")
     }
 
-    /// Binds set 1.
-    pub(crate) fn bind_set(
-        &mut self,
-        _commands: Commands<'_>,
-        _point: PipelineBindPoint,
-        _layout: &PipelineLayout,
-        _bindings: &ImageBindings,
-    ) -> Result<()> {
-        Ok(())
+    fn plane(&mut self, id: PlaneId) -> &mut Plane {
+        &mut self.image(id).planes[id.plane]
     }
 }

@@ -1,0 +1,232 @@
+//! From an operation's descriptors to the variant of its program, and then to its host descriptors.
+
+use cp::image::{Border, Bound, Content, Sampler, Texels, Texture, host_channels};
+use cp::memory::Memory;
+use cp::{Arenas, Arguments, Cause};
+use shader_translate::Program;
+use shader_translate::ir::image::{Class as KindClass, DescriptorKind, HostImage, Resource, Texel, ViewKind, binding};
+use smallvec::SmallVec;
+
+use super::clear::ClearValues;
+use super::format::Class;
+use super::sampler::{self, SamplerKey};
+use super::{ImageBindings, Images, PlaneId, kind};
+use crate::Result;
+use crate::context::Context;
+use crate::recording::{Access, Uses};
+use crate::vk::Device;
+use crate::vk::image::{SetEntry, ViewHandle};
+
+/// The T#s that are remembered.
+const KEPT_TEXTURES: usize = 1 << 16;
+
+/// What is remembered of one T#.
+pub(super) struct Known {
+    converted: DescriptorKind,
+    views: SmallVec<[Ready; 1]>,
+}
+
+/// A view whose texels were current in one epoch.
+#[derive(Clone, Copy)]
+struct Ready {
+    usage: (ViewKind, Texel, bool),
+    epoch: u64,
+    plane: PlaneId,
+    view: ViewHandle,
+}
+
+/// The descriptors of one run of a program.
+#[derive(Clone, Copy)]
+pub(crate) struct ProgramRun<'a> {
+    pub program: &'a Program,
+    pub arenas: &'a Arenas,
+    pub arguments: &'a Arguments,
+}
+
+impl<'a> ProgramRun<'a> {
+    fn bound(self) -> &'a [Bound] {
+        self.arenas.images.bound(self.arguments.images)
+    }
+
+    fn slot(self, place: usize) -> u16 {
+        self.arguments.traced.descriptors.of(&self.arenas.trace.descriptors)[place].slot
+    }
+
+    fn is_written(self, place: usize) -> bool {
+        self.program.trace().slots()[usize::from(self.slot(place))].written
+    }
+
+    fn texture(self, place: usize) -> Option<(&'a Texture, &'a Texels)> {
+        let Bound::Texture(index) = self.bound()[place] else { return None };
+        let texture = self.arenas.images.texture(index);
+        let Content::Texels(texels) = &texture.content else { return None };
+        Some((texture, texels))
+    }
+
+    /// Whether the program may write the very texels that `texels` shows, so that reads must see its stores.
+    fn writes(self, texels: &Texels) -> bool {
+        let place = |texels: &Texels| (texels.view.image.address, texels.view.levels, texels.view.layers);
+        let written = (0..self.bound().len()).filter(|&other| self.is_written(other));
+        written.filter_map(|other| self.texture(other)).any(|(_, other)| place(other) == place(texels))
+    }
+}
+
+/// Appends the kind of each descriptor, given that of a T# which is only read.
+fn find_kinds(run: ProgramRun, kinds: &mut Vec<DescriptorKind>, mut converted: impl FnMut(&Texture) -> DescriptorKind) {
+    let any_written = run.program.trace().slots().iter().any(|slot| slot.written);
+    let mut slot_start = 0;
+    for (place, bound) in run.bound().iter().enumerate() {
+        let mut kind = match bound {
+            Bound::Sampler(sampler) => sampler::kind(sampler),
+            Bound::Texture(index) => converted(run.arenas.images.texture(*index)),
+        };
+        if any_written
+            && kind.class() != KindClass::Null
+            && let Some((_, texels)) = run.texture(place).filter(|(_, texels)| run.writes(texels))
+        {
+            kind = kind::raw(texels).unwrap_or(kind);
+        }
+        kind.slot = run.slot(place);
+        if kinds.last().is_none_or(|last| last.slot != kind.slot) {
+            slot_start = place;
+        }
+        // Descriptors that name no texels are all alike.
+        let unbound = matches!(kind.class(), KindClass::Null | KindClass::Fmask | KindClass::Impossible);
+        let same = |&earlier: &usize| {
+            if unbound { kinds[earlier].class() == kind.class() } else { run.bound()[earlier] == *bound }
+        };
+        kind.same_as = (slot_start..place).find(same).unwrap_or(place) as u16;
+        kinds.push(kind);
+    }
+}
+
+/// As [`Images::specialisation`], on any thread.
+pub(crate) fn specialisation(device: &Device, memory: &Memory, run: ProgramRun) -> Vec<u32> {
+    let mut kinds = Vec::new();
+    find_kinds(run, &mut kinds, |texture| kind::converted(device, memory, texture));
+    DescriptorKind::words(&kinds).to_vec()
+}
+
+impl Images {
+    fn known(&mut self, cx: &Context, texture: &Texture) -> &mut Known {
+        if self.textures.len() == KEPT_TEXTURES {
+            self.textures.clear();
+        }
+        self.textures.entry(texture.words).or_insert_with(|| Known {
+            converted: kind::converted(cx.device(), cx.memory(), texture),
+            views: SmallVec::new(),
+        })
+    }
+
+    /// The words that choose the variant of a program for its descriptors.
+    #[inline]
+    pub(crate) fn specialisation(&mut self, cx: &Context, run: ProgramRun) -> &[u32] {
+        self.kinds.clear();
+        if !run.bound().is_empty() {
+            let mut kinds = std::mem::take(&mut self.kinds);
+            find_kinds(run, &mut kinds, |texture| self.known(cx, texture).converted);
+            self.kinds = kinds;
+        }
+        DescriptorKind::words(&self.kinds)
+    }
+
+    /// Makes the images among a shader's `resources` current, and adds them to `uses` and `bindings`.
+    pub(crate) fn bind_resources(
+        &mut self,
+        cx: &mut Context,
+        run: ProgramRun,
+        resources: &[Resource],
+        uses: &mut Uses,
+        bindings: &mut ImageBindings,
+    ) -> Result<()> {
+        if std::mem::replace(&mut self.stored_to_by, cx.operation) != cx.operation {
+            self.stored_to.clear();
+            if self.samplers.trim() {
+                self.sets.forget();
+            }
+        }
+        let mismatch = || Cause::Shader("a shader's binding is not of its descriptor's kind".into());
+        let texture = |place: u16| run.texture(place.into()).ok_or_else(mismatch);
+        for (index, resource) in resources.iter().enumerate() {
+            let entry = match *resource {
+                Resource::Image(image) => {
+                    let raw = matches!(image.texel, Texel::Raw { .. });
+                    let (texture, writes) =
+                        (texture(image.descriptor)?, raw && run.is_written(image.descriptor.into()));
+                    let Ready { plane, view, .. } = self.ready(cx, texture, image, writes)?;
+                    let cached = self.image(plane);
+                    cached.used = cx.operation;
+                    uses.resource(
+                        cached.planes[plane.plane].resource,
+                        if writes { Access::Write } else { Access::Read },
+                    );
+                    if writes {
+                        self.stored_to.push((plane, texture.1.view));
+                    }
+                    if raw { SetEntry::Storage(view) } else { SetEntry::Sampled(view) }
+                }
+                Resource::Sampler(host) => {
+                    let Bound::Sampler(sampler) = run.bound()[usize::from(host.descriptor)] else {
+                        return Err(mismatch());
+                    };
+                    let key = SamplerKey { sampler: adapt(sampler, texture(host.image)?.1), texel: host.texel };
+                    self.samplers.entry(cx.device(), key)?
+                }
+            };
+            bindings.entries.push((binding(index, &run.program.config().stage), entry));
+        }
+        self.sets.prepare(cx.device(), bindings)
+    }
+
+    fn ready(
+        &mut self,
+        cx: &mut Context,
+        (texture, texels): (&Texture, &Texels),
+        image: HostImage,
+        writes: bool,
+    ) -> Result<Ready> {
+        let (usage, epoch) = ((image.kind, image.texel, writes), self.epoch);
+        if let Some(ready) =
+            self.known(cx, texture).views.iter().find(|ready| ready.usage == usage && ready.epoch == epoch)
+        {
+            return Ok(*ready);
+        }
+        let format = texels.view.format;
+        let unsupported = || Cause::unsupported(format!("this use of an image in {format:?}"));
+        let (usual, also) = match image.texel {
+            Texel::Raw { .. } => (Class::Colour, None),
+            Texel::Depth => (kind::depth_class(texels).ok_or_else(unsupported)?, None),
+            _ => (Class::of(format), kind::depth_class(texels)),
+        };
+        let plane = self.find(cx, &texels.view, usual, also)?;
+        self.refresh(cx, plane, &texels.view, &ClearValues::of_texture(texels, writes))?;
+        let cached = self.image(plane);
+        let description =
+            kind::view(texels, image, cached, cached.planes[plane.plane].class).ok_or_else(unsupported)?;
+        let ready = Ready { usage, view: cached.view(description)?, epoch: self.epoch, plane };
+        let views = &mut self.known(cx, texture).views;
+        views.retain(|ready| ready.usage != usage);
+        views.push(ready);
+        Ok(ready)
+    }
+}
+
+/// Moves into a sampler what the hardware takes from the T#: the least level, and the order of the border colour.
+fn adapt(mut sampler: Sampler, texels: &Texels) -> Sampler {
+    let least = texels.min_lod.saturating_sub(texels.view.levels.first as u16 * 256);
+    sampler.lod_range[0] = sampler.lod_range[0].max(least);
+    let one = if texels.view.format.number.is_integer() { 1 } else { 1f32.to_bits() };
+    let colour = match sampler.border {
+        Border::OpaqueBlack => [0, 0, 0, one],
+        Border::Custom(colour) => colour,
+        _ => return sampler,
+    };
+    let mut in_channels = [0; 4];
+    for (channel, source) in host_channels(texels.view.format.data).into_iter().zip(texels.border_order) {
+        in_channels[usize::from(channel)] = colour[usize::from(source)];
+    }
+    if in_channels != colour {
+        sampler.border = Border::Custom(in_channels);
+    }
+    sampler
+}

@@ -1,0 +1,136 @@
+//! One host image, and its views.
+
+use ash::vk;
+use cp::image::Run;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::format::Class;
+use super::plane::{Part, Plane};
+use crate::Result;
+use crate::context::Context;
+use crate::recording::{Access, Uses};
+use crate::vk::image::{Image, ImageView, Region, ViewDescription, ViewHandle};
+
+/// A host image that stands for one guest surface, or for a depth and a stencil surface.
+pub(super) struct Cached {
+    pub planes: SmallVec<[Plane; 1]>,
+    pub image: Image,
+    pub format: vk::Format,
+    /// The operation that last used it.
+    pub used: u64,
+    views: FxHashMap<ViewDescription, ImageView>,
+}
+
+pub(super) fn aspects(format: vk::Format) -> vk::ImageAspectFlags {
+    match format {
+        vk::Format::D16_UNORM | vk::Format::D32_SFLOAT => vk::ImageAspectFlags::DEPTH,
+        vk::Format::D32_SFLOAT_S8_UINT => vk::ImageAspectFlags::DEPTH | vk::ImageAspectFlags::STENCIL,
+        _ => vk::ImageAspectFlags::COLOR,
+    }
+}
+
+fn attachment_usage(class: Class) -> vk::ImageUsageFlags {
+    match class {
+        Class::Colour => vk::ImageUsageFlags::COLOR_ATTACHMENT,
+        Class::Compressed(_) => vk::ImageUsageFlags::empty(),
+        _ => vk::ImageUsageFlags::DEPTH_STENCIL_ATTACHMENT,
+    }
+}
+
+impl Cached {
+    /// An image for `planes`, which have one size. It serves every use, so it is never made again for a new one.
+    pub fn new(cx: &mut Context, planes: SmallVec<[Plane; 1]>) -> Result<Self> {
+        use vk::{ImageCreateFlags as Flags, ImageUsageFlags as Usage};
+        let (plane, surface) = (&planes[0], planes[0].image.surface);
+        let with_stencil = planes.iter().any(|plane| plane.class == Class::Stencil);
+        let format = plane.class.image_format(surface.element.bytes, with_stencil);
+        let size = surface.level_extent(plane.levels.start);
+        let (volume, colour, single) = (plane.is_volume(), plane.class == Class::Colour, surface.samples == 1);
+
+        let mut usage = Usage::TRANSFER_SRC | Usage::TRANSFER_DST | Usage::SAMPLED | attachment_usage(plane.class);
+        if colour && (single || cx.device().features().core.shader_storage_image_multisample == vk::TRUE) {
+            usage |= Usage::STORAGE;
+        }
+        let flags = [
+            (aspects(format) == vk::ImageAspectFlags::COLOR, Flags::MUTABLE_FORMAT),
+            (volume && colour, Flags::TYPE_2D_ARRAY_COMPATIBLE),
+            (!volume && single && size.width == size.height && size.depth >= 6, Flags::CUBE_COMPATIBLE),
+        ];
+        let (depth, layers) = if volume { (size.depth, 1) } else { (1, size.depth) };
+        let info = vk::ImageCreateInfo::default()
+            .flags(flags.into_iter().filter(|flag| flag.0).fold(Flags::empty(), |all, flag| all | flag.1))
+            .image_type(if volume { vk::ImageType::TYPE_3D } else { vk::ImageType::TYPE_2D })
+            .format(format)
+            .extent(vk::Extent3D { width: size.width, height: size.height, depth })
+            .mip_levels(plane.levels.len() as u32)
+            .array_layers(layers)
+            .samples(vk::SampleCountFlags::from_raw(surface.samples.into()))
+            .usage(usage);
+        cx.begin(&Uses::new())?;
+        let image = Image::new(cx.device(), cx.commands(), &info, aspects(format))?;
+        Ok(Self { planes, image, format, used: cx.operation, views: FxHashMap::default() })
+    }
+
+    /// The uses of a transfer or a pass of the cache's own. On some hosts, writing one aspect rewrites both.
+    pub fn uses(&self, access: Access) -> Uses {
+        let mut uses = Uses::new();
+        for plane in &self.planes {
+            uses.resource(plane.resource, access);
+        }
+        uses
+    }
+
+    /// A view, which is made once. Its levels count from the guest's level 0.
+    pub fn view(&mut self, mut description: ViewDescription) -> Result<ViewHandle> {
+        let levels = &self.planes[0].levels;
+        let Run { first, count } = description.levels;
+        description.levels = Run { first: first - levels.start, count: count.min(levels.end - first) };
+        if let Some(view) = self.views.get(&description) {
+            return Ok(view.handle());
+        }
+        Ok(self.views.entry(description).or_insert(self.image.view(&description)?).handle())
+    }
+
+    /// A view of `layers` of one level for drawing to, with every aspect.
+    pub fn attachment(&mut self, format: vk::Format, level: u32, layers: Run) -> Result<ViewHandle> {
+        self.view(ViewDescription {
+            kind: vk::ImageViewType::TYPE_2D_ARRAY,
+            format,
+            usage: attachment_usage(self.planes[0].class),
+            aspects: aspects(self.format),
+            levels: Run::one(level),
+            layers,
+            swizzle: Default::default(),
+        })
+    }
+
+    /// The bytes of an element of `plane` as the host keeps it.
+    pub fn packed_bytes(&self, plane: usize) -> u8 {
+        match self.planes[plane].class {
+            Class::Depth16 if self.format != vk::Format::D16_UNORM => 4,
+            _ => self.planes[plane].image.surface.element.bytes.next_power_of_two(),
+        }
+    }
+
+    /// Some whole `rows` of elements in `part` of `plane`.
+    pub fn region(&self, plane: usize, part: &Part, rows: std::ops::Range<u32>) -> Region {
+        let plane = &self.planes[plane];
+        let surface = &plane.image.surface;
+        let size = surface.level_extent(part.level);
+        let [top, bottom] =
+            [rows.start, rows.end].map(|row| size.height.min(row * u32::from(surface.element.texels[1])));
+        let (layers, slices) =
+            if plane.is_volume() { (0..1, part.slices.clone()) } else { (part.slices.clone(), 0..1) };
+        Region {
+            subresource: vk::ImageSubresourceLayers {
+                aspect_mask: plane.class.aspect(),
+                mip_level: part.level - plane.levels.start,
+                base_array_layer: layers.start,
+                layer_count: layers.len() as u32,
+            },
+            offset: vk::Offset3D { x: 0, y: top as i32, z: slices.start as i32 },
+            extent: vk::Extent3D { width: size.width, height: bottom - top, depth: slices.len() as u32 },
+        }
+    }
+}

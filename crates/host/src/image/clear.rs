@@ -1,0 +1,221 @@
+//! Clears that the guest makes by writing DCC, CMASK or HTILE.
+//!
+//! Nothing is ever compressed, so metadata can only say that texels are cleared or that they are
+//! as stored. After anything has written it, the next access that heeds it draws over the layer if
+//! its first tile says so. An access that writes then marks the metadata as expanded, as the
+//! hardware's would, so that changing one field later does not bring the clear back.
+
+use cp::draw::Rectangle;
+use cp::image::{ColorTarget, DepthTarget, Metadata, Run, Texels, View};
+use cp::memory::Span;
+use surface::gfx10::Family;
+use surface::{ComponentSwap, Format, MetadataKind, NumberFormat, Tiling};
+
+use super::format::Class;
+use super::kernels::{CoverKey, Source};
+use super::plane::{Heeded, Part};
+use super::transfer::Piece;
+use super::{Images, PlaneId};
+use crate::Result;
+use crate::context::Context;
+use crate::recording::{Access, Uses};
+use crate::vk::Descriptor;
+
+/// What an access takes a cleared texel to hold.
+pub(super) struct ClearValues {
+    heeded: Heeded,
+    /// The bits in the registers. A texture unit has none.
+    registers: Option<[u32; 2]>,
+    alpha_on_msb: bool,
+    htile_has_stencil: bool,
+}
+
+impl ClearValues {
+    pub fn of_texture(texels: &Texels, writes: bool) -> Self {
+        let heeded = if writes { Heeded::Consumed } else { Heeded::AsTexture };
+        Self { heeded, registers: None, alpha_on_msb: texels.alpha_on_msb, htile_has_stencil: true }
+    }
+
+    pub fn of_colour(target: &ColorTarget, writes: bool) -> Self {
+        let alpha_on_msb = matches!(target.swap, ComponentSwap::Standard | ComponentSwap::Alternate);
+        Self { heeded: as_target(writes), registers: Some(target.clear), alpha_on_msb, htile_has_stencil: false }
+    }
+
+    pub fn of_depth(target: &DepthTarget, class: Class, writes: bool) -> Self {
+        let value = if class == Class::Stencil { target.stencil_clear.into() } else { target.depth_clear };
+        let htile_has_stencil = target.htile_has_stencil;
+        Self { heeded: as_target(writes), registers: Some([value, 0]), alpha_on_msb: false, htile_has_stencil }
+    }
+}
+
+fn as_target(writes: bool) -> Heeded {
+    if writes { Heeded::Consumed } else { Heeded::AsTarget }
+}
+
+/// The bits of a texel whose colour is 1 and alpha 0, and of the reverse. Integers count their largest value as 1.
+fn ones(format: Format, alpha_on_msb: bool) -> [u128; 2] {
+    let widths = format.data.component_bits();
+    let alpha = match widths.len() {
+        2 | 4 => Some(if alpha_on_msb { widths.len() - 1 } else { 0 }),
+        _ => None,
+    };
+    let (mut ones, mut start) = ([0; 2], 0);
+    for (index, &width) in widths.iter().enumerate() {
+        let one: u128 = match format.number {
+            NumberFormat::Float if width == 32 => 1f32.to_bits().into(),
+            NumberFormat::Float => 15 << (width.min(15) - 5),
+            NumberFormat::Snorm | NumberFormat::Sint | NumberFormat::Sscaled => (1 << (width - 1)) - 1,
+            _ => (1 << width) - 1,
+        };
+        ones[usize::from(alpha == Some(index))] |= one << start;
+        start += width;
+    }
+    ones
+}
+
+/// The metadata of one plane: its number in `clear.wgsl`, the bits that belong to another plane, and
+/// the value of its own when it is expanded.
+fn fields(kind: MetadataKind, class: Class, htile_has_stencil: bool) -> Option<[u32; 3]> {
+    const STENCIL: u32 = 0x3f0;
+    match (kind, class) {
+        (MetadataKind::Dcc { .. }, Class::Colour) => Some([0, 0, u32::MAX]),
+        (MetadataKind::Cmask, Class::Colour) => Some([1, 0, u32::MAX]),
+        (MetadataKind::Htile, Class::Stencil) => Some([3, !STENCIL, STENCIL]),
+        (MetadataKind::Htile, Class::Depth16 | Class::Depth24 | Class::Depth32) => {
+            Some(if htile_has_stencil { [2, STENCIL, 0xffff_f00f] } else { [2, 0, 0xfffc_000f] })
+        }
+        _ => None,
+    }
+}
+
+impl Images {
+    /// Brings `shown`, which is current, up to date with the metadata of `view`.
+    pub(super) fn heed_metadata(
+        &mut self,
+        cx: &mut Context,
+        id: PlaneId,
+        view: &View,
+        shown: &[Part],
+        values: &ClearValues,
+    ) -> Result<()> {
+        let Some(metadata) = view.metadata else { return Ok(()) };
+        let Some([kind, keep, expanded]) = fields(metadata.kind, self.plane(id).class, values.htile_has_stencil) else {
+            return Ok(());
+        };
+        self.watch_metadata(id, metadata);
+        let slices = |part: &Part| Part { slices: view.layers.range(), ..part.clone() };
+        // Of a volume's first level, a view may show only some slices.
+        let shown: Vec<_> =
+            shown.iter().map(|part| if view.levels.count == 1 { slices(part) } else { part.clone() }).collect();
+        for part in self.plane(id).select(&shown, |state| state.heeded < values.heeded) {
+            let spans = self.plane(id).metadata_spans(&part);
+            for &span in &spans {
+                self.before_read(cx, span)?;
+                self.watched.insert(span);
+            }
+            if values.heeded == Heeded::Consumed {
+                self.mark_written(cx, id, std::slice::from_ref(&part))?;
+                spans.iter().try_for_each(|&span| cx.claim(span))?;
+            }
+            for slice in part.slices.clone() {
+                self.clear_if_marked(
+                    cx,
+                    id,
+                    Part { level: part.level, slices: slice..slice + 1 },
+                    kind,
+                    view.format,
+                    values,
+                )?;
+            }
+            if values.heeded == Heeded::Consumed {
+                for span in spans {
+                    self.outdate_texels(span, None);
+                    expand(cx, span, keep, expanded)?;
+                }
+            }
+            self.plane(id).update(&part, |state| state.heeded = values.heeded);
+        }
+        Ok(())
+    }
+
+    fn watch_metadata(&mut self, id: PlaneId, metadata: Metadata) {
+        if self.plane(id).metadata != Some(metadata) {
+            self.file(id.image, false);
+            let plane = self.plane(id);
+            plane.metadata = Some(metadata);
+            for part in plane.whole().collect::<Vec<_>>() {
+                plane.update(&part, |state| state.heeded = Heeded::Not);
+            }
+            self.file(id.image, true);
+            self.epoch += 1;
+        }
+    }
+
+    fn clear_if_marked(
+        &mut self,
+        cx: &mut Context,
+        id: PlaneId,
+        layer: Part,
+        kind: u32,
+        format: Format,
+        values: &ClearValues,
+    ) -> Result<()> {
+        let plane = self.plane(id);
+        let Some(marks) = plane.metadata_spans(&layer).first().map(|span| span.start.span(4)) else { return Ok(()) };
+        if cx.memory().require_mapped(marks).is_err() {
+            return Ok(());
+        }
+        let (surface, aspect) = (plane.image.surface, plane.class.aspect());
+        // gfx10.3 has a DCC code that leaves the colour in each block's first texel.
+        let first_texel = match surface.tiling {
+            Tiling::Gfx10(swizzle) if kind == 0 && swizzle.family() == Family::Navi21 => {
+                let piece = Piece { rows: 0..1, width: 1, ..self.piece(id, layer.clone()) };
+                self.take(cx, id, &piece)?
+            }
+            _ => cx.scratch(16)?,
+        };
+        let cached = self.image(id);
+        let key = CoverKey { source: Source::Clear, format: cached.format, aspect, samples: surface.samples };
+        let attachment = cached.attachment(key.format, layer.level, Run::one(layer.slices.start))?;
+        cx.begin(cached.uses(Access::Write).guest(marks, Access::Read).buffer(first_texel, Access::Read))?;
+        let (marks, lead) = cx.slice(marks).bindable();
+        let [low, high] = values.registers.unwrap_or_default();
+        let texel_mask = u32::MAX >> (32 - 8 * u32::from(surface.element.bytes.min(4)));
+        let rest = [low, high, values.registers.is_some().into(), kind, lead / 4, texel_mask, 0, 0];
+        let job = [bytemuck::cast(ones(format, values.alpha_on_msb)), rest];
+        let size = surface.level_extent(layer.level);
+        let area = Rectangle { start: [0; 2], end: [size.width, size.height] };
+        let buffers = [marks, first_texel].map(Descriptor::storage);
+        self.cover(cx, key)?.draw(
+            cx.commands(),
+            (attachment, area),
+            buffers,
+            [(bytemuck::bytes_of(&job), [low as u8, 0xff])],
+        );
+        Ok(())
+    }
+}
+
+/// Sets each dword of `span` to `ones`, but for the bits to `keep`.
+fn expand(cx: &mut Context, span: Span, keep: u32, ones: u32) -> Result<()> {
+    let span = Span { end: span.start + span.len() / 4 * 4, ..span };
+    if keep == 0 {
+        cx.begin(Uses::new().guest(span, Access::Overwrite))?;
+        cx.commands().fill(cx.slice(span), ones);
+        return Ok(());
+    }
+    const MOST_GROUPS: u32 = 1024;
+    let kernel = cx.kernel(include_str!("wgsl/expand_metadata.wgsl"), "expand")?;
+    for start in (0..span.len()).step_by(1 << 24) {
+        let span = (span.start + start).span((span.len() - start).min(1 << 24));
+        cx.begin(Uses::new().guest(span, Access::Write))?;
+        let ((dwords, lead), count) = (cx.slice(span).bindable(), (span.len() / 4) as u32);
+        kernel.bind(
+            cx.commands(),
+            &[(0, Descriptor::storage(dwords))],
+            bytemuck::cast_slice(&[lead / 4, count, keep, ones]),
+        );
+        cx.commands().dispatch([count.div_ceil(64).min(MOST_GROUPS), 1, 1]);
+    }
+    Ok(())
+}

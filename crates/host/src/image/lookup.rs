@@ -1,0 +1,138 @@
+//! Finding, making and evicting host images.
+
+use cp::image::{Image, View};
+use smallvec::SmallVec;
+
+use super::cached::Cached;
+use super::format::Class;
+use super::plane::{Plane, Standing};
+use super::{Images, PlaneId};
+use crate::Result;
+use crate::context::Context;
+
+impl Images {
+    /// The planes that start where `view`'s image does, oldest first.
+    pub(super) fn planes_at<'a>(
+        &'a self,
+        view: &View,
+    ) -> impl DoubleEndedIterator<Item = (PlaneId, &'a Plane)> + use<'a> {
+        let ids = self.by_address.get(&view.image.address).into_iter().flatten();
+        ids.map(|&id| (id, &self.cached[&id.image].planes[id.plane]))
+    }
+
+    /// A plane that shows `view`, of the class `usual` or the one that is `also` possible. One that
+    /// needs no loading is taken first.
+    pub(super) fn find(&mut self, cx: &mut Context, view: &View, usual: Class, also: Option<Class>) -> Result<PlaneId> {
+        let fitting = self
+            .planes_at(view)
+            .filter(|(_, plane)| (plane.class == usual || Some(plane.class) == also) && plane.shows(view));
+        let best = fitting.max_by_key(|(_, plane)| {
+            plane.select(&plane.shown(view), |state| state.standing == Standing::Stale).is_empty()
+        });
+        let id = match best {
+            Some((id, _)) => id,
+            None => PlaneId { image: self.create(cx, &[(view, usual)])?, plane: 0 },
+        };
+        self.image(id).used = cx.operation;
+        Ok(id)
+    }
+
+    /// The image whose planes show exactly `views`, in that order.
+    pub(super) fn find_together(&mut self, cx: &mut Context, views: &[(&View, Class)]) -> Result<u32> {
+        let fits = |planes: &[Plane]| {
+            planes.len() == views.len()
+                && planes.iter().zip(views).all(|(plane, (view, class))| plane.class == *class && plane.shows(view))
+        };
+        let found =
+            self.planes_at(views[0].0).map(|(id, _)| id.image).rfind(|number| fits(&self.cached[number].planes));
+        let image = found.map_or_else(|| self.create(cx, views), Ok)?;
+        self.image(PlaneId { image, plane: 0 }).used = cx.operation;
+        Ok(image)
+    }
+
+    /// Makes an image for `views`. It takes over from any that have only some of its layers or levels.
+    fn create(&mut self, cx: &mut Context, views: &[(&View, Class)]) -> Result<u32> {
+        let (first, class) = views[0];
+        let mut surface = first.image.surface;
+        let mut outgrown = SmallVec::<[u32; 2]>::new();
+        for (id, plane) in self.planes_at(first).filter(|(_, plane)| plane.class == class && !plane.shows(first)) {
+            if let Some(union) = surface
+                .union(&plane.image.surface)
+                .filter(|&union| union != plane.image.surface && union.layout().is_ok())
+            {
+                surface = union;
+                outgrown.extend((self.cached[&id.image].used < cx.operation).then_some(id.image));
+            }
+        }
+        let plane = |&(view, class): &(&View, Class)| {
+            let surface = surface::Surface { extent: surface.extent, levels: surface.levels, ..view.image.surface };
+            Plane::new(Image { surface, ..view.image }, class, view.levels.first, cx.new_resource())
+        };
+        let planes = views.iter().map(plane).collect::<Result<_>>()?;
+        for number in outgrown {
+            self.evict(cx, number)?;
+        }
+        let cached = Cached::new(cx, planes)?;
+        self.bytes += cached.image.bytes();
+        let number = self.next_number;
+        self.next_number = number.wrapping_add(1);
+        for (index, plane) in cached.planes.iter().enumerate() {
+            self.by_address.entry(plane.image.address).or_default().push(PlaneId { image: number, plane: index });
+        }
+        self.cached.insert(number, cached);
+        self.file(number, true);
+        self.keep_to_budget(cx)?;
+        Ok(number)
+    }
+
+    /// Puts an image into the index, or takes it out.
+    pub(super) fn file(&mut self, number: u32, present: bool) {
+        for span in self.cached[&number].planes.iter().flat_map(|plane| [plane.span(), plane.metadata_span()]) {
+            if present { self.index.insert(span, number) } else { self.index.remove(span, number) }
+        }
+    }
+
+    /// Evicts the images that were used longest ago, with some room to spare so that sorting is rare.
+    fn keep_to_budget(&mut self, cx: &mut Context) -> Result<()> {
+        if self.bytes <= self.budget {
+            return Ok(());
+        }
+        let mut ages: Vec<_> = self.cached.iter().map(|(&number, cached)| (cached.used, number)).collect();
+        ages.sort_unstable();
+        for (used, number) in ages {
+            if used == cx.operation || self.bytes <= self.budget - self.budget / 8 {
+                break;
+            }
+            self.evict(cx, number)?;
+        }
+        Ok(())
+    }
+
+    /// Stores what only this image holds, and drops it.
+    fn evict(&mut self, cx: &mut Context, image: u32) -> Result<()> {
+        for plane in 0..self.cached[&image].planes.len() {
+            let id = PlaneId { image, plane };
+            let whole: SmallVec<[_; 16]> = self.plane(id).whole().collect();
+            self.store_dirty(cx, id, &whole)?;
+        }
+        self.remove(image);
+        Ok(())
+    }
+
+    pub(super) fn remove(&mut self, number: u32) {
+        self.file(number, false);
+        let Some(cached) = self.cached.remove(&number) else { return };
+        for plane in &cached.planes {
+            let ids = self.by_address.entry(plane.image.address).or_default();
+            ids.retain(|id| id.image != number);
+            if ids.is_empty() {
+                self.by_address.remove(&plane.image.address);
+            }
+        }
+        self.bytes -= cached.image.bytes();
+        self.epoch += 1;
+        self.sets.forget();
+        self.attached.retain(|(id, _)| id.image != number);
+        self.stored_to.retain(|(id, _)| id.image != number);
+    }
+}

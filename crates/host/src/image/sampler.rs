@@ -1,0 +1,134 @@
+//! Host samplers for the guest's.
+
+use std::sync::Arc;
+
+use ash::vk;
+use cp::image::{Border, Filter, Reduction, Sampler, Wrap};
+use rustc_hash::FxHashMap;
+use shader_translate::ir::image::{Class, DescriptorKind, Texel};
+use shader_translate::isa::Dim;
+
+use crate::Result;
+use crate::vk::image::SetEntry;
+use crate::vk::{self as wrappers, Device};
+
+/// Vulkan promises 4,000 samplers, and dropped ones count until their submission ends.
+const KEPT_SAMPLERS: usize = 1024;
+
+/// A guest's sampler, adapted to the image that it is used with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct SamplerKey {
+    pub sampler: Sampler,
+    pub texel: Texel,
+}
+
+/// The samplers in use.
+#[derive(Default)]
+pub(super) struct Samplers(FxHashMap<SamplerKey, wrappers::image::Sampler>);
+
+/// Point filters never reach half into the border.
+fn wraps(sampler: &Sampler) -> [Wrap; 3] {
+    let point = sampler.magnify == Filter::Point && sampler.minify == Filter::Point;
+    sampler.wrap.map(|wrap| match wrap {
+        Wrap::HalfBorder if point => Wrap::Edge,
+        Wrap::MirrorOnceHalfBorder if point => Wrap::MirrorOnceEdge,
+        wrap => wrap,
+    })
+}
+
+/// What of `sampler` a host cannot do, and so leaves to the shader.
+pub(super) fn kind(sampler: &Sampler) -> DescriptorKind {
+    let mut kind = DescriptorKind::new(Class::Sampler, Dim::D1);
+    kind.unnormalised = sampler.unnormalised.into();
+    for (axis, wrap) in wraps(sampler).into_iter().enumerate() {
+        let mirror = matches!(wrap, Wrap::MirrorOnceHalfBorder | Wrap::MirrorOnceBorder);
+        let stop = matches!(wrap, Wrap::HalfBorder | Wrap::MirrorOnceHalfBorder);
+        kind.fold |= (u8::from(mirror) | u8::from(stop) << 4) << axis;
+    }
+    kind
+}
+
+impl Samplers {
+    /// Drops them all if there are too many, and says whether it did.
+    pub fn trim(&mut self) -> bool {
+        let full = self.0.len() >= KEPT_SAMPLERS;
+        if full {
+            self.0.clear();
+        }
+        full
+    }
+
+    pub fn entry(&mut self, device: &Arc<Device>, key: SamplerKey) -> Result<SetEntry> {
+        if let Some(sampler) = self.0.get(&key) {
+            return Ok(sampler.entry());
+        }
+        Ok(self.0.entry(key).or_insert(create(device, key)?).entry())
+    }
+}
+
+fn address_mode(wrap: Wrap) -> vk::SamplerAddressMode {
+    match wrap {
+        Wrap::Repeat => vk::SamplerAddressMode::REPEAT,
+        Wrap::Mirror => vk::SamplerAddressMode::MIRRORED_REPEAT,
+        Wrap::Edge => vk::SamplerAddressMode::CLAMP_TO_EDGE,
+        Wrap::MirrorOnceEdge => vk::SamplerAddressMode::MIRROR_CLAMP_TO_EDGE,
+        _ => vk::SamplerAddressMode::CLAMP_TO_BORDER,
+    }
+}
+
+fn create(device: &Arc<Device>, SamplerKey { sampler, texel }: SamplerKey) -> Result<wrappers::image::Sampler> {
+    let features = device.features();
+    let require = |feature: vk::Bool32, what: &str| match feature {
+        vk::TRUE => Ok(()),
+        _ => Err(cp::Cause::unsupported(format!("a sampler with {what}, on this host,"))),
+    };
+    let integer = matches!(texel, Texel::Uint | Texel::Sint);
+    let linear = |filter| filter == Filter::Linear && !integer;
+    let filter = |filter| if linear(filter) { vk::Filter::LINEAR } else { vk::Filter::NEAREST };
+    let [u, v, w] = wraps(&sampler).map(address_mode);
+    // Without a mip filter the level of detail still chooses between the other two filters.
+    let most_lod = if sampler.mip.is_some() { f32::MAX } else { 0.25 };
+    let [low, high] = sampler.lod_range.map(|lod| (f32::from(lod) / 256.0).min(most_lod));
+    let most_bias = device.limits().max_sampler_lod_bias;
+    let mut info = vk::SamplerCreateInfo::default()
+        .mag_filter(filter(sampler.magnify))
+        .min_filter(filter(sampler.minify))
+        .mipmap_mode(vk::SamplerMipmapMode::from_raw(sampler.mip.is_some_and(linear).into()))
+        .address_mode_u(u)
+        .address_mode_v(v)
+        .address_mode_w(w)
+        .mip_lod_bias((f32::from(sampler.lod_bias) / 256.0).clamp(-most_bias, most_bias))
+        .anisotropy_enable(sampler.anisotropy > 1 && !integer && features.core.sampler_anisotropy == vk::TRUE)
+        .max_anisotropy(f32::from(sampler.anisotropy).min(device.limits().max_sampler_anisotropy))
+        .compare_enable(texel == Texel::Depth)
+        .compare_op(vk::CompareOp::from_raw(sampler.compare.into()))
+        .min_lod(low)
+        .max_lod(high.max(low));
+    if sampler.separate_faces && features.non_seamless_cube_map.non_seamless_cube_map == vk::TRUE {
+        info = info.flags(vk::SamplerCreateFlags::NON_SEAMLESS_CUBE_MAP_EXT);
+    }
+
+    let mut reduction = vk::SamplerReductionModeCreateInfo::default();
+    if sampler.reduction != Reduction::Blend && texel != Texel::Depth {
+        require(features.v12.sampler_filter_minmax, "a minimum or maximum filter")?;
+        let least = sampler.reduction == Reduction::Min;
+        reduction.reduction_mode = if least { vk::SamplerReductionMode::MIN } else { vk::SamplerReductionMode::MAX };
+        info = info.push_next(&mut reduction);
+    }
+
+    let mut custom = vk::SamplerCustomBorderColorCreateInfoEXT::default();
+    let float_colour = match sampler.border {
+        Border::TransparentBlack => vk::BorderColor::FLOAT_TRANSPARENT_BLACK,
+        Border::OpaqueBlack => vk::BorderColor::FLOAT_OPAQUE_BLACK,
+        Border::OpaqueWhite => vk::BorderColor::FLOAT_OPAQUE_WHITE,
+        Border::Custom(uint32) => {
+            require(features.custom_border_color.custom_border_color_without_format, "its own border colour")?;
+            custom.custom_border_color = vk::ClearColorValue { uint32 };
+            info = info.push_next(&mut custom);
+            vk::BorderColor::FLOAT_CUSTOM_EXT
+        }
+    };
+    // Each integer colour has the number after its float.
+    info.border_color = vk::BorderColor::from_raw(float_colour.as_raw() + i32::from(integer));
+    Ok(wrappers::image::Sampler::new(device, &info)?)
+}

@@ -1,0 +1,230 @@
+//! Loading and storing: tiled bytes pass through packed order on their way to and from an image.
+
+use std::ops::Range;
+
+use ash::vk;
+use cp::Cause;
+use cp::draw::Rectangle;
+use cp::image::Run;
+use cp::memory::Span;
+
+use super::format::Class;
+use super::kernels::{CoverKey, Elements, Source};
+use super::plane::{Part, Plane};
+use super::{Images, PlaneId};
+use crate::Result;
+use crate::context::Context;
+use crate::recording::{Access, Uses};
+use crate::vk::image::{SetEntry, ViewDescription};
+use crate::vk::{Descriptor, Slice};
+
+/// The most packed bytes that move at once.
+const PIECE_BYTES: u64 = 32 << 20;
+
+/// Some whole rows of elements in a part. With samples, the part is one layer.
+pub(super) struct Piece {
+    pub part: Part,
+    pub rows: Range<u32>,
+    pub width: u32,
+    pub samples: u32,
+    pub elements: Elements,
+}
+
+impl Piece {
+    /// Packed rows are padded to four elements.
+    fn row_elements(&self) -> u32 {
+        self.width.next_multiple_of(4)
+    }
+
+    fn planes(&self) -> u32 {
+        self.part.slices.len() as u32 * self.samples
+    }
+
+    pub fn packed_bytes(&self) -> u64 {
+        let row = u64::from(self.row_elements()) * u64::from(self.elements.packed_bytes);
+        (row * self.rows.len() as u64 * u64::from(self.planes())).next_multiple_of(16)
+    }
+
+    /// The immediates that every shader starts with.
+    fn job(&self) -> [u32; 3] {
+        [self.width, self.rows.len() as u32, self.rows.start]
+    }
+
+    /// The workgroups of 8×8 threads, each of which moves four elements of `rows` rows.
+    fn groups(&self, rows: u32) -> [u32; 3] {
+        [self.width.div_ceil(32), (self.rows.len() as u32).div_ceil(8 * rows), self.planes()]
+    }
+}
+
+fn runs(range: Range<u32>, size: u64) -> impl Iterator<Item = Range<u32>> + Clone {
+    let size = size.clamp(1, u32::MAX.into()) as u32;
+    range.clone().step_by(size as usize).map(move |start| start..range.end.min(start.saturating_add(size)))
+}
+
+/// Whether nothing has ever been written to a part.
+fn is_blank(cx: &Context, plane: &Plane, part: &Part) -> bool {
+    let memory = cx.memory();
+    let blank = |&span: &Span| {
+        memory.claimed(span).is_empty() && memory.touched(span).is_empty() && memory.aliases(span).is_empty()
+    };
+    plane.spans(part).iter().all(blank)
+}
+
+impl Images {
+    /// All of `part` as one piece.
+    pub(super) fn piece(&mut self, id: PlaneId, part: Part) -> Piece {
+        let cached = self.image(id);
+        let plane = &cached.planes[id.plane];
+        let (size, packed_bytes) = (plane.layout.elements(part.level), cached.packed_bytes(id.plane));
+        let unorm_one = match plane.class {
+            Class::Depth24 => 0xff_ffff,
+            Class::Depth16 if packed_bytes == 4 => 0xffff,
+            _ => 0,
+        };
+        let elements = Elements { tiled_bytes: plane.image.surface.element.bytes, packed_bytes, unorm_one };
+        Piece { part, rows: 0..size.height, width: size.width, samples: plane.image.surface.samples.into(), elements }
+    }
+
+    /// Cuts `part` so that each piece's packed and tiled bytes fit a binding.
+    fn pieces(&mut self, cx: &Context, id: PlaneId, part: &Part) -> impl Iterator<Item = Piece> + use<> {
+        let whole = self.piece(id, part.clone());
+        let row_bytes = u64::from(whole.row_elements() * whole.samples) * u64::from(whole.elements.packed_bytes);
+        let stride = self.plane(id).layout.levels()[part.level as usize].slab_stride;
+        let tiled_room = u64::from(cx.device().limits().max_storage_buffer_range) / 2;
+        let slices = (PIECE_BYTES / (row_bytes * u64::from(whole.rows.end))).min(tiled_room / stride);
+        let bands = runs(whole.rows.clone(), PIECE_BYTES / row_bytes);
+        let Piece { part: Part { level, .. }, width, samples, elements, .. } = whole;
+        runs(part.slices.clone(), if samples > 1 { 1 } else { slices }).flat_map(move |slices| {
+            bands.clone().map(move |rows| Piece {
+                part: Part { level, slices: slices.clone() },
+                rows,
+                width,
+                samples,
+                elements,
+            })
+        })
+    }
+
+    /// Copies `part` from the buffers into the image.
+    pub(super) fn load(&mut self, cx: &mut Context, id: PlaneId, part: &Part) -> Result<()> {
+        let cached = self.image(id);
+        let plane = &cached.planes[id.plane];
+        if !plane.is_volume() && !matches!(plane.class, Class::Compressed(_)) && is_blank(cx, plane, part) {
+            let layers = cached.region(id.plane, part, 0..0).subresource;
+            let range = vk::ImageSubresourceRange {
+                aspect_mask: layers.aspect_mask,
+                base_mip_level: layers.mip_level,
+                level_count: 1,
+                base_array_layer: layers.base_array_layer,
+                layer_count: layers.layer_count,
+            };
+            cx.begin(&cached.uses(Access::Write))?;
+            cx.commands().zero_image(&cached.image, range);
+            return Ok(());
+        }
+        for piece in self.pieces(cx, id, part) {
+            let packed = cx.scratch(piece.packed_bytes())?;
+            self.reorder(cx, id, &piece, packed, Access::Read)?;
+            self.put(cx, id, &piece, packed)?;
+        }
+        Ok(())
+    }
+
+    /// Copies `part` from the image into the buffers. Padding stays as it is.
+    pub(super) fn store(&mut self, cx: &mut Context, id: PlaneId, part: &Part) -> Result<()> {
+        for piece in self.pieces(cx, id, part) {
+            let packed = self.take(cx, id, &piece)?;
+            self.reorder(cx, id, &piece, packed, Access::Write)?;
+        }
+        Ok(())
+    }
+
+    /// Detiles a piece into `packed`, or tiles it from there if `access` to guest memory writes.
+    fn reorder(&mut self, cx: &mut Context, id: PlaneId, piece: &Piece, packed: Slice, access: Access) -> Result<()> {
+        let (entry, packed_access) =
+            if access.writes() { ("tile", Access::Read) } else { ("detile", Access::Overwrite) };
+        let kernel = self.kernel(cx, Source::Tiling(piece.elements), entry)?;
+        let plane = self.plane(id);
+        let span = plane.spans(&piece.part).into_iter().fold(Span::EMPTY, Span::hull);
+        let limit = u64::from(cx.device().limits().max_storage_buffer_range);
+        if span.len() > limit || span.start < plane.image.address {
+            return Err(Cause::limit("the size of one slice of an image", limit));
+        }
+        cx.begin(Uses::new().guest(span, access).buffer(packed, packed_access))?;
+        let level = cx.stage(bytemuck::bytes_of(&plane.layout.addressing(piece.part.level)))?;
+        let (tiled, lead) = cx.slice(span).bindable();
+        let rebase = lead.wrapping_sub((span.start - plane.image.address) as u32);
+        let [width, height, first_row] = piece.job();
+        let job = [width, height, first_row, piece.part.slices.start, piece.samples, rebase];
+        let buffers = (0..).zip([packed, packed, level, tiled, tiled, tiled].map(Descriptor::storage));
+        kernel.bind(cx.commands(), &buffers.collect::<Vec<_>>(), bytemuck::cast_slice(&job));
+        cx.commands().dispatch(piece.groups(4));
+        Ok(())
+    }
+
+    /// Writes packed elements to the image.
+    fn put(&mut self, cx: &mut Context, id: PlaneId, piece: &Piece, packed: Slice) -> Result<()> {
+        let cached = self.image(id);
+        cx.begin(cached.uses(Access::Write).buffer(packed, Access::Read))?;
+        let plane = &cached.planes[id.plane];
+        if piece.samples == 1 {
+            let row_texels = piece.row_elements() * u32::from(plane.image.surface.element.texels[0]);
+            let region = cached.region(id.plane, &piece.part, piece.rows.clone());
+            cx.commands().copy_to_image(packed, row_texels, &cached.image, region);
+            return Ok(());
+        }
+        let (format, aspect) = (cached.format, plane.class.aspect());
+        let view = cached.attachment(format, 0, Run::one(piece.part.slices.start))?;
+        let cover = self.cover(
+            cx,
+            CoverKey { source: Source::SamplesIn(piece.elements), format, aspect, samples: piece.samples as u8 },
+        )?;
+        // A shader cannot write stencil on every host, so one draw zeroes it and one sets each bit.
+        let bits: &[u8] =
+            if aspect == vk::ImageAspectFlags::STENCIL { &[0, 1, 2, 4, 8, 16, 32, 64, 128] } else { &[0] };
+        let [width, height, first_row] = piece.job();
+        let jobs: Vec<_> = bits.iter().map(|&bit| [width, height, first_row, bit.into()]).collect();
+        let draws = jobs
+            .iter()
+            .zip(bits)
+            .map(|(job, &bit)| (bytemuck::cast_slice(job), [bit, if bit == 0 { 0xff } else { bit }]));
+        let area = Rectangle { start: [0, first_row], end: [width, piece.rows.end] };
+        cover.draw(cx.commands(), (view, area), [Descriptor::storage(packed); 2], draws);
+        Ok(())
+    }
+
+    /// Reads packed elements from the image.
+    pub(super) fn take(&mut self, cx: &mut Context, id: PlaneId, piece: &Piece) -> Result<Slice> {
+        let packed = cx.scratch(piece.packed_bytes())?;
+        let cached = self.image(id);
+        cx.begin(cached.uses(Access::Read).buffer(packed, Access::Overwrite))?;
+        let plane = &cached.planes[id.plane];
+        if piece.samples == 1 {
+            let texels = u32::from(plane.image.surface.element.texels[0]);
+            let mut region = cached.region(id.plane, &piece.part, piece.rows.clone());
+            region.extent.width = region.extent.width.min(piece.width * texels);
+            cx.commands().copy_from_image(&cached.image, region, packed, piece.row_elements() * texels);
+            return Ok(packed);
+        }
+        let aspects = plane.class.aspect();
+        let view = cached.view(ViewDescription {
+            kind: vk::ImageViewType::TYPE_2D,
+            format: cached.format,
+            usage: vk::ImageUsageFlags::SAMPLED,
+            aspects,
+            levels: Run::one(0),
+            layers: Run::one(piece.part.slices.start),
+            swizzle: Default::default(),
+        })?;
+        let entry = if aspects == vk::ImageAspectFlags::DEPTH { "take_depths" } else { "take_integers" };
+        let kernel = self.kernel(cx, Source::SamplesOut(piece.elements), entry)?;
+        let descriptors = [
+            (0, Descriptor::storage(packed)),
+            (1, Descriptor::storage(packed)),
+            (2, SetEntry::Sampled(view).descriptor()),
+        ];
+        kernel.bind(cx.commands(), &descriptors, bytemuck::cast_slice(&piece.job()));
+        cx.commands().dispatch(piece.groups(1));
+        Ok(packed)
+    }
+}
