@@ -242,6 +242,11 @@ impl Builder {
         phi
     }
 
+    /// Promises that a loop's phi is a sum of numbers that have only these bits, so that its low bits are zero.
+    pub(crate) fn promise_multiple(&mut self, phi: Value, bits: u32) {
+        self.function.instructions[phi.index()].possible = bits | bits.wrapping_neg();
+    }
+
     /// Gives a phi its operands.
     pub(crate) fn set_phi_args(&mut self, phi: Value, args: &[Value]) {
         let instruction = &mut self.function.instructions[phi.index()];

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::{BlockId, Builder, Edge, Function, Op, Terminator, Type, Value};
+use crate::ir::{Alu, BlockId, Builder, Edge, Function, Op, Terminator, Type, Value};
 
 /// What a copy changes. Values of the original are called `old`; all others belong to the copy.
 pub(crate) trait Rewrite {
@@ -95,6 +95,22 @@ pub(crate) fn copy(old: &Function, rewrite: &mut impl Rewrite) -> Function {
     copier.builder.finish()
 }
 
+/// The bits that may be set in the amounts by which a loop changes one of its phis.
+fn steps(function: &Function, phi: Value) -> u32 {
+    fn from(function: &Function, phi: Value, value: Value, reach: u8) -> u32 {
+        let onward = |value| reach.checked_sub(1).map_or(u32::MAX, |reach| from(function, phi, value, reach));
+        match (function.op(value), function.args(value)) {
+            _ if value == phi => 0,
+            (Op::Alu(Alu::Add), &[a, b]) => onward(a) | onward(b),
+            (Op::Alu(Alu::Select), &[_, a, b]) => onward(a) | onward(b),
+            _ => function.possible_bits(value) as u32,
+        }
+    }
+    let (header, args) = (function.block_of(phi), function.args(phi));
+    let back = args.iter().zip(&function.block(header).predecessors).filter(|(_, source)| **source >= header);
+    back.fold(0, |bits, (&arg, _)| bits | from(function, phi, arg, 3))
+}
+
 impl<R: Rewrite> Copier<'_, R> {
     /// Starts the copy of a block, unless nothing leads to it.
     fn enter(&mut self, block: BlockId) -> bool {
@@ -112,6 +128,10 @@ impl<R: Rewrite> Copier<'_, R> {
             let value = if is_loop {
                 let uniform = phi.partner.is_none() && self.old.is_uniform(phi.old);
                 copies.push(self.builder.phi(copy, self.builder.ty(args[0]), uniform));
+                if phi.partner.is_none() {
+                    let first = args.iter().fold(0, |bits, &arg| bits | self.builder.possible_bits(arg));
+                    self.builder.promise_multiple(copies[index], first as u32 | steps(self.old, phi.old));
+                }
                 copies[index]
             } else if args.iter().all(|&arg| arg == args[0]) {
                 args[0]

@@ -3,9 +3,10 @@
 use rspirv::spirv::{Capability, GlslStd450Op as Glsl, MemoryAccess, Op, StorageClass};
 
 use super::emitter::Hoisted;
+use super::pages::Pages;
 use super::{Emitter, Id};
-use crate::abi::{Argument, Pointer, page_table};
-use crate::ir::{Space, Type, Value};
+use crate::abi::{Argument, Pointer};
+use crate::ir::{Alu, Function, Space, Type, Value};
 
 /// What one host access moves: 1, 2, 4 or 8 bytes, or a vector of dwords.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,6 +32,44 @@ impl Element {
 pub(super) struct Place {
     pub address: Id,
     pub valid: Option<Id>,
+}
+
+/// An offset as the sum of a value and a small constant.
+#[derive(Clone, Copy)]
+pub(super) struct Offset {
+    pub root: Value,
+    pub plus: u32,
+}
+
+impl Offset {
+    pub fn of(function: &Function, offset: Value) -> Self {
+        let sum =
+            function.operands_of(offset, Alu::Add).and_then(|[root, plus]| Some((root, function.constant(plus)?)));
+        match sum {
+            Some((root, plus @ ..0x10_0000)) => Self { root, plus: plus as u32 },
+            _ => Self { root: offset, plus: 0 },
+        }
+    }
+}
+
+/// Whether an access has yet to be checked against its bounds and its mask, if it has one.
+#[derive(Clone, Copy)]
+pub(super) enum Checks {
+    Needed(Option<Id>),
+    Made,
+}
+
+impl Checks {
+    pub fn mask(self) -> Option<Id> {
+        if let Self::Needed(mask) = self { mask } else { None }
+    }
+}
+
+/// What the pieces of one access share.
+#[derive(Clone, Copy)]
+pub(super) enum Reach {
+    Buffer { space: Space, offset: Id, start: Id, checks: Checks },
+    Pages(Pages),
 }
 
 impl Emitter<'_> {
@@ -81,34 +120,51 @@ impl Emitter<'_> {
         1 << (self.function.possible_bits(address) | base).trailing_zeros()
     }
 
-    /// Where `element` lies, `skip` bytes after `address`. `writes` marks its page as written.
-    pub(super) fn place_of(
-        &mut self,
-        space: Space,
-        address: Value,
-        skip: u32,
-        element: Element,
-        mask: Option<Id>,
-        writes: bool,
-    ) -> Place {
-        let size = element.bytes();
-        let is_aligned = self.alignment(space, address) >= size;
+    /// Works out what the pieces of an access of `bytes` share. `writes` marks its pages as written.
+    pub(super) fn reach(&mut self, space: Space, address: Value, bytes: u32, checks: Checks, writes: bool) -> Reach {
+        let (alignment, unit) = (self.alignment(space, address), bytes.min(4));
         if space == Space::Global {
             let guest = self.bits(address);
-            let guest = self.offset_by(guest, skip);
-            let guest = if is_aligned { guest } else { self.round_down(guest, size) };
-            return self.translate(guest, mask, writes);
+            let guest = if alignment >= unit { guest } else { self.round_down(guest, unit) };
+            return Reach::Pages(self.pages(guest, bytes, alignment.max(unit) < bytes, checks.mask(), writes));
         }
-        let (types, offset) = (self.types, self.bits(address));
-        let limit = self.limit(space, skip + size);
-        let fits = self.op(Op::ULessThan, types.bool, &[offset, limit]);
+        let split = Offset::of(self.function, address);
+        let (root, mut plus) = (self.bits(split.root), split.plus);
+        let offset = match checks {
+            Checks::Needed(_) if plus != 0 => self.with_constant(Op::IAdd, root, std::mem::take(&mut plus)),
+            _ => root,
+        };
         // An aligned offset lets the base be rounded once for all accesses.
-        let rounds_base = self.function.possible_bits(address).is_multiple_of(size.into());
-        let base = self.base(space, if rounds_base && !is_aligned { size } else { 1 });
-        let offset = self.op(Op::UConvert, types.u64, &[offset]);
-        let start = self.op(Op::IAdd, types.u64, &[base, offset]);
-        let start = if rounds_base { start } else { self.round_down(start, size) };
-        Place { address: self.offset_by(start, skip), valid: self.both(mask, Some(fits)) }
+        let rounds_base = self.function.possible_bits(address).is_multiple_of(unit.into());
+        let base = self.base(space, if rounds_base && alignment < unit { unit } else { 1 });
+        let start = self.advance(base, offset);
+        let start = self.offset_by(start, plus);
+        let start = if rounds_base { start } else { self.round_down(start, unit) };
+        Reach::Buffer { space, offset, start, checks }
+    }
+
+    /// Where `element` lies, `skip` bytes into an access.
+    pub(super) fn place_within(&mut self, reach: Reach, skip: u32, element: Element) -> Place {
+        let mut place = match reach {
+            Reach::Buffer { start, checks: Checks::Made, .. } => {
+                Place { address: self.offset_by(start, skip), valid: None }
+            }
+            Reach::Buffer { space, offset, start, checks: Checks::Needed(mask) } => {
+                let fits = self.fits(space, offset, skip + element.bytes());
+                Place { address: self.offset_by(start, skip), valid: self.both(mask, Some(fits)) }
+            }
+            Reach::Pages(pages) => self.place_in_pages(pages, skip),
+        };
+        if element == Element::LONG {
+            place.address = self.round_down(place.address, 8);
+        }
+        place
+    }
+
+    /// Whether `bytes` at an offset lie within a buffer.
+    pub(super) fn fits(&mut self, space: Space, offset: Id, bytes: u32) -> Id {
+        let (bool, limit) = (self.types.bool, self.limit(space, bytes));
+        self.op(Op::ULessThan, bool, &[offset, limit])
     }
 
     fn base(&mut self, space: Space, multiple: u32) -> Id {
@@ -147,43 +203,7 @@ impl Emitter<'_> {
         })
     }
 
-    /// Walks the page table.
-    fn translate(&mut self, guest: Id, mask: Option<Id>, writes: bool) -> Place {
-        let (types, null) = (self.types, self.u64(0));
-        let [upper, lower] = [page_table::PAGE_BITS + page_table::LEVEL_BITS, page_table::PAGE_BITS]
-            .map(|shift| self.bits_of(guest, shift, page_table::LEVEL_BITS));
-        let root = self.address(Pointer::PageTable);
-        let entry = Place { address: self.element_of(root, upper, 8), valid: None };
-        let leaf = self.load_from(entry, Element::LONG, false);
-        let has_leaf = self.op(Op::INotEqual, types.bool, &[leaf, null]);
-        let entry = Place { address: self.element_of(leaf, lower, 8), valid: Some(has_leaf) };
-        let page = self.load_from(entry, Element::LONG, false);
-        let has_page = self.op(Op::INotEqual, types.bool, &[page, null]);
-        let valid = self.both(mask, Some(has_page));
-        if writes {
-            self.when(valid, |e| {
-                let marks = e.offset_by(leaf, page_table::MARKS_OFFSET);
-                let (mark, one) = (e.element_of(marks, lower, 4), e.u32(1));
-                e.store_to(mark, one, Element::WORD, false);
-            });
-        }
-        let within = self.bits_of(guest, 0, page_table::PAGE_BITS);
-        Place { address: self.op(Op::IAdd, types.u64, &[page, within]), valid }
-    }
-
-    fn bits_of(&mut self, long: Id, shift: u32, width: u32) -> Id {
-        let (ty, shift, mask) = (self.types.u64, self.u32(shift), self.u64((1 << width) - 1));
-        let shifted = self.op(Op::ShiftRightLogical, ty, &[long, shift]);
-        self.op(Op::BitwiseAnd, ty, &[shifted, mask])
-    }
-
-    fn element_of(&mut self, table: Id, index: Id, stride: u64) -> Id {
-        let (long, stride) = (self.types.u64, self.u64(stride));
-        let offset = self.op(Op::IMul, long, &[index, stride]);
-        self.op(Op::IAdd, long, &[table, offset])
-    }
-
-    fn offset_by(&mut self, address: Id, bytes: u32) -> Id {
+    pub(super) fn offset_by(&mut self, address: Id, bytes: u32) -> Id {
         if bytes == 0 {
             return address;
         }

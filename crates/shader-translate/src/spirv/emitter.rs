@@ -6,6 +6,7 @@ use rspirv::spirv::{BuiltIn, Capability, Op, StorageClass};
 use rustc_hash::FxHashMap;
 
 use super::arguments::ArgumentBlock;
+use super::arrays::Lds;
 use super::{Id, Module};
 use crate::ir::image::{self, Resource};
 use crate::ir::{Function, Type, Value};
@@ -57,7 +58,7 @@ pub(crate) struct Emitter<'a> {
     /// The images and samplers, in the order of their bindings.
     pub images: Vec<Resource>,
     pub(super) plan: Plan,
-    pub(super) lds_is_spilled: bool,
+    pub(super) lds: Lds,
     /// The workgroup's number in the order of starting, where that stands for its id.
     pub(super) ticket: Option<Id>,
     /// For each value, whether anything but floating-point arithmetic uses it.
@@ -107,7 +108,7 @@ impl<'a> Emitter<'a> {
             options,
             images: image::resources(function),
             plan,
-            lds_is_spilled: super::memory::lds_is_spilled(function, program.config(), &options.capabilities),
+            lds: Lds::choose(function, program.config(), &options.capabilities),
             ticket: None,
             bits_matter: super::float::bits_matter(function),
             current: Value(0),
@@ -242,6 +243,11 @@ impl<'a> Emitter<'a> {
             Made::Bits(id) => self.held[place].bits = self.scoped(id),
             Made::Float(id) => self.held[place].float = self.scoped(id),
         }
+    }
+
+    /// Whether a value has been written already.
+    pub(super) fn is_defined(&self, value: Value) -> bool {
+        self.held[self.place(value, 0)].bits.id != 0
     }
 
     /// Keeps a value in a variable, for uses outside the current construct.

@@ -181,25 +181,43 @@ impl Emitter<'_> {
     }
 
     fn block(&mut self, block: BlockId, walk: &mut Walk) -> Result<()> {
-        let function = self.function;
-        for &value in function.block(block).phis.iter().chain(&function.block(block).body) {
-            let op = function.op(value);
-            if matches!(op, Op::Const(_)) {
-                continue;
-            }
-            if self.plan.layout == Layout::Subgroup {
-                self.keep_in_step(op);
-            }
-            for slot in 0..self.copies(value) {
-                (self.current, self.slot) = (value, slot);
-                let Some(result) = self.instruction(value, op, walk)? else { continue };
-                self.define(value, result);
-                if walk.structure.escapes[value.index()] {
-                    self.keep(value);
+        let block = self.function.block(block);
+        for &phi in &block.phis {
+            self.in_each_lane(phi, Op::Phi, walk)?;
+        }
+        for (index, &value) in block.body.iter().enumerate() {
+            match self.function.op(value) {
+                Op::Const(_) => {}
+                Op::Load(_) if self.is_defined(value) => {}
+                Op::Load(_) if let Some(batch) = self.batch(&block.body[index..]) => {
+                    for (&(load, _), result) in batch.iter().zip(self.load_batch(&batch)) {
+                        self.record(load, Made::Bits(result), walk);
+                    }
                 }
+                op => self.in_each_lane(value, op, walk)?,
             }
         }
         Ok(())
+    }
+
+    fn in_each_lane(&mut self, value: Value, op: Op, walk: &mut Walk) -> Result<()> {
+        if self.plan.layout == Layout::Subgroup {
+            self.keep_in_step(op);
+        }
+        for slot in 0..self.copies(value) {
+            (self.current, self.slot) = (value, slot);
+            if let Some(result) = self.instruction(value, op, walk)? {
+                self.record(value, result, walk);
+            }
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, value: Value, result: Made, walk: &Walk) {
+        self.define(value, result);
+        if walk.structure.escapes[value.index()] {
+            self.keep(value);
+        }
     }
 
     fn instruction(&mut self, value: Value, op: Op, walk: &mut Walk) -> Result<Option<Made>> {
@@ -216,7 +234,7 @@ impl Emitter<'_> {
                 Some(self.op(Spv::CompositeExtract, word, &[words, index.into()]))
             }
             Op::Lanes(op) => Some(self.lanes(op, args)?),
-            Op::Load(memory) => Some(self.load(value, memory, args)),
+            Op::Load(memory) => Some(self.load(value, memory)),
             Op::Atomic(space, op) => Some(self.atomic(space, op, args)?),
             Op::Image(op) => image::emit(self, op, args)?,
             // Only an invocation's first lane holds a pixel.

@@ -2,6 +2,7 @@
 
 use rspirv::spirv::{BuiltIn, Capability, Op, Scope, StorageClass};
 
+use super::arrays::Lds;
 use super::buffers::Element;
 use super::emitter::Hoisted;
 use super::{Emitter, Id};
@@ -28,8 +29,8 @@ impl Emitter<'_> {
     }
 
     pub(super) fn workspace(&self) -> Workspace {
-        let bytes_per_group = if self.lds_is_spilled { self.config.lds_bytes.next_multiple_of(16) } else { 0 };
-        let is_used = self.plan.ordered || self.lds_is_spilled;
+        let bytes_per_group = if self.lds == Lds::Spilled { self.config.lds_bytes.next_multiple_of(16) } else { 0 };
+        let is_used = self.plan.ordered || self.lds == Lds::Spilled;
         Workspace { zeroed_bytes: if is_used { TICKET_BYTES } else { 0 }, bytes_per_group }
     }
 

@@ -2,6 +2,8 @@
 
 mod alu;
 mod arguments;
+mod arrays;
+mod batches;
 mod buffers;
 mod emitter;
 mod float;
@@ -11,6 +13,7 @@ mod inputs;
 mod lanes;
 mod memory;
 mod module;
+mod pages;
 mod stage;
 
 pub(crate) use emitter::Emitter;
