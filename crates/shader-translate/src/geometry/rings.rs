@@ -24,7 +24,7 @@ pub enum RingOffset {
 
 /// The bindings that `function` reaches at each such offset.
 pub(crate) fn ring_bindings(stage: &Stage, function: &Function, trace: &Trace) -> Vec<(u16, RingOffset)> {
-    if !matches!(stage, Stage::Geometry(_) | Stage::Vertex(VertexStage { .. })) {
+    if !matches!(stage, Stage::Geometry(_) | Stage::Vertex(VertexStage { feed: Some(_), .. })) {
         return Vec::new();
     }
     let mut offsets = vec![None; function.value_count()];

@@ -1,0 +1,85 @@
+//! Takes the rings out of a draw's bindings.
+//!
+//! The guest's rings hold only as many groups as its GPU runs at once. A backend runs far more in
+//! one dispatch, so it keeps the rings in its own memory, and the guest's are never written.
+
+use shader_translate::Program;
+use shader_translate::geometry::RingOffset;
+use shader_translate::geometry::layout::GROUP_LANES;
+use shader_translate::trace::Binding;
+use smallvec::SmallVec;
+
+use super::{Ring, RingBinding, streamout};
+use crate::RegisterFile;
+use crate::registers::VGT_GSVS_RING_OFFSET_1;
+
+/// The rings that one stage works with.
+#[derive(Clone, Copy, Default)]
+pub(super) struct StageRings {
+    pub writes: Option<Ring>,
+    /// A ring that it reads at offsets from its vector registers, and so is known only by its address.
+    pub reads: Option<Ring>,
+}
+
+/// Where the guest's rings start, as far as the stages so far have shown.
+#[derive(Default)]
+pub(super) struct RingAddresses([Option<u64>; 4]);
+
+impl RingAddresses {
+    /// Empties the bindings of `program` that are rings and lists them, and bounds those that are streamout buffers.
+    pub fn take(
+        &mut self,
+        registers: &RegisterFile,
+        (program, bindings): (&Program, &mut [Binding]),
+        rings: StageRings,
+    ) -> SmallVec<[RingBinding; 4]> {
+        let mut found = SmallVec::<[(u16, Ring); 4]>::new();
+        for &(number, offset) in program.ring_bindings() {
+            let binding = &mut bindings[usize::from(number)];
+            let ring = match offset {
+                RingOffset::Output => rings.writes,
+                RingOffset::Factors => Some(Ring::Factors),
+                RingOffset::Patches => Some(Ring::OffChip),
+                RingOffset::Streamout(buffer) => {
+                    streamout::bound(registers, buffer, binding);
+                    None
+                }
+            };
+            found.extend(ring.filter(|_| binding.size != 0).map(|ring| (number, ring)));
+        }
+        if let Some((ring, written)) = rings.reads.and_then(|ring| Some((ring, self.0[ring as usize]?))) {
+            // The first stream that is written need not be the ring's first.
+            let streams = if ring == Ring::GsVs { 0..4 } else { 0..1 };
+            let starts = streams
+                .map(|stream| written.wrapping_sub(u64::from(stream_start(registers, stream) * 4 * GROUP_LANES)));
+            let is_ring = |binding: &Binding| binding.size != 0 && starts.clone().any(|start| start == binding.address);
+            found.extend(
+                (0..).zip(&*bindings).filter(|(_, binding)| is_ring(binding)).map(|(number, _)| (number, ring)),
+            );
+        }
+        let take = |(binding, ring): (u16, Ring)| {
+            let address = std::mem::take(&mut bindings[usize::from(binding)]).address;
+            let start = &mut self.0[ring as usize];
+            *start = Some(start.map_or(address, |start| start.min(address)));
+            RingBinding { binding, ring, address }
+        };
+        found.into_iter().map(take).collect()
+    }
+
+    pub fn starts(&self) -> [u64; 4] {
+        self.0.map(Option::unwrap_or_default)
+    }
+}
+
+/// Where a stream starts in each thread's item of the GS's output ring, in dwords.
+pub(super) fn stream_start(registers: &RegisterFile, stream: u8) -> u32 {
+    stream
+        .checked_sub(1)
+        .map_or(0, |later| VGT_GSVS_RING_OFFSET_1::OFFSET.get(registers.get(VGT_GSVS_RING_OFFSET_1.at(later.into()))))
+}
+
+/// A bit for each binding that is a ring, so that the trace does not send it through the page table.
+pub(super) fn ring_mask(program: &Program) -> u64 {
+    let rings = program.ring_bindings().iter().filter(|(_, offset)| !matches!(offset, RingOffset::Streamout(_)));
+    rings.fold(0, |mask, &(binding, _)| mask | 1u64.checked_shl(binding.into()).unwrap_or_default())
+}
