@@ -1,0 +1,136 @@
+//! Recording one step.
+
+use cp::Arenas;
+use cp::draw::{Shape, Topology};
+use cp::geometry::{STREAMOUT_STATE, Stage, StagedDraw};
+use cp::memory::Span;
+use shader_translate::abi::DeviceBuffer;
+use shader_translate::geometry::layout::Buffer;
+use smallvec::SmallVec;
+
+use super::scratch::Region;
+use super::step::{Buffers, Grid, KernelStep, Place, Round, Step};
+use crate::Result;
+use crate::draw::{Amount, Call, Draws, Source, VertexWork};
+use crate::image::ImageBindings;
+use crate::recorder::Recorder;
+use crate::recording::{Access, Uses};
+use crate::shaders::Bound;
+use crate::vk::{Descriptor, Slice};
+
+/// A draw with its scratch memory.
+pub(super) struct Placed<'a> {
+    pub draw: &'a StagedDraw,
+    pub arenas: &'a Arenas,
+    pub scratch: Slice,
+}
+
+impl Placed<'_> {
+    pub fn record(&self, recorder: &mut Recorder, draws: &mut Draws, step: &Step<'_>) -> Result<()> {
+        match step {
+            Step::Kernel(step) => {
+                kernel(recorder, step, Some(self.scratch), self.draw.source.indices.map(|indices| indices.span))
+            }
+            Step::Program { stage, buffers, grid, most_groups } => {
+                self.with_stage(recorder, stage, buffers, |recorder, bound, uses, images| {
+                    uses.buffer(self.scratch, Access::Write);
+                    recorder.run_indirect(bound, uses, images, grid.of(self.scratch), (*most_groups).into())
+                })
+            }
+            Step::Draw { output, buffers, round } => {
+                self.with_stage(recorder, &output.vertex, buffers, |recorder, bound, uses, images| {
+                    uses.buffer(self.scratch, Access::Read);
+                    let call = self.call(output.shape, buffers, *round);
+                    draws.record(recorder, VertexWork { bound, uses, images }, &call, &output.raster, self.arenas)
+                })
+            }
+        }
+    }
+
+    /// Binds a program to its guest memory and to scratch memory, for `record`.
+    fn with_stage(
+        &self,
+        recorder: &mut Recorder,
+        stage: &Stage,
+        buffers: &Buffers,
+        record: impl FnOnce(&mut Recorder, &mut Bound<'_>, &mut Uses, &mut ImageBindings) -> Result<()>,
+    ) -> Result<()> {
+        let (mut uses, mut images) = (Uses::new(), ImageBindings::default());
+        let (system_buffers, rings) =
+            (buffers.system.map(|region| self.device_buffer(region)), self.rings(stage, buffers));
+        let program = &self.arenas.draws.programs[stage.shader.program as usize];
+        let mut bound = recorder.bind(program, &stage.shader.arguments, self.arenas, &mut uses, &mut images)?;
+        (bound.system_buffers, bound.replaced) = (&system_buffers, &rings);
+        record(recorder, &mut bound, &mut uses, &mut images)
+    }
+
+    fn call(&self, shape: Shape, buffers: &Buffers, round: Round) -> Call {
+        let source = |region: Region| Source::Host(region.of(self.scratch));
+        Call {
+            topology: match shape {
+                Shape::Point => Topology::Points,
+                Shape::Line => Topology::Lines,
+                Shape::Triangle | Shape::Rectangle => Topology::Triangles,
+            },
+            indices: (shape != Shape::Rectangle).then(|| (source(buffers[Buffer::Indices]), 4)),
+            restarts: false,
+            amount: Amount::Indirect {
+                arguments: source(round.draw()),
+                stride: round.draw().len as u32,
+                draws: 1,
+                count: None,
+            },
+        }
+    }
+
+    fn device_buffer(&self, region: Region) -> DeviceBuffer {
+        DeviceBuffer { address: self.scratch.address() + region.offset, size: region.len as u32 }
+    }
+
+    fn rings(&self, stage: &Stage, buffers: &Buffers) -> SmallVec<[(u16, DeviceBuffer); 4]> {
+        let place = |ring: &cp::geometry::RingBinding| {
+            // Shaders take an empty binding for an aligned one.
+            let offset = (ring.address - self.draw.ring_starts[ring.ring as usize]) & !15;
+            (ring.binding, self.device_buffer(buffers[ring.ring].from(offset)))
+        };
+        stage.rings.iter().map(place).collect()
+    }
+}
+
+/// Records a kernel, given the scratch memory and the indices that it binds.
+pub(super) fn kernel(
+    recorder: &mut Recorder,
+    step: &KernelStep,
+    scratch: Option<Slice>,
+    indices: Option<Span>,
+) -> Result<()> {
+    let (source, entry) = step.kernel.source();
+    let kernel = recorder.cx.kernel(source, entry)?;
+    let region = |region: Region| region.of(scratch.expect("the step was laid out in scratch memory"));
+    let guest = match step.bindings[0] {
+        Place::Scratch(_) => None,
+        Place::Indices => indices.map(|span| (span, Access::Read)),
+        Place::Streamout => Some((STREAMOUT_STATE, Access::Write)),
+    };
+    let mut uses = Uses::new();
+    if let Some(scratch) = scratch {
+        uses.buffer(scratch, Access::Write);
+    }
+    if let Some((span, access)) = guest {
+        uses.guest(span, access);
+    }
+    recorder.begin(&uses)?;
+
+    let slice = |place: &Place| match *place {
+        Place::Scratch(part) => region(part),
+        _ => recorder.cx.slice(guest.expect("guest memory is a kernel's first binding").0).bindable().0,
+    };
+    let descriptors: SmallVec<[_; 9]> = (0..).zip(step.bindings.iter().map(slice).map(Descriptor::storage)).collect();
+    let commands = recorder.cx.commands();
+    kernel.bind(commands, &descriptors, bytemuck::cast_slice(&step.parameters));
+    match step.grid {
+        Grid::Fixed(workgroups) => commands.dispatch([workgroups, 1, 1]),
+        Grid::Indirect(counts) => commands.dispatch_indirect(region(counts)),
+    }
+    Ok(())
+}
