@@ -91,7 +91,9 @@ fn read<const BYTES: u32, const N: usize>(cells: &mut impl Cells, lane: usize, a
 
 #[cold]
 fn read_singly<const N: usize>(cells: &mut impl Cells, lane: usize, address: u64) -> [u32; N] {
-    std::array::from_fn(|n| cells.cells(lane, address.wrapping_add(4 * n as u64), 4).map_or(0, |found| found[0].load(Acquire)))
+    std::array::from_fn(|n| {
+        cells.cells(lane, address.wrapping_add(4 * n as u64), 4).map_or(0, |found| found[0].load(Acquire))
+    })
 }
 
 #[inline(always)]
@@ -125,8 +127,11 @@ pub(super) fn load_scalar(target: Target, width: Width, to: [usize; 4]) -> Step 
     fn sized<const BYTES: u32, const N: usize>(target: Target, to: [usize; 4]) -> Step {
         step(move |frame, around| {
             let (address, active) = (frame.scalars[target.address[0]], frame.mask(target.mask) != 0);
-            let words: [u32; N] =
-                if active { in_space!(target.space, frame, around, cells => read::<BYTES, N>(&mut cells, 0, address)) } else { [0; N] };
+            let words: [u32; N] = if active {
+                in_space!(target.space, frame, around, cells => read::<BYTES, N>(&mut cells, 0, address))
+            } else {
+                [0; N]
+            };
             for n in 0..N {
                 frame.scalars[to[n]] = words[n].into();
             }

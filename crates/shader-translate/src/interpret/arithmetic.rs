@@ -27,7 +27,9 @@ pub(super) fn scalar(op: Alu, operand: Type, to: usize, from: [usize; 3]) -> Ste
 /// An operation on Bools, for all lanes at once.
 pub(super) fn logic(op: Alu, to: usize, [a, b, c]: [usize; 3]) -> Step {
     match op {
-        Alu::Select => step(move |Frame { scalars, .. }, _| scalars[to] = scalars[a] & scalars[b] | !scalars[a] & scalars[c]),
+        Alu::Select => {
+            step(move |Frame { scalars, .. }, _| scalars[to] = scalars[a] & scalars[b] | !scalars[a] & scalars[c])
+        }
         Alu::Eq => step(move |Frame { scalars, .. }, _| scalars[to] = !(scalars[a] ^ scalars[b])),
         _ => scalar(op, Type::B64, to, [a, b, c]),
     }
@@ -61,15 +63,25 @@ fn rows_of<W: Word>(rows: &[Row], [low, high]: Slots, half: usize) -> [&Row; 2] 
 
 #[inline(always)]
 fn word<W: Word>([low, high]: [&Row; 2], lane: usize) -> W {
-    W::from_bits(if W::TYPE == Type::B64 { low.0[lane] as u64 | (high.0[lane] as u64) << 32 } else { low.0[lane] as u64 })
+    W::from_bits(if W::TYPE == Type::B64 {
+        low.0[lane] as u64 | (high.0[lane] as u64) << 32
+    } else {
+        low.0[lane] as u64
+    })
 }
 
 #[inline(always)]
-fn each_lane<A: Word, B: Word, C: Word, R: Word>(frame: &mut Frame, to: Slots, from: [Slots; 3], f: impl Meaning<A, B, C, R>) {
+fn each_lane<A: Word, B: Word, C: Word, R: Word>(
+    frame: &mut Frame,
+    to: Slots,
+    from: [Slots; 3],
+    f: impl Meaning<A, B, C, R>,
+) {
     let mut mask = 0;
     for half in 0..frame.halves {
         let rows = &frame.rows[..];
-        let (a, b, c) = (rows_of::<A>(rows, from[0], half), rows_of::<B>(rows, from[1], half), rows_of::<C>(rows, from[2], half));
+        let (a, b, c) =
+            (rows_of::<A>(rows, from[0], half), rows_of::<B>(rows, from[1], half), rows_of::<C>(rows, from[2], half));
         let (mut low, mut high, mut bits, mut lane) = (Row([0; ROW]), Row([0; ROW]), 0, 0);
         while lane < ROW {
             let result = f(word(a, lane), word(b, lane), word(c, lane)).to_bits();

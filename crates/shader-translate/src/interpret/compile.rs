@@ -126,6 +126,7 @@ impl Compiler<'_> {
             }
             Op::Input(input) => {
                 let step = lanes::input(input, to[0], function.wave(), self.threads);
+                let step = step.ok_or_else(|| Error::unsupported("running a program that is not specialised"))?;
                 if lanes::lasts_a_dispatch(input) { &mut self.layout.setup } else { &mut self.steps }.push(step);
                 return Ok(());
             }
@@ -138,7 +139,8 @@ impl Compiler<'_> {
                 lanes::exchange(op, function.is_uniform(value), to[0], from)
             }
             Op::Load(memory) if function.is_uniform(value) => {
-                let target = Target { space: memory.space, address: self.layout.slots(args[0]), mask: self.scalar(args, 1) };
+                let target =
+                    Target { space: memory.space, address: self.layout.slots(args[0]), mask: self.scalar(args, 1) };
                 access::load_scalar(target, memory.width, to)
             }
             Op::Load(memory) => access::load(self.target(memory.space, args)?, memory.width, to),

@@ -53,7 +53,8 @@ impl<'a> Shared<'a> {
     /// A binding that lies in one mapping.
     #[inline]
     pub fn contiguous(&self, binding: u16) -> Option<Contiguous<'_>> {
-        let (mapping, binding) = (self.whole.get(usize::from(binding))?.as_ref()?, &self.bindings[usize::from(binding)]);
+        let (mapping, binding) =
+            (self.whole.get(usize::from(binding))?.as_ref()?, &self.bindings[usize::from(binding)]);
         Some(Contiguous { words: words_from(&**mapping, binding.address), size: binding.size.into() })
     }
 

@@ -48,7 +48,11 @@ enum Exit {
     /// Round a loop once more.
     Repeat(usize),
     Barrier(usize),
-    Branch { condition: usize, then: usize, otherwise: usize },
+    Branch {
+        condition: usize,
+        then: usize,
+        otherwise: usize,
+    },
 }
 
 /// What one dispatch gives its program. Missing words are zero, and missing bindings empty.
@@ -60,8 +64,6 @@ pub struct Launch<'a> {
     pub traced_words: &'a [u32],
     /// The trace's bindings.
     pub bindings: &'a [Binding],
-    /// The guest address of the program.
-    pub program_address: u64,
     /// The id of the first workgroup.
     pub first_group: [u32; 3],
     /// How many workgroups there are on each axis.

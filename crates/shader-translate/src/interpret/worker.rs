@@ -16,7 +16,7 @@ const TURN: u32 = 256;
 /// Work is counted in steps, and a segment costs this many beside its own.
 const SEGMENT_WORK: u64 = 8;
 /// The work after which a dispatch is worth other threads: some tens of microseconds.
-const RECRUIT_WORK: u64 = 1 << 13;
+const BRIEF_WORK: u64 = 1 << 13;
 /// The work with no wave ending after which a further workgroup is started.
 const STALL_WORK: u64 = 1 << 21;
 /// The work with no wave ending that is a fault: some seconds. It bounds what many waves that each
@@ -67,21 +67,29 @@ struct Work {
 
 impl Worker {
     /// Runs workgroups until the job has no more, or has faulted.
-    ///
-    /// `recruit` is called at most once, when enough is left that other workers should join.
-    pub fn run(&mut self, job: &Job, recruit: impl FnOnce()) {
+    pub fn run(&mut self, job: &Job) {
+        self.run_for(job, u64::MAX);
+    }
+
+    /// Runs whole workgroups for about as long as it takes to wake a thread, and says whether the job is over.
+    pub fn run_briefly(&mut self, job: &Job) -> bool {
+        self.run_for(job, BRIEF_WORK);
+        job.fault.get().is_some() || !job.has_groups_left()
+    }
+
+    fn run_for(&mut self, job: &Job, enough: u64) {
         self.groups.iter_mut().for_each(|group| group.ready = false);
-        if let Err(fault) = self.try_run(job, recruit) {
+        if let Err(fault) = self.try_run(job, enough) {
             job.fault.get_or_init(|| fault);
         }
         self.groups.truncate(1);
     }
 
-    fn try_run(&mut self, job: &Job, recruit: impl FnOnce()) -> Result<(), FaultKind> {
-        let (mut recruit, mut pages, mut work) = (Some(recruit), Pages::default(), Work::default());
+    fn try_run(&mut self, job: &Job, enough: u64) -> Result<(), FaultKind> {
+        let (mut pages, mut work) = (Pages::default(), Work::default());
         let most = (MAX_RESIDENT_BYTES / job.executable.group_bytes()).clamp(1, MAX_RESIDENT);
         let mut running = 0;
-        while job.fault.get().is_none() {
+        while job.fault.get().is_none() && (running > 0 || work.done < enough) {
             let stalled = work.done - work.at_last_end;
             if stalled > WORK_BUDGET {
                 return Err(FaultKind::LoopBudget);
@@ -100,9 +108,6 @@ impl Worker {
                     running -= 1;
                     self.groups.swap(index, running);
                 }
-            }
-            if let Some(recruit) = recruit.take_if(|_| work.done > RECRUIT_WORK && job.has_groups_left()) {
-                recruit();
             }
         }
         Ok(())
@@ -145,7 +150,10 @@ impl Group {
             wave.state = wave.run(job.executable, around, work)?;
         }
         if self.waves.iter().all(|wave| wave.state != State::Running) {
-            self.waves.iter_mut().filter(|wave| wave.state == State::AtBarrier).for_each(|wave| wave.state = State::Running);
+            self.waves
+                .iter_mut()
+                .filter(|wave| wave.state == State::AtBarrier)
+                .for_each(|wave| wave.state = State::Running);
         }
         Ok(self.waves.iter().all(|wave| wave.state == State::Ended))
     }

@@ -105,6 +105,7 @@ impl Compiler<'_> {
                         loaded.push((value, load))
                     }
                     Op::Access(op) => self.plan_access(value, op, &mut pending),
+                    Op::Input(Input::ProgramAddress) => self.hand_over(value, &Graph::PROGRAM_ADDRESS),
                     _ if matches!(self.trace.plans[value.index()], Plan::Condition(_)) => {}
                     _ => pending.extend(args),
                 }
@@ -117,14 +118,18 @@ impl Compiler<'_> {
         for (value, load) in loaded.drain(..) {
             let word = self.graph.recall(value).filter(|&[word, _]| self.graph.needed[usize::from(word)]);
             match (word, self.function.op(value)) {
-                (Some([word, _]), _) if self.trace.words.len() < MAX_WORDS => {
-                    self.trace.plans[value.index()] = Plan::Word(self.trace.words.len() as u16);
-                    self.trace.words.push(word);
-                }
+                (Some([word, _]), _) if self.trace.words.len() < MAX_WORDS => self.hand_over(value, &[word]),
                 (_, Op::Access(op)) => self.plan_access(value, op, pending),
                 _ => pending.push(load),
             }
         }
+    }
+
+    /// Makes a value's dwords arguments of the program.
+    fn hand_over(&mut self, value: Value, words: &[Reg]) {
+        self.trace.plans[value.index()] = Plan::Word(self.trace.words.len() as u16);
+        self.trace.words.extend(words);
+        self.graph.need(words);
     }
 
     /// Plans an access, and adds the operands that its expansion uses to `used`.

@@ -102,10 +102,14 @@ pub(super) fn split_constant(function: &Function, value: Value) -> (Value, u64) 
 }
 
 impl<'a> Graph<'a> {
+    pub const PROGRAM_ADDRESS: Known = [1, 2];
+
     pub fn new(function: &'a Function) -> Self {
         let (numbers, known) = Default::default();
         let mut graph = Self { function, nodes: Vec::new(), selectors: Vec::new(), needed: Vec::new(), numbers, known };
-        graph.node(Node::Const(0));
+        for node in [Node::Const(0), Node::ProgramAddress { high: false }, Node::ProgramAddress { high: true }] {
+            graph.node(node);
+        }
         graph.need(&[ZERO]);
         graph
     }
@@ -205,10 +209,7 @@ impl<'a> Graph<'a> {
         match function.op(value) {
             Op::Const(bits) => self.constant(bits),
             Op::Input(Input::UserData(index)) => Some([self.node(Node::UserData(index))?, ZERO]),
-            Op::Input(Input::ProgramAddress) => Some([
-                self.node(Node::ProgramAddress { high: false })?,
-                self.node(Node::ProgramAddress { high: true })?,
-            ]),
+            Op::Input(Input::ProgramAddress) => Some(Self::PROGRAM_ADDRESS),
             Op::Alu(op) if !is_approximate(op) => {
                 let mut known = [[ZERO; 2]; 3];
                 for (known, &arg) in known.iter_mut().zip(args) {

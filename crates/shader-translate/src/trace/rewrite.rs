@@ -17,7 +17,7 @@ pub(super) enum Plan {
     Keep,
     /// A load of which the trace has read all that is used.
     Unused,
-    /// It is this traced word.
+    /// It is this traced word, with the next if it is a B64.
     Word(u16),
     /// It is this specialisation word.
     Condition(u16),
@@ -49,6 +49,10 @@ impl Trace {
         let plan = self.plans[old.index()];
         Some(match (plan, op) {
             (Plan::Unused, _) | (_, Op::Input(Input::ScratchOffset)) => b.u32(0),
+            (Plan::Word(word), Op::Input(Input::ProgramAddress)) => {
+                let [low, high] = [word, word + 1].map(|word| b.input(Input::TracedWord(word)));
+                b.pack(low, high)
+            }
             (Plan::Word(word), _) => b.input(Input::TracedWord(word)),
             (Plan::Condition(word), _) => b.bool(specialisation[usize::from(word)] != 0),
             (Plan::Slot { slot, selector }, _) => {

@@ -21,14 +21,12 @@ pub(crate) const ADD_TID: Field = Field::new(23, 1);
 /// Word 3, RDNA: one of the [`check`]s.
 pub(crate) const OOB_SELECT: Field = Field::new(28, 2);
 
-/// What puts an access out of range.
+/// What puts an access out of range. With check 2, only a NUM_RECORDS of zero does.
 pub(crate) mod check {
     /// Its index reaches NUM_RECORDS, or its offset reaches the stride.
     pub(crate) const INDEX_AND_OFFSET: u32 = 0;
     /// Its index reaches NUM_RECORDS.
     pub(crate) const INDEX: u32 = 1;
-    /// NUM_RECORDS is zero.
-    pub(crate) const EMPTY: u32 = 2;
     /// It ends past NUM_RECORDS bytes. In records that are not interleaved, only its offset counts.
     pub(crate) const BYTES: u32 = 3;
 

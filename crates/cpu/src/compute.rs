@@ -1,0 +1,117 @@
+//! Dispatches: their compiled variants, their threads and their view of memory.
+
+use std::collections::HashMap;
+use std::sync::atomic::AtomicU32;
+use std::sync::{Arc, OnceLock};
+
+use cp::memory::{GuestAddress, Memory, Region, Span};
+use cp::{Arenas, Cause, Dispatch, Groups, Pipeline};
+use parking_lot::Mutex;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use shader_translate::Program;
+use shader_translate::interpret::{AddressSpace, Executable, Job, Launch, Mapping, Worker};
+use smallvec::SmallVec;
+
+/// How many variants are kept. Past it they are all dropped, and compiled again as they are used.
+const MAX_VARIANTS: usize = 4096;
+
+/// A program by its address, and its specialisation words.
+type Key = (usize, SmallVec<[u32; 16]>);
+
+#[derive(Default)]
+pub(crate) struct Compute {
+    /// Each holds its program, so that no other can come to have the same address.
+    variants: HashMap<Key, (Arc<Program>, Executable)>,
+    /// The calling thread's.
+    worker: Worker,
+    /// `None` where there is one core, or no thread can be started.
+    helpers: OnceLock<Option<Helpers>>,
+}
+
+struct Helpers {
+    threads: ThreadPool,
+    workers: Vec<Mutex<Worker>>,
+}
+
+impl Helpers {
+    fn start() -> Option<Self> {
+        let count = std::thread::available_parallelism().ok()?.get() - 1;
+        let builder = ThreadPoolBuilder::new().num_threads(count).thread_name(|n| format!("doorbell-cpu-{n}"));
+        let threads = (count > 0).then(|| builder.build().ok())??;
+        Some(Self { threads, workers: (0..count).map(|_| Mutex::default()).collect() })
+    }
+}
+
+impl Compute {
+    pub fn dispatch(&mut self, memory: &Memory, dispatch: &Dispatch, arenas: &Arenas) -> Result<(), Cause> {
+        let Dispatch { program, arguments, first_group, groups } = dispatch;
+        let (traced, trace) = (&arguments.traced, &arenas.trace);
+        let groups = match *groups {
+            Groups::Direct(groups) => groups,
+            Groups::Indirect(address) => memory.read_value(address)?,
+        };
+        Groups::check(groups)?;
+
+        let key: Key = (Arc::as_ptr(program).addr(), traced.specialisation.of(&trace.specialisation).into());
+        if !self.variants.contains_key(&key) {
+            let _span = tracing::debug_span!("compile for the CPU", instructions = program.instructions()).entered();
+            let executable = Executable::new(&program.specialise(&key.1)?, program.config())?;
+            if self.variants.len() >= MAX_VARIANTS {
+                self.variants.clear();
+            }
+            self.variants.insert(key.clone(), (program.clone(), executable));
+        }
+        let launch = Launch {
+            user_data: arguments.user_data.of(&arenas.user_data),
+            traced_words: traced.words.of(&trace.words),
+            bindings: traced.bindings.of(&trace.bindings),
+            first_group: *first_group,
+            groups,
+        };
+        let guest = Guest(memory);
+        let job = Job::new(&self.variants[&key].1, launch, &guest);
+        if !self.worker.run_briefly(&job) {
+            share(&job, &mut self.worker, self.helpers.get_or_init(Helpers::start).as_ref());
+        }
+        let outcome = job.finish();
+
+        let written = |span| {
+            memory.stored(span);
+            memory.report_write(span);
+        };
+        match Pipeline::dispatch_write_spans(traced, trace) {
+            Ok(spans) => spans.for_each(written),
+            Err(_) => written(Span::EVERYTHING),
+        }
+        outcome.map_err(|fault| Cause::Shader(fault.to_string()))
+    }
+}
+
+/// Runs the rest of a job on every core.
+fn share(job: &Job, own: &mut Worker, helpers: Option<&Helpers>) {
+    let Some(Helpers { threads, workers }) = helpers else { return own.run(job) };
+    threads.in_place_scope(|scope| {
+        workers.iter().for_each(|worker| scope.spawn(move |_| worker.lock().run(job)));
+        own.run(job);
+    });
+}
+
+struct Guest<'a>(&'a Memory);
+
+impl AddressSpace for Guest<'_> {
+    fn mapping(&self, address: u64) -> Option<Box<dyn Mapping>> {
+        Some(Box::new(Mapped(self.0.region(GuestAddress::from_raw(address))?)))
+    }
+}
+
+struct Mapped(Region);
+
+impl Mapping for Mapped {
+    fn start(&self) -> u64 {
+        self.0.span().start.get()
+    }
+
+    fn words(&self) -> &[AtomicU32] {
+        self.0.words()
+    }
+}
