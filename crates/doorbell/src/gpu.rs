@@ -46,10 +46,10 @@ pub struct Gpu {
 fn open_backend(config: &Config, memory: &Arc<Memory>) -> Result<(Box<dyn Backend>, Host)> {
     use crate::{Cache, HostDevice};
     let device = match &config.backend {
-        BackendChoice::Cpu => return cpu_backend(memory, None),
+        BackendChoice::Cpu => return Ok(cpu_backend(memory, None)),
         BackendChoice::Auto => match HostDevice::open(None) {
             Ok(device) => device,
-            Err(reason) => return cpu_backend(memory, Some(reason.to_string())),
+            Err(reason) => return Ok(cpu_backend(memory, Some(reason.to_string()))),
         },
         BackendChoice::Adapter(name) => HostDevice::open(name.as_deref())?,
         BackendChoice::Device(device) => device.clone(),
@@ -68,12 +68,11 @@ fn open_backend(config: &Config, memory: &Arc<Memory>) -> Result<(Box<dyn Backen
 fn open_backend(config: &Config, memory: &Arc<Memory>) -> Result<(Box<dyn Backend>, Host)> {
     let reason =
         matches!(config.backend, BackendChoice::Auto).then(|| "Doorbell was built without its `host` feature".into());
-    cpu_backend(memory, reason)
+    Ok(cpu_backend(memory, reason))
 }
 
-fn cpu_backend(memory: &Arc<Memory>, reason: Option<String>) -> Result<(Box<dyn Backend>, Host)> {
-    let _ = (memory, Host::Cpu(reason));
-    Err(crate::Error::invalid("this build has no CPU backend"))
+fn cpu_backend(memory: &Arc<Memory>, reason: Option<String>) -> (Box<dyn Backend>, Host) {
+    (Box::new(cpu::CpuBackend::new(memory.clone())), Host::Cpu(reason))
 }
 
 impl Gpu {
