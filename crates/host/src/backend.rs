@@ -25,6 +25,8 @@ pub struct HostOptions {
     /// The folder that keeps shaders and pipelines between runs. By default it is in the user's
     /// cache folder. With `None`, nothing is read or written.
     pub cache_folder: Option<PathBuf>,
+    /// The device memory for images, in bytes. Past it, those used longest ago go back to being guest bytes.
+    pub image_budget: u64,
     /// Whether each host submission's barriers are checked against its spans. A missing barrier
     /// is then a fault on any device. It is on by default in builds with debug assertions.
     pub check_ordering: bool,
@@ -37,6 +39,7 @@ impl Default for HostOptions {
     fn default() -> Self {
         Self {
             cache_folder: dirs::cache_dir().map(|folder| folder.join("doorbell")),
+            image_budget: 4 << 30,
             check_ordering: cfg!(debug_assertions),
             #[cfg(feature = "test-switches")]
             omit_barriers: false,
@@ -103,7 +106,7 @@ impl HostBackend {
         let compiler = Arc::new(Compiler::new(&device, recording.argument_layout().clone(), folder)?);
         let recorder = Recorder {
             cx: Context::new(recording, memory.clone(), compiler.cache().clone())?,
-            images: Images::default(),
+            images: Images::new(options.image_budget),
             shaders: Shaders::new(compiler.clone()),
         };
         let engine = Engine { recorder, draws: Draws::default(), geometry: Geometry::default() };

@@ -44,7 +44,7 @@ impl Recorder {
                 self.cx.claim(used.span)?;
             }
         }
-        Ok(())
+        self.images.commit(&mut self.cx)
     }
 
     /// Runs `record` on up-to-date copies, and again each time that it stops for an [`Obstacle`].
@@ -71,10 +71,9 @@ impl Recorder {
         }
         let changes = self.cx.memory().take_changes();
         // An image gives up its bytes first, since they are older than the guest's.
-        let mut changed = changes.remapped.iter().chain(changes.written.iter());
-        let result = changed.try_for_each(|span| self.images.before_write(&mut self.cx, span));
+        let result = (changes.remapped.iter().try_for_each(|span| self.images.before_remap(&mut self.cx, span)))
+            .and_then(|()| changes.written.iter().try_for_each(|span| self.images.before_write(&mut self.cx, span)));
         for span in changes.remapped.iter() {
-            self.images.forget(span);
             self.cx.residency.remap(span);
         }
         changes.written.iter().for_each(|span| self.cx.residency.outdate(span));

@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use crate::Result;
 use crate::compile::{Compiler, Wanted};
 use crate::context::Context;
-use crate::image::ImageBindings;
+use crate::image::{ImageBindings, ProgramRun};
 use crate::recorder::Recorder;
 use crate::recording::{Access, Uses};
 use crate::vk::PipelineLayout;
@@ -95,8 +95,9 @@ impl Recorder {
         uses: &mut Uses,
         images: &mut ImageBindings,
     ) -> Result<Bound<'a>> {
-        let words = self.images.bind(&mut self.cx, program, arguments, arenas, uses, images)?;
-        let shader = self.shaders.get(program, arguments, arenas, words)?;
+        let run = ProgramRun { program, arenas, arguments };
+        let shader = self.shaders.get(program, arguments, arenas, self.images.specialisation(&self.cx, run))?;
+        self.images.bind_resources(&mut self.cx, run, &shader.translation.images, uses, images)?;
         let traced = &arguments.traced;
         let bindings = traced.bindings.of(&arenas.trace.bindings);
         let reached = bindings.iter().map(|binding| self.cx.declare(binding, uses)).collect();
