@@ -105,6 +105,9 @@ impl Recorder {
             uses.paged(Span::GUEST, Access::Write);
         } else if traced.unbounded_reads.is_some() {
             uses.paged(Span::GUEST, Access::Read);
+        } else if shader.uses_page_table {
+            // The table must be there even if the trace finds that nothing goes through it.
+            uses.paged(Span::new(0, 1), Access::Read);
         }
         Ok(Bound {
             shader,

@@ -34,6 +34,7 @@ pub(crate) struct Shader {
     pub translation: Translation,
     pub module: ShaderModule,
     pub may_fault: bool,
+    pub uses_page_table: bool,
     compute: Memo<(), ComputePipeline>,
 }
 
@@ -135,6 +136,7 @@ impl Compiler {
                 variant: variant.clone(),
                 module: ShaderModule::new(self.device(), &translation.spirv)?,
                 may_fault: translation.arguments.may_fault(),
+                uses_page_table: translation.arguments.uses_page_table(),
                 translation,
                 compute: Memo::default(),
             })

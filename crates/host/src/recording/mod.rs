@@ -56,6 +56,8 @@ pub(crate) struct Recording {
     checker: Option<Checker>,
     omits_barriers: bool,
     operations: u32,
+    /// Submissions since the last fence.
+    unfenced: u32,
     resources: u64,
     /// The last submission, and whether a fence has been given out for it.
     latest: Option<(Submitted, bool)>,
@@ -78,6 +80,7 @@ impl Recording {
             checker: options.check_ordering.then(Checker::default),
             omits_barriers: options.omits_barriers(),
             operations: 0,
+            unfenced: 0,
             resources: 0,
             latest: None,
         })
@@ -314,8 +317,10 @@ impl Recording {
     #[inline]
     pub(crate) fn is_ripe(&self) -> bool {
         const BYTES: u64 = 16 << 20;
+        // The first submission after a fence is small, since the GPU may have nothing to do.
+        let enough = 32 << (2 * self.unfenced.min(3));
         // Ending a pass costs more than a submission does.
-        let operations = if self.pass.is_some() { 1024 } else { 256 };
+        let operations = if self.pass.is_some() { enough.max(1024) } else { enough };
         self.operations >= operations || self.frame.as_ref().is_some_and(|frame| frame.transient_bytes() > BYTES)
     }
 
@@ -335,6 +340,7 @@ impl Recording {
         self.ordered.clear();
         self.unordered.clear();
         self.operations = 0;
+        self.unfenced = self.unfenced.saturating_add(1);
         self.statistics.submissions += 1;
         let checked = self.checker.as_mut().map_or(Ok(()), |checker| checker.finish(frame.pool.barriers()));
         let submitted = self.device.submit(&mut frame.pool)?;
@@ -352,6 +358,7 @@ impl Recording {
     /// Submits, and gives a fence for everything, unless an earlier fence has seen it all finish.
     pub(crate) fn fence(&mut self) -> Result<Option<HostFence>> {
         self.submit()?;
+        self.unfenced = 0;
         let Some((submitted, fenced)) = &mut self.latest else { return Ok(None) };
         let done = std::mem::replace(fenced, true) && submitted.serial <= self.device.finished();
         Ok((!done).then(|| HostFence { flight: self.flight.clone(), submitted: submitted.clone() }))

@@ -11,7 +11,7 @@ mod upload;
 use std::sync::Arc;
 
 use cp::Cause;
-use cp::memory::{Memory, Span, SpanSet};
+use cp::memory::{Memory, PAGE, Span, SpanSet};
 
 use crate::Result;
 use crate::recording::{Access, Reach, Recording, Uses};
@@ -124,12 +124,11 @@ impl Residency {
 
     fn prepare_slowly(&mut self, recording: &mut Recording, uses: &Uses) -> Result<()> {
         let slices = || uses.of_guest().filter(|used| used.reach == Reach::Slice);
-        // One slice can be cut out of the block that was just made for another, if they overlap.
-        let wanted: SpanSet = slices().map(|used| used.span).collect();
+        // Slices that share a page get one block, or each could be cut out of the other's.
         while let Some(homeless) = slices().find(|used| self.blocks.holding(used.span).is_none()) {
-            let near = |span: &Span| span.aligned(cp::memory::PAGE).overlaps(homeless.span);
-            let run = wanted.iter().filter(near).fold(homeless.span, Span::hull);
-            self.add_block(recording, run)?;
+            let pages: SpanSet = slices().map(|used| used.span.aligned(PAGE)).collect();
+            let run = pages.iter().find(|run| run.covers(homeless.span));
+            self.add_block(recording, run.unwrap_or(homeless.span))?;
         }
         for used in uses.of_guest() {
             match (used.reach, used.access) {
