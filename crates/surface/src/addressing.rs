@@ -92,7 +92,7 @@ impl Addressing {
     }
 
     /// Does once what the elements of a row have in common.
-    pub(crate) fn row(&self, y: u32, z: u32, sample: u32) -> Row<'_> {
+    pub fn row(&self, y: u32, z: u32, sample: u32) -> Row<'_> {
         let y = y + self.origin[1];
         let slice = z >> self.block_shift[2];
         let channel = self.pipe.at(slice) | self.bank.at(slice) << self.pipe.bits;
@@ -107,13 +107,16 @@ impl Addressing {
 }
 
 /// One row of a level.
-pub(crate) struct Row<'a> {
+#[derive(Clone, Copy, Debug)]
+pub struct Row<'a> {
     addressing: &'a Addressing,
     word: u32,
     start: usize,
 }
 
 impl Row<'_> {
+    /// The bytes from the surface's base to the element in column `x`.
+    #[inline]
     pub fn offset(&self, x: u32) -> usize {
         let level = self.addressing;
         let x = x + level.origin[0];

@@ -22,9 +22,10 @@ pub mod gfx7;
 mod layout;
 mod metadata;
 mod pattern;
+mod texel;
 mod tiler;
 
-pub use addressing::Addressing;
+pub use addressing::{Addressing, Row};
 pub use description::{Dimension, Element, Extent, Surface, SurfaceError, Tiling};
 pub use format::{ComponentSwap, DataFormat, Format, NumberFormat};
 pub use layout::{Layout, Level};

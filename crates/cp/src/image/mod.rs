@@ -1,5 +1,6 @@
 //! Image descriptors, samplers and render targets, decoded for backends.
 
+mod pixels;
 mod resolve;
 mod sampler;
 mod target;

@@ -199,7 +199,7 @@ impl Images {
             _ => (Class::of(format), kind::depth_class(texels)),
         };
         let plane = self.find(cx, &texels.view, usual, also)?;
-        self.refresh(cx, plane, &texels.view, &ClearValues::of_texture(texels, writes))?;
+        self.refresh(cx, plane, &texels.view, &ClearValues::of_texture(texels.alpha_on_msb, writes))?;
         let cached = self.image(plane);
         let description =
             kind::view(texels, image, cached, cached.planes[plane.plane].class).ok_or_else(unsupported)?;

@@ -6,7 +6,7 @@
 //! hardware's would, so that changing one field later does not bring the clear back.
 
 use cp::draw::Rectangle;
-use cp::image::{ColorTarget, DepthTarget, Metadata, Run, Texels, View};
+use cp::image::{ColorTarget, DepthTarget, Metadata, Run, View};
 use cp::memory::Span;
 use surface::gfx10::Family;
 use surface::{ComponentSwap, Format, MetadataKind, NumberFormat, Tiling};
@@ -31,9 +31,9 @@ pub(super) struct ClearValues {
 }
 
 impl ClearValues {
-    pub fn of_texture(texels: &Texels, writes: bool) -> Self {
+    pub fn of_texture(alpha_on_msb: bool, writes: bool) -> Self {
         let heeded = if writes { Heeded::Consumed } else { Heeded::AsTexture };
-        Self { heeded, registers: None, alpha_on_msb: texels.alpha_on_msb, htile_has_stencil: true }
+        Self { heeded, registers: None, alpha_on_msb, htile_has_stencil: true }
     }
 
     pub fn of_colour(target: &ColorTarget, writes: bool) -> Self {

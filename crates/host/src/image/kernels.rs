@@ -32,6 +32,7 @@ pub(super) enum Source {
     Tiling(Elements),
     SamplesIn(Elements),
     SamplesOut(Elements),
+    Swap(Elements),
     Clear,
 }
 
@@ -44,6 +45,7 @@ impl Source {
             Self::Tiling(elements) => (elements, [PACKED, Addressing::WGSL, include_str!("wgsl/tiling.wgsl")]),
             Self::SamplesIn(elements) => (elements, [PACKED, COVER, include_str!("wgsl/samples_in.wgsl")]),
             Self::SamplesOut(elements) => (elements, [PACKED, include_str!("wgsl/samples_out.wgsl"), ""]),
+            Self::Swap(elements) => (elements, [PACKED, include_str!("wgsl/swap.wgsl"), ""]),
             Self::Clear => (Elements::default(), [COVER, include_str!("wgsl/clear.wgsl"), ""]),
         };
         let body = files.concat().replace(&format!("fn {entry}("), "fn main(");

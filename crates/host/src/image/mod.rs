@@ -16,6 +16,7 @@ mod kernels;
 mod kind;
 mod lookup;
 mod plane;
+mod present;
 mod sampler;
 mod set;
 mod transfer;

@@ -32,7 +32,7 @@ pub(super) struct Piece {
 
 impl Piece {
     /// Packed rows are padded to four elements.
-    fn row_elements(&self) -> u32 {
+    pub fn row_elements(&self) -> u32 {
         self.width.next_multiple_of(4)
     }
 
@@ -86,7 +86,7 @@ impl Images {
     }
 
     /// Cuts `part` so that each piece's packed and tiled bytes fit a binding.
-    fn pieces(&mut self, cx: &Context, id: PlaneId, part: &Part) -> impl Iterator<Item = Piece> + use<> {
+    pub(super) fn pieces(&mut self, cx: &Context, id: PlaneId, part: &Part) -> impl Iterator<Item = Piece> + use<> {
         let whole = self.piece(id, part.clone());
         let row_bytes = u64::from(whole.row_elements() * whole.samples) * u64::from(whole.elements.packed_bytes);
         let stride = self.plane(id).layout.levels()[part.level as usize].slab_stride;
