@@ -1,8 +1,8 @@
 //! The scheduler: guest threads queue submissions, one thread runs them, and another reports on them.
 //!
-//! The lock order is a queue's front, the scheduler's state, then a queue's back; the command
-//! processor holds a back with nothing else. No callback runs, and no memory is fetched, under the
-//! scheduler's lock.
+//! The lock order is a queue's front, its back, then the scheduler's state. A snapshot takes backs
+//! under the state's lock, but only while the command processor is held. No callback runs, and no
+//! memory is fetched, under the state's lock.
 
 mod clock;
 mod events;
@@ -16,6 +16,8 @@ mod settings;
 mod snapshot;
 mod state;
 mod sync;
+#[cfg(test)]
+mod tests;
 mod waiting;
 
 pub use observer::{Observer, PacketRan, Preparation, Stale, UsedProgram};

@@ -2,7 +2,7 @@
 
 use crate::SubmissionId;
 use crate::memory::{GuestAddress, Span};
-use crate::prepare::{Own, OwnWrites, Prepared, SpanMap};
+use crate::prepare::{OwnWrites, Prepared, SpanMap, Value};
 
 /// The longest store whose value is kept for later submissions to load into registers.
 const FORWARDED_DWORDS: usize = 4;
@@ -29,8 +29,8 @@ pub(super) struct QueuedWrites {
 
 impl QueuedWrites {
     pub fn add(&mut self, by: SubmissionId, own: &OwnWrites) {
-        for (span, value) in own.map.within(Span::EVERYTHING) {
-            self.map.insert(span, Write { by, stored: short_store(own, span, value) });
+        for (span, write) in own.map.within(Span::EVERYTHING) {
+            self.map.insert(span, Write { by, stored: short_store(own, span, write.value) });
             self.latest = Some(by);
         }
     }
@@ -82,8 +82,8 @@ impl QueuedWrites {
     }
 }
 
-fn short_store(own: &OwnWrites, span: Span, value: Own) -> Option<(GuestAddress, [u32; FORWARDED_DWORDS])> {
-    let words = own.words(span, value)?;
+fn short_store(own: &OwnWrites, span: Span, value: Value) -> Option<(GuestAddress, [u32; FORWARDED_DWORDS])> {
+    let words = own.stored(span, value)?;
     let mut kept = [0; FORWARDED_DWORDS];
     kept.get_mut(..words.len())?.copy_from_slice(words);
     Some((span.start, kept))

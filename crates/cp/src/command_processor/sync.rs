@@ -1,5 +1,8 @@
 //! The locks and threads of the scheduler. Tests put a model checker's in their place.
 
+#[cfg(test)]
+pub(super) use super::tests::model::{Condvar, JoinHandle, Mutex, MutexGuard, ThreadId, current, is_modelled, spawn};
+#[cfg(not(test))]
 pub(super) use real::*;
 
 pub(super) mod real {
@@ -29,6 +32,7 @@ pub(super) mod real {
         std::thread::current().id()
     }
 
+    #[cfg(not(test))]
     pub const fn is_modelled() -> bool {
         false
     }

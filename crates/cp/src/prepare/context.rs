@@ -2,7 +2,8 @@
 
 use super::prepared::{Action, Gate, Part, Prepared, Step};
 use super::programs::{ProgramCache, Programs};
-use super::reads::{OwnWrites, QueuedStores, SettledReads};
+use super::reads::{QueuedStores, SettledReads};
+use super::own::{OwnWrites, Value};
 use crate::memory::{GuestAddress, Memory, Span};
 use crate::register_file::Change;
 use crate::walk::Cursor;
@@ -34,8 +35,8 @@ impl Environment {
 pub(crate) struct Caches {
     programs: Programs,
     epoch: u64,
-    /// The writes of the packet that is being prepared, with where the words of each store are.
-    pending: Vec<(Span, Option<u32>)>,
+    /// The writes of the packet that is being prepared.
+    pending: Vec<(Span, Value)>,
     /// With an observer: where each program of this epoch was found.
     found: Vec<UsedProgram>,
     /// What the last preparation writes.
@@ -67,7 +68,7 @@ pub(crate) struct Context<'a> {
     cache: &'a ProgramCache,
     programs: &'a mut Programs,
     epoch: &'a mut u64,
-    pending: &'a mut Vec<(Span, Option<u32>)>,
+    pending: &'a mut Vec<(Span, Value)>,
     found: &'a mut Vec<UsedProgram>,
     has_aliases: bool,
     parts: &'a mut Vec<Part>,
@@ -204,11 +205,11 @@ impl<'a> Context<'a> {
         match Pipeline::dispatch_write_spans(&traced, &self.arenas.trace) {
             Ok(spans) => spans.for_each(|span| {
                 self.writes.push(WrittenSpan { span, packet: self.packet, writer: Writer::Buffer });
-                self.pending.push((span, None));
+                self.pending.push((span, Value::Unknown));
             }),
             Err(reason) => {
                 self.unbounded_store.get_or_insert(Unbounded::Store { packet: self.packet, reason });
-                self.pending.push((Span::EVERYTHING, None));
+                self.pending.push((Span::EVERYTHING, Value::Unknown));
             }
         }
         let images = image::resolve(self, program, &traced)?;
@@ -220,13 +221,13 @@ impl<'a> Context<'a> {
     /// Adds a span that the packet's operations may write.
     #[inline]
     pub fn may_write(&mut self, span: Span, writer: Writer) {
-        self.add_write(span, writer, None);
+        self.add_write(span, writer, Value::Unknown);
     }
 
-    fn add_write(&mut self, span: Span, writer: Writer, words: Option<u32>) {
+    fn add_write(&mut self, span: Span, writer: Writer, value: Value) {
         if !span.is_empty() {
             self.writes.push(WrittenSpan { span, packet: self.packet, writer });
-            self.pending.push((span, words));
+            self.pending.push((span, value));
         }
     }
 
@@ -248,7 +249,8 @@ impl<'a> Context<'a> {
         if bytes != 0 && to != from {
             self.mapped(from, bytes)?;
             let to = self.mapped(to, bytes)?;
-            self.may_write(to, Writer::Packet);
+            let in_step = (to.start.get() ^ from.get()).is_multiple_of(4);
+            self.add_write(to, Writer::Packet, if in_step { Value::Copied { to: to.start, from } } else { Value::Unknown });
             self.push(Operation::Copy { to, from });
         }
         Ok(())
@@ -258,7 +260,8 @@ impl<'a> Context<'a> {
     pub fn fill(&mut self, to: GuestAddress, value: u32, bytes: u64) -> Result<(), Cause> {
         if bytes != 0 {
             let to = self.mapped(to, bytes)?;
-            self.may_write(to, Writer::Packet);
+            let aligned = to.start.get().is_multiple_of(4);
+            self.add_write(to, Writer::Packet, if aligned { Value::Filled(value) } else { Value::Unknown });
             self.push(Operation::Fill { to, value });
         }
         Ok(())
@@ -276,7 +279,7 @@ impl<'a> Context<'a> {
         let address = dword_aligned(address);
         let start = self.reads.own.stored.len() as u32;
         self.reads.own.stored.extend_from_slice(words);
-        self.add_write(address.span(size_of_val(words) as u64), Writer::Packet, Some(start));
+        self.add_write(address.span(size_of_val(words) as u64), Writer::Packet, Value::Stored { address, words: start });
         self.act(Action::Store { address, words: start..start + words.len() as u32 });
     }
 
@@ -298,14 +301,14 @@ impl<'a> Context<'a> {
     fn commit_writes(&mut self) {
         if self.has_aliases {
             let aliases = self.pending.iter().flat_map(|&(span, _)| self.memory.aliases(span));
-            let aliases: Vec<_> = aliases.map(|alias| (alias, None)).collect();
+            let aliases: Vec<_> = aliases.map(|alias| (alias, Value::Unknown)).collect();
             self.pending.splice(..0, aliases);
         }
         let mut stale = false;
-        for (span, words) in self.pending.drain(..) {
-            if words.is_some() || !self.reads.own.is_unknown(span) {
+        for (span, value) in self.pending.drain(..) {
+            if value != Value::Unknown || !self.reads.own.is_unknown(span) {
                 stale = stale || self.reads.remembers(span);
-                self.reads.written(span, words);
+                self.reads.written(span, value);
             }
         }
         if stale {

@@ -4,6 +4,8 @@
 //! to the registers as a list that can be kept or taken back.
 
 mod context;
+mod log;
+mod own;
 mod prepared;
 mod programs;
 mod reads;
@@ -13,5 +15,6 @@ mod windows;
 pub(crate) use context::{Caches, Context, Environment, Mark};
 pub(crate) use prepared::{Action, End, Gate, Observed, Prepared};
 pub use programs::Override;
-pub(crate) use reads::{Own, OwnWrites, QueuedStores};
+pub(crate) use reads::QueuedStores;
+pub(crate) use own::{OwnWrites, Value};
 pub(crate) use span_map::SpanMap;

@@ -1,6 +1,6 @@
 //! What preparing makes: everything that the command processor needs to run some packets.
 
-use super::reads::ReadLog;
+use super::log::ReadLog;
 use crate::memory::{GuestAddress, Span};
 use crate::register_file::Change;
 use crate::submit::Signal;

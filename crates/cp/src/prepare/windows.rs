@@ -22,18 +22,20 @@ impl<'a> Windows<'a> {
         Self { memory, open: SmallVec::new(), oldest: 0 }
     }
 
-    /// The open window that covers `span`.
+    /// A window that covers `span`, if there can be one. A new one lies within `bounds`.
     #[inline]
-    pub fn find(&self, span: Span) -> Option<&(Span, Region)> {
-        self.open.iter().find(|(window, _)| window.start <= span.start && span.end <= window.end)
+    pub fn around(&mut self, span: Span, bounds: impl FnOnce() -> Option<Span>) -> Option<&(Span, Region)> {
+        match self.open.iter().position(|(window, _)| window.start <= span.start && span.end <= window.end) {
+            Some(index) => Some(&self.open[index]),
+            None => self.open(span, bounds()?),
+        }
     }
 
-    /// Opens a window that covers `span` and lies within `bounds`, if there can be one.
-    pub fn open(&mut self, span: Span, bounds: Span) -> Option<&(Span, Region)> {
+    #[cold]
+    fn open(&mut self, span: Span, bounds: Span) -> Option<&(Span, Region)> {
         let region = self.memory.region(span.start).filter(|region| region.span().covers(span))?;
-        let mut candidates = [REACH, PAGE]
-            .into_iter()
-            .filter_map(|reach| span.aligned(reach).intersection(bounds)?.intersection(region.span()));
+        let within = bounds.intersection(region.span())?;
+        let mut candidates = [REACH, PAGE].into_iter().filter_map(|reach| span.aligned(reach).intersection(within));
         let window = candidates.find(|&window| !self.memory.is_on_device([window]))?;
         if self.open.len() < WINDOWS {
             self.open.push((window, region));
@@ -54,10 +56,7 @@ impl<'a> Windows<'a> {
     /// Whether the newest bytes at `address` are `words`.
     pub fn holds(&mut self, address: GuestAddress, words: &[u32]) -> Result<bool, MemoryError> {
         let span = address.span(size_of_val(words) as u64);
-        if self.find(span).is_none() {
-            self.open(span, Span::EVERYTHING);
-        }
-        if let Some((_, region)) = self.find(span) {
+        if let Some((_, region)) = self.around(span, || Some(Span::EVERYTHING)) {
             return Ok(region.holds(address, bytemuck::cast_slice(words)));
         }
         let mut found = SmallVec::<[u32; 16]>::from_elem(0, words.len());
