@@ -4,11 +4,11 @@ use super::events::Unflushed;
 use super::state::Queued;
 use super::{Clock, Event, OnFault, PacketRan, PrepareMode, Settings, Shared, Stale, Statistics};
 use crate::memory::{Memory, MemoryError, Span};
-use crate::prepare::{Action, End, Gate, Prepared};
-use crate::register_file::Carried;
+use crate::prepare::{Action, End, Gate, Prepared, Step};
+use crate::register_file::{Carried, Internal};
 use crate::submit::Signal;
 use crate::walk::{Atomic, Cursor, Reach, Walker, Work};
-use crate::{Backend, Batch, Cause, Fault, Generation, Operation, Place, Queue, SubmissionId, Wait};
+use crate::{Backend, Batch, Cause, Fault, Generation, Operation, Place, Queue, RegisterFile, SubmissionId, Wait};
 use std::ops::Range;
 use std::time::Instant;
 
@@ -123,7 +123,7 @@ impl Executor<'_> {
         if going.is_err() {
             diverged = true;
             if let Some(rung) = running.work.ring {
-                walker.registers.set_internal(crate::register_file::Internal::RingPosition, rung.end);
+                walker.registers.set_internal(Internal::RingPosition, rung.end);
                 let _ = self.store(rung.ring.read_pointer.span(4), rung.offset(rung.end).into());
             }
         }
@@ -173,7 +173,7 @@ impl Executor<'_> {
         }
         walker.registers.carried().apply(&prepared.changes[changes]);
         let part = &prepared.parts[*index];
-        let result = self.run_part(prepared, *index);
+        let result = self.run_part(prepared, *index, None);
         *index += 1;
         let going = *index < prepared.parts.len() || !matches!(prepared.end, End::Finished);
         if going {
@@ -201,7 +201,8 @@ impl Executor<'_> {
 
         let part = &prepared.parts[0];
         (running.cursor, running.gate) = (part.next.clone(), part.gate);
-        let result = self.run_part(&prepared, 0).and_then(|()| match &prepared.end {
+        let registers = (reach == Reach::Packet).then_some(&walker.registers);
+        let result = self.run_part(&prepared, 0, registers).and_then(|()| match &prepared.end {
             End::Finished => Ok(false),
             End::Paused | End::Unsettled(_) => Ok(true),
             End::Fault { packet, cause, after } => {
@@ -213,11 +214,12 @@ impl Executor<'_> {
         result
     }
 
-    fn run_part(&mut self, prepared: &Prepared, index: usize) -> Result<(), Stopped> {
+    /// `registers` is for the observer, if the part is a single packet.
+    fn run_part(&mut self, prepared: &Prepared, index: usize, registers: Option<&RegisterFile>) -> Result<(), Stopped> {
         let Range { start: mut next, end } = prepared.share(index, |part| part.operations);
         for step in &prepared.steps[prepared.share(index, |part| part.steps)] {
             self.issue(prepared, std::mem::replace(&mut next, step.operations)..step.operations)?;
-            if let Err(error) = self.act(prepared, step.packet, &step.action) {
+            if let Err(error) = self.act(prepared, step, registers) {
                 self.fault(step.packet, error.into())?;
             }
             if self.halted {
@@ -246,9 +248,9 @@ impl Executor<'_> {
         Ok(())
     }
 
-    fn act(&mut self, prepared: &Prepared, packet: Place, action: &Action) -> Result<(), MemoryError> {
+    fn act(&mut self, prepared: &Prepared, step: &Step, registers: Option<&RegisterFile>) -> Result<(), MemoryError> {
         let memory = &self.shared.environment.memory;
-        match *action {
+        match step.action {
             Action::Store { address, ref words } => {
                 memory.publish()?;
                 memory
@@ -270,7 +272,8 @@ impl Executor<'_> {
                 let ran = PacketRan {
                     queue: self.current.0,
                     submission: self.current.1,
-                    place: packet,
+                    place: step.packet,
+ registers,
                     depth: observed.depth,
                     words: &observed.words,
                     skipped: observed.skipped,

@@ -50,7 +50,8 @@ pub struct Setup {
     pub on_event: Box<dyn Fn(Event) + Send + Sync>,
     /// What watches each packet and preparation, at some cost in speed.
     pub observer: Option<Arc<dyn Observer>>,
-    /// The queues to begin with. The snapshot's guest must be `guest`, and memory as it was then.
+    /// The queues to begin with. The snapshot's guest must be `guest`. The command processor then starts
+    /// held: put memory back as it was, and [`release`](CommandProcessor::release) it.
     pub snapshot: Option<Snapshot>,
 }
 

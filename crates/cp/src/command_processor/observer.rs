@@ -1,7 +1,7 @@
 //! Watching what the command processor does, for diagnostics. With no observer, none of it is gathered.
 
 use crate::memory::{GuestAddress, Span};
-use crate::{Arenas, Operation, Place, Queue, SubmissionId, WrittenSpan, WrittenSpans};
+use crate::{Arenas, Operation, Place, Queue, RegisterFile, SubmissionId, WrittenSpan, WrittenSpans};
 use shader_translate::Program;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
@@ -25,7 +25,7 @@ pub trait Observer: Send + Sync {
 }
 
 /// A packet as it ran.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct PacketRan<'a> {
     /// Its queue.
     pub queue: Queue,
@@ -47,6 +47,8 @@ pub struct PacketRan<'a> {
     pub writes: &'a [WrittenSpan],
     /// The programs that it runs.
     pub programs: &'a [UsedProgram],
+    /// The queue's registers after it, in [`PrepareMode::Serial`](crate::PrepareMode::Serial).
+    pub registers: Option<&'a RegisterFile>,
 }
 
 /// A program, and where it was found.

@@ -72,7 +72,7 @@ impl Snapshot {
         let check = |sound: bool| if sound { Ok(()) } else { Err(Error::Invalid("the snapshot is damaged")) };
         let is_sound = |rung: &Rung| Ring::check(&rung.ring).is_ok() && rung.end < 1 << 62;
         check(self.next_id.0 < 1 << 62)?;
-        state.next_id = self.next_id;
+        (state.next_id, state.steps) = (self.next_id, Some(0));
         for (count, mut saved) in self.queues.into_iter().enumerate() {
             let index = state.queue(saved.name, self.guest.generation)?;
             check(index == count && saved.ring.iter().all(is_sound))?;
