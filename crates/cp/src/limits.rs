@@ -9,6 +9,9 @@ pub const CHAINS: u32 = 1 << 16;
 /// How many dwords of packets and register lists one submission may run through: 256 MiB.
 pub const SUBMISSION_DWORDS: u64 = 1 << 26;
 
+/// How many packets of one submission may be stepped over after a fault.
+pub const FAULTS: u32 = 1 << 14;
+
 /// How many workgroups one dispatch may have.
 pub const GROUPS: u64 = 1 << 26;
 

@@ -273,7 +273,7 @@ impl Executor<'_> {
                     queue: self.current.0,
                     submission: self.current.1,
                     place: step.packet,
- registers,
+                    registers,
                     depth: observed.depth,
                     words: &observed.words,
                     skipped: observed.skipped,

@@ -1,9 +1,9 @@
 //! What the code that prepares one packet works with.
 
+use super::own::{OwnWrites, Value};
 use super::prepared::{Action, Gate, Part, Prepared, Step};
 use super::programs::{ProgramCache, Programs};
 use super::reads::{QueuedStores, SettledReads};
-use super::own::{OwnWrites, Value};
 use crate::memory::{GuestAddress, Memory, Span};
 use crate::register_file::Change;
 use crate::walk::Cursor;
@@ -250,7 +250,11 @@ impl<'a> Context<'a> {
             self.mapped(from, bytes)?;
             let to = self.mapped(to, bytes)?;
             let in_step = (to.start.get() ^ from.get()).is_multiple_of(4);
-            self.add_write(to, Writer::Packet, if in_step { Value::Copied { to: to.start, from } } else { Value::Unknown });
+            self.add_write(
+                to,
+                Writer::Packet,
+                if in_step { Value::Copied { to: to.start, from } } else { Value::Unknown },
+            );
             self.push(Operation::Copy { to, from });
         }
         Ok(())
@@ -279,7 +283,11 @@ impl<'a> Context<'a> {
         let address = dword_aligned(address);
         let start = self.reads.own.stored.len() as u32;
         self.reads.own.stored.extend_from_slice(words);
-        self.add_write(address.span(size_of_val(words) as u64), Writer::Packet, Value::Stored { address, words: start });
+        self.add_write(
+            address.span(size_of_val(words) as u64),
+            Writer::Packet,
+            Value::Stored { address, words: start },
+        );
         self.act(Action::Store { address, words: start..start + words.len() as u32 });
     }
 

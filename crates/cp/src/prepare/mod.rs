@@ -13,8 +13,8 @@ mod span_map;
 mod windows;
 
 pub(crate) use context::{Caches, Context, Environment, Mark};
-pub(crate) use prepared::{Action, End, Gate, Observed, Prepared};
+pub(crate) use own::{OwnWrites, Value};
+pub(crate) use prepared::{Action, End, Gate, Observed, Prepared, Step};
 pub use programs::Override;
 pub(crate) use reads::QueuedStores;
-pub(crate) use own::{OwnWrites, Value};
 pub(crate) use span_map::SpanMap;

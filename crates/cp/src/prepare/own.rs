@@ -54,7 +54,13 @@ impl OwnWrites {
     }
 
     /// Puts what `value` leaves in `span` into `words`, which begin at `base`. It fails if that cannot be told.
-    pub fn foretell(&self, (span, value): (Span, Value), memory: &Memory, base: GuestAddress, words: &mut [u32]) -> Option<()> {
+    pub fn foretell(
+        &self,
+        (span, value): (Span, Value),
+        memory: &Memory,
+        base: GuestAddress,
+        words: &mut [u32],
+    ) -> Option<()> {
         let words = &mut words[dwords(span, base)?];
         match value {
             Value::Unknown => return None,

@@ -1,7 +1,7 @@
 //! A submission's buffers, and how far through them the engines are.
 
 use crate::memory::GuestAddress;
-use crate::{Buffer, Cause, Flip, Place, Ring, Submit, limits};
+use crate::{Buffer, Flip, Place, Ring, Submit, limits};
 use serde::{Deserialize, Serialize};
 
 /// Where the dwords of a buffer are.
@@ -121,11 +121,11 @@ impl Stack {
         &self.frames[0]
     }
 
-    pub fn push(&mut self, frame: Frame) -> Result<(), Cause> {
-        let limit = || Cause::limit("the depth of indirect buffers", limits::BUFFER_DEPTH as u64);
-        *self.frames.get_mut(usize::from(self.depth)).ok_or_else(limit)? = frame;
-        self.depth += 1;
-        Ok(())
+    /// Enters a buffer. The caller has checked the depth.
+    pub fn push(&mut self, frame: Frame) {
+        if let Some(slot) = self.frames.get_mut(usize::from(self.depth)) {
+            (*slot, self.depth) = (frame, self.depth + 1);
+        }
     }
 
     pub fn pop(&mut self) {
@@ -148,6 +148,7 @@ pub(crate) struct Cursor {
     pub lead: i32,
     pub dwords: u64,
     pub chains: u32,
+    pub faults: u32,
     pub flipped: bool,
 }
 
@@ -160,7 +161,9 @@ impl Cursor {
 
     /// Whether a walk could have left it so.
     pub fn is_sound(&self) -> bool {
-        self.draw.depth().max(self.constant.depth()) <= limits::BUFFER_DEPTH && self.dwords < 1 << 62
+        self.draw.depth().max(self.constant.depth()) <= limits::BUFFER_DEPTH
+            && self.dwords < 1 << 62
+            && self.faults <= limits::FAULTS
     }
 
     /// Goes to the end of the submission.

@@ -221,6 +221,10 @@ impl Walk<'_> {
         let (flow, header, _) = turn?;
         self.unsettled().or_else(|| match flow {
             Ok(flow) => self.follow(flow, header),
+            Err(cause) if header.opcode().is_none() => {
+                // Dwords that begin no packet are one fault, however many follow each other.
+                Some(self.fault(cause, fetched[at..].iter().take_while(|&&word| word >> 31 == 0).count()))
+            }
             Err(cause) => Some(self.fault(cause, header.dwords())),
         })
     }
@@ -269,25 +273,29 @@ impl Walk<'_> {
 
     /// Goes on from the packet at the cursor.
     fn follow(&mut self, flow: Flow, header: Header) -> Option<End> {
-        if !matches!(flow, Flow::Retry) {
-            self.advance(header.dwords());
+        // A ring has no end to leave by, so there a chain is a call.
+        let in_ring = self.cursor.stack().top().is_some_and(|top| top.origin == Origin::Ring);
+        match flow {
+            Flow::Retry => {}
+            Flow::Call(_) if self.cursor.stack().depth() == limits::BUFFER_DEPTH => {
+                return Some(self.give_up(Cause::limit("the depth of indirect buffers", limits::BUFFER_DEPTH as u64)));
+            }
+            Flow::Chain(_) if self.cursor.chains >= limits::CHAINS => {
+                return Some(self.give_up(Cause::limit("a submission's chain of buffers", limits::CHAINS.into())));
+            }
+            _ => self.advance(header.dwords()),
         }
         match flow {
             Flow::Next => {}
             Flow::Skip(dwords) => self.advance(dwords),
             Flow::Yield | Flow::Retry => self.cursor.constant_turn ^= true,
-            Flow::Call(frame) => return self.enter(frame),
-            Flow::Chain(_) if self.cursor.chains >= limits::CHAINS => {
-                return Some(self.give_up(Cause::limit("a submission's chain of buffers", limits::CHAINS.into())));
-            }
+            Flow::Call(frame) => self.cursor.stack().push(frame),
             Flow::Chain(frame) => {
                 self.cursor.chains += 1;
-                let stack = self.cursor.stack();
-                // A ring has no end to leave by, so there a chain is a call.
-                if stack.top().is_some_and(|top| top.origin != Origin::Ring) {
-                    stack.pop();
+                if !in_ring {
+                    self.cursor.stack().pop();
                 }
-                return self.enter(frame);
+                self.cursor.stack().push(frame);
             }
             Flow::Wait(gate) | Flow::Rewind(gate) => {
                 self.store_read_pointer();
@@ -303,10 +311,6 @@ impl Walk<'_> {
         None
     }
 
-    fn enter(&mut self, frame: Frame) -> Option<End> {
-        self.cursor.stack().push(frame).err().map(|cause| self.give_up(cause))
-    }
-
     /// Stops before a packet that needs results of the same submission.
     fn unsettled(&self) -> Option<End> {
         Some(End::Unsettled(Unbounded::OwnWrite { packet: self.cx.packet, read: self.cx.reads.unsettled? }))
@@ -315,7 +319,10 @@ impl Walk<'_> {
     /// Stops at a packet that cannot be run. To step over it is to skip `dwords`.
     fn fault(&self, cause: Cause, dwords: usize) -> End {
         let mut after = self.cursor.clone();
-        after.dwords += 1;
+        after.faults += 1;
+        if after.faults > limits::FAULTS {
+            return self.give_up(Cause::limit("a submission's number of faults", limits::FAULTS.into()));
+        }
         if let Some(frame) = after.stack().top() {
             frame.advance(dwords);
         }
@@ -323,7 +330,7 @@ impl Walk<'_> {
     }
 
     /// Stops at a limit. Nothing more of the submission is run, even if faults are stepped over.
-    fn give_up(&mut self, cause: Cause) -> End {
+    fn give_up(&self, cause: Cause) -> End {
         let mut after = self.cursor.clone();
         after.abandon();
         End::Fault { packet: self.cx.packet, cause, after }

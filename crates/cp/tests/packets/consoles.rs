@@ -20,7 +20,8 @@ fn on_ps5(test: impl Fn(&Gpu)) {
 }
 
 fn map_ring(gpu: &Gpu) {
-    gpu.map_ring(RING_QUEUE, Some(Ring { base: BUFFER.into(), dwords: RING_DWORDS, read_pointer: LABEL.into() })).unwrap();
+    gpu.map_ring(RING_QUEUE, Some(Ring { base: BUFFER.into(), dwords: RING_DWORDS, read_pointer: LABEL.into() }))
+        .unwrap();
 }
 
 /// Writes dwords to the ring from `offset` on, rings the doorbell after them, and gives the read pointer.
@@ -130,7 +131,11 @@ fn a_gds_offset_is_not_taken_for_an_address() {
         let fill = [(SRC_SEL, 2), (DST_SEL, 1), (ADDRESSING, 10), (SOURCE, 7), (DESTINATION, 0x10), (BYTES, 8)];
         stream.packet(Kind::DMA_DATA, &fill, &[]);
         stream.packet(Kind::DMA_DATA, &[(SRC_SEL, 1), (SOURCE, 0x14), (DESTINATION, RESULT), (BYTES, 8)], &[]);
-        let copy = [(EVENT_WRITE_EOS::COMMAND, 1), (EVENT_WRITE_EOS::ADDRESS, RESULT + 8), (EVENT_WRITE_EOS::DATA, 2 << 16 | 3)];
+        let copy = [
+            (EVENT_WRITE_EOS::COMMAND, 1),
+            (EVENT_WRITE_EOS::ADDRESS, RESULT + 8),
+            (EVENT_WRITE_EOS::DATA, 2 << 16 | 3),
+        ];
         gpu.run(stream.packet(Kind::EVENT_WRITE_EOS, &copy, &[])).unwrap();
         assert_eq!((gpu.dwords(RESULT), gpu.dwords(0x10)), ([7, 0, 0, 7], [0, 0]));
     });
@@ -139,11 +144,19 @@ fn a_gds_offset_is_not_taken_for_an_address() {
 #[test]
 fn a_ps4_flips_at_its_marker_and_flips_keep_their_order() {
     on_ps4(|gpu| {
-        let flips = [0, 1].map(|buffer| Flip { buffer, label: Some((LABEL + 8 * u64::from(buffer)).into()), ..Flip::default() });
+        let flips = [0, 1].map(|buffer| Flip {
+            buffer,
+            label: Some((LABEL + 8 * u64::from(buffer)).into()),
+            ..Flip::default()
+        });
         let mut marked = gpu.stream();
         marked.wait(MEMORY_DATA, Compare::Equal, 1);
         marked.packet(Kind::NOP, &[(NOP::MARKER, 0x6875_0781), (NOP::ADDRESS, RESULT), (NOP::DATA, 9)], &[0; 59]);
-        gpu.submit(&Submit { flip: Some(flips[0]), ..Submit::new(Queue::GRAPHICS, &[Buffer::Host(marked.words()).into()]) }).unwrap();
+        gpu.submit(&Submit {
+            flip: Some(flips[0]),
+            ..Submit::new(Queue::GRAPHICS, &[Buffer::Host(marked.words()).into()])
+        })
+        .unwrap();
         gpu.submit(&Submit { flip: Some(flips[1]), ..Submit::new(Queue::GRAPHICS, &[]) }).unwrap();
         gpu.settle().unwrap();
         assert_eq!((gpu.signals(), gpu.dwords(LABEL)), (vec![], [0; 4]));
@@ -181,7 +194,11 @@ fn a_register_list_skips_unused_entries_and_faults_with_the_words_of_an_unknown_
     use LOAD_CONTEXT_REG_INDEX::*;
     on_ps5(|gpu| {
         let list = |count| {
-            gpu.run(gpu.stream().packet(Kind::LOAD_CONTEXT_REG_INDEX, &[(ADDRESS, MEMORY_DATA), (LIST, 1), (COUNT, count)], &[]))
+            gpu.run(gpu.stream().packet(
+                Kind::LOAD_CONTEXT_REG_INDEX,
+                &[(ADDRESS, MEMORY_DATA), (LIST, 1), (COUNT, count)],
+                &[],
+            ))
         };
         gpu.write(MEMORY_DATA, &[u32::MAX, 1, 0, 2, 0x1000_000b, 3, 0x5555, 4]).unwrap();
         list(3).unwrap();

@@ -10,7 +10,8 @@ fn a_call_returns_and_a_chain_does_not() {
     on_rdna(|gpu| {
         let last = gpu.put(BUFFER + 0x200, gpu.stream().write(RESULT, &[1]));
         let called = gpu.put(BUFFER + 0x100, gpu.stream().chain(BUFFER + 0x200, last).write(RESULT + 4, &[1]));
-        gpu.run_at(BUFFER, gpu.stream().call(BUFFER + 0x100, called).call(UNMAPPED, 0).write(RESULT + 8, &[1])).unwrap();
+        gpu.run_at(BUFFER, gpu.stream().call(BUFFER + 0x100, called).call(UNMAPPED, 0).write(RESULT + 8, &[1]))
+            .unwrap();
         assert_eq!(gpu.dwords(RESULT), [1, 0, 1]);
     });
 }
@@ -87,7 +88,8 @@ fn queries_predicate_on_samples_that_passed_and_on_overflows() {
 #[test]
 fn write_data_on_one_queue_releases_a_wait_on_another() {
     on_rdna(|gpu| {
-        let waits = gpu.submit_stream(gpu.stream().wait(LABEL, Compare::GreaterOrEqual, 2).copy(RESULT, DATA, 4)).unwrap();
+        let waits =
+            gpu.submit_stream(gpu.stream().wait(LABEL, Compare::GreaterOrEqual, 2).copy(RESULT, DATA, 4)).unwrap();
         gpu.submit_to(COMPUTE, gpu.stream().write(LABEL, &[1])).unwrap();
         let [waiting] = &gpu.settle().unwrap()[..] else { panic!("one queue waits") };
         assert_eq!(
@@ -105,7 +107,8 @@ fn write_data_on_one_queue_releases_a_wait_on_another() {
 fn each_signal_of_a_semaphore_lets_one_wait_through() {
     use MEM_SEMAPHORE::*;
     on_rdna(|gpu| {
-        let semaphore = |select| gpu.stream().packet(Kind::MEM_SEMAPHORE, &[(ADDRESS, LABEL), (SELECT, select)], &[]).clone();
+        let semaphore =
+            |select| gpu.stream().packet(Kind::MEM_SEMAPHORE, &[(ADDRESS, LABEL), (SELECT, select)], &[]).clone();
         gpu.submit_stream(semaphore(7).write(RESULT, &[1]).raw(semaphore(7).words()).write(RESULT, &[2])).unwrap();
         for (signals, waits) in [(1, vec![Wait::Semaphore(LABEL.into())]), (2, vec![])] {
             gpu.submit_to(COMPUTE, &semaphore(6)).unwrap();

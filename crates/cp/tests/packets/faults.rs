@@ -8,7 +8,8 @@ use cp::{Compare, OnFault, Settings, limits};
 #[test]
 fn an_unknown_packet_stops_its_submission_and_no_other() {
     on_rdna(|gpu| {
-        let result = gpu.run_at(BUFFER, gpu.stream().write(RESULT, &[1]).raw(&[0xc000_ee00, 7]).write(RESULT + 4, &[1]));
+        let result =
+            gpu.run_at(BUFFER, gpu.stream().write(RESULT, &[1]).raw(&[0xc000_ee00, 7]).write(RESULT + 4, &[1]));
         let line = "graphics queue 0, submission 0, packet at 0x14014: unknown packet: [c000ee00, 00000007]";
         assert_eq!(result.unwrap_err().to_string(), line);
         assert!(matches!(&gpu.signals()[..], [Event::Fault(fault)] if fault.to_string() == line));
@@ -95,7 +96,14 @@ fn packets_of_random_words_never_panic_or_hang() {
                 let dwords = kind.body() + random.usize(..3);
                 stream.raw(&[Header::new(kind.opcode(), dwords).0 | random.u32(..4)]);
                 for _ in 0..dwords {
-                    let words = [0, 0, random.u32(..16), random.u32(..0x1000), DATA as u32 + random.u32(..0x100), random.u32(..)];
+                    let words = [
+                        0,
+                        0,
+                        random.u32(..16),
+                        random.u32(..0x1000),
+                        DATA as u32 + random.u32(..0x100),
+                        random.u32(..),
+                    ];
                     stream.raw(&[random.choice(words).unwrap()]);
                 }
             }

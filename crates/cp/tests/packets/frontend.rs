@@ -2,7 +2,10 @@
 
 use super::*;
 use cp::registers::COMPUTE_USER_DATA;
-use cp::{Backend, Batch, Compare, Failed, Fence, Flip, Late, Observer, PacketRan, Place, Preparation, Settings, Snapshot, Stale, limits};
+use cp::{
+    Backend, Batch, Compare, Failed, Fence, Flip, Late, Observer, PacketRan, Place, Preparation, Settings, Snapshot,
+    Stale, limits,
+};
 use std::ops::ControlFlow;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
@@ -94,8 +97,10 @@ fn a_full_queue_holds_submit_back_unless_it_is_blocked() {
 #[test]
 fn a_snapshot_resumes_a_queue_that_is_blocked_inside_a_nested_buffer() {
     on_rdna(|gpu| {
-        let inner = gpu.put(BUFFER, gpu.stream().copy(RESULT, DATA, 4).wait(LABEL, Compare::Equal, 1).write(RESULT + 4, &[2]));
-        gpu.submit_stream(gpu.stream().set(COMPUTE_USER_DATA, &[9]).call(BUFFER, inner).write(RESULT + 8, &[3])).unwrap();
+        let inner =
+            gpu.put(BUFFER, gpu.stream().copy(RESULT, DATA, 4).wait(LABEL, Compare::Equal, 1).write(RESULT + 4, &[2]));
+        gpu.submit_stream(gpu.stream().set(COMPUTE_USER_DATA, &[9]).call(BUFFER, inner).write(RESULT + 8, &[3]))
+            .unwrap();
         let last = gpu.submit_stream(gpu.stream().write(RESULT + 12, &[4])).unwrap();
         gpu.settle().unwrap();
         let saved = serde_json::to_string(&gpu.snapshot().unwrap()).unwrap();
@@ -139,7 +144,9 @@ impl Observer for Log {
 fn an_observer_sees_packets_as_they_ran_and_can_halt_after_any() {
     for mode in MODES {
         let log = Arc::new(Log { most: 3, ..Log::default() });
-        let gpu = Gpu::new(Generation::Gfx10_3, |setup| (setup.settings.prepare, setup.observer) = (mode, Some(log.clone())));
+        let gpu = Gpu::new(Generation::Gfx10_3, |setup| {
+            (setup.settings.prepare, setup.observer) = (mode, Some(log.clone() as _))
+        });
         let inner = gpu.put(BUFFER, gpu.stream().write(RESULT, &[1]));
         gpu.run(gpu.stream().write(BUFFER + 16, &[2]).call(BUFFER, inner).write(RESULT + 4, &[1])).unwrap();
         gpu.run(gpu.stream().write(RESULT + 8, &[1])).unwrap();

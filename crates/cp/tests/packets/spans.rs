@@ -26,7 +26,11 @@ fn a_stream_writes_where_its_packets_land() {
     add(0x20, 8, &|stream, to| stream.interrupt(to, u64::MAX));
     add(0x10, 8, &|stream, to| {
         use COPY_DATA::*;
-        stream.packet(Kind::COPY_DATA, &[(SRC_SEL, 1), (DST_SEL, 5), (QWORD, 1), (SOURCE, LABEL), (DESTINATION, to)], &[])
+        stream.packet(
+            Kind::COPY_DATA,
+            &[(SRC_SEL, 1), (DST_SEL, 5), (QWORD, 1), (SOURCE, LABEL), (DESTINATION, to)],
+            &[],
+        )
     });
     add(0, 4, &|stream, to| {
         use ATOMIC_MEM::*;

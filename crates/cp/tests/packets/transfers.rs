@@ -51,7 +51,11 @@ fn each_atomic_leaves_what_the_hardware_would() {
         atomic(&mut stream, 0x48, RESULT + 8, 9, 6);
         gpu.run(&stream).unwrap();
         assert_eq!(gpu.dwords(DATA), cases.map(|(.., result)| result));
-        assert_eq!(gpu.dwords(RESULT), [0, 2, 5], "a 64-bit sum carries, and a swap whose comparison fails does nothing");
+        assert_eq!(
+            gpu.dwords(RESULT),
+            [0, 2, 5],
+            "a 64-bit sum carries, and a swap whose comparison fails does nothing"
+        );
     });
 }
 
@@ -96,13 +100,19 @@ fn registers_last_across_submissions_and_each_queue_has_its_own() {
 #[test]
 fn the_context_can_be_cleared_pushed_popped_and_changed_in_part() {
     on_rdna(|gpu| {
-        let command = |command| gpu.run(gpu.stream().packet(Kind::CLEAR_STATE, &[(CLEAR_STATE::COMMAND, command)], &[]));
+        let command =
+            |command| gpu.run(gpu.stream().packet(Kind::CLEAR_STATE, &[(CLEAR_STATE::COMMAND, command)], &[]));
         gpu.run(gpu.stream().set(PA_SC_EDGERULE, &[0x1234]).set(COMPUTE_USER_DATA, &[5])).unwrap();
         command(3).unwrap();
         assert_eq!((gpu.register(PA_SC_EDGERULE), gpu.register(COMPUTE_USER_DATA)), (0xaa99_aaaa, 5));
         command(2).unwrap();
         use CONTEXT_REG_RMW::*;
-        gpu.run(gpu.stream().packet(Kind::CONTEXT_REG_RMW, &[(OFFSET, 0x8c), (MASK, 0xf0), (CONTEXT_REG_RMW::DATA, 0xffa)], &[])).unwrap();
+        gpu.run(gpu.stream().packet(
+            Kind::CONTEXT_REG_RMW,
+            &[(OFFSET, 0x8c), (MASK, 0xf0), (CONTEXT_REG_RMW::DATA, 0xffa)],
+            &[],
+        ))
+        .unwrap();
         assert_eq!(gpu.register(PA_SC_EDGERULE), 0x12f4);
     });
 }
