@@ -2,6 +2,8 @@
 
 use crate::memory::{GuestAddress, Span};
 use crate::{Cause, Dispatch, draw, geometry, image};
+use shader_translate::Options;
+use shader_translate::abi::DeviceBuffer;
 use shader_translate::trace::{ArenaRange, TraceArenas, Traced};
 
 /// Runs operations, on a GPU or on the CPU. It sees no packet and no register.
@@ -102,6 +104,19 @@ pub struct Arguments {
     pub traced: Traced,
     /// Its images and samplers, in [`Arenas::images`].
     pub images: image::Resolved,
+}
+
+impl Arguments {
+    /// What chooses the variant of the program that they are for, on a typical host.
+    /// `images` are the words that say what kind of image each descriptor holds.
+    #[inline]
+    pub fn options<'a>(&self, arenas: &'a Arenas, images: &'a [u32]) -> Options<'a> {
+        let specialisation = self.traced.specialisation.of(&arenas.trace.specialisation);
+        let bindings = self.traced.bindings.of(&arenas.trace.bindings).iter().take(64);
+        let aligned = bindings.map(|binding| DeviceBuffer { address: binding.address, size: binding.size }.is_aligned());
+        let aligned_bindings = aligned.rev().fold(0, |bits, aligned| bits << 1 | u64::from(aligned));
+        Options { specialisation, images, aligned_bindings, ..Options::default() }
+    }
 }
 
 /// The storage that the operations of one preparation share. It is reused, so that a draw allocates nothing.

@@ -156,7 +156,8 @@ pub(crate) fn prepare(cx: &mut Context<'_>, groups: Groups, initiator: u32) -> R
     user_data[USER_DATA..].copy_from_slice(&ids.map(|ids| ids.last));
     let address = cx.registers.address(COMPUTE_PGM_LO, COMPUTE_PGM_HI);
     let program = cx.program(address, &pipeline.config, &user_data)?;
-    let arguments = cx.trace(&program, &TraceInput { groups: ids, ..Context::trace_input(&user_data) })?;
+    let input = TraceInput { groups: ids, program_address: address.get(), ..Context::trace_input(&user_data) };
+    let arguments = cx.trace(&program, &input)?;
     let Pipeline { first_group, groups, .. } = pipeline;
     cx.push(Operation::Dispatch(Dispatch { program, arguments, first_group, groups }));
     Ok(())

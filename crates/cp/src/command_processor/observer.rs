@@ -1,7 +1,7 @@
 //! Watching what the command processor does, for diagnostics. With no observer, none of it is gathered.
 
 use crate::memory::{GuestAddress, Span};
-use crate::{Arenas, Operation, Place, Queue, RegisterFile, SubmissionId, WrittenSpan, WrittenSpans};
+use crate::{Arenas, Arguments, Operation, Place, Queue, RegisterFile, SubmissionId, WrittenSpan, WrittenSpans};
 use shader_translate::Program;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
@@ -58,6 +58,8 @@ pub struct UsedProgram {
     pub address: GuestAddress,
     /// The program.
     pub program: Arc<Program>,
+    /// What it is given, in [`PacketRan::arenas`].
+    pub arguments: Arguments,
 }
 
 /// One walk through some of a submission's packets.

@@ -38,7 +38,7 @@ pub(crate) struct Caches {
     /// The writes of the packet that is being prepared.
     pending: Vec<(Span, Value)>,
     /// With an observer: where each program of this epoch was found.
-    found: Vec<UsedProgram>,
+    found: Vec<(GuestAddress, Arc<Program>)>,
     /// What the last preparation writes.
     pub own: OwnWrites,
 }
@@ -69,7 +69,7 @@ pub(crate) struct Context<'a> {
     programs: &'a mut Programs,
     epoch: &'a mut u64,
     pending: &'a mut Vec<(Span, Value)>,
-    found: &'a mut Vec<UsedProgram>,
+    found: &'a mut Vec<(GuestAddress, Arc<Program>)>,
     has_aliases: bool,
     parts: &'a mut Vec<Part>,
     steps: &'a mut Vec<Step>,
@@ -166,7 +166,7 @@ impl<'a> Context<'a> {
     ) -> Result<Arc<Program>, Cause> {
         let program = self.programs.find((self.cache, &mut self.reads, *self.epoch), address, config, user_data)?;
         if self.used.is_some() {
-            self.found.push(UsedProgram { address, program: program.clone() });
+            self.found.push((address, program.clone()));
         }
         Ok(program)
     }
@@ -199,9 +199,6 @@ impl<'a> Context<'a> {
     #[inline]
     pub fn bind(&mut self, program: &Program, input: &TraceInput<'_>, traced: Traced) -> Result<Arguments, Cause> {
         self.overridden |= self.programs.is_skipped(program);
-        if let Some(used) = &mut self.used {
-            used.extend(self.found.iter().find(|found| std::ptr::eq(&*found.program, program)).cloned());
-        }
         match Pipeline::dispatch_write_spans(&traced, &self.arenas.trace) {
             Ok(spans) => spans.for_each(|span| {
                 self.writes.push(WrittenSpan { span, packet: self.packet, writer: Writer::Buffer });
@@ -215,7 +212,13 @@ impl<'a> Context<'a> {
         let images = image::resolve(self, program, &traced)?;
         let start = self.arenas.user_data.len() as u32;
         self.arenas.user_data.extend_from_slice(input.user_data);
-        Ok(Arguments { user_data: ArenaRange { start, end: self.arenas.user_data.len() as u32 }, traced, images })
+        let user_data = ArenaRange { start, end: self.arenas.user_data.len() as u32 };
+        let arguments = Arguments { user_data, traced, images };
+        if let Some(used) = &mut self.used {
+            let found = self.found.iter().find(|(_, found)| std::ptr::eq(&**found, program)).cloned();
+            used.extend(found.map(|(address, program)| UsedProgram { address, program, arguments }));
+        }
+        Ok(arguments)
     }
 
     /// Adds a span that the packet's operations may write.
