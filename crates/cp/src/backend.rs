@@ -20,7 +20,16 @@ pub trait Backend: Send {
 
     /// Starts everything that has been taken, and gives a way to wait for it: `None` if it has all finished.
     fn flush(&mut self) -> Result<Option<Box<dyn Fence>>, Cause>;
+
+    /// What is to see operations before their turn, so that it can start compiling. It is asked for once.
+    fn lookahead(&self) -> Option<Lookahead> {
+        None
+    }
 }
+
+/// Called on a guest thread, with no scheduler lock held, after a preparation that met a new program.
+/// The operations may never run.
+pub type Lookahead = Box<dyn Fn(&[Operation], &Arenas) + Send + Sync>;
 
 /// The end of some work on the host.
 pub trait Fence: Send {

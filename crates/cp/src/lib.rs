@@ -27,7 +27,7 @@ mod submit;
 mod wait;
 mod walk;
 
-pub use backend::{Arenas, Arguments, Backend, Batch, Failed, Fence, Late, Operation};
+pub use backend::{Arenas, Arguments, Backend, Batch, Failed, Fence, Late, Lookahead, Operation};
 pub use command_processor::*;
 pub use dispatch::{Dispatch, Groups, Pipeline};
 pub use fault::{Cause, Fault};

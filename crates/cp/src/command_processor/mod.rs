@@ -27,7 +27,7 @@ pub use snapshot::Snapshot;
 use crate::memory::{Memory, Span, SpanSet};
 use crate::prepare::{Environment, Prepared};
 use crate::walk::{Rung, Work};
-use crate::{Backend, Guest, Override, Queue, Ring, SubmissionId, Submit, WrittenSpans};
+use crate::{Backend, Guest, Lookahead, Override, Queue, Ring, SubmissionId, Submit, WrittenSpans};
 use clock::GuestClock;
 use float_mode::DefaultFloatMode;
 use state::State;
@@ -67,6 +67,7 @@ impl Setup {
 struct Shared {
     environment: Environment,
     observer: Option<Arc<dyn Observer>>,
+    lookahead: Option<Lookahead>,
     clock: GuestClock,
     state: Mutex<State>,
     /// Wakes the command processor, which watches `rung` for a while before it sleeps.
@@ -158,6 +159,7 @@ impl CommandProcessor {
         let shared = Arc::new(Shared {
             environment: Environment::new(guest, memory, observer.is_some()),
             observer,
+            lookahead: backend.lookahead(),
             clock,
             state: Mutex::new(state),
             work: Condvar::default(),

@@ -157,6 +157,9 @@ impl<'a> Submitting<'a> {
         front.walker.prepare(reads, &self.work, Cursor::default(), Reach::Submission, &mut prepared);
         self.preparations += 1;
         self.reports.extend(began.map(|began| shared.report(name, false, began, &prepared)));
+        if let Some(lookahead) = shared.lookahead.as_ref().filter(|_| front.walker.caches.met_new_program()) {
+            lookahead(&prepared.operations, &prepared.arenas);
+        }
 
         // Checking for overlaps, carrying the registers and queueing are one step.
         let mut state = shared.state.lock();

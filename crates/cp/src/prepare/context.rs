@@ -43,6 +43,13 @@ pub(crate) struct Caches {
     pub own: OwnWrites,
 }
 
+impl Caches {
+    /// Whether the last preparation used a program that this queue had not.
+    pub fn met_new_program(&self) -> bool {
+        self.programs.met_new
+    }
+}
+
 /// How long the lists were before a packet, so that it can be taken back.
 #[derive(Clone, Copy)]
 pub(crate) struct Mark {
@@ -119,14 +126,9 @@ impl<'a> Context<'a> {
         cx
     }
 
-    /// While this stays the same, whatever was read still holds and need not be read again, and
-    /// spans that were added need not be added again. All registers count as dirty when it changes.
-    #[inline]
-    pub fn epoch(&self) -> u64 {
-        *self.epoch
-    }
-
-    /// Makes the next packet rely on nothing that earlier ones read or added.
+    /// Makes the next packet rely on nothing that earlier ones read or added: all registers count as dirty.
+    ///
+    /// Within an epoch, what was read still holds and need not be read again, and spans need not be added again.
     pub fn new_epoch(&mut self) {
         *self.epoch += 1;
         self.registers.mark_all_dirty();

@@ -78,11 +78,13 @@ pub(crate) struct Programs {
     overrides: Overrides,
     version: u64,
     found: Vec<u32>,
+    pub met_new: bool,
 }
 
 impl Programs {
     /// Takes up the frontend's latest overrides.
     pub fn begin(&mut self, cache: &ProgramCache) {
+        self.met_new = false;
         let version = cache.version.load(Ordering::Acquire);
         if version != self.version || self.sites.len() > KEPT_SITES {
             self.sites.clear();
@@ -121,6 +123,7 @@ impl Programs {
             code.words.clone_from(words);
         }
         let program = cache.get((code, config.clone()))?;
+        self.met_new = true;
         let variants = &mut self.sites.entry(address).or_default().variants;
         if variants.len() == KEPT_VARIANTS {
             variants.clear();
