@@ -78,10 +78,13 @@ fn measure(processor: &CommandProcessor, frame: &[Buffer<'_>], guest_work: Durat
 
 fn main() {
     let programs = programs();
-    println!("| caches | guest work, µs | conflicts | mode | frames/s | submit, µs: median / p99 / worst | preparing | waiting |");
+    println!(
+        "| caches | guest work, µs | conflicts | mode | frames/s | submit, µs: median / p99 / worst | preparing | waiting |"
+    );
     println!("|---|---|---|---|---|---|---|---|");
     let mut rows = [Vec::new(), Vec::new()];
-    for (guest_work, conflicts) in GUEST_WORK.into_iter().flat_map(|work| [0, 5, 50].map(|conflicts| (work, conflicts))) {
+    for (guest_work, conflicts) in GUEST_WORK.into_iter().flat_map(|work| [0, 5, 50].map(|conflicts| (work, conflicts)))
+    {
         for mode in [PrepareMode::Guest, PrepareMode::Processor, PrepareMode::Serial] {
             let mut setup = Setup::new(guest(), memory(&programs), Box::new(Recording));
             setup.settings.prepare = mode;

@@ -67,12 +67,19 @@ fn preparation(criterion: &mut Criterion) {
     let cases = [
         ("packet walk", Throughput::Bytes(walk.bytes().len() as u64), walk, 1),
         ("1,000 dispatches", Throughput::Elements(1000), dispatches(0, 0, 1000), 1),
-        ("one dispatch and a label", Throughput::Elements(1), dispatches(0, 0, 1).label(TABLES + AREA / 2, 1).clone(), 200),
+        (
+            "one dispatch and a label",
+            Throughput::Elements(1),
+            dispatches(0, 0, 1).label(TABLES + AREA / 2, 1).clone(),
+            200,
+        ),
     ];
     for (name, throughput, stream, burst) in cases {
         let buffer = place(&processor, PACKETS, &stream);
         group.throughput(throughput);
-        group.bench_function(name, |bencher| bencher.iter_custom(|count| time_submits(&processor, buffer, count, burst)));
+        group.bench_function(name, |bencher| {
+            bencher.iter_custom(|count| time_submits(&processor, buffer, count, burst))
+        });
     }
 }
 
@@ -94,7 +101,9 @@ fn queued(criterion: &mut Criterion) {
             let time = began.elapsed();
             processor.wait(id, None).map(|()| time).unwrap()
         };
-        group.bench_function(behind.to_string(), |bencher| bencher.iter_custom(|count| (0..count).map(|_| once()).sum()));
+        group.bench_function(behind.to_string(), |bencher| {
+            bencher.iter_custom(|count| (0..count).map(|_| once()).sum())
+        });
     }
 }
 

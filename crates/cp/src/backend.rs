@@ -122,7 +122,8 @@ impl Arguments {
     pub fn options<'a>(&self, arenas: &'a Arenas, images: &'a [u32]) -> Options<'a> {
         let specialisation = self.traced.specialisation.of(&arenas.trace.specialisation);
         let bindings = self.traced.bindings.of(&arenas.trace.bindings).iter().take(64);
-        let aligned = bindings.map(|binding| DeviceBuffer { address: binding.address, size: binding.size }.is_aligned());
+        let aligned =
+            bindings.map(|binding| DeviceBuffer { address: binding.address, size: binding.size }.is_aligned());
         let aligned_bindings = aligned.rev().fold(0, |bits, aligned| bits << 1 | u64::from(aligned));
         Options { specialisation, images, aligned_bindings, ..Options::default() }
     }

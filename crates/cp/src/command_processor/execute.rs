@@ -206,7 +206,7 @@ impl Executor<'_> {
             End::Finished => Ok(false),
             End::Paused | End::Unsettled(_) => Ok(true),
             End::Fault { packet, cause, after } => {
-                running.cursor = after.clone();
+                running.cursor.clone_from(after);
                 self.fault(*packet, cause.clone()).map(|()| true)
             }
         });

@@ -98,7 +98,7 @@ pub(crate) enum End {
     /// The rest can be prepared only once this much has run.
     Unsettled(Unbounded),
     /// The next packet cannot be run. `after` is where the stream goes on if it is stepped over.
-    Fault { packet: Place, cause: Cause, after: Cursor },
+    Fault { packet: Place, cause: Cause, after: Box<Cursor> },
 }
 
 /// The result of walking packets. Its storage is reused.

@@ -67,9 +67,11 @@ struct Site {
     pointer: Option<usize>,
     /// The epoch in which memory was last seen to hold it.
     checked: u64,
-    /// Its programs, each with the subroutine that it was made with.
-    variants: Vec<(Option<Arc<[u32]>>, Arc<Program>)>,
+    variants: Vec<Variant>,
 }
+
+/// A program, after the subroutine that it was made with.
+type Variant = (Option<Arc<[u32]>>, Arc<Program>);
 
 /// One queue's way to the shared cache, which takes no lock and hashes no code for a program that it has seen.
 #[derive(Default)]

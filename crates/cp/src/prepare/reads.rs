@@ -156,10 +156,8 @@ impl<'a> SettledReads<'a> {
             return holds;
         }
         scratch.resize(words.len(), 0);
-        self.peek(address, scratch) == words.len()
-            && scratch == words
-            && self.read(address, scratch).is_ok()
-            && scratch == words
+        let seems_to = self.peek(address, scratch) == words.len() && scratch == words;
+        seems_to && self.read(address, scratch).is_ok() && scratch == words
     }
 
     /// Whether `span` may hold anything that was read since [`forget`](Self::forget).

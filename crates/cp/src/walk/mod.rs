@@ -318,7 +318,7 @@ impl Walk<'_> {
 
     /// Stops at a packet that cannot be run. To step over it is to skip `dwords`.
     fn fault(&self, cause: Cause, dwords: usize) -> End {
-        let mut after = self.cursor.clone();
+        let mut after = Box::new(self.cursor.clone());
         after.faults += 1;
         if after.faults > limits::FAULTS {
             return self.give_up(Cause::limit("a submission's number of faults", limits::FAULTS.into()));
@@ -331,7 +331,7 @@ impl Walk<'_> {
 
     /// Stops at a limit. Nothing more of the submission is run, even if faults are stepped over.
     fn give_up(&self, cause: Cause) -> End {
-        let mut after = self.cursor.clone();
+        let mut after = Box::new(self.cursor.clone());
         after.abandon();
         End::Fault { packet: self.cx.packet, cause, after }
     }
