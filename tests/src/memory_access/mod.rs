@@ -1,1 +1,12 @@
-//! Buffers, pointers and LDS.
+//! Memory instructions, against values worked out from AMD's manuals.
+//!
+//! Each kernel runs on both backends, and every byte that it changes must lie in its spans.
+
+mod atomics;
+mod buffers;
+mod formats;
+mod kernel;
+mod rays;
+mod shares;
+mod spans;
+mod waiting;
