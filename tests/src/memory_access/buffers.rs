@@ -19,7 +19,8 @@ fn a_raw_buffer_checks_each_dword_with_the_scalar_offset() {
 
 #[test]
 fn an_offset_wraps_before_it_is_checked() {
-    let kernel = Kernel::new(&raw(DATA + 16, 24), "v_mov_b32 v1, -4\n buffer_load_dword v1, v1, s[0:3], 0 offen offset:8");
+    let kernel =
+        Kernel::new(&raw(DATA + 16, 24), "v_mov_b32 v1, -4\n buffer_load_dword v1, v1, s[0:3], 0 offen offset:8");
     assert_eq!(either_way(kernel), [[5]]);
 }
 

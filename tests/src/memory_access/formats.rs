@@ -71,7 +71,8 @@ fn an_instructions_format_replaces_the_descriptors_at_any_alignment() {
 
 #[test]
 fn sixteen_bit_components_are_packed() {
-    let kernel = Kernel::new(&texels(58, IDENTITY), "v_mov_b32 v2, -1\n buffer_load_format_d16_xyz v[1:2], v0, s[0:3], 0 idxen");
+    let kernel =
+        Kernel::new(&texels(58, IDENTITY), "v_mov_b32 v2, -1\n buffer_load_format_d16_xyz v[1:2], v0, s[0:3], 0 idxen");
     assert_eq!(kernel.with(0, &[0x0403_0201]).results(), [[0x4000_3c00, 0xffff_4200]]);
 }
 

@@ -80,7 +80,8 @@ impl Kernel {
 
     /// The same, but the V# in s[0:3] passes through a lane, so that no trace can follow it.
     pub fn untraced(&self) -> Self {
-        let hide = "v_lshrrev_b32 v40, 12, v0\n buffer_load_dword v40, v40, s[4:7], 0 offen\n v_lshrrev_b32 v40, 31, v40
+        let hide =
+            "v_lshrrev_b32 v40, 12, v0\n buffer_load_dword v40, v40, s[4:7], 0 offen\n v_lshrrev_b32 v40, 31, v40
                     v_readfirstlane_b32 s40, v40\n s_or_b32 s1, s1, s40\n s_or_b32 s3, s3, s40\n";
         Self { text: format!("{hide}{}", self.text), ..self.clone() }
     }

@@ -19,7 +19,8 @@ fn waves_see_each_others_lds_after_a_barrier_and_nothing_past_its_end() {
 
 #[test]
 fn m0_limits_lds_on_gcn() {
-    let text = "s_mov_b32 m0, -1\n v_lshlrev_b32 v2, 2, v0\n ds_write_b32 v2, v0\n s_mov_b32 m0, 8\n ds_read_b32 v1, v2";
+    let text =
+        "s_mov_b32 m0, -1\n v_lshlrev_b32 v2, 2, v0\n ds_write_b32 v2, v0\n s_mov_b32 m0, 8\n ds_read_b32 v1, v2";
     assert_eq!(Kernel::new(&[], text).on(Generation::Gfx7).threads(3).results(), [[0], [1], [0]]);
 }
 

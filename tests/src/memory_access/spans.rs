@@ -8,7 +8,8 @@ use super::kernel::*;
 
 #[test]
 fn a_store_that_is_affine_in_the_ids_is_bounded_to_the_byte() {
-    let text = "v_lshl_add_u32 v1, s8, 3, v0\n v_mad_u32_u24 v1, v1, 2, 100\n buffer_store_short v0, v1, s[0:3], 0 offen";
+    let text =
+        "v_lshl_add_u32 v1, s8, 3, v0\n v_mad_u32_u24 v1, v1, 2, 100\n buffer_store_short v0, v1, s[0:3], 0 offen";
     assert_eq!(Kernel::new(&raw(DATA, 0x1000), text).threads(8).groups(3).run().written(), [(100, 48)]);
 }
 
@@ -52,8 +53,18 @@ fn a_pointer_that_a_lane_loads_makes_the_writes_unbounded() {
 /// Arithmetic on the ids that leaves v1 to v3 with values near the data's size, or far from it.
 fn arithmetic(rng: &mut Rng, gcn: bool) -> String {
     const OPS: [&str; 12] = [
-        "and_b32", "or_b32", "xor_b32", "lshlrev_b32", "lshrrev_b32", "ashrrev_i32", "min_u32", "max_i32", "min_i32",
-        "mul_u32_u24", "add_nc_u32", "subrev_nc_u32",
+        "and_b32",
+        "or_b32",
+        "xor_b32",
+        "lshlrev_b32",
+        "lshrrev_b32",
+        "ashrrev_i32",
+        "min_u32",
+        "max_i32",
+        "min_i32",
+        "mul_u32_u24",
+        "add_nc_u32",
+        "subrev_nc_u32",
     ];
     let mut text = String::from("v_mov_b32 v1, v0\n v_mov_b32 v2, s8\n v_mov_b32 v3, 3\n");
     for _ in 0..6 {
@@ -78,7 +89,8 @@ fn every_byte_that_a_random_store_writes_lies_in_a_span() {
             + "v_not_b32 v4, v0\n v_mov_b32 v5, -1\n v_mov_b32 v6, -1\n"
             + &format!("buffer_{op}, {address}, s[0:3], {soffset} {flags} offset:{offset}");
         let stride = [0, 4, 12, 24][rng.usize(..4)] | u32::from(rng.u8(..4) == 0) << 15;
-        let buffer = descriptor(DATA + 4 * rng.u64(..0x800), stride, rng.u32(..400), rng.u32(..) & 0x30ff_f000 | IDENTITY);
+        let buffer =
+            descriptor(DATA + 4 * rng.u64(..0x800), stride, rng.u32(..400), rng.u32(..) & 0x30ff_f000 | IDENTITY);
         let generation = if gcn { Generation::Gfx7 } else { Generation::Gfx10_3 };
         let kernel = Kernel::new(&buffer, text).on(generation).threads(rng.u32(1..70)).groups(rng.u32(1..4));
         let outcome = kernel.run_on_cpu().unwrap();
@@ -87,9 +99,9 @@ fn every_byte_that_a_random_store_writes_lies_in_a_span() {
 
         // A binding drops what lies past its spans, so only the page table shows that they are wide enough.
         let paged = kernel.untraced().run_on_cpu().unwrap();
-        let missed = (DATA..).zip(paged.data.iter().zip(&kernel.data)).find(|&(address, (new, old))| {
-            new != old && outcome.spans.disjoint_from(Span::new(address, 1))
-        });
+        let missed = (DATA..)
+            .zip(paged.data.iter().zip(&kernel.data))
+            .find(|&(address, (new, old))| new != old && outcome.spans.disjoint_from(Span::new(address, 1)));
         assert!(missed.is_none(), "{missed:x?} through {buffer:x?}:\n{}", kernel.text);
     }
     assert!(wrote > 75, "only {wrote} kernels wrote");
