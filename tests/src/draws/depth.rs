@@ -34,7 +34,10 @@ fn a_clearing_draw_stores_the_clear_values_whatever_its_own_depth() {
     scene.set(DB_RENDER_CONTROL, DEPTH_CLEAR_ENABLE.mask() | STENCIL_CLEAR_ENABLE.mask()).set(DB_DEPTH_CONTROL, 0);
     scene.draw(primitive::RECTANGLES, &cover(0.0, 0.0)).set(DB_RENDER_CONTROL, 0);
     scene.set(DB_DEPTH_CONTROL, Z_ENABLE.mask() | ZFUNC.of(EQUAL) | STENCIL_ENABLE.mask() | STENCILFUNC.of(EQUAL));
-    assert_eq!(scene.set(DB_STENCILREFMASK, 0xff42).draw(primitive::RECTANGLES, &cover(0.5, 1.0)).picture(), rows("11111111"));
+    assert_eq!(
+        scene.set(DB_STENCILREFMASK, 0xff42).draw(primitive::RECTANGLES, &cover(0.5, 1.0)).picture(),
+        rows("11111111")
+    );
 }
 
 #[test]

@@ -11,7 +11,11 @@ fn a_draw_writes_only_the_targets_that_it_has_on() {
     let [color, depth, stencil] = [TARGET, DEPTH, STENCIL].map(|address| Span::new(address, 4));
     let written = |target_mask, control| {
         let mut scene = Scene::new();
-        scene.with_depth().set(CB_TARGET_MASK, target_mask).set(DB_DEPTH_CONTROL, control).set(DB_STENCIL_CONTROL, 0x30);
+        scene
+            .with_depth()
+            .set(CB_TARGET_MASK, target_mask)
+            .set(DB_DEPTH_CONTROL, control)
+            .set(DB_STENCIL_CONTROL, 0x30);
         scene.draw(primitive::TRIANGLES, &cover(0.5, 1.0));
         let spans = scene.rig.spans(&scene.stream);
         [color, depth, stencil].map(|span| !spans.disjoint_from(span))

@@ -21,7 +21,8 @@ fn a_rectangle_gets_its_fourth_corner_whichever_is_missing() {
         scene.draw(primitive::RECTANGLES, &cover(0.5, 0.0)).smooth();
         let pixels = scene.draw(primitive::RECTANGLES, &order.map(|n| corners[n])).pixels();
         for (x, y) in (0..8).flat_map(|x| (0..8).map(move |y| (x, y))) {
-            let expected = if (1..7).contains(&x) && (2..6).contains(&y) { [x as f32 + 0.5, y as f32 + 0.5] } else { [0.0; 2] };
+            let expected =
+                if (1..7).contains(&x) && (2..6).contains(&y) { [x as f32 + 0.5, y as f32 + 0.5] } else { [0.0; 2] };
             let is_near = (0..2).all(|n| (pixels[y][x][n] - expected[n]).abs() < 1e-3);
             assert!(is_near, "corners {order:?}: pixel {x}, {y} is {:?}", pixels[y][x]);
         }
@@ -31,7 +32,8 @@ fn a_rectangle_gets_its_fourth_corner_whichever_is_missing() {
 #[test]
 fn rectangles_are_never_culled() {
     let both_faces = PA_SU_SC_MODE_CNTL::CULL_FRONT.mask() | PA_SU_SC_MODE_CNTL::CULL_BACK.mask();
-    let picture = Scene::new().set(PA_SU_SC_MODE_CNTL, both_faces).draw(primitive::RECTANGLES, &cover(0.5, 3.0)).picture();
+    let picture =
+        Scene::new().set(PA_SU_SC_MODE_CNTL, both_faces).draw(primitive::RECTANGLES, &cover(0.5, 3.0)).picture();
     assert_eq!(picture, rows("33333333"));
 }
 
@@ -50,7 +52,10 @@ fn both_halves_of_a_quad_take_its_provoking_vertex() {
 fn a_polygon_takes_its_first_vertex_under_either_convention() {
     let polygon = [2, 4, 5, 3, 1, 0].map(|n| columns()[n]);
     for mode in [0, PROVOKING_LAST] {
-        assert_eq!(Scene::new().set(PA_SU_SC_MODE_CNTL, mode).draw(primitive::POLYGON, &polygon).picture(), rows("33333333"));
+        assert_eq!(
+            Scene::new().set(PA_SU_SC_MODE_CNTL, mode).draw(primitive::POLYGON, &polygon).picture(),
+            rows("33333333")
+        );
     }
 }
 
@@ -67,7 +72,10 @@ fn indices_of_every_size_restart_at_any_value() {
         let indices = [2, 3, 4, 5, restart, 0, 1, restart, 0, 0, 0, 0];
         let packed: Vec<u8> = indices.iter().flat_map(|index| index.to_le_bytes()[..bytes].to_vec()).collect();
         scene.rig.write(SPARE, &bytemuck::pod_collect_to_vec(&packed)).unwrap();
-        scene.set(VGT_INDEX_TYPE, index_type).set(VGT_MULTI_PRIM_IB_RESET_INDX, restart).set(GE_MULTI_PRIM_IB_RESET_EN, 1);
+        scene
+            .set(VGT_INDEX_TYPE, index_type)
+            .set(VGT_MULTI_PRIM_IB_RESET_INDX, restart)
+            .set(GE_MULTI_PRIM_IB_RESET_EN, 1);
         scene.vertices(primitive::STRIP, &columns().map(|Vertex(place, ..)| at(place[0], place[1], 1.0)));
         scene.stream.draw_indexed(SPARE, 8);
         assert_eq!(scene.picture(), rows("....1111"), "{bytes} bytes, restarting at {restart:#x}");

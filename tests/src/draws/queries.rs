@@ -14,7 +14,8 @@ fn sample(scene: &mut Scene, address: u64) {
 
 /// The sum over the render backends of what passed between the two samples of a query.
 fn result(scene: &Scene, address: u64) -> u64 {
-    let pair = |backend: u32| bytemuck::cast::<_, [u64; 2]>(scene.rig.read::<4>(address + 16 * u64::from(backend)).unwrap());
+    let pair =
+        |backend: u32| bytemuck::cast::<_, [u64; 2]>(scene.rig.read::<4>(address + 16 * u64::from(backend)).unwrap());
     let pairs = (0..scene.rig.guest().render_backends).map(pair);
     pairs.inspect(|[start, end]| assert_eq!(start & end & VALID, VALID)).map(|[start, end]| end - start).sum()
 }
@@ -26,7 +27,9 @@ fn only_draws_that_count_add_to_a_query_across_submissions() {
     sample(&mut scene, SPARE);
     scene.set(DB_COUNT_CONTROL, counting).draw(primitive::RECTANGLES, &cover(0.5, 1.0));
     scene.set(DB_COUNT_CONTROL, 0).draw(primitive::RECTANGLES, &cover(0.5, 1.0)).run().unwrap();
-    scene.set(DB_COUNT_CONTROL, counting).draw(primitive::RECTANGLES, &[at(0.0, 0.0, 1.0), at(3.0, 0.0, 1.0), at(0.0, 2.0, 1.0)]);
+    scene
+        .set(DB_COUNT_CONTROL, counting)
+        .draw(primitive::RECTANGLES, &[at(0.0, 0.0, 1.0), at(3.0, 0.0, 1.0), at(0.0, 2.0, 1.0)]);
     sample(&mut scene, SPARE + 8);
     scene.run().unwrap();
     assert_eq!(result(&scene, SPARE), 64 + 6);

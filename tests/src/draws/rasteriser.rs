@@ -36,8 +36,20 @@ fn each_depth_plane_clips_by_itself_under_either_convention() {
     for (control, row) in cases {
         let mut scene = Scene::new();
         scene.stream.set(PA_CL_VPORT_ZSCALE, &[0.5f32.to_bits(); 2]);
-        assert_eq!(scene.set(PA_CL_CLIP_CNTL, control).draw(primitive::RECTANGLES, &slope()).picture(), rows(row), "{control:#x}");
+        assert_eq!(
+            scene.set(PA_CL_CLIP_CNTL, control).draw(primitive::RECTANGLES, &slope()).picture(),
+            rows(row),
+            "{control:#x}"
+        );
     }
+}
+
+#[test]
+fn a_viewport_may_mirror_x() {
+    let corners = [at(0.0, 0.0, 1.0), at(3.0, 0.0, 1.0), at(0.0, 8.0, 1.0)];
+    let picture =
+        Scene::new().set(PA_CL_VPORT_XSCALE, (-4f32).to_bits()).draw(primitive::RECTANGLES, &corners).picture();
+    assert_eq!(picture, rows(".....111"));
 }
 
 #[test]
@@ -65,11 +77,17 @@ fn a_point_takes_its_size_from_the_register_and_gives_sprite_coordinates() {
     scene.set(PA_SU_POINT_SIZE, 0x20_0020).set(SPI_PS_INPUT_CNTL, SPI_PS_INPUT_CNTL::PT_SPRITE_TEX.mask());
     let control = PNT_SPRITE_ENA.mask() | PNT_SPRITE_OVRD_X.of(2) | PNT_SPRITE_OVRD_Y.of(3) | PNT_SPRITE_TOP_1.mask();
     let pixels = scene.set(SPI_INTERP_CONTROL_0, control).draw(primitive::POINTS, &[at(4.0, 4.0, 0.0)]).pixels();
-    assert_eq!([pixels[2][1], pixels[2][2], pixels[5][5], pixels[6][5]], [[0.0; 2], [0.125, 0.875], [0.875, 0.125], [0.0; 2]]);
+    assert_eq!(
+        [pixels[2][1], pixels[2][2], pixels[5][5], pixels[6][5]],
+        [[0.0; 2], [0.125, 0.875], [0.875, 0.125], [0.0; 2]]
+    );
 }
 
 #[test]
 fn an_attribute_without_a_parameter_is_a_constant() {
     let ones = SPI_PS_INPUT_CNTL::OFFSET.of(0x20) | SPI_PS_INPUT_CNTL::DEFAULT_VAL.of(2);
-    assert_eq!(Scene::new().set(SPI_PS_INPUT_CNTL, ones).draw(primitive::RECTANGLES, &cover(0.5, 5.0)).picture(), rows("11111111"));
+    assert_eq!(
+        Scene::new().set(SPI_PS_INPUT_CNTL, ones).draw(primitive::RECTANGLES, &cover(0.5, 5.0)).picture(),
+        rows("11111111")
+    );
 }

@@ -92,7 +92,9 @@ impl Scene {
         scene.set_up_target();
         scene.set_up_rasteriser();
         scene.program(VERTEX_PROGRAM, &format!("{FETCH}{EXPORT}")).program(PIXEL_PROGRAM, SHADE);
-        scene.stream.set(SPI_SHADER_PGM_LO_VS, &[(VERTEX_PROGRAM >> 8) as u32, 0, 7, SPI_SHADER_PGM_RSRC2_VS::USER_SGPR.of(8)]);
+        scene
+            .stream
+            .set(SPI_SHADER_PGM_LO_VS, &[(VERTEX_PROGRAM >> 8) as u32, 0, 7, SPI_SHADER_PGM_RSRC2_VS::USER_SGPR.of(8)]);
         scene.stream.set(SPI_SHADER_PGM_LO_PS, &[(PIXEL_PROGRAM >> 8) as u32, 0, 7, 0]);
         scene.stream.set(SPI_PS_INPUT_ENA, &[SPI_PS_INPUT_ENA::PERSP_CENTER_ENA.mask(); 2]);
         scene.set(SPI_PS_IN_CONTROL, 1).set(SPI_PS_INPUT_CNTL, SPI_PS_INPUT_CNTL::FLAT_SHADE.mask());
@@ -114,7 +116,10 @@ impl Scene {
             self.set(CB_COLOR_ATTRIB2, CB_COLOR_ATTRIB2::MIP0_WIDTH.of(PITCH as u32 - 1) | (SIZE as u32 - 1));
             self.set(CB_COLOR_ATTRIB3, CB_COLOR_ATTRIB3::RESOURCE_TYPE.of(1));
         }
-        self.set(CB_TARGET_MASK, 0xf).set(CB_SHADER_MASK, 0x3).set(SPI_SHADER_COL_FORMAT, 2).set(CB_COLOR_CONTROL, 0xcc_0010);
+        self.set(CB_TARGET_MASK, 0xf)
+            .set(CB_SHADER_MASK, 0x3)
+            .set(SPI_SHADER_COL_FORMAT, 2)
+            .set(CB_COLOR_CONTROL, 0xcc_0010);
     }
 
     fn set_up_rasteriser(&mut self) {
@@ -159,7 +164,8 @@ impl Scene {
     }
 
     pub fn vertices(&mut self, primitive: u32, vertices: &[Vertex]) -> &mut Self {
-        let in_clip_space = |&Vertex([x, y], z, [a, b]): &Vertex| [x / 4.0 - 1.0, y / 4.0 - 1.0, z, 1.0, a, b, 0.0, 0.0];
+        let in_clip_space =
+            |&Vertex([x, y], z, [a, b]): &Vertex| [x / 4.0 - 1.0, y / 4.0 - 1.0, z, 1.0, a, b, 0.0, 0.0];
         self.raw_vertices(primitive, &vertices.iter().map(in_clip_space).collect::<Vec<_>>())
     }
 
@@ -176,7 +182,9 @@ impl Scene {
     /// Runs the stream, and gives the two values of each pixel.
     pub fn pixels(&mut self) -> [[[f32; 2]; SIZE]; SIZE] {
         self.run().unwrap();
-        std::array::from_fn(|row| bytemuck::cast(self.rig.read::<{ 2 * SIZE }>(TARGET + (8 * PITCH * row) as u64).unwrap()))
+        std::array::from_fn(|row| {
+            bytemuck::cast(self.rig.read::<{ 2 * SIZE }>(TARGET + (8 * PITCH * row) as u64).unwrap())
+        })
     }
 
     /// Runs the stream, and gives a digit for each pixel's first value, with a dot for zero.

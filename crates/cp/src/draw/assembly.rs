@@ -150,7 +150,8 @@ impl Assembly {
             3 => ColorMode::Resolve,
             _ => ColorMode::Expand,
         };
-        let copies = registers.is_set(DB_RENDER_CONTROL::DEPTH_COPY) || registers.is_set(DB_RENDER_CONTROL::STENCIL_COPY);
+        let copies =
+            registers.is_set(DB_RENDER_CONTROL::DEPTH_COPY) || registers.is_set(DB_RENDER_CONTROL::STENCIL_COPY);
         Ok(Some(Self {
             primitive,
             shape,
@@ -189,7 +190,8 @@ impl Assembly {
             return None;
         };
         // A quad's two triangles both keep its provoking vertex, in the place where the host looks for it.
-        let quads = |stride, first, last| Expansion::Quads { stride, pattern: if self.provoking_last { last } else { first } };
+        let quads =
+            |stride, first, last| Expansion::Quads { stride, pattern: if self.provoking_last { last } else { first } };
         let (expansion, host_count) = match self.primitive {
             Primitive::Rectangles => (Expansion::Rectangles, (*count / 3).checked_mul(6)),
             Primitive::Quads => (quads(4, [0, 1, 2, 0, 2, 3], [0, 1, 3, 1, 2, 3]), (*count / 4).checked_mul(6)),

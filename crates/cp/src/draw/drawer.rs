@@ -74,7 +74,11 @@ impl Drawer {
         }
         let Assembly { primitive, shape, provoking_last, rasterises, .. } = assembly;
         let (outputs, raster) = (&self.outputs, self.raster);
-        crate::geometry::prepare(cx, &mut self.known, &Handover { packet, primitive, vertices, shape, provoking_last, rasterises, outputs, raster })
+        crate::geometry::prepare(
+            cx,
+            &mut self.known,
+            &Handover { packet, primitive, vertices, shape, provoking_last, rasterises, outputs, raster },
+        )
     }
 
     /// Prepares the event ZPASS_DONE.
@@ -170,12 +174,15 @@ impl Drawer {
     fn special(&mut self, cx: &mut Context<'_>, mode: ColorMode) -> Result<(), Cause> {
         use DB_RENDER_CONTROL::*;
         let work = match mode {
-            ColorMode::Resolve => {
-                TargetWork::Resolve { targets: self.bound.colors_alone(cx, 0..2)?, area: viewports::scissor(cx.registers, 0)? }
-            }
+            ColorMode::Resolve => TargetWork::Resolve {
+                targets: self.bound.colors_alone(cx, 0..2)?,
+                area: viewports::scissor(cx.registers, 0)?,
+            },
             ColorMode::Expand => {
                 let mask = cx.registers.get(CB_TARGET_MASK) & cx.registers.get(CB_SHADER_MASK) | 1;
-                TargetWork::Expand { targets: self.bound.colors_alone(cx, (0..8).filter(|slot| mask >> (4 * slot) & 0xf != 0))? }
+                TargetWork::Expand {
+                    targets: self.bound.colors_alone(cx, (0..8).filter(|slot| mask >> (4 * slot) & 0xf != 0))?,
+                }
             }
             _ => {
                 let copies = [DEPTH_COPY, STENCIL_COPY].map(|field| cx.registers.is_set(field));

@@ -44,7 +44,8 @@ fn depth_bias(registers: &RegisterFile, assembly: &Assembly) -> Option<DepthBias
     };
     let is_polygon = matches!(assembly.shape, Shape::Triangle | Shape::Rectangle) || assembly.fill != Fill::Solid;
     // The register's unit need not be the format's least step, which is the host's.
-    let unit = PA_SU_POLY_OFFSET_DB_FMT_CNTL::POLY_OFFSET_NEG_NUM_DB_BITS.signed(registers.get(PA_SU_POLY_OFFSET_DB_FMT_CNTL));
+    let unit =
+        PA_SU_POLY_OFFSET_DB_FMT_CNTL::POLY_OFFSET_NEG_NUM_DB_BITS.signed(registers.get(PA_SU_POLY_OFFSET_DB_FMT_CNTL));
     let step = [0, -16, -24, -23][registers.field(DB_Z_INFO::FORMAT) as usize];
     (is_polygon && registers.is_set(enable)).then(|| DepthBias {
         constant: registers.float(offset) * 2f32.powi(unit - step),
@@ -58,7 +59,13 @@ fn stencil(registers: &RegisterFile, usage: &Usage) -> Result<[StencilFace; 2], 
     use DB_DEPTH_CONTROL::*;
     if registers.is_set(DB_RENDER_CONTROL::STENCIL_CLEAR_ENABLE) {
         let (replace, reference) = (StencilOp::Replace, registers.get(DB_STENCIL_CLEAR) as u8);
-        let face = StencilFace { test: Comparison::ALWAYS, pass: replace, depth_fail: replace, reference, ..Default::default() };
+        let face = StencilFace {
+            test: Comparison::ALWAYS,
+            pass: replace,
+            depth_fail: replace,
+            reference,
+            ..Default::default()
+        };
         return Ok([StencilFace { write_mask: 0xff, ..face }; 2]);
     }
     let face = |test, masks, shift: u32| {
@@ -76,7 +83,8 @@ fn stencil(registers: &RegisterFile, usage: &Usage) -> Result<[StencilFace; 2], 
 fn stencil_face(test: Comparison, masks: u32, operations: u32) -> Result<StencilFace, Cause> {
     use StencilOp::*;
     let [compared, compare_mask, write_mask, operand] = masks.to_le_bytes();
-    let unsupported = || Cause::unsupported(format!("the stencil operations {:#05x} with {masks:#010x}", operations & 0xfff));
+    let unsupported =
+        || Cause::unsupported(format!("the stencil operations {:#05x} with {masks:#010x}", operations & 0xfff));
     let (mut written, mut stored) = (None, None);
     let mut translate = |field: Field| {
         let (op, mask, value) = match (field.get(operations), operand) {

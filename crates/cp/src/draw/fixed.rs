@@ -56,11 +56,14 @@ pub(super) fn depth_planes(registers: &RegisterFile) -> [bool; 2] {
 }
 
 pub(super) fn shades_samples(registers: &RegisterFile, usage: &Usage) -> bool {
-    usage.samples > 1 && registers.is_set(PA_SC_MODE_CNTL_1::PS_ITER_SAMPLE) && registers.is_set(DB_EQAA::PS_ITER_SAMPLES)
+    usage.samples > 1
+        && registers.is_set(PA_SC_MODE_CNTL_1::PS_ITER_SAMPLE)
+        && registers.is_set(DB_EQAA::PS_ITER_SAMPLES)
 }
 
 pub(super) fn alpha_to_coverage(registers: &RegisterFile) -> bool {
-    registers.is_set(DB_ALPHA_TO_MASK::ALPHA_TO_MASK_ENABLE) && !registers.is_set(DB_SHADER_CONTROL::ALPHA_TO_MASK_DISABLE)
+    registers.is_set(DB_ALPHA_TO_MASK::ALPHA_TO_MASK_ENABLE)
+        && !registers.is_set(DB_SHADER_CONTROL::ALPHA_TO_MASK_DISABLE)
 }
 
 /// The hardware clamps depth to a range of its own, and a host to the viewport's or not at all.
@@ -114,7 +117,9 @@ fn blend(registers: &RegisterFile, slot: usize, color: &ColorUse) -> Result<Targ
         Some(_) => {
             let is_lost = |factor: Factor| match factor.operand {
                 BlendOperand::DestinationAlpha | BlendOperand::SourceAlphaSaturated => true,
-                BlendOperand::SourceAlpha | BlendOperand::SecondAlpha | BlendOperand::ConstantAlpha => color.channels == 4,
+                BlendOperand::SourceAlpha | BlendOperand::SecondAlpha | BlendOperand::ConstantAlpha => {
+                    color.channels == 4
+                }
                 _ => false,
             };
             if rgb.map(alpha_only) != alpha || is_lost(rgb.source) || is_lost(rgb.destination) {
@@ -167,7 +172,9 @@ fn alpha_only(factor: Factor) -> Factor {
 /// The same factor of the alpha equation, for a host target that keeps alpha in its red channel.
 fn alpha_as_color(factor: Factor) -> Factor {
     match alpha_only(factor) {
-        Factor { operand: BlendOperand::DestinationAlpha, inverted } => Factor { operand: BlendOperand::Destination, inverted },
+        Factor { operand: BlendOperand::DestinationAlpha, inverted } => {
+            Factor { operand: BlendOperand::Destination, inverted }
+        }
         other => other,
     }
 }

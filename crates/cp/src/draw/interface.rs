@@ -11,8 +11,14 @@ use crate::{Cause, RegisterFile};
 /// Whether the pixel program can change anything. If not, the hardware does not run it, and it may be garbage.
 pub(super) fn pixel_program_matters(registers: &RegisterFile, assembly: &Assembly, usage: &Usage) -> bool {
     use DB_SHADER_CONTROL::*;
-    let effects =
-        [Z_EXPORT_ENABLE, STENCIL_TEST_VAL_EXPORT_ENABLE, MASK_EXPORT_ENABLE, KILL_ENABLE, EXEC_ON_HIER_FAIL, EXEC_ON_NOOP];
+    let effects = [
+        Z_EXPORT_ENABLE,
+        STENCIL_TEST_VAL_EXPORT_ENABLE,
+        MASK_EXPORT_ENABLE,
+        KILL_ENABLE,
+        EXEC_ON_HIER_FAIL,
+        EXEC_ON_NOOP,
+    ];
     assembly.rasterises
         && registers.address(SPI_SHADER_PGM_LO_PS, SPI_SHADER_PGM_HI_PS).get() != 0
         && (usage.colors().next().is_some()
@@ -20,7 +26,12 @@ pub(super) fn pixel_program_matters(registers: &RegisterFile, assembly: &Assembl
             || fixed::alpha_to_coverage(registers))
 }
 
-pub(super) fn pixel_stage(registers: &RegisterFile, assembly: &Assembly, usage: &Usage, user_sgprs: u8) -> Result<PixelStage, Cause> {
+pub(super) fn pixel_stage(
+    registers: &RegisterFile,
+    assembly: &Assembly,
+    usage: &Usage,
+    user_sgprs: u8,
+) -> Result<PixelStage, Cause> {
     use DB_SHADER_CONTROL::*;
     use SPI_INTERP_CONTROL_0::*;
     let sprite_component = |field| match registers.field(field) {
@@ -76,7 +87,9 @@ fn attributes(registers: &RegisterFile, assembly: &Assembly) -> Result<Attribute
             (false, false) => Attribute::Smooth(offset as u8),
         };
     }
-    if let Some(generated) = attributes.0.get_mut(count).filter(|_| sprites && registers.is_set(SPI_PS_IN_CONTROL::PARAM_GEN)) {
+    if let Some(generated) =
+        attributes.0.get_mut(count).filter(|_| sprites && registers.is_set(SPI_PS_IN_CONTROL::PARAM_GEN))
+    {
         *generated = Attribute::Sprite;
     }
     Ok(attributes)
@@ -94,7 +107,8 @@ fn color_exports(registers: &RegisterFile, usage: &Usage, dual_source: bool) -> 
     }
     for (export, slot) in exported_slots(registers) {
         if let Some(color) = usage.colors[slot] {
-            exports[export] = ColorExport { format: format(export)?, target: slot as u8, ty: color.ty, components: color.components };
+            exports[export] =
+                ColorExport { format: format(export)?, target: slot as u8, ty: color.ty, components: color.components };
         }
     }
     if dual_source {
@@ -120,6 +134,7 @@ pub(super) fn vertex_outputs(registers: &RegisterFile, assembly: &Assembly, vary
             in_pixels: viewports::positions_in_pixels(registers),
             xy_divided: registers.is_set(PA_CL_VTE_CNTL::VTX_XY_FMT),
             z_divided: registers.is_set(PA_CL_VTE_CNTL::VTX_Z_FMT),
+            mirrored: viewports::is_mirrored(registers),
             w_inverted: !registers.is_set(PA_CL_VTE_CNTL::VTX_W0_FMT),
         },
         vectors,
@@ -161,5 +176,6 @@ pub fn state_words(registers: &RegisterFile, words: &mut [u32; state_word::END])
     words[state_word::POINT_SIZE] = diameter(PA_SU_POINT_SIZE::HEIGHT);
     words[state_word::POINT_MIN] = diameter(PA_SU_POINT_MINMAX::MIN_SIZE);
     words[state_word::POINT_MAX] = diameter(PA_SU_POINT_MINMAX::MAX_SIZE);
-    words[state_word::CLIP_PLANES..].copy_from_slice(registers.values(PA_CL_UCP_X, state_word::END - state_word::CLIP_PLANES));
+    words[state_word::CLIP_PLANES..]
+        .copy_from_slice(registers.values(PA_CL_UCP_X, state_word::END - state_word::CLIP_PLANES));
 }

@@ -21,9 +21,9 @@ pub use dirty::Dirty;
 pub use drawer::MOST_VERTICES;
 pub(crate) use drawer::{Drawer, Handover};
 pub(crate) use interface::{state_words, vertex_launch};
-pub(crate) use programs::{KnownPrograms, StageRegisters};
 pub use operation::*;
 pub use packet::*;
+pub(crate) use programs::{KnownPrograms, StageRegisters};
 pub use state::*;
 
 /// Appends to an arena, and gives the item's place.

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use shader_translate::stage::{self, Expansion, IndirectWords, Launch, VertexOutputs, VertexStage, Varyings, state_word};
+use shader_translate::stage::{
+    self, Expansion, IndirectWords, Launch, Varyings, VertexOutputs, VertexStage, state_word,
+};
 use shader_translate::trace::{IdRange, TraceInput};
 use shader_translate::{Config, Program, Stage, WaveSize};
 use smallvec::SmallVec;
@@ -71,13 +73,22 @@ pub(crate) struct StageRegisters {
 }
 
 impl StageRegisters {
-    const PIXEL: Self =
-        Self { address: SPI_SHADER_PGM_LO_PS, resources: SPI_SHADER_PGM_RSRC1_PS, wave32: SPI_PS_IN_CONTROL::PS_W32_EN };
-    pub const VERTEX: Self =
-        Self { address: SPI_SHADER_PGM_LO_VS, resources: SPI_SHADER_PGM_RSRC1_VS, wave32: VGT_SHADER_STAGES_EN::VS_W32_EN };
+    const PIXEL: Self = Self {
+        address: SPI_SHADER_PGM_LO_PS,
+        resources: SPI_SHADER_PGM_RSRC1_PS,
+        wave32: SPI_PS_IN_CONTROL::PS_W32_EN,
+    };
+    pub const VERTEX: Self = Self {
+        address: SPI_SHADER_PGM_LO_VS,
+        resources: SPI_SHADER_PGM_RSRC1_VS,
+        wave32: VGT_SHADER_STAGES_EN::VS_W32_EN,
+    };
     /// RDNA's merged ES and GS, which is also the primitive shader.
-    pub const MERGED_GEOMETRY: Self =
-        Self { address: SPI_SHADER_PGM_LO_ES, resources: SPI_SHADER_PGM_RSRC1_GS, wave32: VGT_SHADER_STAGES_EN::GS_W32_EN };
+    pub const MERGED_GEOMETRY: Self = Self {
+        address: SPI_SHADER_PGM_LO_ES,
+        resources: SPI_SHADER_PGM_RSRC1_GS,
+        wave32: VGT_SHADER_STAGES_EN::GS_W32_EN,
+    };
 
     pub const fn user_data(self) -> Register {
         self.resources.at(2)
@@ -182,7 +193,12 @@ pub(super) struct VertexProgram {
 
 impl VertexProgram {
     /// `None` if the program cannot be lowered for a wave of one lane.
-    pub fn find(cx: &mut Context<'_>, packet: &DrawPacket, form: (Shape, Expansion), outputs: VertexOutputs) -> Option<Self> {
+    pub fn find(
+        cx: &mut Context<'_>,
+        packet: &DrawPacket,
+        form: (Shape, Expansion),
+        outputs: VertexOutputs,
+    ) -> Option<Self> {
         let (shape, expansion) = form;
         let launch = interface::vertex_launch(cx.registers, cx.guest.family(), shape);
         let is_ngg = matches!(launch, Launch::Ngg { .. });

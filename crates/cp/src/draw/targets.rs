@@ -51,7 +51,8 @@ impl ColorUse {
     fn new(registers: &RegisterFile, slot: usize, target: &ColorTarget, mask: u32) -> Option<Self> {
         let format = target.view.format;
         let stored = target.outputs();
-        let channels_where = |test: &dyn Fn(Option<u8>) -> bool| (0..4).filter(|&n| test(stored[n])).fold(0, |all, n| all | 1 << n);
+        let channels_where =
+            |test: &dyn Fn(Option<u8>) -> bool| (0..4).filter(|&n| test(stored[n])).fold(0, |all, n| all | 1 << n);
         let write_mask: u8 = channels_where(&|component| component.is_some_and(|component| mask >> component & 1 != 0));
         let absent = channels_where(&|component| component.is_none());
         (write_mask != 0).then(|| Self {
@@ -128,7 +129,10 @@ impl Bound {
         // With compression off, the hardware writes out what HTILE stands for in each tile that it visits.
         let expands = registers.is_set(DB_RENDER_CONTROL::DEPTH_COMPRESS_DISABLE)
             || registers.is_set(DB_RENDER_CONTROL::STENCIL_COMPRESS_DISABLE);
-        if (depth || stencil || expands) && assembly.rasterises && let Some(target) = self.depth(cx)? {
+        if (depth || stencil || expands)
+            && assembly.rasterises
+            && let Some(target) = self.depth(cx)?
+        {
             usage.depth = depth && target.depth.is_some();
             usage.stencil = stencil && target.stencil.is_some();
             usage.writes_depth = usage.depth
@@ -139,7 +143,8 @@ impl Bound {
                 && !registers.is_set(DB_DEPTH_VIEW::STENCIL_READ_ONLY);
             let expands = expands && target.view().metadata.is_some();
             needed.depth = (usage.depth || usage.stencil || expands).then(|| target.clone());
-            (needed.writes_depth, needed.writes_stencil) = (usage.writes_depth || expands, usage.writes_stencil || expands);
+            (needed.writes_depth, needed.writes_stencil) =
+                (usage.writes_depth || expands, usage.writes_stencil || expands);
         }
 
         let mut samples = needed.views().map(|view| view.samples());

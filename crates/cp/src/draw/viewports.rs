@@ -14,8 +14,10 @@ pub(super) fn count(registers: &RegisterFile) -> usize {
 
 pub(super) fn decode(registers: &RegisterFile, assembly: &Assembly, n: usize) -> Result<Viewport, Cause> {
     use PA_CL_VTE_CNTL::*;
-    let term = |enable, register: Register, off| if registers.is_set(enable) { registers.float(register.at(n)) } else { off };
-    let mut scale = [term(VPORT_X_SCALE_ENA, PA_CL_VPORT_XSCALE, 1.0), term(VPORT_Y_SCALE_ENA, PA_CL_VPORT_YSCALE, 1.0)];
+    let term =
+        |enable, register: Register, off| if registers.is_set(enable) { registers.float(register.at(n)) } else { off };
+    let mut scale =
+        [term(VPORT_X_SCALE_ENA, PA_CL_VPORT_XSCALE, 1.0), term(VPORT_Y_SCALE_ENA, PA_CL_VPORT_YSCALE, 1.0)];
     let mut offset =
         [term(VPORT_X_OFFSET_ENA, PA_CL_VPORT_XOFFSET, 0.0), term(VPORT_Y_OFFSET_ENA, PA_CL_VPORT_YOFFSET, 0.0)];
     if positions_in_pixels(registers) {
@@ -30,7 +32,8 @@ pub(super) fn decode(registers: &RegisterFile, assembly: &Assembly, n: usize) ->
         offset = [0, 1].map(|axis| offset[axis] + window[axis] as f32);
     }
 
-    let (z_scale, z_offset) = (term(VPORT_Z_SCALE_ENA, PA_CL_VPORT_ZSCALE, 1.0), term(VPORT_Z_OFFSET_ENA, PA_CL_VPORT_ZOFFSET, 0.0));
+    let (z_scale, z_offset) =
+        (term(VPORT_Z_SCALE_ENA, PA_CL_VPORT_ZSCALE, 1.0), term(VPORT_Z_OFFSET_ENA, PA_CL_VPORT_ZOFFSET, 0.0));
     let depth = if registers.is_set(DB_RENDER_CONTROL::DEPTH_CLEAR_ENABLE) {
         [registers.float(DB_DEPTH_CLEAR); 2]
     } else if depth_from_minus_one(registers) {
@@ -39,14 +42,20 @@ pub(super) fn decode(registers: &RegisterFile, assembly: &Assembly, n: usize) ->
         [z_offset, z_offset + z_scale]
     };
 
-    let covers_something = scale.iter().all(|scale| scale.is_normal()) && offset.iter().all(|offset| offset.is_finite());
+    let covers_something =
+        scale.iter().all(|scale| scale.is_normal()) && offset.iter().all(|offset| offset.is_finite());
     if !covers_something {
         return Ok(Viewport { scale: [1.0; 2], ..Viewport::default() });
     }
-    if scale[0] < 0.0 {
-        return Err(Cause::unsupported("a viewport that mirrors x"));
+    if (scale[0] < 0.0) != is_mirrored(registers) {
+        return Err(Cause::unsupported("viewports of which only some mirror x"));
     }
+    scale[0] = scale[0].abs();
     Ok(Viewport { scale, offset, depth, scissor: scissor(registers, n)? })
+}
+
+pub(super) fn is_mirrored(registers: &RegisterFile) -> bool {
+    registers.is_set(PA_CL_VTE_CNTL::VPORT_X_SCALE_ENA) && registers.float(PA_CL_VPORT_XSCALE) < 0.0
 }
 
 pub(super) fn positions_in_pixels(registers: &RegisterFile) -> bool {
@@ -55,7 +64,8 @@ pub(super) fn positions_in_pixels(registers: &RegisterFile) -> bool {
 
 /// Only clipping tells the two conventions apart. Without it, or without a transform, the one from 0 loses no precision.
 pub(super) fn depth_from_minus_one(registers: &RegisterFile) -> bool {
-    !registers.is_set(PA_CL_CLIP_CNTL::DX_CLIP_SPACE_DEF) && registers.is_set(PA_CL_VTE_CNTL::VPORT_Z_SCALE_ENA)
+    !registers.is_set(PA_CL_CLIP_CNTL::DX_CLIP_SPACE_DEF)
+        && registers.is_set(PA_CL_VTE_CNTL::VPORT_Z_SCALE_ENA)
         && (!registers.is_set(PA_CL_CLIP_CNTL::CLIP_DISABLE) || registers.float(PA_CL_VPORT_ZOFFSET) != 0.0)
 }
 

@@ -124,34 +124,23 @@ impl Register {
 
     /// The `n`th of a repeated register, or else the `n`th register after this one.
     pub const fn at(self, n: usize) -> Self {
-        Self {
-            index: self.index.wrapping_add(self.stride.wrapping_mul(n as u16)),
-            stride: self.stride,
-        }
+        Self { index: self.index.wrapping_add(self.stride.wrapping_mul(n as u16)), stride: self.stride }
     }
 
     /// The bank that holds the register, and its offset there.
     pub fn bank(self) -> Option<(Bank, u16)> {
         let index = u32::from(self.index);
-        let bank = Bank::ALL
-            .into_iter()
-            .find(|bank| bank.range().contains(&index))?;
+        let bank = Bank::ALL.into_iter().find(|bank| bank.range().contains(&index))?;
         Some((bank, (index - bank.range().start) as u16))
     }
 
     /// The register's name and fields in a family, if it has a name.
     pub fn describe(self, family: Family) -> Option<Description> {
-        tables()
-            .filter(|info| info.family.is_none_or(|only| only == family))
-            .find_map(|info| {
-                let distance = self.index.checked_sub(info.first.index)?;
-                let element = distance / info.first.stride;
-                (distance % info.first.stride == 0 && element < info.count).then_some(Description {
-                    info,
-                    element,
-                    family,
-                })
-            })
+        tables().filter(|info| info.family.is_none_or(|only| only == family)).find_map(|info| {
+            let distance = self.index.checked_sub(info.first.index)?;
+            let element = distance / info.first.stride;
+            (distance % info.first.stride == 0 && element < info.count).then_some(Description { info, element, family })
+        })
     }
 }
 
@@ -171,10 +160,7 @@ impl fmt::Debug for Register {
 
 impl fmt::Display for Register {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self
-            .describe(Family::Rdna)
-            .or_else(|| self.describe(Family::Gcn))
-        {
+        match self.describe(Family::Rdna).or_else(|| self.describe(Family::Gcn)) {
             Some(description) => description.fmt(f),
             None => write!(f, "register {:#x}", self.index),
         }
@@ -191,11 +177,7 @@ pub struct Field {
 
 impl Field {
     const fn new(register: Register, low: u8, high: u8) -> Self {
-        Self {
-            register,
-            shift: low,
-            width: high - low + 1,
-        }
+        Self { register, shift: low, width: high - low + 1 }
     }
 
     /// The register that holds the field.
@@ -205,10 +187,7 @@ impl Field {
 
     /// The same field of the `n`th of a repeated register.
     pub const fn at(self, n: usize) -> Self {
-        Self {
-            register: self.register.at(n),
-            ..self
-        }
+        Self { register: self.register.at(n), ..self }
     }
 
     /// The field's bits, in place.
@@ -254,9 +233,7 @@ struct FieldInfo {
 }
 
 fn tables() -> impl Iterator<Item = &'static RegisterInfo> {
-    [shader::TABLE, front::TABLE, raster::TABLE, output::TABLE]
-        .into_iter()
-        .flatten()
+    [shader::TABLE, front::TABLE, raster::TABLE, output::TABLE].into_iter().flatten()
 }
 
 /// What the table knows of one register. It displays as the register's name.
@@ -299,10 +276,7 @@ mod tests {
     fn a_field_reads_back_what_it_encodes() {
         let field = PA_SC_WINDOW_OFFSET::WINDOW_Y_OFFSET;
         assert_eq!(field.of(-2i32 as u32), 0xfffe_0000);
-        assert_eq!(
-            (field.get(0xfffe_1234), field.signed(0xfffe_1234)),
-            (0xfffe, -2)
-        );
+        assert_eq!((field.get(0xfffe_1234), field.signed(0xfffe_1234)), (0xfffe, -2));
     }
 
     #[test]

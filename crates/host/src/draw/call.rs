@@ -65,7 +65,9 @@ impl Call {
         let mut indices = draw.vertices.indices;
         let amount = match draw.vertices.count {
             Count::Direct { vertices: 0, .. } => return Ok(None),
-            Count::Direct { vertices, instances } => Amount::Direct { vertices, instances, offset: draw.vertices.offset },
+            Count::Direct { vertices, instances } => {
+                Amount::Direct { vertices, instances, offset: draw.vertices.offset }
+            }
             Count::Indirect(arguments) => {
                 // Drivers give an index buffer any size that is large enough.
                 if let Some(indices) = &mut indices {
@@ -79,7 +81,11 @@ impl Call {
         let features = cx.device().features();
         let is_strip = !matches!(
             draw.topology,
-            Topology::Points | Topology::Lines | Topology::Triangles | Topology::LinesAdjacent | Topology::TrianglesAdjacent
+            Topology::Points
+                | Topology::Lines
+                | Topology::Triangles
+                | Topology::LinesAdjacent
+                | Topology::TrianglesAdjacent
         );
         if restarts && !is_strip && features.list_restart.primitive_topology_list_restart != TRUE {
             return Err(Cause::unsupported("restarting a list of primitives on this device"));
@@ -108,7 +114,8 @@ impl Call {
         let indices = self.indices.map(|(source, bytes)| (source.slice(cx), bytes));
         match self.amount {
             Amount::Direct { vertices, instances, offset } => {
-                let first = indices.map(|(slice, bytes)| commands.bind_index_buffer(slice, bytes, &mut applied.indices));
+                let first =
+                    indices.map(|(slice, bytes)| commands.bind_index_buffer(slice, bytes, &mut applied.indices));
                 commands.draw(vertices, instances, first, offset);
             }
             Amount::Indirect { arguments, stride, draws, count } => {
@@ -129,11 +136,14 @@ fn indirect(cx: &Context, mut arguments: IndirectArguments, indexed: bool) -> Re
     if arguments.draws == 1 {
         arguments.stride = size;
     }
-    let misalignment = arguments.address.get() | arguments.count.map_or(0, |count| count.get()) | u64::from(arguments.stride);
+    let misalignment =
+        arguments.address.get() | arguments.count.map_or(0, |count| count.get()) | u64::from(arguments.stride);
     if !misalignment.is_multiple_of(4) || arguments.stride < size {
         return Err(Cause::unsupported("draw arguments that overlap or are not aligned"));
     }
-    let Some(past_first) = cx.residency.trim(arguments.span(indexed)).len().checked_sub(size.into()) else { return Ok(None) };
+    let Some(past_first) = cx.residency.trim(arguments.span(indexed)).len().checked_sub(size.into()) else {
+        return Ok(None);
+    };
     let most = cx.device().limits().max_draw_indirect_count;
     arguments.draws = (past_first / u64::from(arguments.stride) + 1) as u32;
     if arguments.draws > most {

@@ -63,13 +63,22 @@ struct Tally {
 impl Sums {
     /// [`TOTAL`] must be among the uses that were last begun.
     fn new(cx: &mut Context, queries: u32) -> Result<Self> {
-        Ok(Self { store: cx.kernel(KERNELS, "store")?, results: cx.scratch(8 * u64::from(queries))?, total: cx.slice(TOTAL) })
+        Ok(Self {
+            store: cx.kernel(KERNELS, "store")?,
+            results: cx.scratch(8 * u64::from(queries))?,
+            total: cx.slice(TOTAL),
+        })
     }
 
     fn run(&self, commands: Commands<'_>, kernel: &Kernel, Store { counters, backends, queries }: Store) {
         let [(total, total_lead), (counters, counters_lead)] = [self.total, counters].map(Slice::bindable);
-        let descriptors = [(0, self.results), (1, total), (2, counters)].map(|(at, slice)| (at, Descriptor::storage(slice)));
-        kernel.bind(commands, &descriptors, bytemuck::cast_slice(&[queries, total_lead / 4, counters_lead / 4, backends]));
+        let descriptors =
+            [(0, self.results), (1, total), (2, counters)].map(|(at, slice)| (at, Descriptor::storage(slice)));
+        kernel.bind(
+            commands,
+            &descriptors,
+            bytemuck::cast_slice(&[queries, total_lead / 4, counters_lead / 4, backends]),
+        );
         commands.dispatch([1; 3]);
     }
 }
@@ -92,7 +101,11 @@ impl Tally {
             self.sums.run(commands, &self.sums.store, store);
         }
         commands.barrier();
-        self.sums.run(commands, &self.accumulate, Store { counters: self.sums.total, backends: 0, queries: self.begun });
+        self.sums.run(
+            commands,
+            &self.accumulate,
+            Store { counters: self.sums.total, backends: 0, queries: self.begun },
+        );
     }
 }
 
@@ -126,7 +139,8 @@ impl Counting {
             None => self.queries.insert(Arc::new(SampleQueries::new(cx.device())?)).clone(),
         };
         let (sums, accumulate) = (Sums::new(cx, SampleQueries::COUNT)?, cx.kernel(KERNELS, "accumulate")?);
-        let tally = Arc::new(Mutex::new(Tally { queries, sums, accumulate, begun: 0, active: false, stores: Vec::new() }));
+        let tally =
+            Arc::new(Mutex::new(Tally { queries, sums, accumulate, begun: 0, active: false, stores: Vec::new() }));
         self.pass = Some(tally.clone());
         cx.set_epilogue(Box::new(move |commands| tally.lock().end_pass(commands)));
         Ok(())

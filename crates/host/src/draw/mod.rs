@@ -61,9 +61,11 @@ impl Draws {
         match *operation {
             Operation::Draw(ref draw) => self.draw(recorder, draw, arenas),
             Operation::Query(Query::Samples { address, backends }) => self.counting.store(recorder, address, backends),
-            Operation::Targets(TargetWork::Expand { targets }) => {
-                recorder.images.decompress(&mut recorder.cx, &pass::colors(&arenas.draws.targets[targets as usize]), None)
-            }
+            Operation::Targets(TargetWork::Expand { targets }) => recorder.images.decompress(
+                &mut recorder.cx,
+                &pass::colors(&arenas.draws.targets[targets as usize]),
+                None,
+            ),
             Operation::Targets(TargetWork::Resolve { targets, area }) => {
                 let [Some(from), Some(to), ..] = &arenas.draws.targets[targets as usize].colors else {
                     return Err(Cause::unsupported("a resolve without two colour targets"));
@@ -119,7 +121,14 @@ impl Draws {
 
     /// Leaves a pass open that has the draw's attachments, and in which it is ordered.
     #[inline]
-    fn enter_pass(&mut self, recorder: &mut Recorder, uses: &mut Uses, raster: &Raster, arenas: &Arenas, counts: bool) -> Result<()> {
+    fn enter_pass(
+        &mut self,
+        recorder: &mut Recorder,
+        uses: &mut Uses,
+        raster: &Raster,
+        arenas: &Arenas,
+        counts: bool,
+    ) -> Result<()> {
         loop {
             let starts_counting = counts && self.counting.declare(&mut recorder.cx, uses);
             // Buffers go first: reading a target's bytes as one makes its image clean, and the draw makes it dirty.

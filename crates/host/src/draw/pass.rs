@@ -65,7 +65,8 @@ impl Attached {
         }
         self.epoch = None;
         let (mut uses, writes) = (Uses::new(), [targets.writes_depth, targets.writes_stencil]);
-        let attachments = recorder.images.attach(&mut recorder.cx, &colors(targets), targets.depth.as_deref(), writes, &mut uses)?;
+        let attachments =
+            recorder.images.attach(&mut recorder.cx, &colors(targets), targets.depth.as_deref(), writes, &mut uses)?;
         if attachments != self.attachments {
             recorder.cx.end_pass();
         }

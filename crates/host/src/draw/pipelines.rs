@@ -70,7 +70,8 @@ impl Pipelines {
         let _span = tracing::debug_span!("compile").entered();
         let (layout, number) = (recorder.guest_layout(images)?, self.made.len() as u32);
         let modules = (&vertex.module, pixel.map(|pixel| &pixel.module));
-        let pipeline = Pipeline::graphics(&recorder.cx.pipeline_cache, &layout, modules, &self.states[key.2.0 as usize])?;
+        let pipeline =
+            Pipeline::graphics(&recorder.cx.pipeline_cache, &layout, modules, &self.states[key.2.0 as usize])?;
         self.made.push(GraphicsPipeline { number, pipeline, layout });
         self.numbers.insert(key, number);
         Ok(number)

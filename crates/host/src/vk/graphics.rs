@@ -76,12 +76,13 @@ impl Commands<'_> {
                 .resolve_image_view(view.0)
                 .resolve_image_layout(vk::ImageLayout::GENERAL);
         }
-        let [depth, stencil] = [(formats.depth, attachments.writes_depth), (formats.stencil, attachments.writes_stencil)].map(
-            |(format, written)| match format {
-                vk::Format::UNDEFINED => attachment(None, true),
-                _ => attachment(attachments.depth_stencil, written),
-            },
-        );
+        let [depth, stencil] =
+            [(formats.depth, attachments.writes_depth), (formats.stencil, attachments.writes_stencil)].map(
+                |(format, written)| match format {
+                    vk::Format::UNDEFINED => attachment(None, true),
+                    _ => attachment(attachments.depth_stencil, written),
+                },
+            );
         let info = vk::RenderingInfo::default()
             .render_area(state::rectangle(attachments.area))
             .layer_count(attachments.layers)
@@ -184,6 +185,8 @@ impl Commands<'_> {
         assert!(to.offset.is_multiple_of(8) && to.len() / 8 <= SampleQueries::COUNT.into());
         let (count, flags) = ((to.len() / 8) as u32, vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT);
         // SAFETY: the queries exist and have ended, the slice has room, and no pass is open.
-        unsafe { self.api().cmd_copy_query_pool_results(self.raw, queries.0.raw(), 0, count, to.buffer, to.offset, 8, flags) }
+        unsafe {
+            self.api().cmd_copy_query_pool_results(self.raw, queries.0.raw(), 0, count, to.buffer, to.offset, 8, flags)
+        }
     }
 }

@@ -93,7 +93,8 @@ fn run(e: &mut Emitter, body: Id, outputs: &[Output]) -> Vec<Id> {
 
 /// Dwords as one value of `ty`, whose parts are of type `part`.
 fn assemble(e: &mut Emitter, ty: Id, part: Id, bits: &[Id]) -> Id {
-    let parts: Vec<_> = bits.iter().map(|&bits| if part == e.types.u32 { bits } else { e.op(Op::Bitcast, part, &[bits]) }).collect();
+    let parts: Vec<_> =
+        bits.iter().map(|&bits| if part == e.types.u32 { bits } else { e.op(Op::Bitcast, part, &[bits]) }).collect();
     if ty == part { parts[0] } else { e.op(Op::CompositeConstruct, ty, &parts) }
 }
 

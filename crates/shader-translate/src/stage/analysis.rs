@@ -41,7 +41,9 @@ pub fn runs_per_vertex(function: &Function, stage: &VertexStage) -> bool {
     let independent = function.values().all(|value| {
         let constant = |arg: usize| function.constant(function.args(value)[arg]);
         match function.op(value) {
-            Op::Load(Memory { space, .. }) | Op::Store(Memory { space, .. }) | Op::Atomic(space, _) => space != Space::Lds,
+            Op::Load(Memory { space, .. }) | Op::Store(Memory { space, .. }) | Op::Atomic(space, _) => {
+                space != Space::Lds
+            }
             Op::Lanes(Lanes::Read | Lanes::Shuffle | Lanes::QuadSwizzle(_)) => false,
             Op::Stage(StageOp::Input(Input::PrimitiveId)) => false,
             Op::Stage(StageOp::Allocate) => constant(0) == Some(ONE_OF_EACH),

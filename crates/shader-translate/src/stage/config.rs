@@ -73,7 +73,10 @@ pub struct IndirectWords {
 impl IndirectWords {
     /// A bit for each word.
     pub fn mask(self) -> u64 {
-        [self.base_vertex, self.base_instance, self.draw_index].into_iter().flatten().fold(0, |mask, word| mask | 1 << word)
+        [self.base_vertex, self.base_instance, self.draw_index]
+            .into_iter()
+            .flatten()
+            .fold(0, |mask, word| mask | 1 << word)
     }
 }
 
@@ -144,6 +147,8 @@ pub struct PositionForm {
     pub z_divided: bool,
     /// The fourth component is 1/w.
     pub w_inverted: bool,
+    /// The viewport runs from right to left, which no host's does.
+    pub mirrored: bool,
 }
 
 /// The source of a point's size.

@@ -59,7 +59,11 @@ fn coordinate(cx: &mut Context, operand: Operand) -> Result<Value> {
 /// An attribute at `point`, or at the provoking vertex.
 fn read(b: &mut Builder, stage: &PixelStage, attribute: Attribute, channel: u8, point: Option<[Value; 2]>) -> Value {
     let parameter = |b: &mut Builder, parameter, interpolation, args: &[Value]| {
-        b.emit(Op::Stage(StageOp::Interpolate { varying: Varying { parameter, interpolation }, channel }), Type::B32, args)
+        b.emit(
+            Op::Stage(StageOp::Interpolate { varying: Varying { parameter, interpolation }, channel }),
+            Type::B32,
+            args,
+        )
     };
     match (attribute, point) {
         (Attribute::Constant(bits), _) => b.f32(f32::from(bits >> u8::from(channel < 3) & 1)),

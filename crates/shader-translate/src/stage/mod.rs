@@ -73,7 +73,9 @@ fn raw_components(cx: &mut Context, export: &Export) -> [Option<Value>; 4] {
 /// The components of a vertex's export, which are half floats if it is compressed.
 pub(crate) fn float_components(cx: &mut Context, export: &Export) -> [Option<Value>; 4] {
     let components = raw_components(cx, export);
-    components.map(|value| value.map(|value| if export.compressed { cx.convert(Float::F16, Float::F32, value) } else { value }))
+    components.map(|value| {
+        value.map(|value| if export.compressed { cx.convert(Float::F16, Float::F32, value) } else { value })
+    })
 }
 
 fn load_user_data(cx: &mut Context, first: u8, count: u8) {

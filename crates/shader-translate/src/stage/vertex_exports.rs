@@ -45,7 +45,9 @@ impl Vertex<'_> {
     }
 
     fn parameter(&mut self, parameter: u8, components: [Option<Value>; 4]) {
-        for (location, _) in (0..).zip(self.outputs.varyings.as_slice()).filter(|(_, varying)| varying.parameter == parameter) {
+        for (location, _) in
+            (0..).zip(self.outputs.varyings.as_slice()).filter(|(_, varying)| varying.parameter == parameter)
+        {
             for (channel, value) in enabled(components) {
                 self.set(Output::Varying { location, channel }, value);
             }
@@ -133,5 +135,5 @@ fn to_clip_space(b: &mut Builder, form: PositionForm, [x, y, z, w]: [Value; 4]) 
         let (scaled, minus_w) = (float_imm(b, FloatOp::Mul, value, 2.0 / WINDOW_SIZE), float(b, FloatOp::Neg, &[w]));
         float(b, FloatOp::Add, &[scaled, minus_w])
     });
-    [x, y, z, w]
+    [if form.mirrored { float(b, FloatOp::Neg, &[x]) } else { x }, y, z, w]
 }

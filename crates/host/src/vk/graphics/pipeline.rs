@@ -78,7 +78,8 @@ impl Pipeline {
             viewport = viewport.push_next(&mut from_minus_one);
         }
 
-        let mut clip = vk::PipelineRasterizationDepthClipStateCreateInfoEXT::default().depth_clip_enable(fixed.depth_clip);
+        let mut clip =
+            vk::PipelineRasterizationDepthClipStateCreateInfoEXT::default().depth_clip_enable(fixed.depth_clip);
         let mut last = vk::PipelineRasterizationProvokingVertexStateCreateInfoEXT::default()
             .provoking_vertex_mode(vk::ProvokingVertexModeEXT::LAST_VERTEX);
         let (pattern, factor) = fixed.line_stipple.unwrap_or((u16::MAX, 1));
@@ -163,12 +164,17 @@ fn check_features(device: &Device, state: &GraphicsState) -> Result<()> {
         true => (lines.rectangular_lines, lines.stippled_rectangular_lines),
         false => (lines.bresenham_lines, lines.stippled_bresenham_lines),
     };
-    let mut factors = fixed.blends.iter().flat_map(|blend| blend.equations).flatten().flat_map(|e| [e.source, e.destination]);
+    let mut factors =
+        fixed.blends.iter().flat_map(|blend| blend.equations).flatten().flat_map(|e| [e.source, e.destination]);
     let dual_source = factors.any(|factor| matches!(factor.operand, BlendOperand::Second | BlendOperand::SecondAlpha));
     let has_samples = device.limits().framebuffer_no_attachments_sample_counts.as_raw() & u32::from(fixed.samples) != 0;
     let needs = [
         (fixed.depth_from_minus_one, features.depth_clip_control.depth_clip_control, "depth from -1 to 1"),
-        (fixed.depth_clip == fixed.depth_clamp, features.depth_clip_enable.depth_clip_enable, "separate depth clipping"),
+        (
+            fixed.depth_clip == fixed.depth_clamp,
+            features.depth_clip_enable.depth_clip_enable,
+            "separate depth clipping",
+        ),
         (fixed.depth_clamp, core.depth_clamp, "depth clamping"),
         (fixed.provoking_last, features.provoking_vertex.provoking_vertex_last, "a last provoking vertex"),
         (has_line_mode(state), line_mode, "this way of drawing lines"),

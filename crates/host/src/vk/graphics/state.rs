@@ -55,7 +55,8 @@ impl Commands<'_> {
                 vk::Viewport { x, y, width, height, min_depth, max_depth }
             })
             .collect();
-        let scissors: SmallVec<[_; 1]> = viewports.iter().map(|viewport| rectangle(area.intersection(viewport.scissor))).collect();
+        let scissors: SmallVec<[_; 1]> =
+            viewports.iter().map(|viewport| rectangle(area.intersection(viewport.scissor))).collect();
         // SAFETY: the viewports and their number are within the limits, and scissors within 15 bits.
         unsafe {
             self.api().cmd_set_viewport_with_count(self.raw, &converted);
@@ -96,7 +97,10 @@ impl Commands<'_> {
             }
             if changed!(depth_bounds) {
                 let [least, greatest] = new.depth_bounds.unwrap_or([0.0, 1.0]).map(|depth| self.depth_in_range(depth));
-                api.cmd_set_depth_bounds_test_enable(raw, new.depth_bounds.is_some() && features.depth_bounds == vk::TRUE);
+                api.cmd_set_depth_bounds_test_enable(
+                    raw,
+                    new.depth_bounds.is_some() && features.depth_bounds == vk::TRUE,
+                );
                 api.cmd_set_depth_bounds(raw, least, greatest);
             }
             if changed!(depth_bias) {

@@ -61,7 +61,12 @@ fn in_pixel(e: &mut Emitter, axis: u8, within: Id) -> Id {
 }
 
 /// One component of a varying, at the point that `point` gives.
-pub(super) fn interpolate(e: &mut Emitter, stage: &PixelStage, (varying, channel): (Varying, u8), point: &[Value]) -> Result<Id> {
+pub(super) fn interpolate(
+    e: &mut Emitter,
+    stage: &PixelStage,
+    (varying, channel): (Varying, u8),
+    point: &[Value],
+) -> Result<Id> {
     let types = e.types;
     let part = if varying.interpolation == Interpolation::Flat { types.u32 } else { types.f32 };
     let (ty, variable) = (e.vector(part, 4), varying_variable(e, varying, part)?);
