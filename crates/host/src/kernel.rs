@@ -20,7 +20,6 @@ pub(crate) struct Kernel {
     pipeline: Pipeline,
     layout: PipelineLayout,
     bindings: Vec<u32>,
-    _set: SetLayout,
 }
 
 /// Kernels by the address of their source, and their entry point.
@@ -85,7 +84,7 @@ impl Kernel {
         let layout = PipelineLayout::new(device, &[&set])?;
         let name = CString::new(entry).expect("a WGSL name holds no zero byte");
         let pipeline = Pipeline::compute(cache, &layout, &ShaderModule::new(device, &words)?, &name, None)?;
-        Ok(Self { pipeline, layout, bindings: bindings.iter().map(|&(binding, _)| binding).collect(), _set: set })
+        Ok(Self { pipeline, layout, bindings: bindings.iter().map(|&(binding, _)| binding).collect() })
     }
 
     /// Binds the kernel for the next dispatches. Descriptors that it does not use are left out.

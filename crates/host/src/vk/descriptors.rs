@@ -9,7 +9,8 @@ use super::Result;
 use super::{Buffer, Commands, Device, Owned, PipelineLayout, Slice};
 
 /// The layout of one descriptor set, visible to all stages.
-pub(crate) struct SetLayout(pub(super) Owned<vk::DescriptorSetLayout>);
+#[derive(Clone)]
+pub(crate) struct SetLayout(pub(super) Arc<Owned<vk::DescriptorSetLayout>>);
 
 impl SetLayout {
     /// A set that is pushed, with one descriptor at each `(binding, type)`.
@@ -48,7 +49,7 @@ impl SetLayout {
         let info = vk::DescriptorSetLayoutCreateInfo::default().flags(flags).bindings(&bindings);
         // SAFETY: the bindings are distinct and within the device's limits.
         let raw = unsafe { device.raw.create_descriptor_set_layout(&info, None) }?;
-        Ok(Self(Owned::new(device, raw)))
+        Ok(Self(Arc::new(Owned::new(device, raw))))
     }
 }
 

@@ -38,20 +38,24 @@ impl ShaderModule {
 }
 
 /// Descriptor sets, and 128 bytes of push constants for all stages.
-pub(crate) struct PipelineLayout(Owned<vk::PipelineLayout>);
+pub(crate) struct PipelineLayout {
+    raw: Owned<vk::PipelineLayout>,
+    /// Pushing descriptors reads their set's layout.
+    _sets: Vec<SetLayout>,
+}
 
 impl PipelineLayout {
-    /// The set layouts must outlive the commands that use this one.
     pub(crate) fn new(device: &Arc<Device>, sets: &[&SetLayout]) -> Result<Self> {
-        let sets: Vec<_> = sets.iter().map(|set| set.0.raw()).collect();
+        let handles: Vec<_> = sets.iter().map(|set| set.0.raw()).collect();
         let push = [vk::PushConstantRange { stage_flags: STAGES, offset: 0, size: PUSH_BYTES }];
-        let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&sets).push_constant_ranges(&push);
+        let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&handles).push_constant_ranges(&push);
         // SAFETY: the set layouts are alive, and the range is within every device's limit.
-        Ok(Self(Owned::new(device, unsafe { device.raw.create_pipeline_layout(&info, None) }?)))
+        let raw = Owned::new(device, unsafe { device.raw.create_pipeline_layout(&info, None) }?);
+        Ok(Self { raw, _sets: sets.iter().copied().cloned().collect() })
     }
 
     pub(super) fn raw(&self) -> vk::PipelineLayout {
-        self.0.raw()
+        self.raw.raw()
     }
 }
 
