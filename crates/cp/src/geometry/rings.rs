@@ -47,16 +47,12 @@ impl RingAddresses {
             };
             found.extend(ring.filter(|_| binding.size != 0).map(|ring| (number, ring)));
         }
-        if let Some((ring, written)) = rings.reads.and_then(|ring| Some((ring, self.0[ring as usize]?))) {
-            // The first stream that is written need not be the ring's first.
-            let streams = if ring == Ring::GsVs { 0..4 } else { 0..1 };
-            let starts = streams
-                .map(|stream| written.wrapping_sub(u64::from(stream_start(registers, stream) * 4 * GROUP_LANES)));
-            let is_ring = |binding: &Binding| binding.size != 0 && starts.clone().any(|start| start == binding.address);
-            found.extend(
-                (0..).zip(&*bindings).filter(|(_, binding)| is_ring(binding)).map(|(number, _)| (number, ring)),
-            );
-        }
+        found.extend(
+            rings
+                .reads
+                .into_iter()
+                .flat_map(|ring| self.readers(registers, bindings, ring).map(move |number| (number, ring))),
+        );
         let take = |(binding, ring): (u16, Ring)| {
             let address = std::mem::take(&mut bindings[usize::from(binding)]).address;
             let start = &mut self.0[ring as usize];
@@ -64,6 +60,15 @@ impl RingAddresses {
             RingBinding { binding, ring, address }
         };
         found.into_iter().map(take).collect()
+    }
+
+    /// The bindings that start where a ring that an earlier stage wrote does.
+    pub fn readers(&self, registers: &RegisterFile, bindings: &[Binding], ring: Ring) -> impl Iterator<Item = u16> {
+        // The first stream that is written need not be the ring's first.
+        let lead = |stream| if ring == Ring::GsVs { stream_start(registers, stream) * 4 * GROUP_LANES } else { 0 };
+        let starts = [0, 1, 2, 3].map(|stream| self.0[ring as usize]?.checked_sub(lead(stream).into()));
+        let is_ring = move |binding: &Binding| binding.size != 0 && starts.contains(&Some(binding.address));
+        (0..).zip(bindings).filter(move |(_, binding)| is_ring(binding)).map(|(number, _)| number)
     }
 
     pub fn starts(&self) -> [u64; 4] {
@@ -78,8 +83,13 @@ pub(super) fn stream_start(registers: &RegisterFile, stream: u8) -> u32 {
         .map_or(0, |later| VGT_GSVS_RING_OFFSET_1::OFFSET.get(registers.get(VGT_GSVS_RING_OFFSET_1.at(later.into()))))
 }
 
-/// A bit for each binding that is a ring, so that the trace does not send it through the page table.
-pub(super) fn ring_mask(program: &Program) -> u64 {
+/// The bindings that a program reaches at the offset of a ring.
+pub(super) fn at_ring_offsets(program: &Program) -> impl Iterator<Item = u16> {
     let rings = program.ring_bindings().iter().filter(|(_, offset)| !matches!(offset, RingOffset::Streamout(_)));
-    rings.fold(0, |mask, &(binding, _)| mask | 1u64.checked_shl(binding.into()).unwrap_or_default())
+    rings.map(|&(binding, _)| binding)
+}
+
+/// A bit for each of the first 64 bindings.
+pub(super) fn mask(bindings: impl Iterator<Item = u16>) -> u64 {
+    bindings.fold(0, |mask, binding| mask | 1u64.checked_shl(binding.into()).unwrap_or_default())
 }

@@ -311,7 +311,7 @@ impl<'a, 'b> Stages<'a, 'b> {
         // What cannot be lowered for one lane may still run as whole waves, and if not, fails there.
         let Ok(program) = registers.program(self.cx, &config) else { return Ok(None) };
         self.take_user_data_address(SPI_SHADER_USER_DATA_ADDR_LO_GS);
-        let traced = self.trace(registers, &program);
+        let traced = self.trace(registers, &program, reads);
         if !self.known.runs_per_vertex(&program, traced.specialisation.of(&self.cx.arenas.trace.specialisation)) {
             return Ok(None);
         }
@@ -347,16 +347,24 @@ impl<'a, 'b> Stages<'a, 'b> {
         let abi = Abi { role, lanes, user_sgprs: registers.user_sgprs(self.cx), waves };
         let config = Config { lds_bytes, ..registers.config(self.cx, shader_translate::Stage::Geometry(abi)) };
         let program = registers.program(self.cx, &config)?;
-        let traced = self.trace(registers, &program);
+        let traced = self.trace(registers, &program, rings.reads);
         self.bind(program, traced, rings)
     }
 
-    fn trace(&mut self, registers: StageRegisters, program: &Program) -> Traced {
+    /// Descriptors of rings may claim 4 GiB, which must not send them through the page table.
+    fn trace(&mut self, registers: StageRegisters, program: &Program, reads: Option<Ring>) -> Traced {
         self.words[..32].copy_from_slice(self.cx.registers.values(registers.user_data(), 32));
-        let program_address = self.cx.registers.address(registers.address, registers.address.at(1)).get();
-        let input =
-            TraceInput { program_address, unpaged: rings::ring_mask(program), ..Context::trace_input(&self.words) };
-        self.cx.run_trace(program, &input)
+        let mut input = Context::trace_input(&self.words);
+        input.program_address = self.cx.registers.address(registers.address, registers.address.at(1)).get();
+        input.unpaged = rings::mask(rings::at_ring_offsets(program));
+        let traced = self.cx.run_trace(program, &input);
+
+        let bindings = traced.bindings.of(&self.cx.arenas.trace.bindings);
+        let readers = reads.into_iter().flat_map(|ring| self.rings.readers(self.cx.registers, bindings, ring));
+        match rings::mask(readers.filter(|&reader| bindings[usize::from(reader)].paged)) {
+            0 => traced,
+            paged => self.cx.run_trace(program, &TraceInput { unpaged: input.unpaged | paged, ..input }),
+        }
     }
 
     fn bind(&mut self, program: Arc<Program>, traced: Traced, rings: StageRings) -> Result<Stage, Cause> {

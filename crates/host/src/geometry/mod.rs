@@ -55,7 +55,8 @@ impl Geometry {
         let mut arena = Arena::new(limits);
         // A copy of guest memory starts at its address modulo the alignment of bindings.
         let steps = schedule::schedule(draw, (indices.start.get() % Buffer::ALIGNMENT) as u32, &mut arena)?;
-        let placed = Placed { draw, arenas, scratch: self.scratch.take(&recorder.cx, arena.end())? };
+        let (buffer, scratch) = self.scratch.take(&recorder.cx, arena.end())?;
+        let placed = Placed { draw, arenas, scratch, buffer };
         // Steps have effects, so only the one that meets an obstacle may be tried again.
         steps.iter().try_for_each(|step| recorder.attempt(|recorder| placed.record(recorder, draws, step)))
     }

@@ -8,6 +8,7 @@ use shader_translate::abi::DeviceBuffer;
 use shader_translate::geometry::layout::Buffer;
 use smallvec::SmallVec;
 
+use super::kernel::Kernel;
 use super::scratch::Region;
 use super::step::{Buffers, Grid, KernelStep, Place, Round, Step};
 use crate::Result;
@@ -23,6 +24,8 @@ pub(super) struct Placed<'a> {
     pub draw: &'a StagedDraw,
     pub arenas: &'a Arenas,
     pub scratch: Slice,
+    /// The whole buffer that it lies in.
+    pub buffer: Slice,
 }
 
 impl Placed<'_> {
@@ -40,7 +43,7 @@ impl Placed<'_> {
             Step::Draw { output, buffers, round } => {
                 self.with_stage(recorder, &output.vertex, buffers, |recorder, bound, uses, images| {
                     uses.buffer(self.scratch, Access::Read);
-                    let call = self.call(output.shape, buffers, *round);
+                    let call = self.call(output.shape, *round);
                     draws.record(recorder, VertexWork { bound, uses, images }, &call, &output.raster, self.arenas)
                 })
             }
@@ -64,7 +67,7 @@ impl Placed<'_> {
         record(recorder, &mut bound, &mut uses, &mut images)
     }
 
-    fn call(&self, shape: Shape, buffers: &Buffers, round: Round) -> Call {
+    fn call(&self, shape: Shape, round: Round) -> Call {
         let source = |region: Region| Source::Host(region.of(self.scratch));
         Call {
             topology: match shape {
@@ -72,7 +75,9 @@ impl Placed<'_> {
                 Shape::Line => Topology::Lines,
                 Shape::Triangle | Shape::Rectangle => Topology::Triangles,
             },
-            indices: (shape != Shape::Rectangle).then(|| (source(buffers[Buffer::Indices]), 4)),
+            // lavapipe 22.3 ignores where an indirect draw's indices are bound, so the arguments say where they start.
+            indices: (shape != Shape::Rectangle)
+                .then(|| (Source::Host(self.buffer.part(0, self.scratch.offset() + self.scratch.len())), 4)),
             restarts: false,
             amount: Amount::Indirect {
                 arguments: source(round.draw()),
@@ -127,7 +132,11 @@ pub(super) fn kernel(
     };
     let descriptors: SmallVec<[_; 9]> = (0..).zip(step.bindings.iter().map(slice).map(Descriptor::storage)).collect();
     let commands = recorder.cx.commands();
-    kernel.bind(commands, &descriptors, bytemuck::cast_slice(&step.parameters));
+    let mut parameters = step.parameters.clone();
+    if let (Kernel::GatherPrimitives, Some(indices)) = (step.kernel, step.bindings.last()) {
+        parameters.push((slice(indices).offset() / 4) as u32);
+    }
+    kernel.bind(commands, &descriptors, bytemuck::cast_slice(&parameters));
     match step.grid {
         Grid::Fixed(workgroups) => commands.dispatch([workgroups, 1, 1]),
         Grid::Indirect(counts) => commands.dispatch_indirect(region(counts)),

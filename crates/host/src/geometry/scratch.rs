@@ -18,7 +18,8 @@ pub(super) struct Scratch {
 }
 
 impl Scratch {
-    pub fn take(&mut self, cx: &Context, bytes: u64) -> Result<Slice, Cause> {
+    /// The buffer, and the range of it that is taken.
+    pub fn take(&mut self, cx: &Context, bytes: u64) -> Result<(Slice, Slice), Cause> {
         let size = self.buffer.as_ref().map_or(0, |buffer| buffer.len());
         if !cx.pass_is_open() {
             self.taken = 0;
@@ -33,9 +34,9 @@ impl Scratch {
             }
             self.taken = 0;
         }
-        let slice = self.buffer.as_ref().expect("every draw takes some").whole().part(self.taken, bytes);
+        let buffer = self.buffer.as_ref().expect("every draw takes some").whole();
         self.taken += bytes;
-        Ok(slice)
+        Ok((buffer, buffer.part(self.taken - bytes, bytes)))
     }
 }
 

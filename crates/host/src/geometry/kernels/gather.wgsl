@@ -8,6 +8,8 @@ struct Parameters {
     slots: u32,
     // The dwords from one primitive to the next.
     stride: u32,
+    // Where the indices start in their buffer.
+    first_index: u32,
 }
 
 var<immediate> parameters: Parameters;
@@ -39,6 +41,7 @@ fn gather_primitives(@builtin(global_invocation_id) id: vec3u) {
     }
     if id.x == 0 {
         round.draw[0] = sums.total * parameters.drawn;
+        round.draw[2] = select(0, parameters.first_index, parameters.drawn == parameters.corners);
     }
     var next = sums.each[id.x] * parameters.corners;
     for (var slot = 0u; slot < parameters.slots; slot++) {
