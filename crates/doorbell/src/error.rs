@@ -16,6 +16,9 @@ pub enum Error {
     #[cfg(feature = "host")]
     #[error(transparent)]
     Host(#[from] host::Error),
+    /// A display buffer cannot be shown.
+    #[error(transparent)]
+    Display(#[from] crate::Cause),
     /// A capture or a save state cannot be read.
     #[error(transparent)]
     Capture(#[from] capture::Error),

@@ -17,7 +17,7 @@ pub(crate) enum Host {
     /// With the reason why no adapter is used, unless the CPU was asked for.
     Cpu(Option<String>),
     #[cfg(feature = "host")]
-    Device(crate::HostDevice),
+    Device(crate::HostDevice, host::HostBackend),
 }
 
 pub(crate) struct Inner {
@@ -61,7 +61,7 @@ fn open_backend(config: &Config, memory: &Arc<Memory>) -> Result<(Box<dyn Backen
         Cache::Off => options.cache_folder = None,
     }
     let backend = host::HostBackend::new(device.clone(), memory.clone(), &options)?;
-    Ok((Box::new(backend), Host::Device(device)))
+    Ok((Box::new(backend.clone()), Host::Device(device, backend)))
 }
 
 #[cfg(not(feature = "host"))]
@@ -116,6 +116,21 @@ impl Gpu {
         Ok(Self { inner, is_owner: true })
     }
 
+    /// Another way to reach this GPU, for another thread. Dropping it does nothing, and once the GPU itself has been
+    /// dropped, its calls fail.
+    pub fn handle(&self) -> Self {
+        Self { inner: self.inner.clone(), is_owner: false }
+    }
+
+    /// Does what dropping the GPU does, while callbacks can still borrow it.
+    pub fn shut_down(&self) {
+        if let Err(error) = self.finish_capture() {
+            tracing::error!("the capture could not be finished: {error}");
+        }
+        self.inner.processor.shut_down();
+        self.inner.views.spans().into_iter().for_each(|span| self.unmap(span));
+    }
+
     /// The GPU that the guest believes it has.
     pub fn guest(&self) -> &Guest {
         self.inner.processor.guest()
@@ -124,7 +139,7 @@ impl Gpu {
     /// The device that runs the work, unless the CPU does.
     #[cfg(feature = "host")]
     pub fn device(&self) -> Option<&crate::HostDevice> {
-        if let Host::Device(device) = &self.inner.host { Some(device) } else { None }
+        if let Host::Device(device, _) = &self.inner.host { Some(device) } else { None }
     }
 
     /// Why [`BackendChoice::Auto`] chose the CPU, if it did.
@@ -132,7 +147,7 @@ impl Gpu {
         match &self.inner.host {
             Host::Cpu(reason) => reason.as_deref(),
             #[cfg(feature = "host")]
-            Host::Device(_) => None,
+            Host::Device(..) => None,
         }
     }
 
@@ -220,11 +235,7 @@ impl Gpu {
 impl Drop for Gpu {
     fn drop(&mut self) {
         if self.is_owner {
-            if let Err(error) = self.finish_capture() {
-                tracing::error!("the capture could not be finished: {error}");
-            }
-            self.inner.processor.shut_down();
-            self.inner.views.spans().into_iter().for_each(|span| self.unmap(span));
+            self.shut_down();
         }
     }
 }

@@ -23,6 +23,7 @@
 #![deny(missing_docs)]
 
 mod config;
+mod display;
 mod error;
 mod gpu;
 pub mod inspect;
@@ -39,8 +40,9 @@ pub use cp::{
     Interrupt, OnFault, Override, Place, PrepareMode, Queue, Rig, Ring, Settings, Statistics, SubmissionId, Submit,
     TileTables, Unbounded, Wait, Waiting, Writer, WrittenSpan, WrittenSpans, limits, packet, registers, written_spans,
 };
+pub use display::{DisplayBuffer, DisplayFormat, DisplayTiling};
 pub use error::{Error, Result};
 pub use gpu::Gpu;
 #[cfg(feature = "host")]
-pub use host::{AdapterInfo, Error as HostError, HostDevice, RawHandles, adapters};
+pub use host::{AdapterInfo, Error as HostError, HostDevice, RawHandles, adapters, wgpu};
 pub use sharing::{Access, Protect, Protection};

@@ -66,6 +66,7 @@ impl Memory {
             region.storage().watch(region.range(part), Watch::Writes);
         }
         drop(ledger);
+        self.log_read(span);
         let mut filled = 0;
         for (region, part) in map.within(span) {
             let range = part.offsets_from(span.start);

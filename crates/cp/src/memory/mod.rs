@@ -9,6 +9,7 @@
 
 mod device;
 mod map;
+mod read_log;
 mod shared;
 mod span;
 mod span_set;
@@ -62,6 +63,7 @@ struct Ledger {
     touched: SpanSet,
     changes: Changes,
     mapped_bytes: u64,
+    logged_reads: SpanSet,
 }
 
 type Listener = Box<dyn Fn(Span) + Send + Sync>;
@@ -73,6 +75,7 @@ pub struct Memory {
     generation: AtomicU64,
     changed: AtomicBool,
     unpublished: AtomicBool,
+    logs_reads: AtomicBool,
     /// Whether any storage that can have a twin has been mapped.
     twinned: AtomicBool,
     device: OnceLock<Weak<dyn Fetch>>,
@@ -97,6 +100,7 @@ impl Memory {
             generation: AtomicU64::new(0),
             changed: AtomicBool::new(false),
             unpublished: AtomicBool::new(false),
+            logs_reads: AtomicBool::new(false),
             twinned: AtomicBool::new(false),
             device: OnceLock::new(),
             listener: OnceLock::new(),
@@ -227,12 +231,13 @@ impl Memory {
 
     /// The mapping that holds `address`.
     pub fn region(&self, address: GuestAddress) -> Option<Region> {
-        self.map.read().within(address.span(1)).next().map(|(region, _)| region.clone())
+        let region = self.map.read().within(address.span(1)).next().map(|(region, _)| region.clone());
+        region.inspect(|region| self.log_lent(region))
     }
 
     /// The mappings that `span` meets, in order and whole.
     pub fn regions(&self, span: Span) -> SmallVec<[Region; 2]> {
-        self.map.read().within(span).map(|(region, _)| region.clone()).collect()
+        self.map.read().within(span).map(|(region, _)| region.clone()).inspect(|region| self.log_lent(region)).collect()
     }
 
     /// The mapped parts of `span`, in order, with neighbours joined.
@@ -306,6 +311,7 @@ impl Memory {
     pub fn read(&self, address: GuestAddress, out: &mut [u8]) -> Result<(), MemoryError> {
         let span = whole(address, out.len())?;
         self.fetch(span)?;
+        self.log_read(span);
         let map = self.map.read();
         if let Some(address) = map.first_unmapped(span) {
             return Err(MemoryError::Unmapped(address));

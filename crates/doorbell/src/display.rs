@@ -1,0 +1,113 @@
+//! Showing a display buffer.
+
+use crate::{Error, Generation, Gpu, GuestAddress, Result};
+use cp::image::{Image, Run, View};
+use surface::{ComponentSwap, DataFormat, Extent, Format, NumberFormat, Surface, Tiler, Tiling};
+
+/// The pixels of a display buffer, with components named from the lowest bits up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DisplayFormat {
+    /// 8 bits each.
+    Rgba8,
+    /// The same, with red and blue exchanged.
+    Bgra8,
+    /// 10 bits each, and 2 of alpha.
+    Rgb10A2,
+    /// The same, with red and blue exchanged.
+    Bgr10A2,
+    /// A 16-bit float each.
+    Rgba16Float,
+}
+
+/// The order of a display buffer's pixels in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DisplayTiling {
+    /// In rows.
+    Linear,
+    /// As the console's display reads them: tile mode 10 on GCN, with 16 pipes on a PS4 Pro, and 64KB_R_X on RDNA.
+    Tiled,
+}
+
+/// A picture in guest memory, as a title registers it with its video port.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DisplayBuffer {
+    /// Where it starts.
+    pub address: GuestAddress,
+    /// Its width in pixels.
+    pub width: u32,
+    /// Its height.
+    pub height: u32,
+    /// The distance between rows, in pixels, or 0 for the least that fits. RDNA's tiled buffers have none.
+    pub pitch: u32,
+    /// Its pixels.
+    pub format: DisplayFormat,
+    /// Their order.
+    pub tiling: DisplayTiling,
+}
+
+impl DisplayFormat {
+    /// The size of a pixel.
+    pub fn bytes(self) -> usize {
+        self.parts().0.element().bytes.into()
+    }
+
+    fn parts(self) -> (Format, ComponentSwap) {
+        let format = match self {
+            Self::Rgba8 | Self::Bgra8 => Format::new(DataFormat::D8_8_8_8, NumberFormat::Unorm),
+            Self::Rgb10A2 | Self::Bgr10A2 => Format::new(DataFormat::D2_10_10_10, NumberFormat::Unorm),
+            Self::Rgba16Float => Format::new(DataFormat::D16_16_16_16, NumberFormat::Float),
+        };
+        (
+            format,
+            if matches!(self, Self::Bgra8 | Self::Bgr10A2) {
+                ComponentSwap::Alternate
+            } else {
+                ComponentSwap::Standard
+            },
+        )
+    }
+}
+
+/// Presenting. Each call shows the results of all the work that has run, so make it when the buffer's flip arrives.
+impl Gpu {
+    fn view(&self, buffer: &DisplayBuffer) -> Result<(View, ComponentSwap)> {
+        const GCN_LINEAR: u32 = 8;
+        const GCN_DISPLAY: u32 = 10;
+        const GCN_PITCH_ALIGNMENT: u32 = 64;
+        const RDNA_64KB_R_X: u32 = 27;
+        let ((format, swap), tiled) = (buffer.format.parts(), buffer.tiling == DisplayTiling::Tiled);
+        let impossible = |cause| Error::invalid(format!("{buffer:?} is impossible: {cause}"));
+        let tiling = match self.guest().tiler() {
+            Tiler::Gfx7(tables) => {
+                let tables = if self.guest().generation == Generation::Neo { tables.neo() } else { tables };
+                let least =
+                    buffer.width.min(Surface::MAX_SIDE).next_multiple_of(GCN_PITCH_ALIGNMENT << u32::from(tiled));
+                let pitch = if buffer.pitch == 0 { least } else { buffer.pitch };
+                tables.mode(if tiled { GCN_DISPLAY } else { GCN_LINEAR }, format.element(), 1, pitch).map(Tiling::Gfx7)
+            }
+            tiler if tiled => tiler.swizzled(RDNA_64KB_R_X, 0, 0),
+            tiler => tiler.swizzled(0, 0, buffer.pitch),
+        };
+        let surface =
+            Surface::flat(format.element(), Extent::new(buffer.width, buffer.height, 1), tiling.map_err(impossible)?);
+        surface.layout().map_err(impossible)?;
+        let image = Image::new(buffer.address, surface);
+        self.inner.memory.require_mapped(image.address.span(1))?;
+        Ok((View { image, format, levels: Run::one(0), layers: Run::one(0), metadata: None }, swap))
+    }
+
+    /// The buffer's pixels in tightly packed rows, in its own format. It needs no device.
+    pub fn read_display(&self, buffer: &DisplayBuffer) -> Result<Vec<u8>> {
+        Ok(self.view(buffer)?.0.read_elements(&self.inner.memory)?)
+    }
+
+    /// A new texture of the [`device`](Self::device) with the buffer's picture: `Rgba8Unorm`, `Rgb10a2Unorm` or
+    /// `Rgba16Float`. Nothing passes through the CPU, and the call does not wait for the GPU. Whatever is submitted to
+    /// the device's queue afterwards can sample it or copy from it.
+    #[cfg(feature = "host")]
+    pub fn present(&self, buffer: &DisplayBuffer) -> Result<crate::wgpu::Texture> {
+        let crate::gpu::Host::Device(_, backend) = &self.inner.host else { return Err(host::Error::NoAdapter.into()) };
+        let (view, swap) = self.view(buffer)?;
+        Ok(backend.present(&view, swap)?)
+    }
+}
