@@ -4,6 +4,7 @@ mod backend;
 mod bench;
 mod bless;
 mod corpus;
+mod diff;
 mod info;
 mod names;
 mod numbers;
@@ -14,8 +15,11 @@ mod replay;
 mod rewrite;
 #[cfg(target_os = "linux")]
 mod run;
+mod shaders;
 mod spans;
+mod stepping;
 mod survey;
+mod trim;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -45,6 +49,9 @@ enum Command {
     Replay(Box<replay::Command>),
     Packets(packets::Command),
     Spans(spans::Command),
+    Shaders(shaders::Command),
+    Diff(diff::Command),
+    Trim(trim::Command),
     Bless(bless::Command),
     Bench(bench::Command),
     Info(info::Command),
@@ -85,6 +92,9 @@ impl Command {
             Self::Replay(command) => command.run(),
             Self::Packets(command) => command.run().map(passed),
             Self::Spans(command) => command.run().map(passed),
+            Self::Shaders(command) => command.run().map(passed),
+            Self::Diff(command) => command.run(),
+            Self::Trim(command) => command.run(),
             Self::Bless(command) => command.run(),
             Self::Bench(command) => command.run(),
             Self::Info(command) => command.run().map(passed),

@@ -2,6 +2,7 @@
 
 use crate::backend::{Host, Prepare};
 use crate::numbers::Numbers;
+use crate::stepping::{Counter, Work};
 use crate::survey::{Surveyor, survey};
 use anyhow::{Context, Result};
 use doorbell::capture::{Reader, Record};
@@ -51,6 +52,7 @@ struct Listing {
     frame_ends: Vec<u64>,
     progress: HashMap<SubmissionId, Progress>,
     last: Option<SubmissionId>,
+    counter: Counter,
 }
 
 struct Printer {
@@ -66,7 +68,7 @@ fn object<'a>(fields: impl Iterator<Item = (&'a str, u64)>) -> Map<String, Value
 }
 
 impl Printer {
-    fn json(&self, packet: &PacketRan<'_>, frame: u64) -> Value {
+    fn json(&self, packet: &PacketRan<'_>, (frame, work): (u64, Option<Work>)) -> Value {
         let described = Described::new(packet.words, self.family);
         let register = |(register, value): (doorbell::registers::Register, u32)| {
             let description = register.describe(self.family);
@@ -80,6 +82,7 @@ impl Printer {
             "submission": packet.submission.0,
             "queue": packet.queue.to_string(),
             "address": if let Place::Guest(address) = packet.place { Some(address.get()) } else { None },
+            "work": work.map(|work| work.to_string()),
             "depth": packet.depth,
             "name": described.header().kind().ok().map(|kind| format!("{kind:?}")),
             "opcode": described.header().opcode(),
@@ -90,18 +93,25 @@ impl Printer {
         })
     }
 
-    fn print(&self, out: &mut impl Write, packet: &PacketRan<'_>, frame: u64, is_first: bool) -> io::Result<()> {
+    fn print(
+        &self,
+        out: &mut impl Write,
+        packet: &PacketRan<'_>,
+        (frame, work): (u64, Option<Work>),
+        is_first: bool,
+    ) -> io::Result<()> {
         if self.json {
-            return writeln!(out, "{}", self.json(packet, frame));
+            return writeln!(out, "{}", self.json(packet, (frame, work)));
         }
         if is_first {
             writeln!(out, "frame {frame}, {}, {}", packet.submission, packet.queue)?;
         }
         let text = format!("{:#}", Described::new(packet.words, self.family));
         let (place, indent) = (packet.place.to_string(), 2 * packet.depth);
+        let note =
+            work.map(|work| format!(" [{work}]")).or(packet.skipped.then(|| " (skipped)".into())).unwrap_or_default();
         for (index, line) in text.lines().enumerate() {
-            let (place, note) =
-                if index == 0 { (place.as_str(), if packet.skipped { " (skipped)" } else { "" }) } else { ("", "") };
+            let (place, note) = if index == 0 { (place.as_str(), note.as_str()) } else { ("", "") };
             writeln!(out, "  {place:14} {:indent$}{line}{note}", "")?;
         }
         Ok(())
@@ -112,6 +122,7 @@ impl Observer for Printer {
     fn packet(&self, packet: &PacketRan<'_>) -> ControlFlow<()> {
         let listing = &mut *self.listing.lock();
         let Ok(out) = &mut listing.out else { return ControlFlow::Break(()) };
+        let work = listing.counter.count(packet);
         let frame = listing.frame_ends.partition_point(|&end| end <= packet.submission.0) as u64;
         if self.submissions.contains(packet.submission.0) && self.frames.contains(frame) {
             let progress = listing.progress.entry(packet.submission).or_default();
@@ -119,7 +130,7 @@ impl Observer for Printer {
             if progress.seen > progress.printed {
                 progress.printed += 1;
                 let is_first = listing.last.replace(packet.submission) != Some(packet.submission);
-                if let Err(error) = self.print(out, packet, frame, is_first) {
+                if let Err(error) = self.print(out, packet, (frame, work), is_first) {
                     listing.out = Err(error);
                 }
             }
@@ -132,6 +143,7 @@ impl Surveyor for Printer {
     fn restart(&self) {
         let mut listing = self.listing.lock();
         listing.frame_ends.clear();
+        listing.counter = Counter::default();
         listing.progress.values_mut().for_each(|progress| progress.seen = 0);
     }
 
@@ -163,6 +175,7 @@ impl Command {
             frame_ends: Vec::new(),
             progress: HashMap::new(),
             last: None,
+            counter: Counter::default(),
         };
         let [submissions, frames] = [self.submission, self.frame].map(|numbers| numbers.unwrap_or(Numbers::ALL));
         let printer = Arc::new(Printer { family, submissions, frames, json: self.json, listing: Mutex::new(listing) });

@@ -1,15 +1,21 @@
 //! One replay of one capture, with the files that it leaves.
 
-use super::outcome::{CheckOutcome, FrameTimes, Outcome};
+use super::outcome::{CheckOutcome, Outcome};
+use super::report::{self, Failed};
+use super::timeline::{Slice, Timeline};
+use super::until::{Dump, Stop};
 use crate::backend::{Host, Prepare};
 use crate::names::FileNames;
+use crate::stepping::{Work, step};
 use crate::{output, pictures};
 use anyhow::Result;
+use doorbell::capture::{Reader, Record};
 use doorbell::replay::{Checked, Replay};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Instant;
 
 /// Paths travel as `OsString`, which serde keeps whole whatever their encoding.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -20,16 +26,23 @@ pub struct Job {
     /// The folders for this capture's own files.
     pub dumps: Option<OsString>,
     pub pictures: Option<OsString>,
+    pub until: Option<Work>,
+    pub dump: Vec<Dump>,
+    pub report: bool,
+    pub trace: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Results {
     pub outcome: Outcome,
+    /// Its part of the report, and of the trace.
+    pub section: String,
+    pub slices: Vec<Slice>,
 }
 
 impl Results {
     pub fn lost(job: &Job, error: &anyhow::Error) -> Self {
-        Self { outcome: Outcome::lost(Path::new(&job.capture), format!("{error:#}")) }
+        Self { outcome: Outcome::lost(Path::new(&job.capture), format!("{error:#}")), ..Self::default() }
     }
 }
 
@@ -55,48 +68,58 @@ impl Job {
     }
 
     pub fn run(&self) -> Results {
-        let began = Instant::now();
-        let mut outcome = Outcome { capture: self.capture.to_string_lossy().into_owned(), ..Outcome::default() };
-        outcome.error = self.replay(&mut outcome).err().map(|error| format!("{error:#}"));
-        outcome.ok = outcome.error.is_none() && outcome.checks.iter().all(|check| check.ok);
-        outcome.seconds = began.elapsed().as_secs_f64();
-        Results { outcome }
+        let (began, mut results) = (Instant::now(), Results::default());
+        let error = self.replay(&mut results).err().map(|error| format!("{error:#}"));
+        let ok = error.is_none() && results.outcome.checks.iter().all(|check| check.ok);
+        let (capture, seconds) = (self.capture.to_string_lossy().into_owned(), began.elapsed().as_secs_f64());
+        Results { outcome: Outcome { capture, ok, error, seconds, ..results.outcome }, ..results }
     }
 
-    fn replay(&self, outcome: &mut Outcome) -> Result<()> {
-        let mut replay = Replay::open(&self.capture, self.host.config(self.prepare)?)?;
-        let adapter = replay.gpu().device().map(|device| device.info().name);
-        outcome.backend = Some(if adapter.is_some() { "gpu" } else { "cpu" }.into());
-        outcome.adapter = adapter.or(Some("CPU".into()));
-        let ended = self.check_all(&mut replay, &mut outcome.checks);
-
-        let counts = replay.gpu().statistics();
-        (outcome.submissions, outcome.draws, outcome.dispatches) =
-            (counts.submissions, counts.draws, counts.dispatches);
-        (outcome.prepared_again, outcome.prepared_on_cp, outcome.unbounded) =
-            (counts.prepared_again, counts.prepared_on_cp, counts.unbounded);
-        let ms = |time: Duration| time.as_nanos() as f64 / 1e6;
-        let times = replay.frames().iter().map(|frame| FrameTimes {
-            wall_ms: ms(frame.wall),
-            guest_ms: ms(frame.guest),
-            cp_ms: ms(frame.processor),
-        });
-        outcome.frames = times.collect();
-        ended
+    fn replay(&self, Results { outcome, section, slices }: &mut Results) -> Result<()> {
+        let reader = Reader::open(&self.capture)?;
+        let mut config = self.host.config(if self.until.is_some() { Prepare::Serial } else { self.prepare })?;
+        let guest = doorbell::replay::guest(reader.info())?;
+        let (stop, timeline) = (self.until.map(|work| Arc::new(Stop::new(work, guest))), Arc::new(Timeline::new()));
+        config.observer = match &stop {
+            Some(stop) => Some(stop.clone()),
+            None => (self.report || self.trace).then(|| timeline.clone() as _),
+        };
+        let mut replay = Replay::new(reader, config)?;
+        let mut failed = Vec::new();
+        let ended = self.check_all(&mut replay, stop.as_deref(), &mut outcome.checks, &mut failed);
+        outcome.note(&replay);
+        *slices = timeline.take();
+        if self.report {
+            *section = report::section(Path::new(&self.capture), &self.host, &replay, &failed, slices)?;
+        }
+        if !self.trace {
+            slices.clear();
+        }
+        ended?;
+        stop.iter().try_for_each(|stop| stop.require_reached())?;
+        self.dump.iter().try_for_each(|dump| dump.write(replay.gpu(), stop.as_deref()))
     }
 
-    fn check_all(&self, replay: &mut Replay, checks: &mut Vec<CheckOutcome>) -> Result<()> {
+    fn check_all(
+        &self,
+        replay: &mut Replay,
+        stop: Option<&Stop>,
+        checks: &mut Vec<CheckOutcome>,
+        failed: &mut Vec<Failed>,
+    ) -> Result<()> {
         let mut names = FileNames::default();
-        while let Some(checked) = replay.next_check()? {
+        while !stop.is_some_and(Stop::is_reached)
+            && let Some(record) = if stop.is_some() { step(replay)? } else { replay.step()? }
+        {
+            let Record::Check(check) = record else { continue };
+            let checked = replay.check(check)?;
             let (name, ok) = (checked.check.rule.name.clone(), checked.passed());
-            let file = names.add(&name);
-            checks.push(CheckOutcome {
-                name,
-                ok,
-                outliers: checked.outliers,
-                failure: failure(&checked).filter(|_| !ok),
-            });
+            let (file, failure) = (names.add(&name), failure(&checked).filter(|_| !ok));
+            checks.push(CheckOutcome { name, ok, outliers: checked.outliers, failure: failure.clone() });
             self.write_files(&file, &checked)?;
+            if let Some(summary) = failure.filter(|_| self.report && failed.len() < report::CHECKS_SHOWN) {
+                failed.push(Failed { index: checks.len() - 1, checked, summary });
+            }
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use std::io::Result;
 use std::path::Path;
 
 fn test_case(xml: &mut Writer<Vec<u8>>, replays: &[Outcome]) -> Result<()> {
-    let worst = replays.iter().rev().max_by_key(|outcome| outcome.status()).expect("a capture was replayed");
+    let worst = Outcome::worst(replays).expect("a capture was replayed");
     let path = Path::new(&worst.capture);
     let [name, folder] =
         [path.file_stem().map(Path::new), path.parent()].map(|part| printable(&part.unwrap_or(path).to_string_lossy()));

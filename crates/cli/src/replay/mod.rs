@@ -3,7 +3,10 @@
 mod job;
 mod junit;
 mod outcome;
+mod report;
 mod table;
+mod timeline;
+mod until;
 mod workers;
 
 pub use job::Job;
@@ -12,6 +15,7 @@ pub use workers::serve;
 
 use crate::backend::{Host, Prepare};
 use crate::corpus::Selection;
+use crate::stepping::Work;
 use crate::{Status, names, output};
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -59,6 +63,19 @@ pub struct Command {
     /// Write a JUnit XML report, with a test case for each capture
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    /// Write FOLDER/index.html, which shows each failed check with the work behind it, and each capture's timeline
+    #[arg(long, value_name = "FOLDER", conflicts_with = "until")]
+    report: Option<PathBuf>,
+    /// Write a trace for Perfetto
+    #[arg(long, value_name = "FILE", conflicts_with = "until")]
+    trace: Option<PathBuf>,
+    /// Stop after draw:N or dispatch:N, counted from 0. Later checks are not made
+    #[arg(long, value_name = "WORK")]
+    until: Option<Work>,
+    /// At the stop or the end, write WHAT to FILE: ADDRESS+BYTES, target:N, depth, stencil or texture:N (repeatable).
+    /// An image goes to a .png as a picture, and to any other file as packed rows
+    #[arg(long, value_name = "WHAT=FILE")]
+    dump: Vec<until::Dump>,
     /// Print one line of JSON for each replay
     #[arg(long)]
     json: bool,
@@ -76,6 +93,10 @@ impl Command {
             Job {
                 dumps: own(&self.dump_checks),
                 pictures: own(&self.pictures),
+                until: self.until,
+                dump: self.dump.clone(),
+                report: self.report.is_some(),
+                trace: self.trace.is_some(),
                 ..Job::plain(capture, self.host.clone(), self.prepare)
             }
         };
@@ -114,12 +135,18 @@ impl Command {
     pub fn run(self) -> Result<Status> {
         self.host.config(self.prepare)?;
         let captures = self.selection.captures()?;
+        anyhow::ensure!(
+            self.dump.is_empty() || captures.len() == 1,
+            "--dump takes one capture, and there are {}",
+            captures.len()
+        );
         let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} replays, {elapsed}")?;
         let progress = ProgressBar::new(captures.len().saturating_mul(self.repeat.get()) as u64).with_style(style);
         if !progress.is_hidden() {
             progress.enable_steady_tick(Duration::from_secs(1));
         }
         let (table, mut outcomes) = (Table::new(&captures), vec![Vec::new(); captures.len()]);
+        let (mut sections, mut events) = (vec![String::new(); captures.len()], Vec::new());
         // Whoever reads the lines may stop early, as `head` does. The reports and the status are still owed.
         let print = |text: String| match progress.suspend(|| std::io::stdout().write_all(text.as_bytes())) {
             Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
@@ -128,13 +155,19 @@ impl Command {
         if !self.json {
             print(table.heading())?;
         }
-        self.run_all(&self.jobs(&captures), |index, Results { outcome }| {
+        self.run_all(&self.jobs(&captures), |index, Results { outcome, section, slices }| {
             print(if self.json { serde_json::to_string(&outcome)? + "\n" } else { table.row(&outcome) })?;
             if let Some(error) = &outcome.error {
                 progress
                     .suspend(|| eprintln!("doorbell: {}", names::printable(&format!("{}: {error}", outcome.capture))));
             }
             progress.inc(1);
+            if outcomes[index].iter().all(|earlier: &Outcome| earlier.status() < outcome.status()) {
+                sections[index] = section;
+            }
+            if self.trace.is_some() {
+                events.extend(timeline::trace_events(progress.position(), &outcome.capture, &slices));
+            }
             outcomes[index].push(outcome);
             Ok(())
         })?;
@@ -144,6 +177,16 @@ impl Command {
         }
         if let Some(path) = &self.junit {
             output::replace(path, junit::render(&outcomes)?)?;
+        }
+        if let Some(folder) = &self.report {
+            let worst = outcomes.iter().filter_map(|replays| Outcome::worst(replays));
+            output::replace(
+                &folder.join("index.html"),
+                report::page(&worst.zip(sections.iter().map(String::as_str)).collect::<Vec<_>>()),
+            )?;
+        }
+        if let Some(path) = &self.trace {
+            output::replace(path, serde_json::json!({"traceEvents": events}).to_string())?;
         }
         Ok(outcomes.iter().flatten().map(Outcome::status).max().unwrap_or(Status::Passed))
     }

@@ -2,6 +2,7 @@
 
 use crate::Status;
 use crate::names::printable;
+use doorbell::replay::{Frame, Replay};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,12 +48,35 @@ impl Outcome {
         Self { capture: capture.to_string_lossy().into_owned(), error: Some(error), ..Self::default() }
     }
 
+    /// Takes the backend, the counts and the times from a replay that has ended.
+    pub fn note(&mut self, replay: &Replay) {
+        let adapter = replay.gpu().device().map(|device| device.info().name);
+        self.backend = Some(if adapter.is_some() { "gpu" } else { "cpu" }.into());
+        self.adapter = adapter.or(Some("CPU".into()));
+        let counts = replay.gpu().statistics();
+        (self.submissions, self.draws, self.dispatches) = (counts.submissions, counts.draws, counts.dispatches);
+        (self.prepared_again, self.prepared_on_cp, self.unbounded) =
+            (counts.prepared_again, counts.prepared_on_cp, counts.unbounded);
+        let ms = |time: std::time::Duration| time.as_nanos() as f64 / 1e6;
+        let times = |frame: &Frame| FrameTimes {
+            wall_ms: ms(frame.wall),
+            guest_ms: ms(frame.guest),
+            cp_ms: ms(frame.processor),
+        };
+        self.frames = replay.frames().iter().map(times).collect();
+    }
+
     pub fn status(&self) -> Status {
         match (&self.error, self.ok) {
             (Some(_), _) => Status::Error,
             (None, false) => Status::CheckFailed,
             (None, true) => Status::Passed,
         }
+    }
+
+    /// The first of a capture's replays that came out worst.
+    pub fn worst(replays: &[Self]) -> Option<&Self> {
+        replays.iter().rev().max_by_key(|replay| replay.status())
     }
 
     /// A line for each failed check.
