@@ -13,6 +13,8 @@ use crate::vk::{CommandPool, Device, Location, Serial, Slice, Submitted, Timesta
 
 /// The fault code with which our own kernels refuse a grid. Guest shaders use [`FaultKind`]'s.
 pub(crate) const GRID_TOO_LARGE: u32 = 0x100;
+/// The same for a draw.
+pub(crate) const DRAW_TOO_LARGE: u32 = 0x101;
 
 /// The storage of one host submission. It is reused once that has finished.
 pub(super) struct Frame {
@@ -35,6 +37,7 @@ impl Frame {
             let cause = match bytemuck::pod_read_unaligned(self.staging.bytes(word)) {
                 0 => return None,
                 GRID_TOO_LARGE => Cause::unsupported("an indirect grid of this size"),
+                DRAW_TOO_LARGE => Cause::unsupported("an indirect draw of this size"),
                 code => Cause::Shader(
                     FaultKind::from_code(code).map_or_else(|| format!("fault {code}"), |kind| kind.to_string()),
                 ),

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use ash::vk::PipelineBindPoint;
 
-pub(crate) use flight::{GRID_TOO_LARGE, HostFence};
+pub(crate) use flight::{DRAW_TOO_LARGE, GRID_TOO_LARGE, HostFence};
 pub(crate) use uses::{Access, Reach, Resource, Uses};
 
 use crate::vk::{ArgumentSet, Buffer, Commands, Device, PipelineLayout, SetLayout, Slice, Submitted};
