@@ -1,5 +1,7 @@
 //! Where the elements of one level lie: the description that the CPU and the kernels share.
 
+use std::ops::Range;
+
 use bytemuck::{Pod, Zeroable};
 
 use crate::pattern::Bit;
@@ -84,6 +86,19 @@ impl Addressing {
     /// The bytes from the surface's base to one sample of the element at `[x, y, z]`.
     pub fn offset(&self, [x, y, z]: [u32; 3], sample: u32) -> u64 {
         self.row(y, z, sample).offset(x) as u64
+    }
+
+    /// Bytes that hold at least every element of `rows` of `slices`. Neither range is empty.
+    pub fn bytes_of(&self, rows: Range<u32>, slices: Range<u32>) -> Range<u64> {
+        let [_, down, deep] = self.block_stride.map(u64::from);
+        let start = |y: u32, z: u32| {
+            u64::from(z >> self.block_shift[2]) * deep + u64::from((y + self.origin[1]) >> self.block_shift[1]) * down
+        };
+        let last_part =
+            self.flips.as_flattened().as_flattened().iter().fold(0, |all, flips| all | flips) >> SPLIT_SHIFT;
+        let end = start(rows.end - 1, slices.end - 1) + down + u64::from(last_part) * u64::from(self.split_stride);
+        let spliced = |interleaves: u64| u64::from(self.base) + (interleaves << (8 + self.pipe.bits + self.bank.bits));
+        spliced(start(rows.start, slices.start) / 256)..spliced(end.div_ceil(256))
     }
 
     fn flips(&self, axis: usize, coordinate: u32) -> u32 {

@@ -211,6 +211,7 @@ fn the_spans_of_a_slice_hold_its_elements() {
             let at = [random.u32(..size.width), random.u32(..size.height), z];
             let offset = addressing.offset(at, random.u8(..layout.surface().samples).into());
             assert!(spans.iter().any(|span| span.contains(&offset)), "{:?}", layout.surface());
+            assert!(addressing.bytes_of(at[1]..at[1] + 1, z..z + 1).contains(&offset), "{:?}", layout.surface());
             assert!(layout.slices_touching(level, offset..offset + 1).contains(&z), "{:?}", layout.surface());
         }
     }

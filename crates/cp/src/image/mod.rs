@@ -1,5 +1,6 @@
 //! Image descriptors, samplers and render targets, decoded for backends.
 
+mod kind;
 mod pixels;
 mod resolve;
 mod sampler;
@@ -8,6 +9,7 @@ mod texture;
 mod tiling;
 mod view;
 
+pub use kind::ProgramRun;
 pub(crate) use resolve::resolve;
 pub use resolve::{Arenas, Bound, Resolved};
 pub use sampler::{Border, Filter, Reduction, Sampler, Wrap};

@@ -1,15 +1,14 @@
 //! From an operation's descriptors to the variant of its program, and then to its host descriptors.
 
-use cp::image::{Border, Bound, Content, Sampler, Texels, Texture, host_channels};
+use cp::image::{Border, Bound, ProgramRun, Sampler, Texels, Texture, host_channels};
 use cp::memory::Memory;
-use cp::{Arenas, Arguments, Cause};
-use shader_translate::Program;
-use shader_translate::ir::image::{Class as KindClass, DescriptorKind, HostImage, Resource, Texel, ViewKind, binding};
+use cp::Cause;
+use shader_translate::ir::image::{DescriptorKind, HostImage, Resource, Texel, ViewKind, binding};
 use smallvec::SmallVec;
 
 use super::clear::ClearValues;
 use super::format::Class;
-use super::sampler::{self, SamplerKey};
+use super::sampler::SamplerKey;
 use super::{ImageBindings, Images, PlaneId, kind};
 use crate::Result;
 use crate::context::Context;
@@ -35,75 +34,10 @@ struct Ready {
     view: ViewHandle,
 }
 
-/// The descriptors of one run of a program.
-#[derive(Clone, Copy)]
-pub(crate) struct ProgramRun<'a> {
-    pub program: &'a Program,
-    pub arenas: &'a Arenas,
-    pub arguments: &'a Arguments,
-}
-
-impl<'a> ProgramRun<'a> {
-    fn bound(self) -> &'a [Bound] {
-        self.arenas.images.bound(self.arguments.images)
-    }
-
-    fn slot(self, place: usize) -> u16 {
-        self.arguments.traced.descriptors.of(&self.arenas.trace.descriptors)[place].slot
-    }
-
-    fn is_written(self, place: usize) -> bool {
-        self.program.trace().slots()[usize::from(self.slot(place))].written
-    }
-
-    fn texture(self, place: usize) -> Option<(&'a Texture, &'a Texels)> {
-        let Bound::Texture(index) = self.bound()[place] else { return None };
-        let texture = self.arenas.images.texture(index);
-        let Content::Texels(texels) = &texture.content else { return None };
-        Some((texture, texels))
-    }
-
-    /// Whether the program may write the very texels that `texels` shows, so that reads must see its stores.
-    fn writes(self, texels: &Texels) -> bool {
-        let place = |texels: &Texels| (texels.view.image.address, texels.view.levels, texels.view.layers);
-        let written = (0..self.bound().len()).filter(|&other| self.is_written(other));
-        written.filter_map(|other| self.texture(other)).any(|(_, other)| place(other) == place(texels))
-    }
-}
-
-/// Appends the kind of each descriptor, given that of a T# which is only read.
-fn find_kinds(run: ProgramRun, kinds: &mut Vec<DescriptorKind>, mut converted: impl FnMut(&Texture) -> DescriptorKind) {
-    let any_written = run.program.trace().slots().iter().any(|slot| slot.written);
-    let mut slot_start = 0;
-    for (place, bound) in run.bound().iter().enumerate() {
-        let mut kind = match bound {
-            Bound::Sampler(sampler) => sampler::kind(sampler),
-            Bound::Texture(index) => converted(run.arenas.images.texture(*index)),
-        };
-        if any_written
-            && kind.class() != KindClass::Null
-            && let Some((_, texels)) = run.texture(place).filter(|(_, texels)| run.writes(texels))
-        {
-            kind = kind::raw(texels).unwrap_or(kind);
-        }
-        kind.slot = run.slot(place);
-        if kinds.last().is_none_or(|last| last.slot != kind.slot) {
-            slot_start = place;
-        }
-        // Descriptors that name no texels are all alike.
-        let unbound = matches!(kind.class(), KindClass::Null | KindClass::Fmask | KindClass::Impossible);
-        let same = |&earlier: &usize| {
-            if unbound { kinds[earlier].class() == kind.class() } else { run.bound()[earlier] == *bound }
-        };
-        kind.same_as = (slot_start..place).find(same).unwrap_or(place) as u16;
-        kinds.push(kind);
-    }
-}
-
 /// As [`Images::specialisation`], on any thread.
 pub(crate) fn specialisation(device: &Device, memory: &Memory, run: ProgramRun) -> Vec<u32> {
     let mut kinds = Vec::new();
-    find_kinds(run, &mut kinds, |texture| kind::converted(device, memory, texture));
+    run.kinds(&mut kinds, |texture| kind::converted(device, memory, texture));
     DescriptorKind::words(&kinds).to_vec()
 }
 
@@ -124,7 +58,7 @@ impl Images {
         self.kinds.clear();
         if !run.bound().is_empty() {
             let mut kinds = std::mem::take(&mut self.kinds);
-            find_kinds(run, &mut kinds, |texture| self.known(cx, texture).converted);
+            run.kinds(&mut kinds, |texture| self.known(cx, texture).converted);
             self.kinds = kinds;
         }
         DescriptorKind::words(&self.kinds)
@@ -199,6 +133,7 @@ impl Images {
             _ => (Class::of(format), kind::depth_class(texels)),
         };
         let plane = self.find(cx, &texels.view, usual, also)?;
+        self.drop_writes_to_holes(cx, plane)?;
         self.refresh(cx, plane, &texels.view, &ClearValues::of_texture(texels.alpha_on_msb, writes))?;
         let cached = self.image(plane);
         let description =

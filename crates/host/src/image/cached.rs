@@ -1,15 +1,19 @@
 //! One host image, and its views.
 
+use std::ops::Range;
+
 use ash::vk;
 use cp::image::Run;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use surface::{Dimension, Surface};
 
 use super::format::Class;
 use super::plane::{Part, Plane};
 use crate::Result;
 use crate::context::Context;
 use crate::recording::{Access, Uses};
+use crate::vk::Device;
 use crate::vk::image::{Image, ImageView, Region, ViewDescription, ViewHandle};
 
 /// A host image that stands for one guest surface, or for a depth and a stencil surface.
@@ -38,35 +42,38 @@ fn attachment_usage(class: Class) -> vk::ImageUsageFlags {
     }
 }
 
-impl Cached {
-    /// An image for `planes`, which have one size. It serves every use, so it is never made again for a new one.
-    pub fn new(cx: &mut Context, planes: SmallVec<[Plane; 1]>) -> Result<Self> {
-        use vk::{ImageCreateFlags as Flags, ImageUsageFlags as Usage};
-        let (plane, surface) = (&planes[0], planes[0].image.surface);
-        let with_stencil = planes.iter().any(|plane| plane.class == Class::Stencil);
-        let format = plane.class.image_format(surface.element.bytes, with_stencil);
-        let size = surface.level_extent(plane.levels.start);
-        let (volume, colour, single) = (plane.is_volume(), plane.class == Class::Colour, surface.samples == 1);
+/// The host image for `levels` of `surface`. It serves every use, so it is never made again for a new one.
+pub(super) fn describe(device: &Device, surface: &Surface, levels: Range<u32>, class: Class, with_stencil: bool) -> vk::ImageCreateInfo<'static> {
+    use vk::{ImageCreateFlags as Flags, ImageUsageFlags as Usage};
+    let (format, size) = (class.image_format(surface.element.bytes, with_stencil), surface.level_extent(levels.start));
+    let (volume, colour, single) = (surface.dimension == Dimension::Volume, class == Class::Colour, surface.samples == 1);
+    let mut usage = Usage::TRANSFER_SRC | Usage::TRANSFER_DST | Usage::SAMPLED | attachment_usage(class);
+    if colour && (single || device.features().core.shader_storage_image_multisample == vk::TRUE) {
+        usage |= Usage::STORAGE;
+    }
+    let flags = [
+        (aspects(format) == vk::ImageAspectFlags::COLOR, Flags::MUTABLE_FORMAT),
+        (volume && colour, Flags::TYPE_2D_ARRAY_COMPATIBLE),
+        (!volume && single && size.width == size.height && size.depth >= 6, Flags::CUBE_COMPATIBLE),
+    ];
+    let (depth, layers) = if volume { (size.depth, 1) } else { (1, size.depth) };
+    vk::ImageCreateInfo::default()
+        .flags(flags.into_iter().filter(|flag| flag.0).fold(Flags::empty(), |all, flag| all | flag.1))
+        .image_type(if volume { vk::ImageType::TYPE_3D } else { vk::ImageType::TYPE_2D })
+        .format(format)
+        .extent(vk::Extent3D { width: size.width, height: size.height, depth })
+        .mip_levels(levels.len() as u32)
+        .array_layers(layers)
+        .samples(vk::SampleCountFlags::from_raw(surface.samples.into()))
+        .usage(usage)
+}
 
-        let mut usage = Usage::TRANSFER_SRC | Usage::TRANSFER_DST | Usage::SAMPLED | attachment_usage(plane.class);
-        if colour && (single || cx.device().features().core.shader_storage_image_multisample == vk::TRUE) {
-            usage |= Usage::STORAGE;
-        }
-        let flags = [
-            (aspects(format) == vk::ImageAspectFlags::COLOR, Flags::MUTABLE_FORMAT),
-            (volume && colour, Flags::TYPE_2D_ARRAY_COMPATIBLE),
-            (!volume && single && size.width == size.height && size.depth >= 6, Flags::CUBE_COMPATIBLE),
-        ];
-        let (depth, layers) = if volume { (size.depth, 1) } else { (1, size.depth) };
-        let info = vk::ImageCreateInfo::default()
-            .flags(flags.into_iter().filter(|flag| flag.0).fold(Flags::empty(), |all, flag| all | flag.1))
-            .image_type(if volume { vk::ImageType::TYPE_3D } else { vk::ImageType::TYPE_2D })
-            .format(format)
-            .extent(vk::Extent3D { width: size.width, height: size.height, depth })
-            .mip_levels(plane.levels.len() as u32)
-            .array_layers(layers)
-            .samples(vk::SampleCountFlags::from_raw(surface.samples.into()))
-            .usage(usage);
+impl Cached {
+    /// An image for `planes`, which have one size.
+    pub fn new(cx: &mut Context, planes: SmallVec<[Plane; 1]>) -> Result<Self> {
+        let (plane, with_stencil) = (&planes[0], planes.iter().any(|plane| plane.class == Class::Stencil));
+        let info = describe(cx.device(), &plane.image.surface, plane.levels.clone(), plane.class, with_stencil);
+        let format = info.format;
         cx.begin(&Uses::new())?;
         let image = Image::new(cx.device(), cx.commands(), &info, aspects(format))?;
         Ok(Self { planes, image, format, used: cx.operation, views: FxHashMap::default() })
@@ -114,7 +121,7 @@ impl Cached {
     }
 
     /// Some whole `rows` of elements in `part` of `plane`.
-    pub fn region(&self, plane: usize, part: &Part, rows: std::ops::Range<u32>) -> Region {
+    pub fn region(&self, plane: usize, part: &Part, rows: Range<u32>) -> Region {
         let plane = &self.planes[plane];
         let surface = &plane.image.surface;
         let size = surface.level_extent(part.level);

@@ -71,6 +71,18 @@ impl Images {
         Ok(())
     }
 
+    /// Has a plane forget what was written to its holes, before a shader can read it.
+    pub(super) fn drop_writes_to_holes(&mut self, cx: &mut Context, id: PlaneId) -> Result<()> {
+        while let Some(index) = self.holed.iter().position(|holed| holed.0 == id) {
+            let part = self.holed[index].1.clone();
+            self.store_dirty(cx, id, std::slice::from_ref(&part))?;
+            self.plane(id).update(&part, |state| *state = State::default());
+            self.holed.swap_remove(index);
+            self.epoch += 1;
+        }
+        Ok(())
+    }
+
     /// Makes the clean parts in `span` stale.
     pub(super) fn outdate_texels(&mut self, span: Span, except: Option<PlaneId>) {
         for id in self.planes_near(span, except) {
@@ -146,6 +158,11 @@ impl Images {
                 self.watched.insert(span);
             }
             self.plane(id).update(&part, |state| state.standing = Standing::Dirty);
+            let holed = (id, part);
+            if self.plane(id).spans(&holed.1).iter().any(|&span| cx.memory().require_mapped(span).is_err()) && !self.holed.contains(&holed) {
+                self.holed.push(holed);
+                self.epoch += 1;
+            }
         }
         Ok(())
     }

@@ -73,7 +73,8 @@ impl Images {
             self.evict(cx, number)?;
         }
         let cached = Cached::new(cx, planes)?;
-        self.bytes += cached.image.bytes();
+        self.statistics.bytes += cached.image.bytes();
+        self.statistics.images_made += 1;
         let number = self.next_number;
         self.next_number = number.wrapping_add(1);
         for (index, plane) in cached.planes.iter().enumerate() {
@@ -94,13 +95,13 @@ impl Images {
 
     /// Evicts the images that were used longest ago, with some room to spare so that sorting is rare.
     fn keep_to_budget(&mut self, cx: &mut Context) -> Result<()> {
-        if self.bytes <= self.budget {
+        if self.statistics.bytes <= self.budget {
             return Ok(());
         }
         let mut ages: Vec<_> = self.cached.iter().map(|(&number, cached)| (cached.used, number)).collect();
         ages.sort_unstable();
         for (used, number) in ages {
-            if used == cx.operation || self.bytes <= self.budget - self.budget / 8 {
+            if used == cx.operation || self.statistics.bytes <= self.budget - self.budget / 8 {
                 break;
             }
             self.evict(cx, number)?;
@@ -129,10 +130,11 @@ impl Images {
                 self.by_address.remove(&plane.image.address);
             }
         }
-        self.bytes -= cached.image.bytes();
+        self.statistics.bytes -= cached.image.bytes();
         self.epoch += 1;
         self.sets.forget();
         self.attached.retain(|(id, _)| id.image != number);
+        self.holed.retain(|(id, _)| id.image != number);
         self.stored_to.retain(|(id, _)| id.image != number);
     }
 }

@@ -21,7 +21,8 @@ mod sampler;
 mod set;
 mod transfer;
 
-pub(crate) use bind::{ProgramRun, specialisation};
+pub(crate) use bind::specialisation;
+pub(crate) use cp::image::ProgramRun;
 use cp::image::View;
 use cp::memory::{GuestAddress, SpanSet};
 use rustc_hash::FxHashMap;
@@ -37,6 +38,27 @@ use self::plane::Plane;
 struct PlaneId {
     image: u32,
     plane: usize,
+}
+
+/// What the image cache has done since its backend was made.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ImageStatistics {
+    /// The device memory that images take now, in bytes.
+    pub bytes: u64,
+    /// Host images that were made.
+    pub images_made: u64,
+    /// Times that part of an image was detiled from guest bytes.
+    pub loads: u64,
+    /// Times that part of an image was tiled back.
+    pub stores: u64,
+}
+
+impl crate::HostBackend {
+    /// What the image cache has done so far.
+    pub fn image_statistics(&self) -> ImageStatistics {
+        self.with_recorder(|recorder| Ok(recorder.images.statistics)).unwrap_or_default()
+    }
 }
 
 /// All the images of one device.
@@ -60,7 +82,9 @@ pub(crate) struct Images {
     /// What draws write, and the epoch in which all of that was known to be dirty.
     attached: Vec<(PlaneId, View)>,
     attached_epoch: Option<u64>,
-    bytes: u64,
+    /// Dirty parts that have holes, and so hold texels that guest memory has dropped.
+    holed: Vec<(PlaneId, plane::Part)>,
+    statistics: ImageStatistics,
     budget: u64,
     textures: FxHashMap<[u32; 8], bind::Known>,
     kinds: Vec<DescriptorKind>,
@@ -79,20 +103,6 @@ impl Images {
     #[inline]
     pub(crate) fn epoch(&self) -> u64 {
         self.epoch
-    }
-
-    pub(crate) fn forget(&mut self, _span: cp::memory::Span) {}
-
-    pub(crate) fn bind(
-        &mut self,
-        cx: &mut crate::context::Context,
-        program: &shader_translate::Program,
-        arguments: &cp::Arguments,
-        arenas: &cp::Arenas,
-        _: &mut crate::recording::Uses,
-        _: &mut ImageBindings,
-    ) -> crate::Result<&[u32]> {
-        Ok(self.specialisation(cx, ProgramRun { program, arenas, arguments }))
     }
 
     fn image(&mut self, id: PlaneId) -> &mut Cached {

@@ -67,7 +67,7 @@ pub(super) struct Plane {
 
 /// The levels of a host image that shows `level`. A guest may have more levels of a single texel
 /// than a host allows, so each of the extra ones is an image of its own.
-fn host_levels(image: &Image, level: u32) -> Range<u32> {
+pub(super) fn host_levels(image: &Image, level: u32) -> Range<u32> {
     let extent = image.surface.extent;
     let depth = if image.surface.dimension == Dimension::Volume { extent.depth } else { 1 };
     let most = extent.width.max(extent.height).max(depth).ilog2() + 1;

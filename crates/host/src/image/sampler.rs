@@ -5,8 +5,7 @@ use std::sync::Arc;
 use ash::vk;
 use cp::image::{Border, Filter, Reduction, Sampler, Wrap};
 use rustc_hash::FxHashMap;
-use shader_translate::ir::image::{Class, DescriptorKind, Texel};
-use shader_translate::isa::Dim;
+use shader_translate::ir::image::Texel;
 
 use crate::Result;
 use crate::vk::image::SetEntry;
@@ -25,28 +24,6 @@ pub(super) struct SamplerKey {
 /// The samplers in use.
 #[derive(Default)]
 pub(super) struct Samplers(FxHashMap<SamplerKey, wrappers::image::Sampler>);
-
-/// Point filters never reach half into the border.
-fn wraps(sampler: &Sampler) -> [Wrap; 3] {
-    let point = sampler.magnify == Filter::Point && sampler.minify == Filter::Point;
-    sampler.wrap.map(|wrap| match wrap {
-        Wrap::HalfBorder if point => Wrap::Edge,
-        Wrap::MirrorOnceHalfBorder if point => Wrap::MirrorOnceEdge,
-        wrap => wrap,
-    })
-}
-
-/// What of `sampler` a host cannot do, and so leaves to the shader.
-pub(super) fn kind(sampler: &Sampler) -> DescriptorKind {
-    let mut kind = DescriptorKind::new(Class::Sampler, Dim::D1);
-    kind.unnormalised = sampler.unnormalised.into();
-    for (axis, wrap) in wraps(sampler).into_iter().enumerate() {
-        let mirror = matches!(wrap, Wrap::MirrorOnceHalfBorder | Wrap::MirrorOnceBorder);
-        let stop = matches!(wrap, Wrap::HalfBorder | Wrap::MirrorOnceHalfBorder);
-        kind.fold |= (u8::from(mirror) | u8::from(stop) << 4) << axis;
-    }
-    kind
-}
 
 impl Samplers {
     /// Drops them all if there are too many, and says whether it did.
@@ -85,7 +62,7 @@ fn create(device: &Arc<Device>, SamplerKey { sampler, texel }: SamplerKey) -> Re
     let integer = matches!(texel, Texel::Uint | Texel::Sint);
     let linear = |filter| filter == Filter::Linear && !integer;
     let filter = |filter| if linear(filter) { vk::Filter::LINEAR } else { vk::Filter::NEAREST };
-    let [u, v, w] = wraps(&sampler).map(address_mode);
+    let [u, v, w] = sampler.plain_wrap().map(address_mode);
     // Without a mip filter the level of detail still chooses between the other two filters.
     let most_lod = if sampler.mip.is_some() { f32::MAX } else { 0.25 };
     let [low, high] = sampler.lod_range.map(|lod| (f32::from(lod) / 256.0).min(most_lod));

@@ -89,10 +89,10 @@ impl Images {
     pub(super) fn pieces(&mut self, cx: &Context, id: PlaneId, part: &Part) -> impl Iterator<Item = Piece> + use<> {
         let whole = self.piece(id, part.clone());
         let row_bytes = u64::from(whole.row_elements() * whole.samples) * u64::from(whole.elements.packed_bytes);
-        let stride = self.plane(id).layout.levels()[part.level as usize].slab_stride;
+        let placed = self.plane(id).layout.levels()[part.level as usize];
         let tiled_room = u64::from(cx.device().limits().max_storage_buffer_range) / 2;
-        let slices = (PIECE_BYTES / (row_bytes * u64::from(whole.rows.end))).min(tiled_room / stride);
-        let bands = runs(whole.rows.clone(), PIECE_BYTES / row_bytes);
+        let slices = (PIECE_BYTES / (row_bytes * u64::from(whole.rows.end))).min(tiled_room / placed.slab_stride);
+        let bands = runs(whole.rows.clone(), PIECE_BYTES / row_bytes.max(placed.slab_size / u64::from(placed.padded.height)));
         let Piece { part: Part { level, .. }, width, samples, elements, .. } = whole;
         runs(part.slices.clone(), if samples > 1 { 1 } else { slices }).flat_map(move |slices| {
             bands.clone().map(move |rows| Piece {
@@ -122,6 +122,7 @@ impl Images {
             cx.commands().zero_image(&cached.image, range);
             return Ok(());
         }
+        self.statistics.loads += 1;
         for piece in self.pieces(cx, id, part) {
             let packed = cx.scratch(piece.packed_bytes())?;
             self.reorder(cx, id, &piece, packed, Access::Read)?;
@@ -132,6 +133,7 @@ impl Images {
 
     /// Copies `part` from the image into the buffers. Padding stays as it is.
     pub(super) fn store(&mut self, cx: &mut Context, id: PlaneId, part: &Part) -> Result<()> {
+        self.statistics.stores += 1;
         for piece in self.pieces(cx, id, part) {
             let packed = self.take(cx, id, &piece)?;
             self.reorder(cx, id, &piece, packed, Access::Write)?;
@@ -145,13 +147,15 @@ impl Images {
             if access.writes() { ("tile", Access::Read) } else { ("detile", Access::Overwrite) };
         let kernel = self.kernel(cx, Source::Tiling(piece.elements), entry)?;
         let plane = self.plane(id);
-        let span = plane.spans(&piece.part).into_iter().fold(Span::EMPTY, Span::hull);
+        let addressing = plane.layout.addressing(piece.part.level);
+        let rows = plane.image.span(addressing.bytes_of(piece.rows.clone(), piece.part.slices.clone()));
+        let span = plane.spans(&piece.part).into_iter().fold(Span::EMPTY, Span::hull).intersection(rows).unwrap_or_default();
         let limit = u64::from(cx.device().limits().max_storage_buffer_range);
-        if span.len() > limit || span.start < plane.image.address {
-            return Err(Cause::limit("the size of one slice of an image", limit));
+        if span.len() > limit || span.is_empty() || span.start < plane.image.address {
+            return Err(Cause::limit("the size of one slice of an image with split tiles", limit));
         }
         cx.begin(Uses::new().guest(span, access).buffer(packed, packed_access))?;
-        let level = cx.stage(bytemuck::bytes_of(&plane.layout.addressing(piece.part.level)))?;
+        let level = cx.stage(bytemuck::bytes_of(&addressing))?;
         let (tiled, lead) = cx.slice(span).bindable();
         let rebase = lead.wrapping_sub((span.start - plane.image.address) as u32);
         let [width, height, first_row] = piece.job();

@@ -25,7 +25,7 @@ impl Device {
     }
 
     /// Whether an image like `info` can be made.
-    fn supports(&self, info: &vk::ImageCreateInfo<'_>) -> bool {
+    pub(crate) fn supports(&self, info: &vk::ImageCreateInfo<'_>) -> bool {
         // SAFETY: the adapter is the instance's.
         let limits = unsafe {
             self.raw_instance().get_physical_device_image_format_properties(

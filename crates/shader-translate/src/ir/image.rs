@@ -34,6 +34,9 @@ pub enum ImageOp {
     Atomic(HostImage, Atomic),
     /// (mask, level): the width, height, depth or layers, and the number of levels.
     Size(HostImage),
+    /// (mask, three coordinates, the sample): the two halves of a texel's guest address, and 1 if there is
+    /// such a texel. Only the interpreter has it.
+    Locate(HostImage),
 }
 
 impl ImageOp {
@@ -52,7 +55,7 @@ impl ImageOp {
         let (image, sampler) = match self {
             Self::Guest(_) | Self::Bundle => (None, None),
             Self::Sample(image, sampler, _) | Self::QueryLod(image, sampler) => (Some(image), Some(sampler)),
-            Self::Load(image) | Self::Store(image) | Self::Atomic(image, _) | Self::Size(image) => (Some(image), None),
+            Self::Load(image) | Self::Store(image) | Self::Atomic(image, _) | Self::Size(image) | Self::Locate(image) => (Some(image), None),
         };
         image.map(Resource::Image).into_iter().chain(sampler.map(Resource::Sampler))
     }

@@ -16,8 +16,8 @@ type Ids = SmallVec<[Id; 8]>;
 pub(super) fn emit(e: &mut Emitter, op: ImageOp, args: &[Value]) -> Result<Option<Id>> {
     let (mask, args) = (args[0], &args[1..]);
     Ok(Some(match op {
-        ImageOp::Guest(_) | ImageOp::Bundle => {
-            return Err(Error::unsupported("an image access that is not specialised"));
+        ImageOp::Guest(_) | ImageOp::Bundle | ImageOp::Locate(_) => {
+            return Err(Error::unsupported("an image access that is not specialised for a host"));
         }
         ImageOp::Sample(image, sampler, variant) => sample(e, image, sampler, variant, args),
         ImageOp::QueryLod(image, sampler) => {

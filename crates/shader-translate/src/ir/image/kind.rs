@@ -60,6 +60,11 @@ pub struct DescriptorKind {
     pub unnormalised: u8,
     /// A sampler takes the absolute value of axes with bits 0-2 set, and stops at the edge those with bits 4-6.
     pub fold: u8,
+    /// Raw bits are reached by their guest address, and not through a host image.
+    pub in_memory: u8,
+    /// It has a format of depth, which a sample can compare with.
+    pub comparable: u8,
+    padding: [u8; 2],
 }
 
 impl DescriptorKind {
@@ -78,6 +83,11 @@ impl DescriptorKind {
     /// A descriptor of `class` whose TYPE is `shape`, with the other fields at their defaults.
     pub fn new(class: Class, shape: Dim) -> Self {
         Self { class: class as u8, shape: shape as u8, select: Self::IN_ORDER, ..Self::zeroed() }
+    }
+
+    /// A descriptor of a `class` that has no TYPE.
+    pub fn without_texels(class: Class) -> Self {
+        Self::new(class, Dim::D1)
     }
 
     /// What it names.

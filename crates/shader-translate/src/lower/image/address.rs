@@ -153,6 +153,9 @@ impl Address {
         for (value, _) in trailing.into_iter().filter(|&(_, present)| present) {
             *value = reader.take(b, access.a16);
         }
+        if !has_sample(shape) {
+            address.sample = zero;
+        }
         address
     }
 }

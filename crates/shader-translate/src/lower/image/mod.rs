@@ -6,6 +6,7 @@
 mod address;
 mod cube;
 mod expand;
+mod gather;
 mod sample;
 mod texel;
 

@@ -1,4 +1,4 @@
-//! Samples, gathers and queries of the level of detail.
+//! Samples and queries of the level of detail.
 
 use smallvec::SmallVec;
 
@@ -8,41 +8,42 @@ use super::expand::{Placed, Quad, Site, fault};
 use crate::abi::FaultKind;
 use crate::ir::image::{Derivatives, DescriptorKind, HostImage, HostSampler, ImageOp, Lod, Sample, Texel, ViewKind};
 use crate::ir::{Alu, Float, FloatOp, Lanes, Type, Value};
-use crate::isa::{self, Dim, LodMode, Sampling};
+use crate::isa::{Dim, LodMode, Sampling};
 
-type Values = SmallVec<[Value; 12]>;
+pub(super) type Values = SmallVec<[Value; 12]>;
 
 /// The constant offsets that every Vulkan device takes.
 const HOST_OFFSETS: std::ops::Range<i32> = -8..8;
 
 /// A guest's sample in the host's terms.
-struct Lookup {
-    sampling: Sampling,
-    image: HostImage,
+#[derive(Clone)]
+pub(super) struct Lookup {
+    pub sampling: Sampling,
+    pub image: HostImage,
     sampler: HostSampler,
     /// Normalised, with the layer last.
-    coordinates: Values,
+    pub coordinates: Values,
     /// Across, then down.
     gradients: [[Value; 3]; 2],
 }
 
 impl Site<'_> {
-    fn f(&mut self, op: FloatOp, operands: &[Value]) -> Value {
+    pub fn f(&mut self, op: FloatOp, operands: &[Value]) -> Value {
         self.b.float(op, Float::F32, operands)
     }
 
-    fn float_of(&mut self, integer: Value) -> Value {
+    pub fn float_of(&mut self, integer: Value) -> Value {
         self.b.alu(Alu::FromInt { signed: true, to: Float::F32 }, &[integer])
     }
 
     /// The size of `level` on each axis, as floats.
-    fn extent(&mut self, image: HostImage, level: Value) -> [Value; 3] {
+    pub fn extent(&mut self, image: HostImage, level: Value) -> [Value; 3] {
         let size = self.emit_quad(ImageOp::Size(image), &[level]);
         [0, 1, 2].map(|axis| self.float_of(size[axis]))
     }
 
     /// Moves the coordinates by `texels` of `level`.
-    fn shift(&mut self, lookup: &mut Lookup, texels: &[Value], level: Value) {
+    pub fn shift(&mut self, lookup: &mut Lookup, texels: &[Value], level: Value) {
         let extent = self.extent(lookup.image, level);
         for ((coordinate, &texels), size) in lookup.coordinates.iter_mut().zip(texels).zip(extent) {
             let step = self.f(FloatOp::Div, &[texels, size]);
@@ -55,12 +56,10 @@ impl Site<'_> {
         address::axes(self.kind.shape()).min(address::axes(self.address.dim))
     }
 
-    fn lookup(&mut self, (descriptor, kind): Placed) -> Option<Lookup> {
+    pub fn lookup(&mut self, (descriptor, kind): Placed) -> Option<Lookup> {
         let sampling = address::sampling(self.access.op)?;
         let mut image = self.view();
-        if image.kind == ViewKind::Samples
-            || (sampling.compare && (image.kind, image.texel) != (ViewKind::Layers, Texel::Float))
-        {
+        if image.kind == ViewKind::Samples || (sampling.compare && (self.kind.comparable == 0 || image.texel != Texel::Float)) {
             return None;
         }
         image.texel = if sampling.compare { Texel::Depth } else { image.texel };
@@ -106,7 +105,7 @@ impl Site<'_> {
     }
 
     /// The texel offset of each of the view's axes, if there are any. A cube takes none.
-    fn offsets(&mut self, lookup: &Lookup) -> Option<Values> {
+    pub fn offsets(&mut self, lookup: &Lookup) -> Option<Values> {
         (lookup.sampling.offset && lookup.image.kind != ViewKind::Cubes).then(|| {
             let offset = |axis| match axis < self.axes() {
                 true => self.b.signed_field(self.address.offset, 8 * axis as u32, 6),
@@ -182,7 +181,7 @@ impl Site<'_> {
     }
 
     /// The level nearest to the level of detail.
-    fn nearest_level(&mut self, lookup: &mut Lookup) -> Value {
+    pub fn nearest_level(&mut self, lookup: &mut Lookup) -> Value {
         let lod = self.explicit_lod(lookup);
         let lod = self.within_levels(lookup, lod);
         let rounded = self.f(FloatOp::RoundEven, &[lod]);
@@ -190,7 +189,7 @@ impl Site<'_> {
     }
 
     /// Runs the host's sample, with `lod_operands` for `lod`.
-    fn host_sample(&mut self, lookup: Lookup, lod: Lod, lod_operands: &[Value], offsets: Option<Values>) -> Quad {
+    pub fn host_sample(&mut self, lookup: Lookup, lod: Lod, lod_operands: &[Value], offsets: Option<Values>) -> Quad {
         let compare = lookup.sampling.compare;
         let op = ImageOp::Sample(lookup.image, lookup.sampler, Sample { compare, lod, offset: offsets.is_some() });
         let mut operands = lookup.coordinates;
@@ -233,40 +232,6 @@ impl Site<'_> {
         }
         let texel = self.host_sample(lookup, lod, &operands, offsets);
         self.select(texel)
-    }
-
-    pub fn gather(&mut self, sampler: Placed) -> Quad {
-        let lookup = self.lookup(sampler).filter(|lookup| lookup.image.kind != ViewKind::Volume);
-        let Some(mut lookup) = lookup else { return fault(self.b, FaultKind::Image, self.mask) };
-        if self.access.op == isa::ImageOp::GatherHorizontal {
-            return fault(self.b, FaultKind::Unsupported, self.mask);
-        }
-        let code = self.kind.select[self.enabled().next().unwrap_or(0)];
-        if code < 4 {
-            return [self.constant(code); 4];
-        }
-        if lookup.sampling.lod != LodMode::Zero {
-            // Hosts gather from the first level only.
-            let level = self.nearest_level(&mut lookup);
-            let below = self.b.nonzero(level);
-            let lanes = self.b.and(self.mask, below);
-            self.b.fault(FaultKind::Unsupported, lanes);
-        }
-        // GCN gathers integers without stepping back half a texel, and its compilers allow for that.
-        if self.access.dim.is_none() && self.is_integer() {
-            let (half, zero) = (self.b.f32(0.5), self.b.u32(0));
-            if lookup.image.kind == ViewKind::Cubes {
-                let size = self.extent(lookup.image, zero)[0];
-                let step = self.f(FloatOp::Div, &[half, size]);
-                let [s, t] = [0, 1].map(|axis| self.f(FloatOp::Add, &[self.address.position[axis], step]));
-                let face = Face::new(self.b, self.address.position[2]);
-                lookup.coordinates[..3].copy_from_slice(&face.direction(self.b, s, t));
-            } else {
-                self.shift(&mut lookup, &[half, half], zero);
-            }
-        }
-        let offsets = self.offsets(&lookup);
-        self.host_sample(lookup, Lod::Gather(code % 4), &[], offsets)
     }
 
     pub fn query_lod(&mut self, sampler: Placed) -> Quad {

@@ -7,7 +7,7 @@ use super::address::{self, has_layer};
 use super::expand::{Quad, Site, fault};
 use crate::abi::FaultKind;
 use crate::ir::image::{Class, HostImage, ImageOp, Texel, ViewKind};
-use crate::ir::{Atomic, Float, Type, Value};
+use crate::ir::{Float, Memory, Op, Space, Type, Value, Width};
 use crate::isa::{self, Dim, Packing};
 use crate::lower::memory::atomic;
 use crate::lower::memory::format::{self, Layout, number};
@@ -55,6 +55,36 @@ impl Site<'_> {
         result
     }
 
+    /// Where a texel is in guest memory, and the lanes that have one; if the image is reached that way.
+    fn locate(&mut self, view: HostImage, place: Quad) -> Option<(Memory, Value, Value)> {
+        (self.kind.in_memory != 0).then(|| {
+            let found = self.emit(ImageOp::Locate(view), Type::Words(3), &place);
+            let [low, high, inside] = [0, 1, 2].map(|index| self.b.extract(found, index));
+            let inside = self.b.nonzero(inside);
+            let width = match self.kind.raw_bytes() {
+                1 => Width::Byte,
+                2 => Width::Short,
+                bytes => Width::Dwords(bytes / 4),
+            };
+            (Memory::new(Space::Global, width), self.b.pack(low, high), self.b.and(self.mask, inside))
+        })
+    }
+
+    fn load_raw(&mut self, view: HostImage, place: Quad) -> Quad {
+        let Some((memory, address, mask)) = self.locate(view, place) else {
+            return self.emit_quad(ImageOp::Load(view), &place);
+        };
+        let (dwords, last) = (self.b.load(memory, address, mask), (self.kind.raw_bytes() - 1) / 4);
+        [0, 1, 2, 3].map(|index| self.b.extract(dwords, last.min(index)))
+    }
+
+    fn store_raw(&mut self, view: HostImage, place: Quad, dwords: Quad) {
+        match self.locate(view, place) {
+            Some((memory, address, mask)) => self.b.store(memory, address, mask, &dwords[..self.kind.raw_bytes().div_ceil(4).into()]),
+            None => _ = self.emit(ImageOp::Store(view), Type::Void, [place, dwords].as_flattened()),
+        }
+    }
+
     pub fn load(&mut self, packing: Packing, sample: Value) -> Quad {
         let ([x, y, z], bytes) = (self.position(), u32::from(self.kind.raw_bytes()));
         if bytes == 0 {
@@ -67,7 +97,7 @@ impl Site<'_> {
             let texel = self.scale(texel);
             return self.select(texel);
         }
-        let mut dwords = self.on_raw_levels(|site, view| site.emit_quad(ImageOp::Load(view), &[x, y, z, sample]));
+        let mut dwords = self.on_raw_levels(|site, view| site.load_raw(view, [x, y, z, sample]));
         match packing {
             Packing::Converted => {
                 let layout = self.layout();
@@ -121,9 +151,9 @@ impl Site<'_> {
             let layout = self.layout();
             dwords = format::encode(self.b, &layout, texel);
         }
-        let ([x, y, z], [a, b, c, d], sample) = (self.position(), dwords, self.address.sample);
+        let ([x, y, z], sample) = (self.position(), self.address.sample);
         self.on_raw_levels(|site, view| {
-            site.emit(ImageOp::Store(view), Type::Void, &[x, y, z, sample, a, b, c, d]);
+            site.store_raw(view, [x, y, z, sample], dwords);
             dwords
         })
     }
@@ -133,11 +163,12 @@ impl Site<'_> {
             return fault(self.b, FaultKind::Image, self.mask);
         }
         let ([x, y, z], view, sample) = (self.position(), self.raw_view(0), self.address.sample);
-        let old =
-            atomic::perform(self.b, op, self.mask, [data[0], data[data.len() - 1]], |b, op: Atomic, mask, operands| {
-                let operands = [&[mask, x, y, z, sample], operands].concat();
-                b.emit(crate::ir::Op::Image(ImageOp::Atomic(view, op)), Type::B32, &operands)
-            });
+        let located = self.locate(view, [x, y, z, sample]);
+        let mask = located.map_or(self.mask, |(.., mask)| mask);
+        let old = atomic::perform(self.b, op, mask, [data[0], data[data.len() - 1]], |b, op, mask, operands| match located {
+            Some((memory, address, _)) => b.atomic(memory.space, op, address, mask, operands),
+            None => b.emit(Op::Image(ImageOp::Atomic(view, op)), Type::B32, &[&[mask, x, y, z, sample], operands].concat()),
+        });
         [old; 4]
     }
 
