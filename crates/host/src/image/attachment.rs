@@ -3,17 +3,19 @@
 use ash::vk;
 use cp::Cause;
 use cp::draw::Rectangle;
-use cp::image::{ColorTarget, DepthTarget, View};
+use cp::image::{ColorTarget, DepthTarget, Run, View};
 use smallvec::SmallVec;
 use surface::Surface;
 
 use super::clear::ClearValues;
 use super::format::{Class, attachment_format};
 use super::kernels::formats;
+use super::plane::Part;
 use super::{Images, PlaneId};
 use crate::Result;
 use crate::context::Context;
 use crate::recording::{Access, Uses};
+use crate::vk::Slice;
 use crate::vk::graphics::Attachments;
 use crate::vk::image::ViewHandle;
 
@@ -90,6 +92,15 @@ impl Images {
         }
         let (cached, view) = (self.image(PlaneId { image, plane: 0 }), target.view());
         Ok((cached.format, cached.attachment(cached.format, view.levels.first, view.layers)?))
+    }
+
+    /// A copy of the first layer of a target's depth, with the texels in each row and the bytes in each texel.
+    pub(crate) fn depth_texels(&mut self, cx: &mut Context, target: &DepthTarget) -> Result<(Slice, u32, u32)> {
+        self.depth(cx, target, [false; 2], &mut Uses::new())?;
+        let view = target.view();
+        let id = self.find(cx, view, Class::depth(view.format).unwrap_or(Class::Depth32), None)?;
+        let piece = self.piece(id, Part { level: view.levels.first, slices: Run::one(view.layers.first).range() });
+        Ok((self.take(cx, id, &piece)?, piece.row_elements(), piece.elements.packed_bytes.into()))
     }
 
     /// Does what a draw that eliminates fast clears or decompresses does: every clear reaches the texels.
