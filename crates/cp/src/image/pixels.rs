@@ -45,7 +45,9 @@ impl View {
         for element in elements.chunks_exact(self.format.element().bytes.into()) {
             let unsupported = || Cause::unsupported(format!("showing {:?} as a picture", self.format));
             let mut pixel = [0, 0, 0, u8::MAX];
-            for (component, &output) in self.format.decode(element).ok_or_else(unsupported)?.iter().zip(swap.outputs(self.format.data)) {
+            for (component, &output) in
+                self.format.decode(element).ok_or_else(unsupported)?.iter().zip(swap.outputs(self.format.data))
+            {
                 pixel[usize::from(output)] = (component * scale).round() as u8;
             }
             pixels.extend(pixel);

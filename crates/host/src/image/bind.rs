@@ -1,8 +1,8 @@
 //! From an operation's descriptors to the variant of its program, and then to its host descriptors.
 
+use cp::Cause;
 use cp::image::{Border, Bound, ProgramRun, Sampler, Texels, Texture, host_channels};
 use cp::memory::Memory;
-use cp::Cause;
 use shader_translate::ir::image::{DescriptorKind, HostImage, Resource, Texel, ViewKind, binding};
 use smallvec::SmallVec;
 

@@ -43,10 +43,17 @@ fn attachment_usage(class: Class) -> vk::ImageUsageFlags {
 }
 
 /// The host image for `levels` of `surface`. It serves every use, so it is never made again for a new one.
-pub(super) fn describe(device: &Device, surface: &Surface, levels: Range<u32>, class: Class, with_stencil: bool) -> vk::ImageCreateInfo<'static> {
+pub(super) fn describe(
+    device: &Device,
+    surface: &Surface,
+    levels: Range<u32>,
+    class: Class,
+    with_stencil: bool,
+) -> vk::ImageCreateInfo<'static> {
     use vk::{ImageCreateFlags as Flags, ImageUsageFlags as Usage};
     let (format, size) = (class.image_format(surface.element.bytes, with_stencil), surface.level_extent(levels.start));
-    let (volume, colour, single) = (surface.dimension == Dimension::Volume, class == Class::Colour, surface.samples == 1);
+    let (volume, colour, single) =
+        (surface.dimension == Dimension::Volume, class == Class::Colour, surface.samples == 1);
     let mut usage = Usage::TRANSFER_SRC | Usage::TRANSFER_DST | Usage::SAMPLED | attachment_usage(class);
     if colour && (single || device.features().core.shader_storage_image_multisample == vk::TRUE) {
         usage |= Usage::STORAGE;

@@ -165,6 +165,7 @@ impl Images {
         if cx.memory().require_mapped(marks).is_err() {
             return Ok(());
         }
+        tracing::debug!(image = %plane.image.address, ?layer, kind, "heed metadata");
         let (surface, aspect) = (plane.image.surface, plane.class.aspect());
         // gfx10.3 has a DCC code that leaves the colour in each block's first texel.
         let first_texel = match surface.tiling {

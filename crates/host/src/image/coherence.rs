@@ -159,7 +159,9 @@ impl Images {
             }
             self.plane(id).update(&part, |state| state.standing = Standing::Dirty);
             let holed = (id, part);
-            if self.plane(id).spans(&holed.1).iter().any(|&span| cx.memory().require_mapped(span).is_err()) && !self.holed.contains(&holed) {
+            if self.plane(id).spans(&holed.1).iter().any(|&span| cx.memory().require_mapped(span).is_err())
+                && !self.holed.contains(&holed)
+            {
                 self.holed.push(holed);
                 self.epoch += 1;
             }

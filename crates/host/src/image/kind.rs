@@ -6,8 +6,8 @@ use cp::memory::Memory;
 use shader_translate::ir::image::{Class as KindClass, DescriptorKind, HostImage, Texel, ViewKind};
 
 use super::cached::{Cached, describe};
-use super::plane::host_levels;
 use super::format::{Class, bits_format, host_format};
+use super::plane::host_levels;
 use crate::vk::Device;
 use crate::vk::image::ViewDescription;
 
@@ -19,7 +19,8 @@ pub(super) fn depth_class(texels: &Texels) -> Option<Class> {
 fn is_possible(device: &Device, texels: &Texels) -> bool {
     let (view, sampled) = (&texels.view, vk::FormatFeatureFlags::SAMPLED_IMAGE);
     let levels = host_levels(&view.image, view.levels.first);
-    (texels.may_be_depth() || host_format(view.format).is_some_and(|format| device.format_features(format).contains(sampled)))
+    (texels.may_be_depth()
+        || host_format(view.format).is_some_and(|format| device.format_features(format).contains(sampled)))
         && texels.layout.size() <= device.properties().v11.max_memory_allocation_size / 2
         && device.supports(&describe(device, &view.image.surface, levels, Class::of(view.format), false))
 }

@@ -26,10 +26,16 @@ fn texture_format(format: Format) -> Option<TextureFormat> {
 }
 
 /// Has wgpu take `texture` to `state`, after `first`. wgpu then keeps it until that submission is done.
-fn transition(host: &HostDevice, texture: &wgpu::Texture, state: TextureUses, first: impl FnOnce(&mut wgpu::CommandEncoder)) {
+fn transition(
+    host: &HostDevice,
+    texture: &wgpu::Texture,
+    state: TextureUses,
+    first: impl FnOnce(&mut wgpu::CommandEncoder),
+) {
     let mut encoder = host.device().create_command_encoder(&Default::default());
     first(&mut encoder);
-    encoder.transition_resources([].into_iter(), [wgpu::TextureTransition { texture, selector: None, state }].into_iter());
+    encoder
+        .transition_resources([].into_iter(), [wgpu::TextureTransition { texture, selector: None, state }].into_iter());
     host.with_queue(|| host.queue().submit([encoder.finish()]));
 }
 
@@ -42,14 +48,21 @@ fn blank_texture(host: &HostDevice, size: wgpu::Extent3d, format: TextureFormat)
         sample_count: 1,
         dimension: wgpu::TextureDimension::D2,
         format,
-        usage: TextureUsages::TEXTURE_BINDING | TextureUsages::COPY_SRC | TextureUsages::COPY_DST | TextureUsages::RENDER_ATTACHMENT,
+        usage: TextureUsages::TEXTURE_BINDING
+            | TextureUsages::COPY_SRC
+            | TextureUsages::COPY_DST
+            | TextureUsages::RENDER_ATTACHMENT,
         view_formats: &[],
         texture_binding_view_dimension: None,
     });
     transition(host, &texture, TextureUses::COPY_DST, |encoder| {
         let view = &texture.create_view(&Default::default());
-        let cleared = wgpu::RenderPassColorAttachment { view, depth_slice: None, resolve_target: None, ops: Default::default() };
-        encoder.begin_render_pass(&wgpu::RenderPassDescriptor { color_attachments: &[Some(cleared)], ..Default::default() });
+        let cleared =
+            wgpu::RenderPassColorAttachment { view, depth_slice: None, resolve_target: None, ops: Default::default() };
+        encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
+            color_attachments: &[Some(cleared)],
+            ..Default::default()
+        });
     });
     texture
 }
@@ -64,7 +77,8 @@ impl HostBackend {
     /// it is in the layout SHADER_READ_ONLY_OPTIMAL.
     pub fn present(&self, view: &View, swap: ComponentSwap) -> Result<wgpu::Texture, Cause> {
         let (surface, size) = (&view.image.surface, view.extent());
-        let plain = surface.samples == 1 && surface.dimension == Dimension::Layers && surface.element == view.format.element();
+        let plain =
+            surface.samples == 1 && surface.dimension == Dimension::Layers && surface.element == view.format.element();
         let within = view.levels.first < surface.levels.into() && view.layers.first < surface.extent.depth;
         let ordered = matches!(swap, ComponentSwap::Standard | ComponentSwap::Alternate);
         let format = texture_format(view.format).filter(|_| plain && within && ordered);
@@ -98,7 +112,11 @@ impl Images {
                 let fours = piece.row_elements() / 4 * piece.rows.len() as u32;
                 let job = [fours, view.format.data.component_bits()[0].into()];
                 cx.begin(Uses::new().buffer(packed, Access::Write))?;
-                kernel.bind(cx.commands(), &[0, 1].map(|binding| (binding, Descriptor::storage(packed))), bytemuck::cast_slice(&job));
+                kernel.bind(
+                    cx.commands(),
+                    &[0, 1].map(|binding| (binding, Descriptor::storage(packed))),
+                    bytemuck::cast_slice(&job),
+                );
                 cx.commands().dispatch([fours.div_ceil(256), 1, 1]);
             }
             cx.begin(Uses::new().buffer(packed, Access::Read))?;

@@ -92,7 +92,8 @@ impl Images {
         let placed = self.plane(id).layout.levels()[part.level as usize];
         let tiled_room = u64::from(cx.device().limits().max_storage_buffer_range) / 2;
         let slices = (PIECE_BYTES / (row_bytes * u64::from(whole.rows.end))).min(tiled_room / placed.slab_stride);
-        let bands = runs(whole.rows.clone(), PIECE_BYTES / row_bytes.max(placed.slab_size / u64::from(placed.padded.height)));
+        let bands =
+            runs(whole.rows.clone(), PIECE_BYTES / row_bytes.max(placed.slab_size / u64::from(placed.padded.height)));
         let Piece { part: Part { level, .. }, width, samples, elements, .. } = whole;
         runs(part.slices.clone(), if samples > 1 { 1 } else { slices }).flat_map(move |slices| {
             bands.clone().map(move |rows| Piece {
@@ -122,6 +123,7 @@ impl Images {
             cx.commands().zero_image(&cached.image, range);
             return Ok(());
         }
+        tracing::debug!(image = ?plane.image, ?part, "load");
         self.statistics.loads += 1;
         for piece in self.pieces(cx, id, part) {
             let packed = cx.scratch(piece.packed_bytes())?;
@@ -133,6 +135,7 @@ impl Images {
 
     /// Copies `part` from the image into the buffers. Padding stays as it is.
     pub(super) fn store(&mut self, cx: &mut Context, id: PlaneId, part: &Part) -> Result<()> {
+        tracing::debug!(image = ?self.plane(id).image, ?part, "store");
         self.statistics.stores += 1;
         for piece in self.pieces(cx, id, part) {
             let packed = self.take(cx, id, &piece)?;
@@ -149,7 +152,8 @@ impl Images {
         let plane = self.plane(id);
         let addressing = plane.layout.addressing(piece.part.level);
         let rows = plane.image.span(addressing.bytes_of(piece.rows.clone(), piece.part.slices.clone()));
-        let span = plane.spans(&piece.part).into_iter().fold(Span::EMPTY, Span::hull).intersection(rows).unwrap_or_default();
+        let span =
+            plane.spans(&piece.part).into_iter().fold(Span::EMPTY, Span::hull).intersection(rows).unwrap_or_default();
         let limit = u64::from(cx.device().limits().max_storage_buffer_range);
         if span.len() > limit || span.is_empty() || span.start < plane.image.address {
             return Err(Cause::limit("the size of one slice of an image with split tiles", limit));

@@ -19,7 +19,8 @@ pub(super) fn locate(image: HostImage, from: [usize; 4], to: [usize; 4]) -> Step
     step(move |frame, around| {
         for lane in 0..ROW * frame.halves {
             let [x, y, z, sample] = from.map(|row| frame.lane(row, lane));
-            let found = around.memory.images().and_then(|images| images.locate(image.descriptor, level, [x, y, z], sample));
+            let found =
+                around.memory.images().and_then(|images| images.locate(image.descriptor, level, [x, y, z], sample));
             let words = found.map_or([0; 3], |address| [address as u32, (address >> 32) as u32, 1]);
             for (row, word) in to.into_iter().zip(words) {
                 frame.rows[row + lane / ROW].0[lane % ROW] = word;

@@ -55,7 +55,11 @@ impl ImageOp {
         let (image, sampler) = match self {
             Self::Guest(_) | Self::Bundle => (None, None),
             Self::Sample(image, sampler, _) | Self::QueryLod(image, sampler) => (Some(image), Some(sampler)),
-            Self::Load(image) | Self::Store(image) | Self::Atomic(image, _) | Self::Size(image) | Self::Locate(image) => (Some(image), None),
+            Self::Load(image)
+            | Self::Store(image)
+            | Self::Atomic(image, _)
+            | Self::Size(image)
+            | Self::Locate(image) => (Some(image), None),
         };
         image.map(Resource::Image).into_iter().chain(sampler.map(Resource::Sampler))
     }

@@ -59,7 +59,9 @@ impl Site<'_> {
     pub fn lookup(&mut self, (descriptor, kind): Placed) -> Option<Lookup> {
         let sampling = address::sampling(self.access.op)?;
         let mut image = self.view();
-        if image.kind == ViewKind::Samples || (sampling.compare && (self.kind.comparable == 0 || image.texel != Texel::Float)) {
+        if image.kind == ViewKind::Samples
+            || (sampling.compare && (self.kind.comparable == 0 || image.texel != Texel::Float))
+        {
             return None;
         }
         image.texel = if sampling.compare { Texel::Depth } else { image.texel };

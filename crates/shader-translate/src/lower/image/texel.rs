@@ -80,7 +80,9 @@ impl Site<'_> {
 
     fn store_raw(&mut self, view: HostImage, place: Quad, dwords: Quad) {
         match self.locate(view, place) {
-            Some((memory, address, mask)) => self.b.store(memory, address, mask, &dwords[..self.kind.raw_bytes().div_ceil(4).into()]),
+            Some((memory, address, mask)) => {
+                self.b.store(memory, address, mask, &dwords[..self.kind.raw_bytes().div_ceil(4).into()])
+            }
             None => _ = self.emit(ImageOp::Store(view), Type::Void, [place, dwords].as_flattened()),
         }
     }
@@ -165,10 +167,15 @@ impl Site<'_> {
         let ([x, y, z], view, sample) = (self.position(), self.raw_view(0), self.address.sample);
         let located = self.locate(view, [x, y, z, sample]);
         let mask = located.map_or(self.mask, |(.., mask)| mask);
-        let old = atomic::perform(self.b, op, mask, [data[0], data[data.len() - 1]], |b, op, mask, operands| match located {
-            Some((memory, address, _)) => b.atomic(memory.space, op, address, mask, operands),
-            None => b.emit(Op::Image(ImageOp::Atomic(view, op)), Type::B32, &[&[mask, x, y, z, sample], operands].concat()),
-        });
+        let old =
+            atomic::perform(self.b, op, mask, [data[0], data[data.len() - 1]], |b, op, mask, operands| match located {
+                Some((memory, address, _)) => b.atomic(memory.space, op, address, mask, operands),
+                None => b.emit(
+                    Op::Image(ImageOp::Atomic(view, op)),
+                    Type::B32,
+                    &[&[mask, x, y, z, sample], operands].concat(),
+                ),
+            });
         [old; 4]
     }
 
