@@ -114,6 +114,9 @@ fn is_broken_pipe(error: &anyhow::Error) -> bool {
 }
 
 fn main() -> ExitCode {
+    // Mesa's layer for choosing a device prints errors wherever there is no desktop, and --adapter does its job.
+    // SAFETY: no other thread has been started.
+    unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
     if std::env::var_os(EnvFilter::DEFAULT_ENV).is_some() {
         let log = tracing_subscriber::fmt().with_env_filter(EnvFilter::from_default_env()).with_thread_names(true);
         let spans = tracing_subscriber::fmt::format::FmtSpan::CLOSE;

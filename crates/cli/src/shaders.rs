@@ -6,6 +6,7 @@ use crate::output;
 use crate::survey::{Surveyor, survey};
 use anyhow::{Context, Result};
 use doorbell::GuestAddress;
+use doorbell::inspect::image::ProgramRun;
 use doorbell::inspect::shader_translate::{Options, Program, Stage, Translation, isa, translate_program};
 use doorbell::inspect::{Observer, PacketRan, UsedProgram};
 use parking_lot::Mutex;
@@ -92,7 +93,7 @@ impl Observer for Collector {
         let programs = &mut *self.0.lock();
         for used in packet.programs {
             if programs.known.insert((used.address, used.program.code().hash(), stage(&used.program))) {
-                let images = Vec::new();
+                let images = ProgramRun { program: &used.program, arenas: packet.arenas, arguments: &used.arguments }.typical_kinds();
                 let Options { specialisation, aligned_bindings, .. } = used.arguments.options(packet.arenas, &images);
                 programs.found.push(Found {
                     used: used.clone(),

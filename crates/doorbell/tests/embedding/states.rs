@@ -39,13 +39,6 @@ fn a_state_saved_with_a_queue_blocked_goes_on_where_it_stopped_on_either_backend
 /// The file is what `saved` wrote in the first release. It is never to be made again.
 #[test]
 fn a_state_of_version_1_from_another_process_opens() {
-    if std::env::var_os("MAKE").is_some() {
-        std::fs::write(
-            concat!(env!("CARGO_MANIFEST_DIR"), "/tests/embedding/version_1.state"),
-            saved(BackendChoice::Cpu),
-        )
-        .unwrap();
-    }
     assert_eq!(finish(include_bytes!("version_1.state"), BackendChoice::Cpu), [2, 3]);
 }
 
