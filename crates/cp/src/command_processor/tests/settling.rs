@@ -41,7 +41,33 @@ fn finish(rig: &Rig) {
     assert_eq!(rig.settle(), Ok(Vec::new()));
 }
 
+/// Streams that steer each other through a few dwords, with a label that puts them in order across two queues.
+fn run_random_streams(rig: &Rig, seed: u64) -> [u32; 8] {
+    let mut random = fastrand::Rng::with_seed(seed);
+    for n in 0..6 {
+        let mut packets = stream().wait(LABEL, Compare::Equal, n).clone();
+        for _ in 0..3 {
+            let [to, from] = [(); 2].map(|()| VALUE + 4 * random.u64(..8));
+            match random.u8(..4) {
+                0 => packets.write(to, &[random.u32(..3)]),
+                1 => packets.copy(to, from, 4),
+                2 => packets.only_if(from, &fill(to, random.u32(..))),
+                _ => packets.raw(through_register(to, from).words()),
+            };
+        }
+        rig.submit_to(if random.bool() { COMPUTE } else { Queue::GRAPHICS }, packets.label(LABEL, n + 1)).unwrap();
+    }
+    finish(rig);
+    rig.read(VALUE).unwrap()
+}
+
 scenarios! {
+    fn random_streams_leave_what_they_leave_when_run_serially(rig) {
+        let serial = Rig::with(Setup { settings: Settings { prepare: PrepareMode::Serial, ..Settings::default() }, ..setup() });
+        let seed = shuttle::rand::RngCore::next_u64(&mut shuttle::rand::thread_rng());
+        assert_eq!(run_random_streams(rig, seed), run_random_streams(&serial.unwrap(), seed));
+    }
+
     fn a_preparation_reading_what_a_queued_submission_writes_is_made_again_after_it(rig) {
         rig.hold().unwrap();
         let writer = rig.submit_stream(&fill(VALUE, 7)).unwrap();
