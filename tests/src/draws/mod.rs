@@ -5,4 +5,4 @@ mod preparation;
 mod primitives;
 mod queries;
 mod rasteriser;
-mod scene;
+pub(crate) mod scene;
