@@ -204,6 +204,16 @@ impl Function {
         self.block(block).predecessors.iter().any(|&source| source >= block)
     }
 
+    /// For each block, whether it lies between the header and the last back edge of some loop.
+    pub fn blocks_in_loops(&self) -> Vec<bool> {
+        let mut end = None;
+        let in_loop = |(id, block): (BlockId, &Block)| {
+            end = end.max(block.predecessors.iter().copied().filter(|&source| source >= id).max());
+            end >= Some(id)
+        };
+        self.block_ids().zip(&self.blocks).map(in_loop).collect()
+    }
+
     /// Which operand of the phis of `target` comes from its predecessor `source`.
     pub fn predecessor_index(&self, source: BlockId, target: BlockId) -> usize {
         self.block(target).predecessors.iter().take_while(|&&other| other != source).count()

@@ -16,15 +16,11 @@ bitflags::bitflags! {
 
 /// Whether a loop may wait for what another wave stores.
 pub(super) fn may_wait(function: &Function) -> bool {
-    let mut loop_end = None;
-    function.block_ids().zip(function.blocks()).any(|(id, block)| {
-        loop_end = loop_end.max(block.predecessors.iter().copied().filter(|&source| source >= id).max());
-        loop_end >= Some(id)
-            && block.body.iter().any(|&value| match function.op(value) {
-                Op::Load(memory) => memory.coherent && is_device(memory.space),
-                Op::Atomic(space, op) => is_device(space) && matches!(op, Atomic::Swap | Atomic::CompareSwap),
-                _ => false,
-            })
+    let in_loop = function.blocks_in_loops();
+    function.values().filter(|&value| in_loop[function.block_of(value).index()]).any(|value| match function.op(value) {
+        Op::Load(memory) => memory.coherent && is_device(memory.space),
+        Op::Atomic(space, op) => is_device(space) && matches!(op, Atomic::Swap | Atomic::CompareSwap),
+        _ => false,
     })
 }
 

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::arguments::ArgumentBlock;
 use super::arrays::Lds;
-use super::{Id, Module};
+use super::{Id, Module, loops};
 use crate::ir::image::{self, Resource};
 use crate::ir::{Function, Type, Value};
 use crate::passes::{Layout, Plan};
@@ -39,11 +39,11 @@ pub(super) enum Hoisted {
     /// The first offset in a buffer at which this many bytes do not fit.
     Limit(crate::ir::Space, u32),
     BuiltIn(BuiltIn),
+    Invocation,
     Lane(u32),
     Scratch(u32),
     Lds,
     Group,
-    Budget,
     Next,
 }
 
@@ -59,6 +59,9 @@ pub(crate) struct Emitter<'a> {
     pub images: Vec<Resource>,
     pub(super) plan: Plan,
     pub(super) lds: Lds,
+    /// For each block, whether its accesses loop over the invocation's lanes; empty if none do.
+    pub(super) rolled: Vec<bool>,
+    pub(super) has_loops: bool,
     /// The workgroup's number in the order of starting, where that stands for its id.
     pub(super) ticket: Option<Id>,
     /// For each value, whether anything but floating-point arithmetic uses it.
@@ -109,6 +112,12 @@ impl<'a> Emitter<'a> {
             images: image::resources(function),
             plan,
             lds: Lds::choose(function, program.config(), &options.capabilities),
+            rolled: if options.capabilities.software && slots > 1 {
+                loops::rolled_blocks(function)
+            } else {
+                Vec::new()
+            },
+            has_loops: false,
             ticket: None,
             bits_matter: super::float::bits_matter(function),
             current: Value(0),
@@ -253,9 +262,28 @@ impl<'a> Emitter<'a> {
     /// Keeps a value in a variable, for uses outside the current construct.
     pub(super) fn keep(&mut self, value: Value) {
         let (ty, bits) = (self.type_of(self.function.ty(value)), self.bits(value));
-        let (place, variable) = (self.place(value, self.slot), self.local(ty));
+        let (place, variable) = (self.place(value, self.slot), self.variable(ty));
         self.held[place].variable = variable;
         self.statement(Op::Store, &[variable, bits]);
+    }
+
+    /// A variable that carries a value of the program. A software host runs on after a loop that did
+    /// not finish, so there it starts as zero, which every bounds check allows for.
+    pub(super) fn variable(&mut self, ty: Id) -> Id {
+        let initial = self.options.capabilities.software.then(|| self.constant(Op::ConstantNull, ty, &[]));
+        self.local_with(ty, initial)
+    }
+
+    /// Runs `body` with these results standing in for `values` in the current lane.
+    pub(super) fn standing_in<T>(&mut self, values: &[Value], results: &[Id], body: impl FnOnce(&mut Self) -> T) -> T {
+        let replace = |(&value, &id): (&Value, &Id)| {
+            let (place, bits) = (self.place(value, self.slot), self.scoped(id));
+            (place, std::mem::replace(&mut self.held[place], Held { bits, ..Held::default() }))
+        };
+        let originals: Vec<_> = values.iter().zip(results).map(replace).collect();
+        let result = body(self);
+        originals.into_iter().for_each(|(place, held)| self.held[place] = held);
+        result
     }
 
     /// Writes the inside of a construct.

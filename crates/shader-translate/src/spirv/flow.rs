@@ -4,22 +4,13 @@ use rspirv::spirv::Op as Spv;
 use rustc_hash::FxHashMap;
 
 use super::emitter::{Hoisted, Made};
+use super::loops::Loop;
 use super::{Emitter, Id, image, stage};
-use crate::abi::{FaultKind, LOOP_BUDGET, Pointer};
+use crate::abi::Pointer;
 use crate::ir::stage::{Input, StageOp};
 use crate::ir::{BlockId, Effect, Op, Type, Value};
 use crate::passes::{Layout, Node, Structure};
 use crate::{Error, Result};
-
-/// The loop that is being written.
-#[derive(Clone, Copy)]
-struct Loop {
-    merge: Id,
-    latch: Id,
-    /// A variable that holds `stamp` once the loop has ended by itself.
-    outcome: Id,
-    stamp: Id,
-}
 
 struct Walk<'a> {
     structure: &'a Structure,
@@ -68,9 +59,14 @@ impl Emitter<'_> {
                     let condition = self.with_constant(Spv::IEqual, aim, block.0);
                     self.selection(condition, [body, &[]], walk)?;
                 }
-                (Node::Loop(body), _) => self.repetition(body, walk)?,
+                (Node::Loop(body), outer) => {
+                    self.budgeted_loop(|e, inner| {
+                        walk.innermost = Some(inner);
+                        e.nodes(body, walk)
+                    })?;
+                    walk.innermost = outer;
+                }
                 (Node::Break, Some(inner)) => {
-                    self.statement(Spv::Store, &[inner.outcome, inner.stamp]);
                     self.statement(Spv::Branch, &[inner.merge]);
                     return Ok(false);
                 }
@@ -89,7 +85,7 @@ impl Emitter<'_> {
 
     fn aim(&mut self) -> Id {
         let word = self.types.u32;
-        self.hoist(Hoisted::Next, |e| e.local(word))
+        self.hoist(Hoisted::Next, |e| e.variable(word))
     }
 
     fn selection(&mut self, condition: Id, sides: [&[Node]; 2], walk: &mut Walk) -> Result<()> {
@@ -106,51 +102,6 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    /// A loop that spends from the budget.
-    ///
-    /// A software host may end a loop without taking any of its exits, and the outcome then keeps a
-    /// value from before. So that this is not the stamp of an earlier run, each run's is new.
-    fn repetition(&mut self, body: &[Node], walk: &mut Walk) -> Result<()> {
-        let (word, software) = (self.types.u32, self.options.capabilities.software);
-        let budget = self.hoist(Hoisted::Budget, |e| {
-            let operands = [e.local(word), e.u32(LOOP_BUDGET)];
-            e.statement(Spv::Store, &operands);
-            operands[0]
-        });
-        let spend = |e: &mut Self| {
-            let before = e.op(Spv::Load, word, &[budget]);
-            let left = e.with_constant(Spv::ISub, before, 1);
-            e.statement(Spv::Store, &[budget, left]);
-            left
-        };
-        let (zero, bool) = (self.u32(0), self.types.bool);
-        let stamp = if software { spend(self) } else { self.u32(1) };
-        let (header, first) = (self.id(), self.id());
-        let this = Loop { merge: self.id(), latch: self.id(), outcome: self.local(word), stamp };
-        self.statement(Spv::Store, &[this.outcome, zero]);
-        self.statement(Spv::Branch, &[header]);
-        self.label(header);
-        self.statement(Spv::LoopMerge, &[this.merge, this.latch, 0]);
-        self.statement(Spv::Branch, &[first]);
-        self.label(first);
-        let outer = walk.innermost.replace(this);
-        if self.nested(|e| e.nodes(body, walk))? {
-            self.statement(Spv::Branch, &[this.latch]);
-        }
-        walk.innermost = outer;
-        self.label(this.latch);
-        let left = spend(self);
-        let has_some = self.op(Spv::SGreaterThan, bool, &[left, zero]);
-        self.statement(Spv::BranchConditional, &[has_some, header, this.merge]);
-        self.label(this.merge);
-
-        let outcome = self.op(Spv::Load, word, &[this.outcome]);
-        let failed = self.op(Spv::INotEqual, bool, &[outcome, stamp]);
-        let code = self.u32(if software { FaultKind::LoopCut } else { FaultKind::LoopBudget } as u32);
-        self.return_if(failed, |e| e.report(code));
-        Ok(())
-    }
-
     /// Runs `last` and returns, if a condition holds.
     pub(super) fn return_if(&mut self, condition: Id, last: impl FnOnce(&mut Self)) {
         self.when(Some(condition), |e| {
@@ -164,7 +115,7 @@ impl Emitter<'_> {
     fn phi_variable(&mut self, phi: Value, walk: &mut Walk) -> Id {
         *walk.phis.entry((phi, self.slot)).or_insert_with(|| {
             let ty = self.type_of(self.function.ty(phi));
-            self.local(ty)
+            self.variable(ty)
         })
     }
 
@@ -180,8 +131,8 @@ impl Emitter<'_> {
         }
     }
 
-    fn block(&mut self, block: BlockId, walk: &mut Walk) -> Result<()> {
-        let block = self.function.block(block);
+    fn block(&mut self, id: BlockId, walk: &mut Walk) -> Result<()> {
+        let block = self.function.block(id);
         for &phi in &block.phis {
             self.in_each_lane(phi, Op::Phi, walk)?;
         }
@@ -192,6 +143,12 @@ impl Emitter<'_> {
                 Op::Load(_) if let Some(batch) = self.batch(&block.body[index..]) => {
                     for (&(load, _), result) in batch.iter().zip(self.load_batch(&batch)) {
                         self.record(load, Made::Bits(result), walk);
+                    }
+                }
+                op if self.is_rolled(value, id) => {
+                    for (slot, result) in (0..).zip(self.roll(value, |e| e.instruction(value, op, walk))?) {
+                        self.slot = slot;
+                        self.record(value, Made::Bits(result), walk);
                     }
                 }
                 op => self.in_each_lane(value, op, walk)?,

@@ -84,15 +84,23 @@ impl Emitter<'_> {
 
     /// The current lane's number. An invocation runs the lanes that are [`Self::width`] apart.
     pub(super) fn lane_id(&mut self) -> Id {
-        let (slot, width) = (self.slot, self.width());
-        self.hoist(Hoisted::Lane(slot), |e| {
+        let first = self.slot * self.width();
+        self.hoist(Hoisted::Lane(self.slot), |e| {
+            let invocation = e.invocation();
+            e.with_constant(Op::BitwiseOr, invocation, first)
+        })
+    }
+
+    /// The invocation's number among those that share its wave.
+    pub(super) fn invocation(&mut self) -> Id {
+        let width = self.width();
+        self.hoist(Hoisted::Invocation, |e| {
             let invocation = match (e.plan.layout, &e.config.stage) {
                 (Layout::Alone, Stage::Vertex(_) | Stage::Pixel(_)) => e.u32(0),
                 (Layout::Alone, _) => e.integer_input(BuiltIn::LocalInvocationIndex, 1),
                 _ => e.subgroup_input(BuiltIn::SubgroupLocalInvocationId),
             };
-            let first = e.with_constant(Op::BitwiseAnd, invocation, width - 1);
-            e.with_constant(Op::BitwiseOr, first, slot * width)
+            e.with_constant(Op::BitwiseAnd, invocation, width - 1)
         })
     }
 

@@ -25,15 +25,15 @@ impl Emitter<'_> {
                 let lanes: SmallVec<[Id; 16]> = (0..self.copies(a)).map(|slot| self.bits_in(a, slot)).collect();
                 let any =
                     lanes[1..].iter().fold(lanes[0], |any, &lane| self.op(Op::LogicalOr, types.bool, &[any, lane]));
-                if self.plan.layout == Layout::Subgroup {
+                if self.has_fast_votes() {
                     self.group_op(Capability::GroupNonUniformVote, Op::GroupNonUniformAny, types.bool, &[any])
                 } else {
-                    self.quad_any(any)
+                    self.any_among(any, self.width())
                 }
             }
             Lanes::QuadAny => {
                 let mask = self.bits(a);
-                self.quad_any(mask)
+                self.any_among(mask, 4)
             }
             Lanes::Read | Lanes::Shuffle => {
                 let (lane, sources) = (self.bits(args[1]), self.source_slots(args[1]));
@@ -79,24 +79,38 @@ impl Emitter<'_> {
         self.op(Op::BitCount, word, &[counted])
     }
 
+    /// A pixel's vote would leave helpers out, and a software host's is slower than its shuffles.
+    fn has_fast_votes(&self) -> bool {
+        self.plan.layout == Layout::Subgroup && (!self.options.capabilities.software || self.width() > 32)
+    }
+
     /// The low and high 32 lanes of a mask.
     fn ballot(&mut self, mask: Value) -> [Id; 2] {
-        let (word, width, mut halves) = (self.types.u32, self.width(), [self.u32(0); 2]);
+        let (word, width, zero) = (self.types.u32, self.width(), self.u32(0));
+        let (mut halves, has_votes) = ([None; 2], self.has_fast_votes());
         for slot in 0..self.slots {
-            let own = self.bits_in(mask, slot);
-            let [low, high] = if self.plan.layout == Layout::Subgroup {
-                self.subgroup_ballot(own)
+            let (own, shift) = (self.bits_in(mask, slot), slot * width % 32);
+            let bits = if has_votes {
+                let [low, high] = self.subgroup_ballot(own);
+                if width == 64 {
+                    return [low, high];
+                }
+                self.with_constant(Op::ShiftLeftLogical, low, shift)
             } else {
-                [self.quad_ballot(own); 2]
+                let bit = self.u32(1 << shift);
+                self.op(Op::Select, word, &[own, bit, zero])
             };
-            if width == 64 {
-                return [low, high];
-            }
-            let (half, placed) =
-                ((slot * width / 32) as usize, self.with_constant(Op::ShiftLeftLogical, low, slot * width % 32));
-            halves[half] = self.op(Op::BitwiseOr, word, &[halves[half], placed]);
+            let half = &mut halves[(slot * width / 32) as usize];
+            *half = Some(half.map_or(bits, |others| self.op(Op::BitwiseOr, word, &[others, bits])));
         }
-        halves
+        halves.map(|half| match half {
+            Some(bits) if !has_votes => {
+                let invocation = self.invocation();
+                let placed = self.op(Op::ShiftLeftLogical, word, &[bits, invocation]);
+                self.or_among(placed, width)
+            }
+            _ => half.unwrap_or(zero),
+        })
     }
 
     fn subgroup_ballot(&mut self, own: Id) -> [Id; 2] {
@@ -105,26 +119,24 @@ impl Emitter<'_> {
         [0, 1].map(|half| self.op(Op::CompositeExtract, word, &[all, half]))
     }
 
-    /// Four bits, one for each lane of the quad. A subgroup's ballot would leave helpers out.
-    fn quad_ballot(&mut self, own: Id) -> Id {
-        let (word, lane, zero, one) = (self.types.u32, self.lane_id(), self.u32(0), self.u32(1));
-        let place = self.with_constant(Op::BitwiseAnd, lane, 3);
-        let bit = self.op(Op::ShiftLeftLogical, word, &[one, place]);
-        let bits = self.op(Op::Select, word, &[own, bit, zero]);
-        self.quad_or(bits)
-    }
-
-    fn quad_any(&mut self, own: Id) -> Id {
+    fn any_among(&mut self, own: Id, invocations: u32) -> Id {
         let (word, zero, one) = (self.types.u32, self.u32(0), self.u32(1));
         let flag = self.op(Op::Select, word, &[own, one, zero]);
-        let any = self.quad_or(flag);
+        let any = self.or_among(flag, invocations);
         self.with_constant(Op::INotEqual, any, 0)
     }
 
-    fn quad_or(&mut self, own: Id) -> Id {
+    /// The bits that are set in any of each aligned run of `invocations`.
+    fn or_among(&mut self, own: Id, invocations: u32) -> Id {
         let word = self.types.u32;
-        [ACROSS, DOWN].into_iter().fold(own, |bits, pattern| {
-            let other = self.quad_swizzle(bits, pattern);
+        (0..invocations.ilog2()).fold(own, |bits, step| {
+            let other = if self.plan.layout == Layout::Subgroup {
+                let invocation = self.invocation();
+                let partner = self.with_constant(Op::BitwiseXor, invocation, 1 << step);
+                self.shuffle(bits, partner)
+            } else {
+                self.quad_swizzle(bits, if step == 0 { ACROSS } else { DOWN })
+            };
             self.op(Op::BitwiseOr, word, &[bits, other])
         })
     }

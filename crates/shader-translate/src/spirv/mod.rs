@@ -11,6 +11,7 @@ mod flow;
 mod image;
 mod inputs;
 mod lanes;
+mod loops;
 mod memory;
 mod module;
 mod pages;
@@ -30,6 +31,7 @@ pub(crate) fn emit(program: &Program, function: &Function, plan: Plan, options: 
     let body = e.begin_function();
     e.body()?;
     e.end_function();
+    let body = e.checked(body)?;
     match e.host_workgroup() {
         Some(size) => {
             e.set_entry_point(ExecutionModel::GLCompute, body);

@@ -180,6 +180,14 @@ impl Module {
         id
     }
 
+    /// A new variable of the invocation, which starts as the constant `initial`.
+    pub fn private(&mut self, ty: Id, initial: Id) -> Id {
+        let (pointer, id) = (self.pointer(StorageClass::Private, ty), self.id());
+        push(&mut self.globals, Op::Variable, &[pointer, id], &[StorageClass::Private as u32, initial]);
+        self.interface.push(id);
+        id
+    }
+
     /// Declares a global variable under an id that code already uses.
     pub fn name_global(&mut self, id: Id, class: StorageClass, ty: Id) {
         let pointer = self.pointer(class, ty);
@@ -231,8 +239,13 @@ impl Module {
 
     /// A new variable of the function.
     pub fn local(&mut self, ty: Id) -> Id {
+        self.local_with(ty, None)
+    }
+
+    /// The same, with the constant that it starts as.
+    pub fn local_with(&mut self, ty: Id, initial: Option<Id>) -> Id {
         let (pointer, id) = (self.pointer(StorageClass::Function, ty), self.id());
-        push(&mut self.head, Op::Variable, &[pointer, id], &[StorageClass::Function as u32]);
+        push(&mut self.head, Op::Variable, &[pointer, id, StorageClass::Function as u32], initial.as_slice());
         id
     }
 
