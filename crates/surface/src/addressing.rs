@@ -88,6 +88,11 @@ impl Addressing {
         self.row(y, z, sample).offset(x) as u64
     }
 
+    /// Whether both put every element at the same distance from the start of their level.
+    pub fn places_alike(&self, other: &Self) -> bool {
+        *self == Self { base: self.base, ..*other }
+    }
+
     /// Bytes that hold at least every element of `rows` of `slices`. Neither range is empty.
     pub fn bytes_of(&self, rows: Range<u32>, slices: Range<u32>) -> Range<u64> {
         let [_, down, deep] = self.block_stride.map(u64::from);

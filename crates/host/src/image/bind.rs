@@ -130,7 +130,15 @@ impl Images {
         let (usual, also) = match image.texel {
             Texel::Raw { .. } => (Class::Colour, None),
             Texel::Depth => (kind::depth_class(texels).ok_or_else(unsupported)?, None),
-            _ => (Class::of(format), kind::depth_class(texels)),
+            _ => {
+                // Where a depth target lies, a view of another size is depth too, and can be copied from it.
+                let depth = kind::depth_class(texels);
+                let beside_depth = self.planes_at(&texels.view).any(|(_, plane)| Some(plane.class) == depth);
+                match depth.filter(|_| beside_depth) {
+                    Some(depth) => (depth, Some(Class::of(format))),
+                    None => (Class::of(format), None),
+                }
+            }
         };
         let plane = self.find(cx, &texels.view, usual, also)?;
         self.drop_writes_to_holes(cx, plane)?;

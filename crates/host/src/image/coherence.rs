@@ -45,12 +45,12 @@ impl Images {
         self.before_write(cx, span)
     }
 
-    fn planes_near(&self, span: Span, except: Option<PlaneId>) -> SmallVec<[PlaneId; 8]> {
+    pub(super) fn planes_near(&self, span: Span, except: Option<PlaneId>) -> SmallVec<[PlaneId; 8]> {
         let planes = |image| (0..self.cached[&image].planes.len()).map(move |plane| PlaneId { image, plane });
         self.index.near(span).into_iter().flat_map(planes).filter(|&id| Some(id) != except).collect()
     }
 
-    pub(super) fn store_within(&mut self, cx: &mut Context, span: Span, except: Option<PlaneId>) -> Result<()> {
+    fn store_within(&mut self, cx: &mut Context, span: Span, except: Option<PlaneId>) -> Result<()> {
         for id in self.planes_near(span, except) {
             let touched = self.plane(id).touched(span);
             self.store_dirty(cx, id, &touched)?;
@@ -60,7 +60,7 @@ impl Images {
 
     /// Tiles what is dirty of `parts` into the buffers.
     pub(super) fn store_dirty(&mut self, cx: &mut Context, id: PlaneId, parts: &[Part]) -> Result<()> {
-        for part in self.plane(id).select(parts, |state| state.standing == Standing::Dirty) {
+        for part in self.plane(id).select(parts, |state| state.standing.is_newer()) {
             self.store(cx, id, &part)?;
             self.plane(id).update(&part, |state| state.standing = Standing::Clean);
             self.epoch += 1;
@@ -107,13 +107,12 @@ impl Images {
     pub(super) fn refresh(&mut self, cx: &mut Context, id: PlaneId, view: &View, clear: &ClearValues) -> Result<()> {
         let shown = self.plane(id).shown(view);
         for part in self.plane(id).select(&shown, |state| state.standing == Standing::Stale) {
-            for span in self.plane(id).spans(&part) {
-                if self.dirty.overlaps(span) {
-                    self.store_within(cx, span, Some(id))?;
-                }
-                self.watched.insert(span);
+            let spans = self.plane(id).spans(&part);
+            if !self.copy_from_twin(cx, id, &part)? {
+                spans.iter().try_for_each(|&span| self.store_within(cx, span, Some(id)))?;
+                self.load(cx, id, &part)?;
             }
-            self.load(cx, id, &part)?;
+            self.watched.extend(spans);
             self.plane(id).update(&part, |state| *state = State { standing: Standing::Clean, heeded: Heeded::Not });
         }
         self.heed_metadata(cx, id, view, &shown, clear)
@@ -153,6 +152,12 @@ impl Images {
         for part in self.plane(id).select(parts, |state| state.standing != Standing::Dirty) {
             for span in self.plane(id).spans(&part) {
                 cx.claim(span)?;
+                // What a copy was made from must not outlive a write to the copy.
+                for other in self.planes_near(span, Some(id)) {
+                    let plane = self.plane(other);
+                    let copied = plane.select(&plane.touched(span), |state| state.standing == Standing::Copied);
+                    self.store_dirty(cx, other, &copied)?;
+                }
                 self.outdate_texels(span, Some(id));
                 self.dirty.insert(span);
                 self.watched.insert(span);

@@ -20,6 +20,7 @@ mod present;
 mod sampler;
 mod set;
 mod transfer;
+mod twin;
 
 pub(crate) use bind::specialisation;
 pub(crate) use cp::image::ProgramRun;
@@ -52,6 +53,8 @@ pub struct ImageStatistics {
     pub loads: u64,
     /// Times that part of an image was tiled back.
     pub stores: u64,
+    /// Times that part of an image was copied from another that has the same texels.
+    pub copies: u64,
 }
 
 impl crate::HostBackend {

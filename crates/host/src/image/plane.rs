@@ -17,10 +17,19 @@ pub(super) enum Standing {
     /// It must be loaded before it is used.
     #[default]
     Stale,
-    /// Both hold the same.
+    /// It is current, and loses nothing if it is dropped.
     Clean,
     /// It alone holds the newest texels.
     Dirty,
+    /// It is newer than the buffers, and other images hold clean copies of it.
+    Copied,
+}
+
+impl Standing {
+    /// Whether it must be stored before the buffers can be used.
+    pub fn is_newer(self) -> bool {
+        matches!(self, Self::Dirty | Self::Copied)
+    }
 }
 
 /// How far a part has followed its metadata since either was last written from outside.

@@ -171,7 +171,7 @@ impl Images {
     }
 
     /// Writes packed elements to the image.
-    fn put(&mut self, cx: &mut Context, id: PlaneId, piece: &Piece, packed: Slice) -> Result<()> {
+    pub(super) fn put(&mut self, cx: &mut Context, id: PlaneId, piece: &Piece, packed: Slice) -> Result<()> {
         let cached = self.image(id);
         cx.begin(cached.uses(Access::Write).buffer(packed, Access::Read))?;
         let plane = &cached.planes[id.plane];

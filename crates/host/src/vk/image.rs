@@ -216,6 +216,19 @@ impl Commands<'_> {
         unsafe { self.api().cmd_copy_image_to_buffer(self.raw, from.raw.raw(), LAYOUT, to.buffer, &copy) }
     }
 
+    /// Copies between images of one format. The size is that of the second region, and the first is no smaller.
+    pub(crate) fn copy_image(&self, (from, source): (&Image, Region), (to, target): (&Image, Region)) {
+        let copy = vk::ImageCopy {
+            src_subresource: source.subresource,
+            src_offset: source.offset,
+            dst_subresource: target.subresource,
+            dst_offset: target.offset,
+            extent: target.extent,
+        };
+        // SAFETY: both outlive the submission, and the caller keeps within them.
+        unsafe { self.api().cmd_copy_image(self.raw, from.raw.raw(), LAYOUT, to.raw.raw(), LAYOUT, &[copy]) }
+    }
+
     /// Copies whole `rows` into a texture that wgpu has in its COPY_DST state, and keeps until the submission is done.
     pub(crate) fn copy_to_texture(&self, from: Slice, row_texels: u32, to: &wgpu::Texture, rows: std::ops::Range<u32>) {
         let region = Region {

@@ -58,7 +58,9 @@ fn cover(@builtin(vertex_index) index: u32) -> Corner {
         }
     }
     bits.x &= select(job.texel_mask, 0xffffffff, job.kind == HTILE_DEPTH);
-    return Corner(select(vec4f(2, 2, 0, 1), covering_corner(index), cleared), bits);
+    // Depth comes from the triangle, so that the host can keep it compressed.
+    let depth = select(0, saturate(bitcast<f32>(bits.x)), job.kind == HTILE_DEPTH);
+    return Corner(vec4(select(vec2f(2), covering_corner(index).xy, cleared), depth, 1), bits);
 }
 
 @fragment
@@ -67,9 +69,7 @@ fn put_colour(corner: Corner) -> @location(0) vec4u {
 }
 
 @fragment
-fn put_depth(corner: Corner) -> @builtin(frag_depth) f32 {
-    return bitcast<f32>(corner.bits.x);
-}
+fn put_depth(corner: Corner) {}
 
 @fragment
-fn put_stencil() {}
+fn put_stencil(corner: Corner) {}
