@@ -135,6 +135,10 @@ pub struct Capabilities {
     pub preserves_special_floats: bool,
     /// `shaderDenormPreserveFloat32`.
     pub preserves_denormals: bool,
+    /// `depthBounds`.
+    pub depth_bounds: bool,
+    /// `VK_EXT_shader_stencil_export`.
+    pub stencil_export: bool,
     /// Whether the device is a CPU (lavapipe). Such a driver may split a fused multiply-add, ends
     /// long loops silently, and runs both sides of a branch.
     pub software: bool,
@@ -151,6 +155,8 @@ impl Default for Capabilities {
             buffer_atomics_64: true,
             preserves_special_floats: true,
             preserves_denormals: false,
+            depth_bounds: true,
+            stencil_export: true,
             software: false,
         }
     }

@@ -72,6 +72,8 @@ fn capabilities(device: &Device) -> Capabilities {
         preserves_special_floats: properties.v12.shader_signed_zero_inf_nan_preserve_float32 == TRUE
             && properties.v12.shader_signed_zero_inf_nan_preserve_float64 == TRUE,
         preserves_denormals: properties.v12.shader_denorm_preserve_float32 == TRUE,
+        depth_bounds: features.core.depth_bounds == TRUE,
+        stencil_export: features.has_extension(ash::ext::shader_stencil_export::NAME),
         software: properties.core.device_type == PhysicalDeviceType::CPU,
     }
 }
