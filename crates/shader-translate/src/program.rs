@@ -1,7 +1,7 @@
 //! A program, from machine code to a host shader.
 
 use crate::cfg::Listing;
-use crate::ir::Function;
+use crate::ir::{Function, Op, Value};
 use crate::trace::Trace;
 use crate::{Code, Config, Options, Result, Stage, Translation, geometry, lower, passes, spirv};
 
@@ -74,6 +74,19 @@ impl Program {
         words.resize(self.trace.specialisation_words(), 0);
         let function = passes::specialise(&self.ir, &self.trace, &words, images);
         if matches!(self.config.stage, Stage::Vertex(_)) { passes::for_vertices(&function) } else { function }
+    }
+
+    /// Whether the interpreter can run a variant that a software driver takes very long to compile: a large
+    /// one whose lanes run in step, so that each invocation holds many copies of it.
+    pub fn overwhelms_software(&self, options: &Options) -> bool {
+        const MAX_ACCESSES: usize = 100;
+        if !self.is_compute() || self.instructions <= MAX_ACCESSES || !self.trace.slots().is_empty() {
+            return false;
+        }
+        let variant = self.variant(options.specialisation, options.images);
+        let (function, plan) = passes::for_host(variant, &self.config, &options.capabilities);
+        let is_access = |value: &Value| matches!(function.op(*value), Op::Load(_) | Op::Store(_) | Op::Atomic(..));
+        plan.layout == passes::Layout::Subgroup && function.values().filter(is_access).count() > MAX_ACCESSES
     }
 
     /// Makes the host shader of one variant. One host workgroup runs one of the guest's.
