@@ -27,6 +27,7 @@ mod vk;
 
 pub use backend::{HostBackend, HostOptions};
 pub use error::Error;
+pub use image::ImageStatistics;
 pub use statistics::HostStatistics;
 pub use vk::{AdapterInfo, HostDevice, RawHandles, adapters};
 /// The version of wgpu whose device and queue a [`HostDevice`] shares.
