@@ -1,10 +1,13 @@
 //! The [`Backend`] that the command processor drives, and the [`Fetch`] that guest memory calls.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::mpsc::Sender;
+use std::time::Instant;
 
 use cp::memory::{Fetch, Memory, Span};
-use cp::{Backend, Batch, Cause, Failed, Fence, Operation};
+use cp::{Backend, Batch, Cause, Failed, Fence, Lookahead, Operation};
 use parking_lot::Mutex;
 
 use crate::compile::{Ahead, Compiler};
@@ -30,6 +33,8 @@ pub struct HostOptions {
     /// Whether each host submission's barriers are checked against its spans. A missing barrier
     /// is then a fault on any device. It is on by default in builds with debug assertions.
     pub check_ordering: bool,
+    /// Gets the time for which each host submission ran on the GPU, as it finishes.
+    pub gpu_times: Option<Sender<Range<Instant>>>,
     /// Records no barriers between operations, to show that the checker and a real GPU notice.
     #[cfg(feature = "test-switches")]
     pub omit_barriers: bool,
@@ -41,6 +46,7 @@ impl Default for HostOptions {
             cache_folder: dirs::cache_dir().map(|folder| folder.join("doorbell")),
             image_budget: 4 << 30,
             check_ordering: cfg!(debug_assertions),
+            gpu_times: None,
             #[cfg(feature = "test-switches")]
             omit_barriers: false,
         }
@@ -112,7 +118,7 @@ impl HostBackend {
         let engine = Engine { recorder, draws: Draws::default(), geometry: Geometry::default() };
         let shared = Arc::new(Shared(Mutex::new(engine)));
         memory.attach(Arc::downgrade(&shared) as _);
-        Ok(Self { shared, ahead: Arc::new(Ahead::new(compiler)) })
+        Ok(Self { shared, ahead: Arc::new(Ahead::new(compiler, memory)) })
     }
 
     /// What the backend has asked of the host so far.
@@ -151,6 +157,11 @@ impl Backend for HostBackend {
             }
         }
         Ok(())
+    }
+
+    fn lookahead(&self) -> Option<Lookahead> {
+        let ahead = self.ahead.clone();
+        Some(Box::new(move |operations, arenas| ahead.look_at(operations, arenas)))
     }
 
     fn flush(&mut self) -> Result<Option<Box<dyn Fence>>, Cause> {

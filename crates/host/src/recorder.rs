@@ -13,6 +13,9 @@ use crate::shaders::Shaders;
 /// A fetch also brings the results that lie this near, which the guest is likely to read next.
 const FETCHED_TOGETHER: u64 = 256 << 10;
 
+/// An operation that needs more fetches than this is undoing its own claims.
+const MOST_FETCHES: u32 = 256;
+
 pub(crate) struct Recorder {
     pub cx: Context,
     pub images: Images,
@@ -33,11 +36,17 @@ impl Recorder {
     #[inline]
     pub(crate) fn take_over(&mut self, uses: &Uses) -> Result<()> {
         for used in uses.of_guest() {
-            if !used.access.writes() {
+            if used.access.writes() {
+                self.images.before_write(&mut self.cx, used.span)?;
+            } else {
                 self.images.before_read(&mut self.cx, used.span)?;
-                continue;
             }
-            self.images.before_write(&mut self.cx, used.span)?;
+        }
+        // Once bytes are claimed, they cannot be uploaded under another address.
+        if self.cx.residency.has_aliases() {
+            self.cx.residency.prepare(&mut self.cx.recording, uses)?;
+        }
+        for used in uses.of_guest().filter(|used| used.access.writes()) {
             if used.reach == Reach::Paged && used.span == Span::GUEST {
                 self.cx.residency.claim_everything()?;
             } else {
@@ -50,12 +59,16 @@ impl Recorder {
     /// Runs `record` on up-to-date copies, and again each time that it stops for an [`Obstacle`].
     #[inline]
     pub(crate) fn attempt<T>(&mut self, mut record: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
+        let mut fetches = 0..MOST_FETCHES;
         loop {
             self.absorb_changes()?;
             match record(self) {
                 Ok(result) => return Ok(result),
                 Err(cause) => match self.cx.residency.take_obstacle() {
-                    Some(Obstacle::OnDevice(span)) => self.fetch(span)?,
+                    Some(Obstacle::OnDevice(span)) if fetches.next().is_some() => self.fetch(span)?,
+                    Some(Obstacle::OnDevice(_)) => {
+                        return Err(cp::Cause::unsupported("writing two copies of aliased memory in one operation"));
+                    }
                     Some(Obstacle::Changed) => {}
                     None => return Err(cause),
                 },
@@ -73,10 +86,7 @@ impl Recorder {
         // An image gives up its bytes first, since they are older than the guest's.
         let result = (changes.remapped.iter().try_for_each(|span| self.images.before_remap(&mut self.cx, span)))
             .and_then(|()| changes.written.iter().try_for_each(|span| self.images.before_write(&mut self.cx, span)));
-        for span in changes.remapped.iter() {
-            self.cx.residency.remap(span);
-        }
-        changes.written.iter().for_each(|span| self.cx.residency.outdate(span));
+        self.cx.residency.absorb(changes);
         result
     }
 

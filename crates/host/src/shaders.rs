@@ -68,8 +68,7 @@ pub(crate) struct Bound<'a> {
     pub user_data: &'a [u32],
     traced_words: &'a [u32],
     bindings: &'a [Binding],
-    /// For each binding, the bytes that the shader reaches as one slice.
-    reached: SmallVec<[Span; 8]>,
+    reached: SmallVec<[Reached; 8]>,
     /// The buffers that the stage declares. The caller declares their uses.
     pub system_buffers: &'a [DeviceBuffer],
     /// Memory of the host's own that stands in for some bindings, by their number. The caller declares its uses.
@@ -77,6 +76,15 @@ pub(crate) struct Bound<'a> {
     pub base_group: [u32; 3],
     /// The device address of the dispatch's workspace.
     pub workspace: u64,
+}
+
+/// The bytes of a binding that a shader reaches as one slice.
+#[derive(Clone, Copy, Default)]
+struct Reached {
+    /// At the address that was declared, which for an alias is not the binding's.
+    span: Span,
+    /// Where they start in the binding.
+    offset: u64,
 }
 
 fn span_of(addresses: Option<std::ops::Range<u64>>) -> Span {
@@ -126,24 +134,28 @@ impl Recorder {
 impl Context {
     /// Adds a binding's uses, and gives the span that it needs as one slice.
     #[inline]
-    fn declare(&self, binding: &Binding, uses: &mut Uses) -> Span {
+    fn declare(&self, binding: &Binding, uses: &mut Uses) -> Reached {
         let (read, written) = (span_of(binding.read_addresses()), span_of(binding.written_addresses()));
         if binding.paged {
-            uses.paged(read, Access::Read).paged(written, Access::Write);
-            return Span::EMPTY;
+            for (span, access) in [(read, Access::Read), (written, Access::Write)] {
+                self.residency.homes(span).iter().for_each(|&(_, home)| _ = uses.paged(home, access));
+            }
+            return Reached::default();
         }
-        if written.is_empty() {
-            let read = self.residency.trim(read);
-            uses.guest(read, Access::Read);
-            return read;
-        }
-        let all = self.residency.trim(if read.is_empty() { written } else { read.hull(written) });
-        let written = written.intersection(all).unwrap_or_default();
-        if written != all {
-            uses.guest(all, Access::Read);
+        let all = self.residency.trim(match (read.is_empty(), written.is_empty()) {
+            (_, true) => read,
+            (true, _) => written,
+            _ => read.hull(written),
+        });
+        let span = self.residency.home(all);
+        let written = written
+            .intersection(all)
+            .map_or(Span::EMPTY, |part| (span.start + (part.start - all.start)).span(part.len()));
+        if written != span {
+            uses.guest(span, Access::Read);
         }
         uses.guest(written, Access::Write);
-        all
+        Reached { span, offset: all.start.get().wrapping_sub(binding.address) }
     }
 
     /// Writes and binds the arguments of a dispatch's shader, or of a draw's vertex shader and
@@ -162,14 +174,13 @@ impl Context {
         let (residency, zeros) = (&self.residency, self.zeros.whole().address());
         self.recording.bind_argument_blocks(point, layout, dwords, |blocks| {
             for (stage, block) in stages.iter().zip(blocks) {
-                let buffers = stage.bindings.iter().zip(&stage.reached).map(|(binding, &span)| {
+                let buffers = stage.bindings.iter().zip(&stage.reached).map(|(binding, &Reached { span, offset })| {
                     if span.is_empty() {
                         return DeviceBuffer { address: 0, size: if binding.paged { binding.size } else { 0 } };
                     }
-                    let unreached = span.start.get().wrapping_sub(binding.address);
-                    let address = residency.slice(span).address().wrapping_sub(unreached);
+                    let address = residency.slice(span).address().wrapping_sub(offset);
                     // Trimming must leave an aligned size aligned. The extra bytes are on the same page.
-                    let end = span.end.get().next_multiple_of(16).wrapping_sub(binding.address);
+                    let end = offset + (span.end.get().next_multiple_of(16) - span.start.get());
                     DeviceBuffer { address, size: end.min(binding.size.into()) as u32 }
                 });
                 let mut buffers: SmallVec<[DeviceBuffer; 8]> = buffers.collect();

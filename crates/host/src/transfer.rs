@@ -16,6 +16,7 @@ impl Recorder {
         if to.is_empty() {
             return Ok(());
         }
+        let (from, to) = (self.cx.residency.home(from), self.cx.residency.home(to));
         self.begin(Uses::new().guest(from, Access::Read).guest(to, Access::Overwrite))?;
         let cx = &mut self.cx;
         let mut source = cx.slice(from);
@@ -35,6 +36,7 @@ impl Recorder {
         if to.is_empty() {
             return Ok(());
         }
+        let to = self.cx.residency.home(to);
         self.begin(Uses::new().guest(to, Access::Overwrite))?;
         let cx = &mut self.cx;
         let slice = cx.slice(to);

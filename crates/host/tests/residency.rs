@@ -123,15 +123,34 @@ fn a_span_larger_than_the_transfer_buffer_goes_up_and_comes_back() {
 }
 
 #[test]
-fn what_the_device_writes_at_one_address_is_read_at_its_alias() {
+fn aliases_agree_even_for_spans_that_are_only_partly_aliased() {
+    // Pages 4 and 5 are pages 1 and 2 again.
+    let storage =
+        |address: u64| (if (4..6).contains(&(address / PAGE)) { address - 3 * PAGE } else { address }) as usize;
     let mut bench = Bench::new();
-    bench.memory.map(Span::new(0, 2 * PAGE)).unwrap();
-    bench.memory.map_alias(Span::new(1 << 20, PAGE), 0.into()).unwrap();
-    for value in 1..4 {
-        bench.run(Operation::Fill { to: Span::new(0, 4), value });
-        bench.run(Operation::Copy { to: Span::new(PAGE + 4 * u64::from(value), 4), from: (1 << 20).into() });
+    bench.memory.map(Span::new(0, 7 * PAGE)).unwrap();
+    bench.memory.map_alias(Span::new(4 * PAGE, 2 * PAGE), PAGE.into()).unwrap();
+    let mut model = vec![0u8; 7 * PAGE as usize];
+    let mut random = fastrand::Rng::with_seed(5);
+    for step in 0..300 {
+        let mut near_a_seam = || Span::new(random.u64(1..7) * PAGE - random.u64(0..24), 16);
+        let (to, from) = (near_a_seam(), near_a_seam());
+        let places = |span: Span| (span.start.get()..span.end.get()).map(storage);
+        let mut bytes: Vec<u8> = places(from).map(|place| model[place]).collect();
+        match random.u8(0..6) {
+            0 => {
+                assert_eq!(bench.read(from), bytes, "step {step}");
+                continue;
+            }
+            1 => bench.memory.write(to.start, &bytes).unwrap(),
+            2 | 3 => bench.run(Operation::Copy { to, from: from.start }),
+            _ => {
+                bytes.fill(step as u8);
+                bench.run(Operation::Fill { to, value: u32::from_le_bytes([step as u8; 4]) });
+            }
+        }
+        places(to).zip(bytes).for_each(|(place, byte)| model[place] = byte);
     }
-    assert_eq!(bench.memory.read_value(PAGE.into()), Ok([0u32, 1, 2, 3]));
 }
 
 #[test]

@@ -113,3 +113,29 @@ fn a_warm_start_translates_nothing_and_a_damaged_cache_changes_no_result() {
     }
     assert_eq!([translations(), translations()], [1, 0]);
 }
+
+#[test]
+fn one_dispatch_may_use_both_addresses_of_aliased_memory_by_descriptor_or_pointer() {
+    const ALIAS: u64 = DATA + (1 << 30);
+    let machine = Machine::new();
+    machine.memory().map_alias(Span::new(ALIAS, 3 * PAGE), DATA.into()).unwrap();
+    let aliased = |index: u64| Span::new(ALIAS + 4 * index, 4);
+    let pointers = [(0, cell(1)), (8, aliased(2048))].map(|(slot, to)| machine.pointer(DATA + 0x8_0000 + slot, to));
+    let mut stream = machine.stream();
+    Increment.bind(&mut stream, cell(0), aliased(0)).dispatch([1; 3]);
+    Increment.bind(&mut stream, aliased(0), cell(1)).dispatch([1; 3]);
+    Chase.bind(&mut stream, pointers[0], pointers[1]).dispatch([1; 3]);
+    machine.run(&stream).unwrap();
+    assert_eq!([cell(0), aliased(1), cell(2048), aliased(2048)].map(|span| machine.value(span)), [1, 2, 3, 3]);
+}
+
+#[test]
+fn each_host_submission_reports_when_it_ran() {
+    let (sender, times) = std::sync::mpsc::channel();
+    let machine = Machine::with(|options| options.gpu_times = Some(sender));
+    let before = std::time::Instant::now();
+    machine.run(Increment.bind(&mut machine.stream(), cell(0), cell(1)).dispatch([1; 3])).unwrap();
+    let ran: Vec<_> = times.try_iter().collect();
+    assert_eq!(ran.len() as u64, machine.backend.statistics().submissions);
+    assert!(before <= ran[0].start && ran[0].start <= ran[0].end);
+}

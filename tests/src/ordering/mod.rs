@@ -3,3 +3,4 @@
 mod dispatches;
 mod hazards;
 mod machine;
+mod rays;

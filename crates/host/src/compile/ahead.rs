@@ -3,11 +3,17 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use cp::{Arenas, Dispatch, Operation};
+use cp::draw::{self, Draw};
+use cp::memory::Memory;
+use cp::{Arenas, Arguments, Dispatch, Operation};
 use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
+use shader_translate::Program;
 
 use super::workers::Workers;
-use super::{Compiler, Wanted};
+use super::{Compiler, Variant, Wanted};
+use crate::Result;
+use crate::image::{self, ProgramRun};
 
 /// How often the driver's cache is saved while shaders keep coming, for a process that is killed.
 const SAVE_PERIOD: Duration = Duration::from_secs(30);
@@ -15,45 +21,66 @@ const SAVE_PERIOD: Duration = Duration::from_secs(30);
 /// A job's errors are dropped: the operation that needs its result meets them again.
 pub(crate) struct Ahead {
     compiler: Arc<Compiler>,
+    memory: Arc<Memory>,
     workers: Workers,
     saved: Mutex<Instant>,
 }
 
 impl Ahead {
-    pub(crate) fn new(compiler: Arc<Compiler>) -> Self {
-        Self { compiler, workers: Workers::new(), saved: Mutex::new(Instant::now()) }
+    pub(crate) fn new(compiler: Arc<Compiler>, memory: Arc<Memory>) -> Self {
+        Self { compiler, memory, workers: Workers::new(), saved: Mutex::new(Instant::now()) }
     }
 
-    pub(crate) fn spawn(&self, job: impl FnOnce(&Compiler) + Send + 'static) {
+    fn spawn(&self, job: impl FnOnce(&Compiler) -> Result<()> + Send + 'static) {
         let compiler = self.compiler.clone();
-        self.workers.spawn(move || job(&compiler));
+        self.workers.spawn(move || drop(job(&compiler)));
     }
 
     /// Starts on the shaders and pipelines of `operations` that nobody has asked for yet.
     pub(crate) fn look_at(&self, operations: &[Operation], arenas: &Arenas) {
+        // Most draws have the programs and state of an earlier one, and are not worth a key.
+        let mut seen = FxHashSet::default();
         for operation in operations {
-            if let Operation::Dispatch(dispatch) = operation {
-                self.dispatch(dispatch, arenas);
+            match operation {
+                Operation::Dispatch(dispatch) => self.dispatch(dispatch, arenas),
+                Operation::Draw(draw @ Draw { raster, .. }) => {
+                    let programs = (draw.vertex.program, raster.pixel.map(|pixel| pixel.program));
+                    if seen.insert((programs, raster.fixed, raster.targets)) {
+                        self.draw(draw, arenas);
+                    }
+                }
+                _ => {}
             }
         }
         let mut saved = self.saved.lock();
         if saved.elapsed() > SAVE_PERIOD {
             *saved = Instant::now();
-            self.spawn(Compiler::save);
+            let compiler = self.compiler.clone();
+            self.workers.spawn(move || compiler.save());
         }
     }
 
-    fn dispatch(&self, Dispatch { program, arguments, .. }: &Dispatch, arenas: &Arenas) {
-        if !arguments.traced.descriptors.of(&arenas.trace.descriptors).is_empty() {
-            return;
-        }
-        let variant = Wanted::new(program, arguments, arenas, &[]).to_owned();
+    fn variant(&self, program: &Arc<Program>, arguments: &Arguments, arenas: &Arenas) -> Variant {
+        let run = ProgramRun { program, arenas, arguments };
+        let images = image::specialisation(self.compiler.device(), &self.memory, run);
+        Wanted::new(program, arguments, arenas, &images).to_owned()
+    }
+
+    fn dispatch(&self, dispatch: &Dispatch, arenas: &Arenas) {
+        let variant = self.variant(&dispatch.program, &dispatch.arguments, arenas);
         if self.compiler.shaders.is_new(&variant) {
-            self.spawn(move |compiler| {
-                if let Ok(shader) = compiler.shader(&variant) {
-                    let _ = compiler.compute_pipeline(&shader, || compiler.layout(None));
-                }
-            });
+            self.spawn(move |compiler| compiler.compute_pipeline(&*compiler.shader(&variant)?).map(drop));
+        }
+    }
+
+    fn draw(&self, Draw { vertex, raster, .. }: &Draw, arenas: &Arenas) {
+        let variant = |shader: &draw::Shader| {
+            self.variant(&arenas.draws.programs[shader.program as usize], &shader.arguments, arenas)
+        };
+        for variant in [vertex].into_iter().chain(&raster.pixel).map(variant) {
+            if self.compiler.shaders.is_new(&variant) {
+                self.spawn(move |compiler| compiler.shader(&variant).map(drop));
+            }
         }
     }
 }

@@ -17,8 +17,9 @@ pub(crate) use ahead::Ahead;
 pub(crate) use memo::Memo;
 pub(crate) use variant::{Variant, Wanted};
 
+use crate::vk::graphics::GraphicsState;
 use crate::vk::{Device, Pipeline, PipelineCache, PipelineLayout, SetLayout, ShaderModule};
-use crate::{Error, Result};
+use crate::{Error, Result, image};
 use disk::Disk;
 
 /// The most that the cache takes on disk.
@@ -35,7 +36,7 @@ pub(crate) struct Shader {
     pub module: ShaderModule,
     pub may_fault: bool,
     pub uses_page_table: bool,
-    compute: Memo<(), ComputePipeline>,
+    compute: Memo<(), GuestPipeline>,
 }
 
 impl Shader {
@@ -44,16 +45,19 @@ impl Shader {
     }
 }
 
-pub(crate) struct ComputePipeline {
+/// A pipeline of guest shaders.
+pub(crate) struct GuestPipeline {
     pub pipeline: Pipeline,
     pub layout: PipelineLayout,
 }
 
 pub(crate) struct Compiler {
     cache: Arc<PipelineCache>,
-    argument_layout: Arc<SetLayout>,
+    argument_layout: SetLayout,
     capabilities: Capabilities,
     shaders: Memo<Variant, Shader>,
+    /// By the ids of the vertex and the pixel shader, and the state.
+    graphics: Memo<(u64, Option<u64>, GraphicsState), GuestPipeline>,
     made: AtomicU64,
     translated: AtomicU64,
     disk: Option<Disk>,
@@ -86,11 +90,7 @@ fn pipelines_file(device: &Device) -> String {
 }
 
 impl Compiler {
-    pub(crate) fn new(
-        device: &Arc<Device>,
-        argument_layout: Arc<SetLayout>,
-        folder: Option<&Path>,
-    ) -> Result<Self, Error> {
+    pub(crate) fn new(device: &Arc<Device>, argument_layout: SetLayout, folder: Option<&Path>) -> Result<Self, Error> {
         // Old files are deleted, so they are kept apart from whatever else the folder holds.
         let disk = folder.map(|folder| Disk::new(folder.join("compiled")));
         let saved = disk.as_ref().and_then(|disk| disk.load(&pipelines_file(device)));
@@ -102,6 +102,7 @@ impl Compiler {
             argument_layout,
             capabilities: capabilities(device),
             shaders: Memo::default(),
+            graphics: Memo::default(),
             made: AtomicU64::new(0),
             translated: AtomicU64::new(0),
             disk,
@@ -159,25 +160,38 @@ impl Compiler {
         Ok(translation)
     }
 
-    /// The layout of a guest pipeline, with the set of its images if it has any.
-    pub(crate) fn layout(&self, images: Option<&SetLayout>) -> Result<PipelineLayout> {
-        let sets: Vec<_> = [&*self.argument_layout].into_iter().chain(images).collect();
+    fn layout<'a>(&self, shaders: impl IntoIterator<Item = &'a Shader>) -> Result<PipelineLayout> {
+        let stages =
+            shaders.into_iter().map(|shader| (&shader.program().config().stage, &shader.translation.images[..]));
+        let images = image::set_layout(self.device(), stages)?;
+        let sets: Vec<_> = [&self.argument_layout].into_iter().chain(&images).collect();
         Ok(PipelineLayout::new(self.device(), &sets)?)
     }
 
-    /// The pipeline of a shader that runs as compute. `layout` is called if it has none yet.
+    /// The pipeline of a shader that runs as compute.
     #[inline]
-    pub(crate) fn compute_pipeline(
-        &self,
-        shader: &Shader,
-        layout: impl FnOnce() -> Result<PipelineLayout>,
-    ) -> Result<Arc<ComputePipeline>> {
+    pub(crate) fn compute_pipeline(&self, shader: &Shader) -> Result<Arc<GuestPipeline>> {
         shader.compute.get(&(), || {
             let _span = tracing::debug_span!("compile").entered();
-            let layout = layout()?;
+            let layout = self.layout([shader])?;
             let subgroup_size = shader.translation.full_subgroups.then_some(self.capabilities.subgroup_size);
             let pipeline = Pipeline::compute(&self.cache, &layout, &shader.module, c"main", subgroup_size)?;
-            Ok(ComputePipeline { pipeline, layout })
+            Ok(GuestPipeline { pipeline, layout })
+        })
+    }
+
+    /// The pipeline of a draw. This hashes all of `state`, so it is no call for every draw.
+    pub(crate) fn graphics_pipeline(
+        &self,
+        vertex: &Shader,
+        pixel: Option<&Shader>,
+        state: &GraphicsState,
+    ) -> Result<Arc<GuestPipeline>> {
+        self.graphics.get(&(vertex.id, pixel.map(|pixel| pixel.id), *state), || {
+            let _span = tracing::debug_span!("compile").entered();
+            let layout = self.layout([vertex].into_iter().chain(pixel))?;
+            let modules = (&vertex.module, pixel.map(|pixel| &pixel.module));
+            Ok(GuestPipeline { pipeline: Pipeline::graphics(&self.cache, &layout, modules, state)?, layout })
         })
     }
 

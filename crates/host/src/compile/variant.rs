@@ -4,8 +4,6 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use cp::{Arenas, Arguments};
-use shader_translate::abi::DeviceBuffer;
-use shader_translate::trace::Binding;
 use shader_translate::{Capabilities, Options, Program, SOURCE_HASH};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -22,14 +20,8 @@ impl<'a> Wanted<'a> {
     /// The variant of `program` that `arguments` need. `images` are the words of its images.
     #[inline]
     pub(crate) fn new(program: &'a Arc<Program>, arguments: &Arguments, arenas: &'a Arenas, images: &'a [u32]) -> Self {
-        let bindings = arguments.traced.bindings.of(&arenas.trace.bindings);
-        let aligned = |binding: &Binding| DeviceBuffer { address: binding.address, size: binding.size }.is_aligned();
-        Self {
-            program,
-            specialisation: arguments.traced.specialisation.of(&arenas.trace.specialisation),
-            images,
-            aligned_bindings: bindings.iter().take(64).rev().fold(0, |bits, next| bits << 1 | u64::from(aligned(next))),
-        }
+        let Options { specialisation, aligned_bindings, .. } = arguments.options(arenas, images);
+        Self { program, specialisation, images, aligned_bindings }
     }
 
     pub(crate) fn to_owned(self) -> Variant {

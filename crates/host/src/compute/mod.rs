@@ -10,12 +10,12 @@ use cp::{Arenas, Dispatch, Groups};
 use shader_translate::abi::Workspace;
 
 use crate::Result;
-use crate::compile::ComputePipeline;
+use crate::compile::GuestPipeline;
 use crate::image::ImageBindings;
 use crate::recorder::Recorder;
 use crate::recording::{Access, GRID_TOO_LARGE, Uses};
-use crate::shaders::{Bound, Shader};
-use crate::vk::{Descriptor, PipelineLayout, Slice};
+use crate::shaders::Bound;
+use crate::vk::{Descriptor, Slice};
 
 /// A dispatch is cut into pieces whose workspaces stay under this size.
 const WORKSPACE_BYTES: u64 = 32 << 20;
@@ -57,7 +57,7 @@ impl Recorder {
         if grid.contains(&0) {
             return Ok(());
         }
-        let pipeline = self.compute_pipeline(&bound.shader, images)?;
+        let pipeline = self.shaders.compiler().compute_pipeline(&bound.shader)?;
         let needs = bound.shader.translation.workspace;
         let most_in_all = WORKSPACE_BYTES.checked_div(needs.bytes_per_group.into()).unwrap_or(u64::MAX);
         let size = grid::piece_size(grid, self.cx.device().limits().max_compute_work_group_count, most_in_all);
@@ -86,7 +86,7 @@ impl Recorder {
         counts: Slice,
         most_groups: u64,
     ) -> Result<()> {
-        let pipeline = self.compute_pipeline(&bound.shader, images)?;
+        let pipeline = self.shaders.compiler().compute_pipeline(&bound.shader)?;
         let workspace = self.workspace(bound, most_groups)?;
         let mut uses = uses.clone();
         self.begin(uses.buffer(counts, Access::Read))?;
@@ -106,7 +106,7 @@ impl Recorder {
         images: &ImageBindings,
         counts: Span,
     ) -> Result<()> {
-        let pipeline = self.compute_pipeline(&bound.shader, images)?;
+        let pipeline = self.shaders.compiler().compute_pipeline(&bound.shader)?;
         let kernel = self.cx.kernel(include_str!("indirect.wgsl"), "split")?;
         let most = self.cx.device().limits().max_compute_work_group_count;
         let count = INDIRECT_WIDTH.div_ceil(most[0]);
@@ -153,20 +153,9 @@ impl Recorder {
     }
 
     #[inline]
-    fn bind_compute(&mut self, pipeline: &ComputePipeline, bound: &Bound<'_>, images: &ImageBindings) -> Result<()> {
+    fn bind_compute(&mut self, pipeline: &GuestPipeline, bound: &Bound<'_>, images: &ImageBindings) -> Result<()> {
         self.cx.commands().bind_pipeline(&pipeline.pipeline);
         self.images.bind_set(self.cx.commands(), PipelineBindPoint::COMPUTE, &pipeline.layout, images)?;
         self.cx.bind_arguments(PipelineBindPoint::COMPUTE, &pipeline.layout, &[bound])
-    }
-
-    #[inline]
-    fn compute_pipeline(&mut self, shader: &Shader, images: &ImageBindings) -> Result<Arc<ComputePipeline>> {
-        let (compiler, cache) = (self.shaders.compiler(), &mut self.images);
-        compiler.compute_pipeline(shader, || compiler.layout(cache.set_layout(compiler.device(), images)?.as_deref()))
-    }
-
-    /// The layout of a guest pipeline whose shaders use these images.
-    pub(crate) fn guest_layout(&mut self, images: &ImageBindings) -> Result<PipelineLayout> {
-        self.shaders.compiler().layout(self.images.set_layout(self.cx.device(), images)?.as_deref())
     }
 }

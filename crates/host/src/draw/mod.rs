@@ -105,16 +105,16 @@ impl Draws {
         let state_id = self.applied.state_id(raster.fixed, call.topology.shape(), |shape| {
             self.pipelines.state_id(shape, &state.fixed[raster.fixed as usize], self.attached.formats())
         });
-        let pipeline = self.pipelines.get(recorder, shaders, state_id, images)?;
+        let pipeline = self.pipelines.get(recorder, shaders, state_id)?;
         let commands = recorder.cx.pass_commands();
         self.applied.set_pipeline(commands, pipeline);
         self.applied.set_state(commands, recorder.cx.device(), raster, state, self.attached.area())?;
-        recorder.images.bind_set(commands, PipelineBindPoint::GRAPHICS, &pipeline.layout, images)?;
+        recorder.images.bind_set(commands, PipelineBindPoint::GRAPHICS, &pipeline.guest.layout, images)?;
         let stages: &[&Bound<'_>] = match &pixel {
             Some(pixel) => &[vertex, pixel],
             None => &[vertex],
         };
-        recorder.cx.bind_arguments(PipelineBindPoint::GRAPHICS, &pipeline.layout, stages)?;
+        recorder.cx.bind_arguments(PipelineBindPoint::GRAPHICS, &pipeline.guest.layout, stages)?;
         self.counting.count(&recorder.cx, dynamic.counts_samples);
         call.record(&recorder.cx, &mut self.applied)
     }

@@ -117,7 +117,7 @@ impl Applied {
     #[inline]
     pub fn set_pipeline(&mut self, commands: Commands<'_>, pipeline: &GraphicsPipeline) {
         if self.pipeline.replace(pipeline.number) != Some(pipeline.number) {
-            commands.bind_pipeline(&pipeline.pipeline);
+            commands.bind_pipeline(&pipeline.guest.pipeline);
         }
     }
 

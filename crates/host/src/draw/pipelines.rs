@@ -1,14 +1,15 @@
 //! Graphics pipelines, by their shaders and state.
 
+use std::sync::Arc;
+
 use cp::draw::{FixedState, Shape};
 use rustc_hash::FxHashMap;
 
 use crate::Result;
-use crate::image::ImageBindings;
+use crate::compile::GuestPipeline;
 use crate::recorder::Recorder;
 use crate::shaders::Shader;
 use crate::vk::graphics::{Formats, GraphicsState};
-use crate::vk::{Pipeline, PipelineLayout};
 
 /// Stands for a [`GraphicsState`], which is too large to hash for each draw.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -17,8 +18,7 @@ pub(super) struct StateId(u32);
 pub(super) struct GraphicsPipeline {
     /// No other pipeline has it.
     pub number: u32,
-    pub pipeline: Pipeline,
-    pub layout: PipelineLayout,
+    pub guest: Arc<GuestPipeline>,
 }
 
 /// The ids of the vertex and the pixel shader, and the state.
@@ -47,13 +47,12 @@ impl Pipelines {
         recorder: &mut Recorder,
         shaders: (&Shader, Option<&Shader>),
         state: StateId,
-        images: &ImageBindings,
     ) -> Result<&GraphicsPipeline> {
         let key = (shaders.0.id, shaders.1.map(|pixel| pixel.id), state);
         let known = self.last.filter(|&(last, _)| last == key).map(|(_, number)| number);
         let number = match known.or_else(|| self.numbers.get(&key).copied()) {
             Some(number) => number,
-            None => self.compile(recorder, shaders, key, images)?,
+            None => self.compile(recorder, shaders, key)?,
         };
         self.last = Some((key, number));
         Ok(&self.made[number as usize])
@@ -65,14 +64,10 @@ impl Pipelines {
         recorder: &mut Recorder,
         (vertex, pixel): (&Shader, Option<&Shader>),
         key: Key,
-        images: &ImageBindings,
     ) -> Result<u32> {
-        let _span = tracing::debug_span!("compile").entered();
-        let (layout, number) = (recorder.guest_layout(images)?, self.made.len() as u32);
-        let modules = (&vertex.module, pixel.map(|pixel| &pixel.module));
-        let pipeline =
-            Pipeline::graphics(&recorder.cx.pipeline_cache, &layout, modules, &self.states[key.2.0 as usize])?;
-        self.made.push(GraphicsPipeline { number, pipeline, layout });
+        let guest = recorder.shaders.compiler().graphics_pipeline(vertex, pixel, &self.states[key.2.0 as usize])?;
+        let number = self.made.len() as u32;
+        self.made.push(GraphicsPipeline { number, guest });
         self.numbers.insert(key, number);
         Ok(number)
     }

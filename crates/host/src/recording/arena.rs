@@ -67,33 +67,40 @@ impl Arena {
 /// The argument blocks of guest shaders.
 #[derive(Default)]
 pub(super) struct ArgumentRing {
-    chunks: Vec<(Buffer, ArgumentSet)>,
+    chunks: Vec<(Buffer, Vec<ArgumentSet>)>,
     cursor: (usize, u64),
 }
 
 impl ArgumentRing {
     const CHUNK: u64 = 256 << 10;
 
-    /// Gives `len` bytes, with their set and offset. `len` keeps the alignment of uniform buffers.
+    /// A driver may copy the whole window for each draw, as lavapipe does, so there is a set for each of these sizes.
+    const WINDOWS: [u64; 3] = [256, 2 << 10, ArgumentSet::WINDOW];
+
+    /// Gives `len` bytes, with their offset and a set whose windows hold `window` bytes. `len` keeps the alignment of uniform buffers.
     #[inline]
     pub(super) fn allocate(
         &mut self,
         device: &Arc<Device>,
         layout: &SetLayout,
         len: u64,
+        window: u64,
     ) -> Result<(&ArgumentSet, u32, &mut [u8])> {
+        let too_large = || cp::Cause::limit("the size of a shader's arguments", ArgumentSet::WINDOW);
+        let size = Self::WINDOWS.iter().position(|&size| window <= size).ok_or_else(too_large)?;
         if self.cursor.1 + len > Self::CHUNK {
             self.cursor = (self.cursor.0 + 1, 0);
         }
         let (chunk, offset) = self.cursor;
         if chunk == self.chunks.len() {
             let buffer = Buffer::new(device, Self::CHUNK + ArgumentSet::WINDOW, Location::Shared)?;
-            let set = ArgumentSet::new(layout, &buffer)?;
-            self.chunks.push((buffer, set));
+            let sets = Self::WINDOWS.iter().map(|&window| ArgumentSet::new(layout, &buffer, window));
+            let sets = sets.collect::<Result<_, _>>()?;
+            self.chunks.push((buffer, sets));
         }
         self.cursor.1 += len;
-        let (buffer, set) = &mut self.chunks[chunk];
-        Ok((set, offset as u32, &mut buffer.bytes_mut()[offset as usize..][..len as usize]))
+        let (buffer, sets) = &mut self.chunks[chunk];
+        Ok((&sets[size], offset as u32, &mut buffer.bytes_mut()[offset as usize..][..len as usize]))
     }
 
     pub(super) fn reset(&mut self) {

@@ -1,7 +1,10 @@
 //! Host submissions on their way: their storage, their end, and the faults that they report.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
+use std::sync::mpsc::Sender;
+use std::time::{Duration, Instant};
 
 use cp::{Cause, Late};
 use parking_lot::Mutex;
@@ -25,6 +28,8 @@ pub(super) struct Frame {
     /// Words in `staging`, each with the number of the operation that may store a fault there.
     pub fault_words: Vec<(u64, Slice)>,
     pub timestamps: Option<Timestamps>,
+    /// A time just before it was submitted.
+    pub sent: Instant,
 }
 
 impl Frame {
@@ -47,10 +52,23 @@ impl Frame {
     }
 }
 
+/// Places the GPU's times on the CPU's clock, as early as they can be: no work starts before it is sent.
+#[derive(Default)]
+struct GpuClock(Option<(Duration, Instant)>);
+
+impl GpuClock {
+    fn place(&mut self, sent: Instant, [start, end]: [Duration; 2]) -> Range<Instant> {
+        let started = self.0.map_or(sent, |(gpu, cpu)| sent.max(cpu + start.saturating_sub(gpu)));
+        self.0 = Some((start, started));
+        started..started + end.saturating_sub(start)
+    }
+}
+
 #[derive(Default)]
 struct Frames {
     running: VecDeque<(Submitted, Frame)>,
     free: Vec<Frame>,
+    clock: GpuClock,
     /// The first fault of each finished submission, until a fence reports it.
     faults: VecDeque<(Serial, Late)>,
 }
@@ -60,6 +78,7 @@ struct Frames {
 pub(super) struct Flight {
     device: Arc<Device>,
     frames: Mutex<Frames>,
+    gpu_times: Option<Sender<Range<Instant>>>,
 }
 
 impl Flight {
@@ -67,8 +86,8 @@ impl Flight {
     const MOST_RUNNING: usize = 8;
     const MOST_BYTES: u64 = 48 << 20;
 
-    pub(super) fn new(device: Arc<Device>) -> Self {
-        Self { device, frames: Mutex::default() }
+    pub(super) fn new(device: Arc<Device>, gpu_times: Option<Sender<Range<Instant>>>) -> Self {
+        Self { device, gpu_times, frames: Mutex::default() }
     }
 
     /// Storage for the next submission.
@@ -77,13 +96,14 @@ impl Flight {
             self.wait(&oldest)?;
         }
         let Some(mut frame) = self.frames.lock().free.pop() else {
-            let timed = tracing::enabled!(tracing::Level::DEBUG);
+            let timed = self.gpu_times.is_some() || tracing::enabled!(tracing::Level::DEBUG);
             return Ok(Frame {
                 pool: CommandPool::new(&self.device)?,
                 staging: Arena::new(Location::Host),
                 scratch: Arena::new(Location::Device),
                 arguments: ArgumentRing::default(),
                 fault_words: Vec::new(),
+                sent: Instant::now(),
                 timestamps: if timed { Timestamps::new(&self.device)? } else { None },
             });
         };
@@ -109,8 +129,10 @@ impl Flight {
         while let Some((done, mut frame)) = frames.running.pop_front_if(|(next, _)| next.serial <= submitted.serial) {
             frames.faults.extend(frame.faults().next().map(|fault| (done.serial, fault)));
             if let Some(timestamps) = &frame.timestamps {
-                let gpu_us = timestamps.elapsed()?.as_secs_f64() * 1e6;
-                tracing::debug!(serial = ?done.serial, gpu_us, "a host submission finished");
+                let ran = frames.clock.place(frame.sent, timestamps.read()?);
+                tracing::debug!(serial = ?done.serial, gpu_time = ?(ran.end - ran.start), "a host submission finished");
+                // Whoever asked for the times may have stopped listening.
+                let _ = self.gpu_times.as_ref().map(|times| times.send(ran));
             }
             frame.fault_words.clear();
             frame.staging.reset();

@@ -19,7 +19,7 @@ use ash::vk::PipelineBindPoint;
 pub(crate) use flight::{DRAW_TOO_LARGE, GRID_TOO_LARGE, HostFence};
 pub(crate) use uses::{Access, Reach, Resource, Uses};
 
-use crate::vk::{ArgumentSet, Buffer, Commands, Device, PipelineLayout, SetLayout, Slice, Submitted};
+use crate::vk::{Buffer, Commands, Device, PipelineLayout, SetLayout, Slice, Submitted};
 use crate::{HostOptions, HostStatistics, Result};
 use checker::Checker;
 use flight::{Flight, Frame};
@@ -42,7 +42,7 @@ pub(crate) struct Recording {
     pub statistics: HostStatistics,
     device: Arc<Device>,
     flight: Arc<Flight>,
-    argument_layout: Arc<SetLayout>,
+    argument_layout: SetLayout,
     /// `None` until something is recorded.
     frame: Option<Frame>,
     /// The command buffer for work outside a pass.
@@ -66,8 +66,8 @@ pub(crate) struct Recording {
 impl Recording {
     pub(crate) fn new(device: Arc<Device>, options: &HostOptions) -> Result<Self, crate::Error> {
         Ok(Self {
-            flight: Arc::new(Flight::new(device.clone())),
-            argument_layout: Arc::new(SetLayout::arguments(&device)?),
+            flight: Arc::new(Flight::new(device.clone(), options.gpu_times.clone())),
+            argument_layout: SetLayout::arguments(&device)?,
             device,
             statistics: HostStatistics::default(),
             frame: None,
@@ -91,7 +91,7 @@ impl Recording {
     }
 
     /// The layout of set 0 in every guest pipeline.
-    pub(crate) fn argument_layout(&self) -> &Arc<SetLayout> {
+    pub(crate) fn argument_layout(&self) -> &SetLayout {
         &self.argument_layout
     }
 
@@ -300,13 +300,11 @@ impl Recording {
     ) -> Result<()> {
         let alignment = self.device.limits().min_uniform_buffer_offset_alignment.max(16);
         let [first, second] = dwords.map(|count| (4 * count as u64 + alignment - 1) & !(alignment - 1));
-        if first.max(second) > ArgumentSet::WINDOW {
-            return Err(cp::Cause::limit("the size of a shader's arguments", ArgumentSet::WINDOW));
-        }
         let pass = self.pass.as_ref().filter(|_| point == PipelineBindPoint::GRAPHICS);
         let buffer = pass.map_or(self.outside, |pass| pass.buffer);
         let frame = self.frame.as_mut().expect("an operation has begun");
-        let (set, offset, bytes) = frame.arguments.allocate(&self.device, &self.argument_layout, first + second)?;
+        let (set, offset, bytes) =
+            frame.arguments.allocate(&self.device, &self.argument_layout, first + second, first.max(second))?;
         let (low, high) = bytemuck::cast_slice_mut(bytes).split_at_mut(first as usize / 4);
         write([low, high]);
         frame.pool.commands(buffer).bind_arguments(point, layout, set, [offset, offset + first as u32]);
@@ -336,6 +334,7 @@ impl Recording {
         last.barrier_for_host();
         if let Some(timestamps) = &frame.timestamps {
             timestamps.stop(last);
+            frame.sent = std::time::Instant::now();
         }
         self.ordered.clear();
         self.unordered.clear();

@@ -3,21 +3,24 @@
 //! Room is made a [`Block`] at a time when a span is first used, and bytes are uploaded when they
 //! are used and not current. Holes in a block hold zeros.
 
+mod aliases;
 mod blocks;
 mod fetch;
 mod page_table;
+mod ready;
 mod upload;
 
 use std::sync::Arc;
 
 use cp::Cause;
-use cp::memory::{Memory, PAGE, Span, SpanSet};
+use cp::memory::{Changes, Memory, PAGE, Span, SpanSet};
 
 use crate::Result;
 use crate::recording::{Access, Reach, Recording, Uses};
 use crate::vk::{Buffer, Location, Slice};
 use blocks::{Block, Blocks};
 use page_table::PageTable;
+use ready::{Ready, STRETCH};
 
 /// Why an operation stopped before it recorded anything, and must be tried again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,23 +31,14 @@ pub(crate) enum Obstacle {
     OnDevice(Span),
 }
 
-/// A span that is mapped, current and in one block.
-#[derive(Clone, Copy)]
-struct Ready {
-    span: Span,
-    slice: Slice,
-}
-
-/// How many [`Ready`] spans are remembered.
-const READY: usize = 64;
-
 pub(crate) struct Residency {
     memory: Arc<Memory>,
+    /// Whether any bytes have ever had two addresses.
+    aliased: bool,
     blocks: Blocks,
     /// Bytes whose copy is at least as new as the guest's.
     current: SpanSet,
-    /// Recent answers, by the address that was asked about.
-    ready: Box<[Option<Ready>; READY]>,
+    ready: Ready,
     /// Bytes that are known to be claimed for work with bounds.
     claimed: SpanSet,
     /// Bytes that are claimed only because unbounded stores might have reached them.
@@ -55,18 +49,14 @@ pub(crate) struct Residency {
     obstacle: Option<Obstacle>,
 }
 
-#[inline]
-fn ready_slot(span: Span) -> usize {
-    ((span.start.get() >> 12).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - READY.ilog2())) as usize
-}
-
 impl Residency {
     pub(crate) fn new(memory: Arc<Memory>) -> Self {
         Self {
+            aliased: memory.has_aliases(),
             memory,
             blocks: Blocks::default(),
             current: SpanSet::new(),
-            ready: Box::new([None; READY]),
+            ready: Ready::new(),
             claimed: SpanSet::new(),
             doubted: SpanSet::new(),
             page_table: None,
@@ -90,24 +80,16 @@ impl Residency {
         self.obstacle.take()
     }
 
-    #[inline]
-    fn ready(&self, span: Span) -> Option<&Ready> {
-        self.ready[ready_slot(span)].as_ref().filter(|ready| ready.span.covers(span))
-    }
-
     /// The copy of a span, which an operation that has just begun declared.
     #[inline]
     pub(crate) fn slice(&self, span: Span) -> Slice {
-        match self.ready(span) {
-            Some(ready) => ready.slice.part(span.start - ready.span.start, span.len()),
-            None => self.blocks.holding(span).expect("the span was declared").slice(span),
-        }
+        self.ready.slice(span).unwrap_or_else(|| self.blocks.holding(span).expect("the span was declared").slice(span))
     }
 
     /// `span` without the unmapped bytes at its end.
     #[inline]
     pub(crate) fn trim(&self, span: Span) -> Span {
-        if span.is_empty() || self.ready(span).is_some() {
+        if span.is_empty() || self.ready.holds(span) {
             return span;
         }
         Span { end: self.memory.mapped(span).last().map_or(span.start, |last| last.end), ..span }
@@ -116,7 +98,7 @@ impl Residency {
     /// Makes room for what `uses` reaches, and makes the bytes that it may read current.
     #[inline]
     pub(crate) fn prepare(&mut self, recording: &mut Recording, uses: &Uses) -> Result<()> {
-        if uses.of_guest().all(|used| used.reach == Reach::Slice && self.ready(used.span).is_some()) {
+        if uses.of_guest().all(|used| used.reach == Reach::Slice && self.ready.holds(used.span)) {
             return Ok(());
         }
         self.prepare_slowly(recording, uses)
@@ -125,15 +107,22 @@ impl Residency {
     fn prepare_slowly(&mut self, recording: &mut Recording, uses: &Uses) -> Result<()> {
         let slices = || uses.of_guest().filter(|used| used.reach == Reach::Slice);
         // Slices that share a page get one block, or each could be cut out of the other's.
-        while let Some(homeless) = slices().find(|used| self.blocks.holding(used.span).is_none()) {
+        while let Some(homeless) =
+            slices().find(|used| !self.ready.holds(used.span) && self.blocks.holding(used.span).is_none())
+        {
             let pages: SpanSet = slices().map(|used| used.span.aligned(PAGE)).collect();
             let run = pages.iter().find(|run| run.covers(homeless.span));
             self.add_block(recording, run.unwrap_or(homeless.span))?;
         }
         for used in uses.of_guest() {
             match (used.reach, used.access) {
-                (Reach::Paged, _) => self.prepare_pages(recording, used.span)?,
+                (Reach::Paged, _) => {
+                    for (_, home) in self.mapped_homes(used.span) {
+                        self.prepare_pages(recording, home)?;
+                    }
+                }
                 (_, Access::Overwrite) => {}
+                _ if self.ready.holds(used.span) => {}
                 _ => self.upload(recording, used.span)?,
             }
         }
@@ -176,27 +165,20 @@ impl Residency {
             }
         }
         self.blocks.insert(new);
-        self.forget_answers(span);
+        self.ready.forget(|run| run.overlaps(span));
         self.entries_changed(span);
         Ok(())
     }
 
     /// Remembers the longest run around `span` that needs no preparing.
     fn remember(&mut self, span: Span) {
-        let Some(block) = self.blocks.holding(span) else { return };
-        let run = if block.has_holes {
-            self.memory.require_mapped(span).is_ok().then_some(span)
-        } else {
-            self.current.within(Span { start: span.start, end: block.span.end }).next()
-        };
-        if let Some(run) = run.filter(|run| run.covers(span)) {
-            self.ready[ready_slot(span)] = Some(Ready { span: run, slice: block.slice(run) });
+        let Some(block) = self.blocks.holding(span).filter(|_| !self.ready.holds(span)) else { return };
+        let mut around = Span { start: span.aligned(STRETCH).start.max(block.span.start), end: block.span.end };
+        if block.has_holes {
+            around = self.memory.mapped(around).into_iter().find(|mapped| mapped.covers(span)).unwrap_or_default();
         }
-    }
-
-    fn forget_answers(&mut self, span: Span) {
-        for slot in self.ready.iter_mut() {
-            slot.take_if(|ready| ready.span.overlaps(span));
+        if let Some(run) = self.current.within(around).find(|run| run.covers(span)) {
+            self.ready.remember(span, run, block.slice(run));
         }
     }
 
@@ -212,7 +194,7 @@ impl Residency {
     #[inline]
     pub(crate) fn claim(&mut self, span: Span) -> Result<()> {
         if !self.claimed.covers(span) {
-            self.memory.claim(span).map_err(|_| self.stop_for(Obstacle::Changed))?;
+            self.claim_in_memory(span)?;
             self.claimed.insert(span);
             self.doubted.remove(span);
         }
@@ -221,32 +203,36 @@ impl Residency {
 
     /// Claims all of guest memory, until the page table's marks tell which pages were written.
     pub(crate) fn claim_everything(&mut self) -> Result<()> {
-        for mapped in self.memory.mapped(Span::GUEST) {
+        for (_, mapped) in self.mapped_homes(Span::GUEST) {
             let unclaimed = self.claimed.gaps(mapped).flat_map(|gap| self.doubted.gaps(gap));
             for span in unclaimed.collect::<Vec<_>>() {
-                self.memory.claim(span).map_err(|_| self.stop_for(Obstacle::Changed))?;
+                self.claim_in_memory(span)?;
                 self.doubted.insert(span);
             }
         }
         Ok(())
     }
 
-    /// The guest has written `span`.
-    pub(crate) fn outdate(&mut self, span: Span) {
-        self.current.remove(span);
-        self.claimed.remove(span);
-        self.doubted.remove(span);
-        self.forget_answers(span);
+    fn claim_in_memory(&mut self, span: Span) -> Result<()> {
+        self.require_no_newer_alias(span)?;
+        self.memory.claim(span).map_err(|_| self.stop_for(Obstacle::Changed))
     }
 
-    /// The guest has mapped or unmapped `span`.
-    pub(crate) fn remap(&mut self, span: Span) {
-        self.outdate(span);
-        self.entries_changed(span);
-        for dropped in self.blocks.remap(span, &self.memory) {
-            self.outdate(dropped);
-            self.entries_changed(dropped);
+    /// Drops the copies of what the guest has written, mapped or unmapped.
+    pub(crate) fn absorb(&mut self, Changes { remapped, written: mut void }: Changes) {
+        self.aliased |= !remapped.is_empty() && self.memory.has_aliases();
+        for span in remapped.iter() {
+            for gone in self.blocks.remap(span, &self.memory).into_iter().chain([span]) {
+                self.entries_changed(gone);
+                void.insert(gone);
+            }
         }
+        for span in void.iter() {
+            self.current.remove(span);
+            self.claimed.remove(span);
+            self.doubted.remove(span);
+        }
+        self.ready.forget(|run| void.overlaps(run));
     }
 
     /// Host memory for transfers that wait for the GPU. Give it back to `self.transfer`.

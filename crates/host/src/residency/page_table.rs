@@ -71,25 +71,32 @@ impl Residency {
     }
 
     pub(super) fn entries_changed(&mut self, span: Span) {
-        if let (Some(table), Some(span)) = (&mut self.page_table, span.intersection(Span::GUEST)) {
-            table.outdated.insert(span);
+        if let Some(table) = &mut self.page_table {
+            // An alias's entries follow its home, wherever that is.
+            table.outdated.extend(if self.aliased { Some(Span::GUEST) } else { span.intersection(Span::GUEST) });
         }
     }
 
+    /// The mapped pages of `span` that have a copy, each run with its copy.
+    fn copies(&self, span: Span) -> impl Iterator<Item = (Span, Slice)> {
+        self.mapped_homes(span).into_iter().flat_map(|(pages, home)| {
+            let parts = self.blocks.within(home);
+            parts.map(move |(block, part)| {
+                ((pages.start + (part.start - home.start)).span(part.len()), block.slice(part))
+            })
+        })
+    }
+
     pub(super) fn update_page_table(&mut self, recording: &mut Recording) -> Result<()> {
-        let table = match self.page_table {
-            Some(ref mut table) => table,
-            None => self.page_table.insert(PageTable::new(recording)?),
-        };
-        if table.outdated.is_empty() {
-            return Ok(());
-        }
+        let mut table = self.page_table.take().map_or_else(|| PageTable::new(recording), Ok)?;
+        let result = if table.outdated.is_empty() { Ok(()) } else { self.write_entries(&mut table, recording) };
+        self.page_table = Some(table);
+        result
+    }
+
+    fn write_entries(&self, table: &mut PageTable, recording: &mut Recording) -> Result<()> {
         let outdated: Vec<Span> = table.outdated.iter().collect();
-        let held = |span| {
-            let parts = self.blocks.within(span);
-            parts.flat_map(|(block, part)| self.memory.mapped(part).into_iter().map(move |mapped| (block, mapped)))
-        };
-        for (_, pages) in outdated.iter().flat_map(|&span| held(span)) {
+        for (pages, _) in outdated.iter().flat_map(|&span| self.copies(span)) {
             for index in pages.start.get() >> LEAF_BITS..=(pages.end.get() - 1) >> LEAF_BITS {
                 if !table.leaves.contains_key(&index) {
                     table.add_leaf(recording, index)?;
@@ -99,26 +106,22 @@ impl Residency {
         recording.order(&changing(&table.root))?;
         for (leaf, pages) in outdated.iter().flat_map(|&span| table.within(span)) {
             let mut present = SpanSet::new();
-            for (block, mapped) in held(pages) {
-                let (staged, bytes) = recording.staging(mapped.len() / PAGE * 8, 8)?;
-                let addresses = (block.slice(mapped).address()..).step_by(PAGE as usize);
-                bytemuck::cast_slice_mut(bytes)
+            for (run, copy) in self.copies(pages) {
+                let (staged, bytes) = recording.staging(run.len() / PAGE * 8, 8)?;
+                let entries: &mut [u64] = bytemuck::cast_slice_mut(bytes);
+                entries
                     .iter_mut()
-                    .zip(addresses)
-                    .for_each(|(entry, page): (&mut u64, _)| *entry = page);
-                recording.commands().copy(staged, items(leaf, 0, 8, mapped));
-                present.insert(mapped);
+                    .zip((copy.address()..).step_by(PAGE as usize))
+                    .for_each(|(entry, page)| *entry = page);
+                recording.commands().copy(staged, items(leaf, 0, 8, run));
+                present.insert(run);
             }
             present.gaps(pages).for_each(|hole| recording.commands().fill(items(leaf, 0, 8, hole), 0));
         }
         table.outdated.clear();
-        table.leaves.retain(|&index, _| {
-            let used = self.blocks.within(leaf_span(index)).next().is_some();
-            if !used {
-                recording.commands().fill(table.root.whole().part(8 * index, 8), 0);
-            }
-            used
-        });
+        for (index, _) in table.leaves.extract_if(.., |&index, _| self.memory.mapped(leaf_span(index)).is_empty()) {
+            recording.commands().fill(table.root.whole().part(8 * index, 8), 0);
+        }
         Ok(())
     }
 
@@ -126,17 +129,20 @@ impl Residency {
     /// every page that no store reached.
     pub(crate) fn resolve_doubts(&mut self, recording: &mut Recording, span: Span) -> Result<()> {
         let Some(table) = self.page_table.as_ref().filter(|_| self.doubted.overlaps(span)) else { return Ok(()) };
-        let pages: SpanSet = self.doubted.iter().map(|span| span.aligned(PAGE)).collect();
+        let views = self.doubted.iter().flat_map(|span| self.memory.aliases(span).into_iter().chain([span]));
+        let pages: SpanSet = views.map(|span| span.aligned(PAGE)).collect();
         let marks = pages.iter().flat_map(|span| table.within(span));
         let marks: Vec<_> = marks.map(|(leaf, pages)| (pages, items(leaf, MARKS_OFFSET, 4, pages))).collect();
         let uses = changing(&table.root);
-        let mut written = SpanSet::new();
+        let mut marked = SpanSet::new();
         self.read_back(recording, &uses, &marks, |pages, bytes| {
-            let marked = super::pieces(pages, PAGE).zip(bytes.chunks_exact(4)).filter(|(_, mark)| mark != &[0; 4]);
-            written.extend(marked.map(|(page, _)| page));
+            let marks = super::pieces(pages, PAGE).zip(bytes.chunks_exact(4));
+            marked.extend(marks.filter(|(_, mark)| mark != &[0; 4]).map(|(page, _)| page));
         })?;
         recording.order(&uses)?;
         marks.iter().for_each(|&(_, slice)| recording.commands().fill(slice, 0));
+        let written: SpanSet =
+            marked.iter().flat_map(|span| self.memory.aliases(span).into_iter().chain([span])).collect();
         for doubted in std::mem::take(&mut self.doubted).iter() {
             self.claimed.extend(written.within(doubted));
             written.gaps(doubted).for_each(|untouched| self.memory.disclaim(untouched));

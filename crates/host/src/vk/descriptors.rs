@@ -62,10 +62,10 @@ pub(crate) struct ArgumentSet {
 impl ArgumentSet {
     const TYPE: vk::DescriptorType = vk::DescriptorType::UNIFORM_BUFFER_DYNAMIC;
 
-    /// The size of a window: the largest uniform block that every Vulkan device takes.
+    /// The largest window: the largest uniform block that every Vulkan device takes.
     pub(crate) const WINDOW: u64 = 16 << 10;
 
-    pub(crate) fn new(layout: &SetLayout, buffer: &Buffer) -> Result<Self> {
+    pub(crate) fn new(layout: &SetLayout, buffer: &Buffer, window: u64) -> Result<Self> {
         let device = layout.0.device();
         let sizes = [vk::DescriptorPoolSize { ty: Self::TYPE, descriptor_count: 2 }];
         let info = vk::DescriptorPoolCreateInfo::default().max_sets(1).pool_sizes(&sizes);
@@ -75,7 +75,7 @@ impl ArgumentSet {
         let info = vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool.raw()).set_layouts(&layouts);
         // SAFETY: the pool is new, and has room for the set.
         let raw = unsafe { device.raw.allocate_descriptor_sets(&info) }?[0];
-        let window = [buffer.whole().part(0, Self::WINDOW).descriptor()];
+        let window = [buffer.whole().part(0, window).descriptor()];
         let writes = [0, 1].map(|binding| {
             vk::WriteDescriptorSet::default()
                 .dst_set(raw)

@@ -37,14 +37,14 @@ impl Timestamps {
         unsafe { commands.api().cmd_write_timestamp(commands.raw, stage, self.0.raw(), 1) }
     }
 
-    /// The time between the two, once their submission has finished.
-    pub(crate) fn elapsed(&self) -> Result<Duration> {
+    /// The two times on the GPU's clock, once their submission has finished.
+    pub(crate) fn read(&self) -> Result<[Duration; 2]> {
         let device = self.0.device();
         let mut ticks = [0u64; 2];
         let flags = vk::QueryResultFlags::TYPE_64;
         // SAFETY: `ticks` has room for both results.
         unsafe { device.raw.get_query_pool_results(self.0.raw(), 0, &mut ticks, flags) }?;
         let period = f64::from(device.limits().timestamp_period);
-        Ok(Duration::from_nanos((ticks[1].saturating_sub(ticks[0]) as f64 * period) as u64))
+        Ok(ticks.map(|count| Duration::from_nanos((count as f64 * period) as u64)))
     }
 }
