@@ -4,16 +4,44 @@ use rspirv::spirv::{Capability, Decoration, GlslStd450Op as Glsl, Op};
 
 use super::emitter::Made;
 use super::{Emitter, Id};
-use crate::ir::{Float, FloatOp, Type, Value};
+use crate::abi::{Argument, Pointer};
+use crate::ir::{self, Alu, Float, FloatOp, Type, Value};
 
 impl Emitter<'_> {
     /// A value as an `f32`, or as an `f64` if that is its format.
     pub(super) fn real(&mut self, format: Float, value: Value) -> Id {
-        if format != Float::F16 {
-            return self.float(value);
+        if format == Float::F16 {
+            let bits = self.bits(value);
+            return self.widen_half(bits);
         }
-        let bits = self.bits(value);
-        self.widen_half(bits)
+        let real = self.float(value);
+        let is_flushed = match self.function.op(value) {
+            ir::Op::Alu(Alu::Float(op, Float::F32Flush)) => !matches!(op, FloatOp::Neg | FloatOp::Abs),
+            op => matches!(op, ir::Op::Alu(Alu::FromInt { .. })),
+        };
+        if is_flushed { real } else { self.flush(format, real) }
+    }
+
+    /// Takes a denormal for zero, where the format asks for that and the host would not.
+    /// Lavapipe has the CPU flush while it draws, but not in compute.
+    fn flush(&mut self, format: Float, real: Id) -> Id {
+        if format != Float::F32Flush || !self.options.capabilities.software || self.config.workgroup().is_none() {
+            return real;
+        }
+        let types = self.types;
+        let bits = self.op(Op::Bitcast, types.u32, &[real]);
+        let [exponent, sign] = [0x7f80_0000, 1 << 31].map(|mask| self.with_constant(Op::BitwiseAnd, bits, mask));
+        let zero = self.u32(0);
+        let tiny = self.op(Op::IEqual, types.bool, &[exponent, zero]);
+        let flushed = self.op(Op::Select, types.u32, &[tiny, sign, bits]);
+        self.op(Op::Bitcast, types.f32, &[flushed])
+    }
+
+    /// A zero that the driver cannot see. Lavapipe takes `x + 0` for `x` and `x * 0` for 0, whatever `x` is.
+    fn hidden_zero(&mut self, format: Float) -> Id {
+        let (ty, high) = (self.float_type(format.ty()), self.argument(Argument::High(Pointer::Zeros)));
+        let zero = self.with_constant(Op::ShiftRightLogical, high, 31);
+        self.op(Op::ConvertUToF, ty, &[zero])
     }
 
     /// Rounds a [`Self::real`] of the format `from` to the format `to`.
@@ -21,6 +49,7 @@ impl Emitter<'_> {
         if from.ty() != to.ty() {
             let ty = self.float_type(to.ty());
             real = self.op(Op::FConvert, ty, &[real]);
+            real = self.flush(to, real);
         }
         if to == Float::F16 { Made::Bits(self.round_to_half(real)) } else { Made::Float(real) }
     }
@@ -29,12 +58,14 @@ impl Emitter<'_> {
         if matches!(op, FloatOp::Neg | FloatOp::Abs) && !self.only_feeds_arithmetic(format) {
             return Made::Bits(self.change_sign(op, format, args[0]));
         }
-        let mut reals = [0; 3];
+        let (mut reals, software) = ([0; 3], self.options.capabilities.software);
+        let is_product_or_sum = matches!(op, FloatOp::Add | FloatOp::Mul | FloatOp::Fma);
         for (real, &arg) in reals.iter_mut().zip(if op == FloatOp::Ldexp { &args[..1] } else { args }) {
-            *real = self.real(format, arg);
+            let hides = software && is_product_or_sum && self.function.constant(arg) == Some(0);
+            *real = if hides { self.hidden_zero(format) } else { self.real(format, arg) };
         }
         let ([a, b, c], ty, bool) = (reals, self.float_type(format.ty()), self.types.bool);
-        let result = match op {
+        let mut result = match op {
             FloatOp::Eq => return Made::Bits(self.op(Op::FOrdEqual, bool, &[a, b])),
             FloatOp::Lt => return Made::Bits(self.op(Op::FOrdLessThan, bool, &[a, b])),
             FloatOp::Le => return Made::Bits(self.op(Op::FOrdLessThanEqual, bool, &[a, b])),
@@ -55,6 +86,7 @@ impl Emitter<'_> {
             FloatOp::Floor => self.glsl(Glsl::Floor, ty, &[a]),
             FloatOp::Ceil => self.glsl(Glsl::Ceil, ty, &[a]),
             FloatOp::Trunc => self.glsl(Glsl::Trunc, ty, &[a]),
+            FloatOp::RoundEven if software && format == Float::F64 => self.round_double(a),
             FloatOp::RoundEven => self.glsl(Glsl::RoundEven, ty, &[a]),
             FloatOp::Rcp => {
                 let one = self.number(format, 1.0);
@@ -73,7 +105,31 @@ impl Emitter<'_> {
             }
             FloatOp::Ldexp => self.scale(format, a, args[1]),
         };
+        if is_product_or_sum || matches!(op, FloatOp::Div | FloatOp::Rcp | FloatOp::Exp2 | FloatOp::Ldexp) {
+            result = self.flush(format, result);
+        } else if software && format == Float::F64 && matches!(op, FloatOp::Trunc | FloatOp::RoundEven) {
+            result = self.with_sign_of(result, a);
+        }
         self.convert(result, format, format)
+    }
+
+    /// A double's size, rounded to a whole number. Lavapipe 22 rounds ties toward zero.
+    fn round_double(&mut self, real: Id) -> Id {
+        let (ty, bool, whole) = (self.float_type(Type::B64), self.types.bool, self.number(Float::F64, 2f64.powi(52)));
+        let size = self.glsl(Glsl::FAbs, ty, &[real]);
+        let raised = self.exact(Op::FAdd, ty, size, whole);
+        let rounded = self.exact(Op::FSub, ty, raised, whole);
+        let has_fraction = self.op(Op::FOrdLessThan, bool, &[size, whole]);
+        self.op(Op::Select, ty, &[has_fraction, rounded, size])
+    }
+
+    /// Lavapipe loses the sign of a double that rounds to zero.
+    fn with_sign_of(&mut self, rounded: Id, original: Id) -> Id {
+        let (ty, integer, sign) = (self.float_type(Type::B64), self.type_of(Type::B64), self.u64(1 << 63));
+        let [rounded, original] = [rounded, original].map(|real| self.op(Op::Bitcast, integer, &[real]));
+        let sign = self.op(Op::BitwiseAnd, integer, &[original, sign]);
+        let signed = self.op(Op::BitwiseOr, integer, &[rounded, sign]);
+        self.op(Op::Bitcast, ty, &[signed])
     }
 
     pub(super) fn half_toward_zero(&mut self, value: Value) -> Id {
@@ -172,7 +228,11 @@ impl Emitter<'_> {
         let double = self.float_type(Type::B64);
         let [a, b, c] = operands.map(|operand| self.op(Op::FConvert, double, &[operand]));
         let product = self.exact(Op::FMul, double, a, b);
-        let sum = self.exact(Op::FAdd, double, product, c);
+        // Rounding twice is wrong only at a tie, which no picture shows.
+        let sum = match self.config.workgroup() {
+            Some(_) => self.odd_sum(product, c),
+            None => self.exact(Op::FAdd, double, product, c),
+        };
         self.op(Op::FConvert, ty, &[sum])
     }
 
@@ -180,7 +240,16 @@ impl Emitter<'_> {
     fn fused_doubles(&mut self, [a, b, c]: [Id; 3]) -> Id {
         let (ty, bool, splitter) =
             (self.float_type(Type::B64), self.types.bool, self.number(Float::F64, 134_217_729.0));
+        // A product that is near overflow, or past it, is worked on 2^1200 times smaller.
+        let [bound, one, down, up] = [900, 0, -600, 600].map(|power| self.number(Float::F64, 2f64.powi(power)));
+        let rough = self.exact(Op::FMul, ty, a, b);
+        let [size, a_size, b_size] = [rough, a, b].map(|real| self.glsl(Glsl::FAbs, ty, &[real]));
+        let (least, room) = (self.glsl(Glsl::FMin, ty, &[a_size, b_size]), self.number(Float::F64, 2f64.powi(-200)));
+        let large = [[size, bound], [least, room]].map(|pair| self.op(Op::FOrdGreaterThan, bool, &pair));
+        let is_large = self.op(Op::LogicalAnd, bool, &large);
+        let [down, up] = [down, up].map(|scale| self.op(Op::Select, ty, &[is_large, scale, one]));
         let mut op = |op, a, b| self.exact(op, ty, a, b);
+        let [a, b, c] = [a, b, op(Op::FMul, c, down)].map(|x| op(Op::FMul, x, down));
         let [[a_high, a_low], [b_high, b_low]] = [a, b].map(|x| {
             let scaled = op(Op::FMul, x, splitter);
             let excess = op(Op::FSub, scaled, x);
@@ -203,7 +272,28 @@ impl Emitter<'_> {
         // The error is NaN where something overflowed, and adding a zero would lose the sum's sign.
         let zero = self.number(Float::F64, 0.0);
         let matters = self.op(Op::FOrdNotEqual, bool, &[error, zero]);
-        self.op(Op::Select, ty, &[matters, corrected, sum])
+        let result = self.op(Op::Select, ty, &[matters, corrected, sum]);
+        [up, up].into_iter().fold(result, |result, up| self.exact(Op::FMul, ty, result, up))
+    }
+
+    /// `product + c` with its last bit set if it is inexact, so that rounding it again is rounding once.
+    fn odd_sum(&mut self, product: Id, c: Id) -> Id {
+        let (ty, integer, bool) = (self.float_type(Type::B64), self.type_of(Type::B64), self.types.bool);
+        let mut op = |op, a, b| self.exact(op, ty, a, b);
+        let sum = op(Op::FAdd, product, c);
+        let lost = [[product, c], [c, product]].map(|[x, y]| {
+            let kept = op(Op::FSub, sum, x);
+            op(Op::FSub, y, kept)
+        });
+        let lost = op(Op::FAdd, lost[0], lost[1]);
+        let outward = op(Op::FMul, lost, sum);
+        let (zero, one, bits) = (self.number(Float::F64, 0.0), self.u64(1), self.op(Op::Bitcast, integer, &[sum]));
+        let [too_large, inexact] = [Op::FOrdLessThan, Op::FOrdNotEqual].map(|op| self.op(op, bool, &[outward, zero]));
+        let below = self.op(Op::ISub, integer, &[bits, one]);
+        let truncated = self.op(Op::Select, integer, &[too_large, below, bits]);
+        let odd = self.op(Op::BitwiseOr, integer, &[truncated, one]);
+        let result = self.op(Op::Select, integer, &[inexact, odd, bits]);
+        self.op(Op::Bitcast, ty, &[result])
     }
 
     fn extreme(&mut self, least: bool, format: Float, a: Id, b: Id) -> Id {
@@ -253,7 +343,7 @@ impl Emitter<'_> {
 
 /// For each value, whether anything but floating-point arithmetic uses it.
 pub(super) fn bits_matter(function: &crate::ir::Function) -> Vec<bool> {
-    use crate::ir::{Alu, Op};
+    use ir::Op;
     let mut matter = vec![false; function.value_count()];
     function.values().rev().for_each(|value| {
         let passes_bits = match function.op(value) {
