@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, OnceLock};
 
+use cp::image::ProgramRun;
 use cp::memory::{GuestAddress, Memory, Region, Span};
 use cp::{Arenas, Cause, Dispatch, Groups, Pipeline};
 use parking_lot::Mutex;
@@ -12,11 +13,13 @@ use shader_translate::Program;
 use shader_translate::interpret::{AddressSpace, Executable, Job, Launch, Mapping, Worker};
 use smallvec::SmallVec;
 
+use crate::image::Images;
+
 /// How many variants are kept. Past it they are all dropped, and compiled again as they are used.
 const MAX_VARIANTS: usize = 4096;
 
-/// A program by its address, and its specialisation words.
-type Key = (usize, SmallVec<[u32; 16]>);
+/// A program by its address, its specialisation words, and the kinds of its images.
+type Key = (usize, SmallVec<[u32; 16]>, Vec<u32>);
 
 #[derive(Default)]
 pub(crate) struct Compute {
@@ -52,10 +55,11 @@ impl Compute {
         };
         Groups::check(groups)?;
 
-        let key: Key = (Arc::as_ptr(program).addr(), traced.specialisation.of(&trace.specialisation).into());
+        let images = Images::new(memory, ProgramRun { program, arenas, arguments })?;
+        let key: Key = (Arc::as_ptr(program).addr(), traced.specialisation.of(&trace.specialisation).into(), images.kinds());
         if !self.variants.contains_key(&key) {
             let _span = tracing::debug_span!("compile for the CPU", instructions = program.instructions()).entered();
-            let executable = Executable::new(&program.specialise(&key.1)?, program.config())?;
+            let executable = Executable::new(&program.variant(&key.1, &key.2), program.config())?;
             if self.variants.len() >= MAX_VARIANTS {
                 self.variants.clear();
             }
@@ -68,7 +72,7 @@ impl Compute {
             first_group: *first_group,
             groups,
         };
-        let guest = Guest(memory);
+        let guest = Guest(memory, &images);
         let job = Job::new(&self.variants[&key].1, launch, &guest);
         if !self.worker.run_briefly(&job) {
             share(&job, &mut self.worker, self.helpers.get_or_init(Helpers::start).as_ref());
@@ -80,7 +84,7 @@ impl Compute {
             memory.report_write(span);
         };
         match Pipeline::dispatch_write_spans(traced, trace) {
-            Ok(spans) => spans.for_each(written),
+            Ok(spans) => spans.chain(images.written()).for_each(written),
             Err(_) => written(Span::EVERYTHING),
         }
         outcome.map_err(|fault| Cause::Shader(fault.to_string()))
@@ -96,11 +100,15 @@ fn share(job: &Job, own: &mut Worker, helpers: Option<&Helpers>) {
     });
 }
 
-struct Guest<'a>(&'a Memory);
+struct Guest<'a>(&'a Memory, &'a Images<'a>);
 
 impl AddressSpace for Guest<'_> {
     fn mapping(&self, address: u64) -> Option<Box<dyn Mapping>> {
         Some(Box::new(Mapped(self.0.region(GuestAddress::from_raw(address))?)))
+    }
+
+    fn images(&self) -> Option<&dyn shader_translate::interpret::Images> {
+        Some(self.1)
     }
 }
 

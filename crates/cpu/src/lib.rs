@@ -1,9 +1,10 @@
 //! Doorbell's CPU backend: packets and compute through the interpreter, on all cores.
 //!
 //! It needs no driver. Every operation has finished, in the guest's own memory, when
-//! [`Backend::run`] returns. Draws and images need a Vulkan device, and are faults here.
+//! [`Backend::run`] returns. Draws and samplers need a Vulkan device, and are faults here.
 
 mod compute;
+mod image;
 mod transfer;
 
 use std::sync::Arc;

@@ -9,6 +9,8 @@ use super::arithmetic::{self, Slots};
 use super::frame::{Step, step};
 use super::layout::{Layout, dwords, in_rows, owner};
 use super::{Executable, Exit, Segment, lanes};
+use super::image;
+use crate::ir::image::{HostImage, ImageOp, Texel};
 use crate::ir::{Alu, BlockId, Function, Op, Space, Terminator, Type, Value};
 use crate::{Config, Error, Result, Stage};
 
@@ -157,7 +159,9 @@ impl Compiler<'_> {
                 let mask = self.scalar(args, 0);
                 step(move |frame, around| around.fault = around.fault.or((frame.mask(mask) != 0).then_some(kind)))
             }
-            Op::Image(_) => return Err(Error::unsupported("images on the CPU")),
+            Op::Image(ImageOp::Locate(view)) => image::locate(view, [1, 2, 3, 4].map(|n| self.rows(args[n])[0]), to),
+            Op::Image(ImageOp::Size(view @ HostImage { texel: Texel::Raw { .. }, .. })) => image::size(view, to),
+            Op::Image(_) => return Err(Error::unsupported("sampling, or reading sRGB or blocks, on the CPU")),
             op => return Err(Error::unsupported(format!("{op:?} on the CPU"))),
         };
         self.steps.push(step);

@@ -14,6 +14,11 @@ const ADDRESS_MASK: u64 = (1 << 48) - 1;
 pub trait AddressSpace: Sync {
     /// The mapping that holds `address`, if any does. It is dropped before the dispatch ends.
     fn mapping(&self, address: u64) -> Option<Box<dyn Mapping>>;
+
+    /// The images that the dispatch's descriptors name. Without them, none has any texel.
+    fn images(&self) -> Option<&dyn super::Images> {
+        None
+    }
 }
 
 /// One stretch of mapped memory.
@@ -42,6 +47,10 @@ pub(super) struct Shared<'a> {
 }
 
 impl<'a> Shared<'a> {
+    pub fn images(&self) -> Option<&dyn super::Images> {
+        self.space.images()
+    }
+
     pub fn new(space: &'a dyn AddressSpace, bindings: &'a [Binding]) -> Self {
         let whole = bindings.iter().map(|binding| {
             let mapping = space.mapping(binding.address)?;

@@ -9,11 +9,13 @@ mod access;
 mod arithmetic;
 mod compile;
 mod frame;
+mod image;
 mod lanes;
 mod layout;
 mod memory;
 mod worker;
 
+pub use image::Images;
 pub use memory::{AddressSpace, Mapping};
 pub use worker::Worker;
 
