@@ -5,19 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use llvm_mc::{GFX7, GFX10_1, GFX10_3, PS5, Target};
 use shader_translate::isa::{DecodeError, Isa, Kind, Operand, decode, disassemble};
 
-use super::encodings::samples;
+use super::encodings::{mnemonic, opcodes, samples};
 
 /// How many instructions are tried for each opcode number.
 const EACH: usize = 32;
 
 fn text(isa: Isa, lanes: u32, words: &[u32]) -> String {
     decode(isa, words).map_or_else(|error| error.to_string(), |instruction| instruction.display(isa, lanes).to_string())
-}
-
-/// An instruction's mnemonic, without the name of its encoding.
-pub fn mnemonic(text: &str) -> &str {
-    let name = text.split(' ').next().unwrap_or(text);
-    ["_e32", "_e64", "_sdwa", "_dpp"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name)
 }
 
 /// Fails with one example for each mnemonic that is printed wrongly.
@@ -55,8 +49,7 @@ fn compare_with_disassembler(isa: Isa, target: Target) -> BTreeSet<String> {
 }
 
 fn our_mnemonics(isa: Isa) -> BTreeSet<String> {
-    let decoded = samples(isa, 4).into_iter().filter_map(|words| decode(isa, &words).ok());
-    decoded.map(|instruction| mnemonic(&instruction.display(isa, 64).to_string()).to_owned()).collect()
+    opcodes(isa).into_keys().collect()
 }
 
 fn assert_same(ours: &BTreeSet<String>, llvms: &BTreeSet<String>) {

@@ -2,8 +2,10 @@
 //!
 //! The layouts here come from AMD's manuals and not from the decoder, which they test.
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
-use shader_translate::isa::{DecodeError, Isa, decode};
+use shader_translate::isa::{DecodeError, Instruction, Isa, decode};
 
 /// A field's lowest bit and width, counting from the first dword's lowest bit.
 type Bits = (u32, u32);
@@ -133,4 +135,16 @@ pub fn samples(isa: Isa, each: usize) -> Vec<Vec<u32>> {
         }
     }
     samples
+}
+
+/// An instruction's mnemonic, without the name of its encoding.
+pub fn mnemonic(text: &str) -> &str {
+    let name = text.split(' ').next().unwrap_or(text);
+    ["_e32", "_e64", "_sdwa", "_dpp"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name)
+}
+
+/// The first valid sample of each mnemonic, which is never one with SDWA or DPP.
+pub fn opcodes(isa: Isa) -> BTreeMap<String, (Instruction, Vec<u32>)> {
+    let decoded = samples(isa, 2).into_iter().rev().filter_map(|words| Some((decode(isa, &words).ok()?, words)));
+    decoded.map(|sample| (mnemonic(&sample.0.display(isa, 64).to_string()).to_owned(), sample)).collect()
 }

@@ -11,7 +11,7 @@ use super::{InlineFloat, Instruction, Isa, Kind, Operand, Sgpr, Special, Type, V
 
 impl Instruction {
     /// The instruction as text. `lanes`, the wave's size, decides how many registers a mask has.
-    pub fn display(&self, isa: Isa, lanes: u32) -> impl Display {
+    pub fn display(self, isa: Isa, lanes: u32) -> impl Display {
         fmt::from_fn(move |out| {
             let mut printer = Printer { isa, lanes, out, operands: 0 };
             match &self.kind {

@@ -40,9 +40,15 @@ pub(super) fn scale(f: &mut Real, a: Value, denominator: Value, numerator: Value
 /// `v_div_fmas`: the last step, which undoes the scaling where VCC is set. The size of the quotient
 /// so far, `c`, shows which way it was scaled.
 pub(super) fn fmas(f: &mut Real, a: Value, b: Value, c: Value) -> Value {
-    let (result, step) = (f.rounded_fma(a, b, c), step(f));
-    let exponent = ir!(f, select(fle(number(2.0), abs(c)), u32(step), u32({ step.wrapping_neg() })));
-    ir!(f, select(mask({ Sgpr::VCC_LO }), ldexp(result, exponent), result))
+    let (result, step, layout) = (f.rounded_fma(a, b, c), step(f) as i32, f.layout());
+    let (up, down) = (f.pattern(layout.power(step)), f.pattern(layout.power(-step)));
+    let small = f.fmul(result, down);
+    // A denormal has been rounded twice by now. Adding what that lost makes it once.
+    let lost = ir!(f, fma(a, b, fsub(c, fmul(small, up))));
+    let twice = ir!(f, and(fle(abs(small), pattern({ layout.least_normal() })), not(is_zero(lost))));
+    let scaled =
+        ir!(f, select(fle(number(2.0), abs(c)), fmul(result, up), select(twice, fma(lost, down, small), small)));
+    ir!(f, select(mask({ Sgpr::VCC_LO }), scaled, result))
 }
 
 /// `v_div_fixup`: the quotient with its sign, or what IEEE 754 gives for special operands.

@@ -54,6 +54,7 @@ pub(super) fn compute(f: &mut Real, op: FloatOp, [a, b, c]: [Value; 3]) -> Value
         FloatOp::DivFmas => division::fmas(f, a, b, c),
         FloatOp::DivFixup => division::fixup(f, a, b, c),
         FloatOp::TrigPreop => division::two_over_pi(f, a, b),
+        FloatOp::Cube(op @ (CubeOp::S | CubeOp::T)) => ir!(f, canonical({ cube(f, op, [a, b, c]) })),
         FloatOp::Cube(op) => cube(f, op, [a, b, c]),
     }
 }
@@ -99,7 +100,9 @@ fn transcendental(f: &mut Real, op: Ir, infinity: Infinity, a: Value) -> Value {
         Infinity::Largest => f.layout().infinity() - 1,
         Infinity::Zero => 0,
     };
-    ir!(f, select(is_infinite(result), or(sign(result), pattern(magnitude)), result))
+    // The test is on bits, since hosts take it that no root is negative.
+    let infinite = ir!(f, eq(masked(result, { f.layout().sign() - 1 }), pattern({ f.layout().infinity() })));
+    ir!(f, select(infinite, or(sign(result), pattern(magnitude)), result))
 }
 
 /// A mantissa in ±[0.5, 1) and a B32 exponent. Zeros, infinities and NaNs give themselves and 0.
