@@ -73,6 +73,7 @@ pub fn cover(depth: f32, value: f32) -> [Vertex; 3] {
 pub struct Scene {
     pub rig: Rig,
     pub stream: Stream,
+    pub backend: HostBackend,
     vertices: u64,
 }
 
@@ -82,13 +83,16 @@ impl Scene {
     }
 
     pub fn of(generation: Generation) -> Self {
+        Self::with_options(generation, HostOptions::default())
+    }
+
+    pub fn with_options(generation: Generation, mut options: HostOptions) -> Self {
         let memory = Arc::new(Memory::new());
         memory.map(Span::new(VERTEX_PROGRAM, 0x7_0000)).unwrap();
-        let mut options = HostOptions::default();
         options.cache_folder = None;
         let backend = HostBackend::new(HostDevice::open(None).unwrap(), memory.clone(), &options).unwrap();
-        let rig = Rig::with(Setup::new(Guest::new(generation), memory, Box::new(backend))).unwrap();
-        let mut scene = Self { stream: rig.stream(), rig, vertices: VERTICES };
+        let rig = Rig::with(Setup::new(Guest::new(generation), memory, Box::new(backend.clone()))).unwrap();
+        let mut scene = Self { stream: rig.stream(), rig, backend, vertices: VERTICES };
         scene.set_up_target();
         scene.set_up_rasteriser();
         scene.program(VERTEX_PROGRAM, &format!("{FETCH}{EXPORT}")).program(PIXEL_PROGRAM, SHADE);
