@@ -81,7 +81,7 @@ impl Engine {
                 &Operation::Fill { to, value } => recorder.fill(to, value)?,
                 Operation::Dispatch(dispatch) => recorder.dispatch(dispatch, arenas)?,
                 Operation::Geometry(_) => return geometry.run(recorder, draws, operations, arenas),
-                other => draws.run(recorder, other, arenas)?,
+                _ => return draws.run(recorder, operations, arenas),
             }
             Ok(1)
         })
