@@ -4,6 +4,7 @@
 //! indirect draws. Each step declares the draw's scratch memory as its own, so the recording orders
 //! it after the step before, and puts it ahead of an open pass unless its guest memory forbids that.
 
+mod hoist;
 mod kernel;
 mod record;
 mod schedule;
@@ -19,6 +20,7 @@ use crate::recorder::Recorder;
 use crate::vk::Buffer;
 use record::Placed;
 use scratch::{Arena, Limits, Scratch};
+use step::Step;
 
 #[derive(Default)]
 pub(crate) struct Geometry {
@@ -34,30 +36,30 @@ impl Geometry {
         operations: &[Operation],
         arenas: &Arenas,
     ) -> Result<usize> {
-        match operations[0] {
-            Operation::Geometry(Work::Draw(index)) => {
-                self.draw(recorder, draws, &arenas.geometry.draws[index as usize], arenas)?
-            }
-            Operation::Geometry(Work::Resume { buffer, in_bytes }) => {
-                record::kernel(recorder, &schedule::resume(buffer, in_bytes), None, None)?;
+        let (first, rest) = match operations {
+            [Operation::Geometry(Work::Draw(index)), rest @ ..] => (&arenas.geometry.draws[*index as usize], rest),
+            [Operation::Geometry(Work::Resume { buffer, in_bytes }), ..] => {
+                return record::kernel(recorder, &schedule::resume(*buffer, *in_bytes), None, None).map(|()| 1);
             }
             _ => unreachable!("the backend passes only this module's operations"),
-        }
-        Ok(1)
+        };
+        let (steps, bytes) = plan(recorder, first)?;
+        let placed = Placed::new(first, arenas, recorder.cx.operation, self.scratch.take(&recorder.cx, bytes)?);
+        steps.iter().try_for_each(|step| placed.record(recorder, draws, step))?;
+        let followers = hoist::followers(recorder, &mut self.scratch, &placed, rest);
+        Ok(1 + hoist::record(recorder, draws, &followers))
     }
+}
 
-    fn draw(&mut self, recorder: &mut Recorder, draws: &mut Draws, draw: &StagedDraw, arenas: &Arenas) -> Result<()> {
-        let limits = Limits::of(recorder.cx.device());
-        let indices = draw.source.indices.map(|indices| indices.span).unwrap_or_default();
-        if indices.len() + Buffer::ALIGNMENT > limits.binding_bytes {
-            return Err(Cause::limit("bytes of indices in a draw with geometry stages", limits.binding_bytes));
-        }
-        let mut arena = Arena::new(limits);
-        // A copy of guest memory starts at its address modulo the alignment of bindings.
-        let steps = schedule::schedule(draw, (indices.start.get() % Buffer::ALIGNMENT) as u32, &mut arena)?;
-        let (buffer, scratch) = self.scratch.take(&recorder.cx, arena.end())?;
-        let placed = Placed { draw, arenas, scratch, buffer };
-        // Steps have effects, so only the one that meets an obstacle may be tried again.
-        steps.iter().try_for_each(|step| recorder.attempt(|recorder| placed.record(recorder, draws, step)))
+/// The steps of a draw, and the bytes of scratch memory that they need.
+fn plan<'a>(recorder: &Recorder, draw: &'a StagedDraw) -> Result<(Vec<Step<'a>>, u64)> {
+    let limits = Limits::of(recorder.cx.device());
+    let indices = draw.source.indices.map(|indices| indices.span).unwrap_or_default();
+    if indices.len() + Buffer::ALIGNMENT > limits.binding_bytes {
+        return Err(Cause::limit("bytes of indices in a draw with geometry stages", limits.binding_bytes));
     }
+    let mut arena = Arena::new(limits);
+    // A copy of guest memory starts at its address modulo the alignment of bindings.
+    let steps = schedule::schedule(draw, (indices.start.get() % Buffer::ALIGNMENT) as u32, &mut arena)?;
+    Ok((steps, arena.end()))
 }

@@ -23,13 +23,25 @@ use crate::vk::{Descriptor, Slice};
 pub(super) struct Placed<'a> {
     pub draw: &'a StagedDraw,
     pub arenas: &'a Arenas,
-    pub scratch: Slice,
-    /// The whole buffer that it lies in.
-    pub buffer: Slice,
+    /// The number of its operation.
+    pub operation: u64,
+    scratch: Slice,
+    /// The whole buffer that its scratch memory lies in.
+    buffer: Slice,
 }
 
-impl Placed<'_> {
+impl<'a> Placed<'a> {
+    pub fn new(draw: &'a StagedDraw, arenas: &'a Arenas, operation: u64, (buffer, scratch): (Slice, Slice)) -> Self {
+        Self { draw, arenas, operation, scratch, buffer }
+    }
+
+    /// Steps have effects, so only the one that meets an obstacle is tried again, and not the whole draw.
     pub fn record(&self, recorder: &mut Recorder, draws: &mut Draws, step: &Step<'_>) -> Result<()> {
+        recorder.cx.operation = self.operation;
+        recorder.attempt(|recorder| self.try_record(recorder, draws, step))
+    }
+
+    fn try_record(&self, recorder: &mut Recorder, draws: &mut Draws, step: &Step<'_>) -> Result<()> {
         match step {
             Step::Kernel(step) => {
                 kernel(recorder, step, Some(self.scratch), self.draw.source.indices.map(|indices| indices.span))

@@ -34,9 +34,14 @@ impl Scratch {
             }
             self.taken = 0;
         }
-        let buffer = self.buffer.as_ref().expect("every draw takes some").whole();
+        Ok(self.take_beside(bytes).expect("there is room now"))
+    }
+
+    /// As [`take`](Self::take), if there is room after the ranges that are in use.
+    pub fn take_beside(&mut self, bytes: u64) -> Option<(Slice, Slice)> {
+        let buffer = self.buffer.as_ref().filter(|buffer| self.taken + bytes <= buffer.len())?.whole();
         self.taken += bytes;
-        Ok((buffer, buffer.part(self.taken - bytes, bytes)))
+        Some((buffer, buffer.part(self.taken - bytes, bytes)))
     }
 }
 
