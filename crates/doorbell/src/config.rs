@@ -46,6 +46,9 @@ pub struct Config {
     pub settings: Settings,
     /// The disk cache.
     pub cache: Cache,
+    /// Whether, on a software adapter, the interpreter runs the few compute programs that the driver would take
+    /// minutes to compile. On by default.
+    pub interpret_heavy_programs: bool,
     /// How pages of trapped memory are protected. By default, with the system's own call.
     pub protect: Protect,
     /// What watches each packet and preparation, at some cost in speed.
@@ -62,6 +65,7 @@ impl Config {
             backend: BackendChoice::default(),
             settings: Settings::default(),
             cache: Cache::default(),
+            interpret_heavy_programs: true,
             protect: Arc::new(crate::sharing::system_protect),
             observer: None,
             filter: None,

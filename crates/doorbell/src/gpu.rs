@@ -61,7 +61,12 @@ fn open_backend(config: &Config, memory: &Arc<Memory>) -> Result<(Box<dyn Backen
         Cache::Off => options.cache_folder = None,
     }
     let backend = host::HostBackend::new(device.clone(), memory.clone(), &options)?;
-    Ok((Box::new(backend.clone()), Host::Device(device, backend)))
+    let runs: Box<dyn Backend> = if device.info().is_software && config.interpret_heavy_programs {
+        Box::new(crate::assisted::Assisted::new(backend.clone(), memory))
+    } else {
+        Box::new(backend.clone())
+    };
+    Ok((runs, Host::Device(device, backend)))
 }
 
 #[cfg(not(feature = "host"))]

@@ -22,6 +22,8 @@
 //! show what a stream writes with no device.
 #![deny(missing_docs)]
 
+#[cfg(feature = "host")]
+mod assisted;
 mod config;
 mod display;
 mod error;
