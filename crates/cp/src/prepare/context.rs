@@ -166,7 +166,11 @@ impl<'a> Context<'a> {
         config: &Config,
         user_data: &[u32],
     ) -> Result<Arc<Program>, Cause> {
-        let program = self.programs.find((self.cache, &mut self.reads, *self.epoch), address, config, user_data)?;
+        let found = self.programs.find((self.cache, &mut self.reads, *self.epoch), address, config, user_data);
+        let program = found.map_err(|cause| match cause {
+            Cause::Shader(problem) => Cause::Shader(format!("the program at {address}: {problem}")),
+            other => other,
+        })?;
         if self.used.is_some() {
             self.found.push((address, program.clone()));
         }
