@@ -1,7 +1,7 @@
 //! From vertices to primitives.
 
 use cp::Generation;
-use cp::packet::{DRAW_INDEX_2, Kind};
+use cp::packet::{DRAW_INDEX_2, INDEX_BASE, INDEX_BUFFER_SIZE, Kind, SET_BASE};
 use cp::registers::*;
 
 use super::scene::{EXPORT, FETCH, SPARE, Scene, VERTEX_PROGRAM, Vertex, at, cover, primitive, rows};
@@ -105,4 +105,31 @@ fn a_fetch_shader_is_part_of_its_program() {
         scene.draw(primitive::RECTANGLES, &[at(left, 0.0, 1.0), at(left + 4.0, 0.0, 1.0), at(left, 8.0, 1.0)]);
     }
     assert_eq!(scene.picture(), rows("11115555"));
+}
+
+#[test]
+fn an_indirect_draw_finds_its_indices_anywhere_and_stays_within_them() {
+    let mut scene = Scene::new();
+    let (arguments, indices) = (SPARE, SPARE + 0x124);
+    scene.rig.write(arguments, &[600, 1, 1, 0, 0]).unwrap();
+    scene.rig.write(indices, &[9, 2, 3, 4, 5, 0, 1]).unwrap();
+    scene.set(VGT_INDEX_TYPE, 1).vertices(primitive::STRIP, &columns().map(|Vertex(place, ..)| at(place[0], place[1], 1.0)));
+    draw_indirect(&mut scene, arguments, indices, 5);
+    assert_eq!(scene.picture(), rows("....1111"));
+}
+
+#[test]
+fn an_indirect_draw_past_the_limit_on_vertices_is_a_fault() {
+    let mut scene = Scene::new();
+    scene.rig.write(SPARE, &[3, u32::MAX, 0, 0, 0]).unwrap();
+    scene.vertices(primitive::STRIP, &columns());
+    draw_indirect(&mut scene, SPARE, SPARE + 0x100, 3);
+    assert!(scene.run().unwrap_err().to_string().contains("an indirect draw of this size"));
+}
+
+fn draw_indirect(scene: &mut Scene, arguments: u64, indices: u64, capacity: u32) {
+    scene.stream.packet(Kind::SET_BASE, &[(SET_BASE::BASE_INDEX, 1), (SET_BASE::ADDRESS, arguments)], &[]);
+    scene.stream.packet(Kind::INDEX_BASE, &[(INDEX_BASE::ADDRESS, indices)], &[]);
+    scene.stream.packet(Kind::INDEX_BUFFER_SIZE, &[(INDEX_BUFFER_SIZE::INDICES, capacity.into())], &[]);
+    scene.stream.packet(Kind::DRAW_INDEX_INDIRECT, &[], &[]);
 }

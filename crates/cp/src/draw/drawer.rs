@@ -114,7 +114,7 @@ impl Drawer {
         if dirty.contains(Dirty::USAGE) {
             let (usage, targets) = self.bound.attach(cx, assembly)?;
             self.raster.targets = targets;
-            if (usage.colors, usage.samples) != (self.usage.colors, self.usage.samples) {
+            if (usage.colors, usage.samples, usage.depth_bounds) != (self.usage.colors, self.usage.samples, self.usage.depth_bounds) {
                 dirty |= Dirty::PIXEL_PROGRAM | Dirty::FIXED;
             }
             self.usage = usage;

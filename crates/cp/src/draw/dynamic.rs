@@ -25,7 +25,7 @@ pub(super) fn decode(registers: &RegisterFile, assembly: &Assembly, usage: &Usag
         line_width: registers.field(PA_SU_LINE_CNTL::WIDTH) as f32 / 8.0,
         depth_test,
         depth_write: usage.writes_depth,
-        depth_bounds: (usage.depth && registers.is_set(DEPTH_BOUNDS_ENABLE)).then_some(bounds),
+        depth_bounds: usage.depth_bounds.then_some(bounds),
         depth_bias: if clears_depth { None } else { depth_bias(registers, assembly) },
         stencil: usage.stencil.then(|| stencil(registers, usage)).transpose()?,
         blend_constant: constant_order.map(|component| registers.float(CB_BLEND_RED.at(component.into()))),

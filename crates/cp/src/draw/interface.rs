@@ -61,6 +61,7 @@ pub(super) fn pixel_stage(
             sample_mask: registers.is_set(MASK_EXPORT_ENABLE),
         },
         kills: registers.is_set(KILL_ENABLE),
+        tests_depth_bounds: usage.depth_bounds,
         early_tests: registers.is_set(DEPTH_BEFORE_SHADER),
     })
 }

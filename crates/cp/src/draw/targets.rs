@@ -18,6 +18,7 @@ use crate::{Cause, RegisterFile};
 pub(super) struct Usage {
     pub colors: [Option<ColorUse>; 8],
     pub depth: bool,
+    pub depth_bounds: bool,
     pub stencil: bool,
     pub writes_depth: bool,
     pub writes_stencil: bool,
@@ -134,6 +135,7 @@ impl Bound {
             && let Some(target) = self.depth(cx)?
         {
             usage.depth = depth && target.depth.is_some();
+            usage.depth_bounds = usage.depth && registers.is_set(DEPTH_BOUNDS_ENABLE);
             usage.stencil = stencil && target.stencil.is_some();
             usage.writes_depth = usage.depth
                 && (clears_depth || registers.is_set(Z_ENABLE) && registers.is_set(Z_WRITE_ENABLE))

@@ -2,12 +2,14 @@
 
 use ash::vk::TRUE;
 use cp::Cause;
-use cp::draw::{Count, Draw, IndirectArguments, Topology};
+use cp::draw::{Count, Draw, Topology};
 use cp::memory::Span;
 
+use super::indirect;
 use super::pass::Applied;
 use crate::Result;
 use crate::context::Context;
+use crate::recorder::Recorder;
 use crate::recording::{Access, Uses};
 use crate::vk::Slice;
 use crate::vk::graphics::IndirectDraws;
@@ -16,6 +18,8 @@ use crate::vk::graphics::IndirectDraws;
 #[derive(Clone, Copy)]
 pub(crate) enum Source {
     Guest(Span),
+    /// Guest memory, in the copy that an earlier step of the same draw found.
+    Found(Span, Slice),
     /// A buffer of Doorbell's own.
     Host(Slice),
 }
@@ -25,7 +29,7 @@ pub(crate) enum Source {
 pub(crate) enum Amount {
     /// `offset` is added to each index.
     Direct { vertices: u32, instances: u32, offset: u32 },
-    /// As [`IndirectDraws`].
+    /// As [`IndirectDraws`]. Its first index counts from the start of the host's whole buffer.
     Indirect { arguments: Source, stride: u32, draws: u32, count: Option<Source> },
 }
 
@@ -44,7 +48,7 @@ impl Source {
     #[inline]
     fn declare(self, uses: &mut Uses) {
         match self {
-            Self::Guest(span) => uses.guest(span, Access::Read),
+            Self::Guest(span) | Self::Found(span, _) => uses.guest(span, Access::Read),
             Self::Host(slice) => uses.buffer(slice, Access::Read),
         };
     }
@@ -53,7 +57,7 @@ impl Source {
     fn slice(self, cx: &Context) -> Slice {
         match self {
             Self::Guest(span) => cx.slice(span),
-            Self::Host(slice) => slice,
+            Self::Host(slice) | Self::Found(_, slice) => slice,
         }
     }
 }
@@ -61,24 +65,10 @@ impl Source {
 impl Call {
     /// `None` if the draw has no vertices.
     #[inline]
-    pub(super) fn of(draw: &Draw, cx: &Context) -> Result<Option<Self>> {
-        let mut indices = draw.vertices.indices;
-        let amount = match draw.vertices.count {
-            Count::Direct { vertices: 0, .. } => return Ok(None),
-            Count::Direct { vertices, instances } => {
-                Amount::Direct { vertices, instances, offset: draw.vertices.offset }
-            }
-            Count::Indirect(arguments) => {
-                // Drivers give an index buffer any size that is large enough.
-                if let Some(indices) = &mut indices {
-                    indices.span = cx.residency.trim(indices.span).hull(indices.span.start.span(4));
-                }
-                let Some(amount) = indirect(cx, arguments, indices.is_some())? else { return Ok(None) };
-                amount
-            }
-        };
+    pub(super) fn of(draw: &Draw, recorder: &mut Recorder) -> Result<Option<Self>> {
+        let indices = draw.vertices.indices;
         let restarts = indices.is_some_and(|indices| indices.restart.is_some());
-        let features = cx.device().features();
+        let features = recorder.cx.device().features();
         let is_strip = !matches!(
             draw.topology,
             Topology::Points
@@ -93,7 +83,18 @@ impl Call {
         if indices.is_some_and(|indices| indices.bytes == 1) && features.index_type_uint8.index_type_uint8 != TRUE {
             return Err(Cause::unsupported("8-bit indices on this device"));
         }
-        let indices = indices.map(|indices| (Source::Guest(indices.span), indices.bytes));
+        let indices = indices.map(|indices| (indices.span, indices.bytes));
+        let (amount, indices) = match draw.vertices.count {
+            Count::Direct { vertices: 0, .. } => return Ok(None),
+            Count::Direct { vertices, instances } => {
+                let amount = Amount::Direct { vertices, instances, offset: draw.vertices.offset };
+                (amount, indices.map(|(span, bytes)| (Source::Guest(span), bytes)))
+            }
+            Count::Indirect(arguments) => match indirect::copy_arguments(recorder, arguments, indices)? {
+                Some(copied) => copied,
+                None => return Ok(None),
+            },
+        };
         Ok(Some(Self { topology: draw.topology, indices, restarts, amount }))
     }
 
@@ -108,48 +109,16 @@ impl Call {
     }
 
     #[inline]
-    pub(super) fn record(&self, cx: &Context, applied: &mut Applied) -> Result<()> {
+    pub(super) fn record(&self, cx: &Context, applied: &mut Applied) {
         let commands = cx.pass_commands();
         applied.set_topology(commands, self.topology, self.restarts);
-        let indices = self.indices.map(|(source, bytes)| (source.slice(cx), bytes));
+        let first = self.indices.map(|(source, bytes)| commands.bind_index_buffer(source.slice(cx), bytes, &mut applied.indices));
         match self.amount {
-            Amount::Direct { vertices, instances, offset } => {
-                let first =
-                    indices.map(|(slice, bytes)| commands.bind_index_buffer(slice, bytes, &mut applied.indices));
-                commands.draw(vertices, instances, first, offset);
-            }
+            Amount::Direct { vertices, instances, offset } => commands.draw(vertices, instances, first, offset),
             Amount::Indirect { arguments, stride, draws, count } => {
-                if let Some((slice, bytes)) = indices {
-                    commands.bind_indices(slice, bytes, &mut applied.indices);
-                }
                 let (arguments, count) = (arguments.slice(cx), count.map(|count| count.slice(cx)));
-                commands.draw_indirect(IndirectDraws { arguments, stride, draws, count }, indices.is_some());
+                commands.draw_indirect(IndirectDraws { arguments, stride, draws, count }, first.is_some());
             }
         }
-        Ok(())
     }
-}
-
-/// `None` if no draw's arguments are mapped, which a count in memory allows.
-fn indirect(cx: &Context, mut arguments: IndirectArguments, indexed: bool) -> Result<Option<Amount>> {
-    let size = IndirectArguments::size(indexed);
-    if arguments.draws == 1 {
-        arguments.stride = size;
-    }
-    let misalignment =
-        arguments.address.get() | arguments.count.map_or(0, |count| count.get()) | u64::from(arguments.stride);
-    if !misalignment.is_multiple_of(4) || arguments.stride < size {
-        return Err(Cause::unsupported("draw arguments that overlap or are not aligned"));
-    }
-    let Some(past_first) = cx.residency.trim(arguments.span(indexed)).len().checked_sub(size.into()) else {
-        return Ok(None);
-    };
-    let most = cx.device().limits().max_draw_indirect_count;
-    arguments.draws = (past_first / u64::from(arguments.stride) + 1) as u32;
-    if arguments.draws > most {
-        return Err(Cause::limit("the number of draws in one packet", most.into()));
-    }
-    let IndirectArguments { stride, draws, count, .. } = arguments;
-    let count = count.map(|count| Source::Guest(count.span(4)));
-    Ok(Some(Amount::Indirect { arguments: Source::Guest(arguments.span(indexed)), stride, draws, count }))
 }

@@ -5,6 +5,8 @@
 
 mod call;
 mod counting;
+mod emulation;
+mod indirect;
 mod pass;
 mod pipelines;
 
@@ -20,6 +22,7 @@ use crate::recorder::Recorder;
 use crate::recording::Uses;
 use crate::shaders::Bound;
 use counting::Counting;
+use emulation::{EmptyProgram, Emulated};
 use pass::{Applied, Attached};
 use pipelines::Pipelines;
 
@@ -30,6 +33,7 @@ pub(crate) struct Draws {
     applied: Applied,
     pipelines: Pipelines,
     counting: Counting,
+    empty_program: EmptyProgram,
 }
 
 /// A vertex shader, with what it reaches.
@@ -78,7 +82,7 @@ impl Draws {
 
     #[inline]
     fn draw(&mut self, recorder: &mut Recorder, draw: &Draw, arenas: &Arenas) -> Result<()> {
-        let Some(call) = Call::of(draw, &recorder.cx)? else { return Ok(()) };
+        let Some(call) = Call::of(draw, recorder)? else { return Ok(()) };
         let (uses, images) = (&mut Uses::new(), &mut ImageBindings::default());
         let bound = &bind(recorder, &draw.vertex, arenas, (uses, images))?;
         self.record(recorder, VertexWork { bound, uses, images }, &call, &draw.raster, arenas)
@@ -96,7 +100,15 @@ impl Draws {
         arenas: &Arenas,
     ) -> Result<()> {
         let state = &arenas.draws;
-        let pixel = raster.pixel.as_ref().map(|pixel| bind(recorder, pixel, arenas, (uses, images))).transpose()?;
+        let emulated = Emulated::find(recorder, raster, state, uses)?;
+        let pixel = match (&raster.pixel, emulated) {
+            (Some(pixel), _) => Some(bind(recorder, pixel, arenas, (uses, images))?),
+            (None, None) => None,
+            (None, Some(_)) => {
+                let (program, arguments) = self.empty_program.get()?;
+                Some(recorder.bind(program, &arguments, arenas, uses, images)?)
+            }
+        };
         let dynamic = &state.dynamic[raster.dynamic as usize];
         call.declare(uses);
         self.enter_pass(recorder, uses, raster, arenas, dynamic.counts_samples)?;
@@ -108,7 +120,7 @@ impl Draws {
         let pipeline = self.pipelines.get(recorder, shaders, state_id)?;
         let commands = recorder.cx.pass_commands();
         self.applied.set_pipeline(commands, pipeline);
-        self.applied.set_state(commands, recorder.cx.device(), raster, state, self.attached.area())?;
+        self.applied.set_state(commands, raster, state, self.attached.area());
         recorder.images.bind_set(commands, PipelineBindPoint::GRAPHICS, &pipeline.guest.layout, images)?;
         let stages: &[&Bound<'_>] = match &pixel {
             Some(pixel) => &[vertex, pixel],
@@ -116,7 +128,16 @@ impl Draws {
         };
         recorder.cx.bind_arguments(PipelineBindPoint::GRAPHICS, &pipeline.guest.layout, stages)?;
         self.counting.count(&recorder.cx, dynamic.counts_samples);
-        call.record(&recorder.cx, &mut self.applied)
+        let Some(emulated) = emulated else {
+            call.record(&recorder.cx, &mut self.applied);
+            return Ok(());
+        };
+        for (tests, dynamic) in emulated.rounds(*dynamic) {
+            recorder.cx.pass_commands().push_constants(&pipeline.guest.layout, bytemuck::bytes_of(&tests));
+            self.applied.set_dynamic(recorder.cx.pass_commands(), &dynamic);
+            call.record(&recorder.cx, &mut self.applied);
+        }
+        Ok(())
     }
 
     /// Leaves a pass open that has the draw's attachments, and in which it is ordered.

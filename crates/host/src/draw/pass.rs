@@ -1,7 +1,5 @@
 //! The attachments of the open pass, and the state that has been set in it.
 
-use ash::vk;
-use cp::Cause;
 use cp::draw::{Arenas, DynamicState, Raster, Rectangle, Shape, Targets, Topology};
 use cp::image::ColorTarget;
 use shader_translate::trace::ArenaRange;
@@ -12,7 +10,7 @@ use crate::context::Context;
 use crate::recorder::Recorder;
 use crate::recording::Uses;
 use crate::vk::graphics::{Attachments, BoundIndices, Formats};
-use crate::vk::{Commands, Device};
+use crate::vk::Commands;
 
 /// The attachments that the last draw had. If a pass is open, they are its.
 #[derive(Default)]
@@ -129,26 +127,18 @@ impl Applied {
     }
 
     #[inline]
-    pub fn set_state(
-        &mut self,
-        commands: Commands<'_>,
-        device: &Device,
-        raster: &Raster,
-        arenas: &Arenas,
-        area: Rectangle,
-    ) -> Result<()> {
+    pub fn set_state(&mut self, commands: Commands<'_>, raster: &Raster, arenas: &Arenas, area: Rectangle) {
         if self.viewports.replace(raster.viewports) != Some(raster.viewports) {
             commands.set_viewports(raster.viewports.of(&arenas.viewports), area);
         }
         if self.dynamic_index != Some(raster.dynamic) {
-            let dynamic = &arenas.dynamic[raster.dynamic as usize];
-            let bounds_matter = dynamic.depth_bounds.is_some_and(|[least, greatest]| least > 0.0 || greatest < 1.0);
-            if bounds_matter && device.features().core.depth_bounds != vk::TRUE {
-                return Err(Cause::unsupported("the depth bounds test on this device"));
-            }
-            commands.set_dynamic_state(dynamic, self.dynamic.as_ref());
-            (self.dynamic, self.dynamic_index) = (Some(*dynamic), Some(raster.dynamic));
+            self.set_dynamic(commands, &arenas.dynamic[raster.dynamic as usize]);
+            self.dynamic_index = Some(raster.dynamic);
         }
-        Ok(())
+    }
+
+    pub fn set_dynamic(&mut self, commands: Commands<'_>, dynamic: &DynamicState) {
+        commands.set_dynamic_state(dynamic, self.dynamic.as_ref());
+        (self.dynamic, self.dynamic_index) = (Some(*dynamic), None);
     }
 }

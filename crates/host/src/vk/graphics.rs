@@ -39,9 +39,9 @@ pub(crate) struct IndirectDraws {
     pub count: Option<Slice>,
 }
 
-/// The index buffer that a command buffer has bound from its start.
+/// The index buffer that a command buffer has bound, with its offset and the size of an index.
 #[derive(Default)]
-pub(crate) struct BoundIndices(Option<(vk::Buffer, u8)>);
+pub(crate) struct BoundIndices(Option<(vk::Buffer, u64, u8)>);
 
 /// Occlusion queries that count exactly.
 pub(crate) struct SampleQueries(Owned<vk::QueryPool>);
@@ -96,35 +96,17 @@ impl Commands<'_> {
     /// Binds the buffer that holds `indices`, from its start, unless `bound` says that it already is.
     /// Gives the number of the slice's first index.
     pub(crate) fn bind_index_buffer(&self, indices: Slice, bytes: u8, bound: &mut BoundIndices) -> u32 {
-        match u32::try_from(indices.offset / u64::from(bytes)) {
-            Ok(first) if bound.0 == Some((indices.buffer, bytes)) => first,
-            Ok(first) => {
-                self.bind_indices_at(indices.buffer, 0, bytes);
-                bound.0 = Some((indices.buffer, bytes));
-                first
-            }
-            Err(_) => {
-                self.bind_indices(indices, bytes, bound);
-                0
-            }
-        }
-    }
-
-    /// Makes the slice's first index number 0.
-    pub(crate) fn bind_indices(&self, indices: Slice, bytes: u8, bound: &mut BoundIndices) {
-        self.bind_indices_at(indices.buffer, indices.offset, bytes);
-        bound.0 = None;
-    }
-
-    fn bind_indices_at(&self, buffer: vk::Buffer, offset: u64, bytes: u8) {
-        assert!(offset.is_multiple_of(bytes.into()));
         let kind = match bytes {
             1 => vk::IndexType::UINT8_EXT,
             2 => vk::IndexType::UINT16,
             _ => vk::IndexType::UINT32,
         };
-        // SAFETY: the offset is aligned and within a buffer that outlives the submission.
-        unsafe { self.api().cmd_bind_index_buffer(self.raw, buffer, offset, kind) }
+        let (first, offset) = u32::try_from(indices.offset >> bytes.ilog2()).map_or((0, indices.offset), |first| (first, 0));
+        if bound.0.replace((indices.buffer, offset, bytes)) != Some((indices.buffer, offset, bytes)) {
+            // SAFETY: the offset is that of an index, within a buffer that outlives the submission.
+            unsafe { self.api().cmd_bind_index_buffer(self.raw, indices.buffer, offset, kind) }
+        }
+        first
     }
 
     /// Draws with the bound pipeline. `first_index` is given for an indexed draw.

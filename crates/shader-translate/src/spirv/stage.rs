@@ -3,6 +3,7 @@
 //! The program's body is a function that leaves its outputs in private variables. The entry point
 //! calls it and copies them to the host's.
 
+mod host_tests;
 mod pixel;
 mod vertex;
 
@@ -23,7 +24,6 @@ pub(super) fn emit(e: &mut Emitter, op: StageOp, args: &[Value]) -> Result<Optio
         }
         (StageOp::Output(output), _) => {
             let (variable, mut value, ty) = (staged(e, output), e.bits(args[1]), e.types.u32);
-            // A pixel outside the mask is a helper or is about to be discarded, unless it exports again.
             if let Some(condition) = e.condition(args[0]) {
                 let old = e.op(Op::Load, ty, &[variable]);
                 value = e.op(Op::Select, ty, &[condition, value, old]);
@@ -32,9 +32,8 @@ pub(super) fn emit(e: &mut Emitter, op: StageOp, args: &[Value]) -> Result<Optio
             Ok(None)
         }
         (StageOp::Discard, _) => {
-            e.capability(Capability::DemoteToHelperInvocation);
-            e.extension("SPV_EXT_demote_to_helper_invocation");
-            e.masked(args[0], |e| e.statement(Op::DemoteToHelperInvocation, &[]));
+            let condition = e.condition(args[0]);
+            discard_if(e, condition);
             Ok(None)
         }
         // The host assembles the same primitives, as `runs_per_vertex` has checked.
@@ -47,7 +46,7 @@ pub(super) fn emit(e: &mut Emitter, op: StageOp, args: &[Value]) -> Result<Optio
 pub(super) fn entry_point(e: &mut Emitter, body: Id) -> Result<()> {
     match &e.config.stage {
         Stage::Vertex(stage) => vertex::entry_point(e, stage, body),
-        Stage::Pixel(stage) => pixel::entry_point(e, stage, body),
+        Stage::Pixel(stage) => pixel::entry_point(e, stage, body)?,
         _ => return Err(Error::unsupported("a graphics entry point for a compute shader")),
     }
     Ok(())
@@ -59,6 +58,7 @@ enum Variable {
     Staged = 0x5700_0000,
     Varying,
     Corner,
+    HostTests,
 }
 
 /// The private variable in which an output waits.
@@ -89,6 +89,13 @@ fn run(e: &mut Emitter, body: Id, outputs: &[Output]) -> Vec<Id> {
     }
     e.op(Op::FunctionCall, types.void, &[body]);
     variables.into_iter().map(|variable| e.op(Op::Load, types.u32, &[variable])).collect()
+}
+
+/// Makes the pixel a helper of its quad if a condition holds or there is none.
+fn discard_if(e: &mut Emitter, condition: Option<Id>) {
+    e.capability(Capability::DemoteToHelperInvocation);
+    e.extension("SPV_EXT_demote_to_helper_invocation");
+    e.when(condition, |e| e.statement(Op::DemoteToHelperInvocation, &[]));
 }
 
 /// Dwords as one value of `ty`, whose parts are of type `part`.

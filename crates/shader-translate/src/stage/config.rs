@@ -253,6 +253,26 @@ pub struct PixelStage {
     pub kills: bool,
     /// Depth and stencil are tested and written before the program runs.
     pub early_tests: bool,
+    /// The depth bounds test is on.
+    pub tests_depth_bounds: bool,
+}
+
+/// The push constants of a pixel shader that tests depth bounds, or stores a stencil reference, for a device that cannot.
+#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct HostTests {
+    /// The device address of a copy of the depth target, row by row.
+    pub depth_address: u64,
+    /// The texels from one of its rows to the next.
+    pub row_texels: u32,
+    /// The number of its last texel.
+    pub last_texel: u32,
+    /// 2 for fractions, and 4 for floats.
+    pub texel_bytes: u32,
+    /// The least and the greatest depth that pass.
+    pub bounds: [f32; 2],
+    /// Only pixels whose stencil reference has this bit are kept, or all if it is 0.
+    pub stencil_bit: u32,
 }
 
 /// The source of each attribute.

@@ -3,7 +3,7 @@
 use rspirv::spirv::{BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, GlslStd450Op, Op, StorageClass};
 
 use super::super::{Emitter, Id};
-use super::{Variable, load_built_in, run, store_built_in, store_located};
+use super::{Variable, host_tests, load_built_in, run, store_built_in, store_located};
 use crate::ir::stage::{Input, Location, Output, StageOp};
 use crate::ir::{self, Value};
 use crate::stage::{ColorType, ExportFormat, Interpolation, PixelStage, Varying};
@@ -121,18 +121,24 @@ fn varying_variable(e: &mut Emitter, varying: Varying, part: Id) -> Result<Id> {
     location.map(|_| variable)
 }
 
-pub(super) fn entry_point(e: &mut Emitter, stage: &PixelStage, body: Id) {
+pub(super) fn entry_point(e: &mut Emitter, stage: &PixelStage, body: Id) -> Result<()> {
     let (main, types) = (e.begin_function(), e.types);
     let colors = || (0..).zip(&stage.colors).filter(|(_, color)| color.format != ExportFormat::Zero);
     let mut all = vec![Output::Depth, Output::StencilReference, Output::SampleMask];
     all.extend(colors().flat_map(|(export, _)| (0..4).map(move |channel| Output::Color { export, channel })));
+    let has = e.options.capabilities;
+    if stage.tests_depth_bounds && !has.depth_bounds {
+        host_tests::depth_bounds(e)?;
+    }
     let values = run(e, body, &all);
 
     if stage.depth.depth {
         e.execution_mode(ExecutionMode::DepthReplacing, &[]);
         store_built_in(e, BuiltIn::FragDepth, (types.f32, types.f32), &values[0..1]);
     }
-    if stage.depth.stencil {
+    if stage.depth.stencil && !has.stencil_export {
+        host_tests::stencil_bit(e, values[1]);
+    } else if stage.depth.stencil {
         e.capability(Capability::StencilExportEXT);
         e.extension("SPV_EXT_shader_stencil_export");
         e.execution_mode(ExecutionMode::StencilRefReplacingEXT, &[]);
@@ -159,4 +165,5 @@ pub(super) fn entry_point(e: &mut Emitter, stage: &PixelStage, body: Id) {
     if stage.early_tests {
         e.execution_mode(ExecutionMode::EarlyFragmentTests, &[]);
     }
+    Ok(())
 }

@@ -1,0 +1,90 @@
+//! Tests that some devices lack, done by pixel shaders with the help of [`HostTests`].
+
+use std::sync::Arc;
+
+use cp::draw::{Arenas, Comparison, DynamicState, Raster, StencilFace, StencilOp};
+use cp::{Arguments, Cause};
+use shader_translate::stage::{HostTests, PixelStage};
+use shader_translate::{Code, Config, Isa, Program, Stage, WaveSize};
+
+use crate::Result;
+use crate::recorder::Recorder;
+use crate::recording::{Access, Uses};
+
+/// What a draw's pixel shader does in the device's place.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Emulated {
+    pub tests: HostTests,
+    /// The stencil reference is stored a bit at a time.
+    pub stencil_export: bool,
+}
+
+/// The pixel program of a draw that has none, and whose depth bounds need one.
+#[derive(Default)]
+pub(super) struct EmptyProgram(Option<Arc<Program>>);
+
+impl EmptyProgram {
+    pub fn get(&mut self) -> Result<(&Arc<Program>, Arguments)> {
+        let stage = Stage::Pixel(PixelStage { tests_depth_bounds: true, ..PixelStage::default() });
+        let program = match self.0.take() {
+            Some(program) => program,
+            None => Arc::new(Program::new(Code::default(), Config::new(Isa::Gfx10_3, WaveSize::Wave64, stage))?),
+        };
+        Ok((self.0.insert(program), Arguments::default()))
+    }
+}
+
+impl Emulated {
+    /// `None` if the device does all that the draw asks.
+    #[inline]
+    pub fn find(recorder: &mut Recorder, raster: &Raster, arenas: &Arenas, uses: &mut Uses) -> Result<Option<Self>> {
+        let (has, dynamic) = (*recorder.shaders.compiler().capabilities(), &arenas.dynamic[raster.dynamic as usize]);
+        let stencil_export = !has.stencil_export
+            && raster.pixel.is_some_and(|pixel| {
+                matches!(&arenas.programs[pixel.program as usize].config().stage, Stage::Pixel(stage) if stage.depth.stencil)
+            });
+        let bounds = dynamic.depth_bounds.filter(|_| !has.depth_bounds);
+        if bounds.is_none() && !stencil_export {
+            return Ok(None);
+        }
+        let fixed = &arenas.fixed[raster.fixed as usize];
+        if stencil_export && !can_repeat(dynamic, fixed.blends.iter().any(|blend| blend.equations.is_some()) || fixed.logic_op.is_some()) {
+            return Err(Cause::unsupported("a stencil reference from a pixel program that is not just stored, on this device,"));
+        }
+        let mut tests = HostTests::default();
+        if let Some((bounds, target)) = bounds.zip(arenas.targets[raster.targets as usize].depth.as_deref()) {
+            if target.view().samples() > 1 || target.view().extent().depth > 1 {
+                return Err(Cause::unsupported("depth bounds with several samples or layers, on this device,"));
+            }
+            let (texels, row_texels, texel_bytes) = recorder.images.depth_texels(&mut recorder.cx, target)?;
+            uses.buffer(texels, Access::Read);
+            let last_texel = (texels.len() / u64::from(texel_bytes) - 1) as u32;
+            tests = HostTests { depth_address: texels.address(), row_texels, last_texel, texel_bytes, bounds, stencil_bit: 0 };
+        }
+        Ok(Some(Self { tests, stencil_export }))
+    }
+
+    /// Each time that the draw is made, with its tests and state. A stencil reference is stored as
+    /// zero first, and then each of its bits by the pixels that have it.
+    pub fn rounds(self, dynamic: DynamicState) -> impl Iterator<Item = (HostTests, DynamicState)> {
+        let bits: &[u8] = if self.stencil_export { &[0, 1, 2, 4, 8, 16, 32, 64, 128] } else { &[0] };
+        bits.iter().map(move |&bit| {
+            let narrow = |face: StencilFace| match bit {
+                _ if !self.stencil_export => face,
+                0 => StencilFace { reference: 0, ..face },
+                _ => StencilFace { reference: bit, write_mask: face.write_mask & bit, ..face },
+            };
+            let stencil = dynamic.stencil.map(|faces| faces.map(narrow));
+            (HostTests { stencil_bit: bit.into(), ..self.tests }, DynamicState { stencil, ..dynamic })
+        })
+    }
+}
+
+/// Whether making the draw again changes nothing but the stencil, which takes the reference.
+fn can_repeat(dynamic: &DynamicState, reads_target: bool) -> bool {
+    let stores = |face: &StencilFace| face.test == Comparison::ALWAYS && matches!(face.pass, StencilOp::Replace | StencilOp::Keep);
+    !reads_target
+        && !dynamic.counts_samples
+        && dynamic.depth_test.is_none_or(|test| test == Comparison::ALWAYS)
+        && dynamic.stencil.iter().flatten().all(stores)
+}

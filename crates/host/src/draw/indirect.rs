@@ -1,0 +1,87 @@
+//! Draws whose arguments are in guest memory.
+//!
+//! A kernel copies the arguments, ahead of the pass where it can. That takes any stride, keeps
+//! indices within their buffer, and refuses a draw that would occupy the device for minutes. It
+//! also counts indices from the start of the host's buffer: lavapipe 22.3 ignores the offset of an
+//! index buffer in indirect draws.
+
+use cp::Cause;
+use cp::draw::{IndirectArguments, MOST_VERTICES};
+use cp::memory::{GuestAddress, Span};
+
+use super::call::{Amount, Source};
+use crate::Result;
+use crate::recorder::Recorder;
+use crate::recording::{Access, DRAW_TOO_LARGE, Uses};
+use crate::vk::Descriptor;
+
+/// How many draws one packet may make.
+const MOST_DRAWS: u64 = 1 << 20;
+const WORKGROUP: u32 = 64;
+
+/// Gives the amount to draw, and where the indices are. `indices` are a span and the size of each.
+pub(super) fn copy_arguments(
+    recorder: &mut Recorder,
+    given: IndirectArguments,
+    indices: Option<(Span, u8)>,
+) -> Result<Option<(Amount, Option<(Source, u8)>)>> {
+    let aligned = |address: GuestAddress| GuestAddress::new(address.get() & !3);
+    let (size, stride) = (IndirectArguments::size(indices.is_some()), given.stride & !3);
+    let mut arguments = IndirectArguments { address: aligned(given.address), stride, ..given };
+    // With a count in memory, drivers allow any number of draws, and give index buffers any size.
+    let cx = &recorder.cx;
+    let room = cx.residency.trim(arguments.span(indices.is_some())).len();
+    let room = room.min(u64::from(cx.device().limits().max_storage_buffer_range) / 2);
+    let Some(past_first) = room.checked_sub(size.into()) else { return Ok(None) };
+    let fitting = past_first.checked_div(stride.into()).map_or(u64::MAX, |more| more + 1);
+    let most = MOST_DRAWS.min(cx.device().limits().max_draw_indirect_count.into());
+    arguments.draws = fitting.min(given.draws.into()).min(most) as u32;
+    if given.count.is_none() && arguments.draws < given.draws {
+        return Err(Cause::limit("the number of draws in one packet", arguments.draws.into()));
+    }
+    let indices = indices.map(|(span, bytes)| (cx.residency.trim(span), bytes));
+    if indices.is_some_and(|(span, _)| span.is_empty()) {
+        return Ok(None);
+    }
+
+    let (source, count) = (arguments.span(indices.is_some()), given.count.map(|count| aligned(count).span(4)));
+    let kernel = recorder.cx.kernel(include_str!("indirect.wgsl"), "copy")?;
+    let copied = recorder.cx.scratch(4 + u64::from(size) * u64::from(arguments.draws))?;
+    let (fault, fault_lead) = recorder.cx.recording.fault_word(recorder.cx.operation)?.bindable();
+    let mut uses = Uses::new();
+    for span in [Some(source), count, indices.map(|(span, _)| span)].into_iter().flatten() {
+        uses.guest(span, Access::Read);
+    }
+    recorder.begin(uses.buffer(copied, Access::Overwrite))?;
+
+    let cx = &recorder.cx;
+    let [(source, source_lead), (counts, count_lead)] = [source, count.unwrap_or(source)].map(|span| cx.slice(span).bindable());
+    let indices = indices.map(|(span, bytes)| (span, cx.slice(span), bytes));
+    let in_indices = |length: u64, bytes: u8| u32::try_from(length / u64::from(bytes)).unwrap_or(u32::MAX);
+    let [first_index, index_count] =
+        indices.map_or([0; 2], |(_, slice, bytes)| [slice.offset(), slice.len()].map(|length| in_indices(length, bytes)));
+    let job = [
+        source_lead / 4,
+        stride / 4,
+        arguments.draws,
+        count.map_or(u32::MAX, |_| count_lead / 4),
+        given.draws,
+        size / 4,
+        first_index,
+        index_count,
+        MOST_VERTICES as u32,
+        fault_lead / 4,
+        DRAW_TOO_LARGE,
+    ];
+    let descriptors = [(0, source), (1, counts), (2, copied), (3, fault)].map(|(at, slice)| (at, Descriptor::storage(slice)));
+    kernel.bind(cx.commands(), &descriptors, bytemuck::cast_slice(&job));
+    cx.commands().dispatch([arguments.draws.div_ceil(WORKGROUP), 1, 1]);
+
+    let amount = Amount::Indirect {
+        arguments: Source::Host(copied.part(4, copied.len() - 4)),
+        stride: size,
+        draws: arguments.draws,
+        count: count.map(|_| Source::Host(copied.part(0, 4))),
+    };
+    Ok(Some((amount, indices.map(|(span, slice, bytes)| (Source::Found(span, slice), bytes)))))
+}

@@ -1,0 +1,60 @@
+// Copies a guest's draw arguments for the host, within the index buffer and the limit on vertices.
+
+struct Job {
+    // Places and steps are in dwords.
+    arguments_at: u32,
+    stride: u32,
+    draws: u32,
+    // All ones if there is no count in memory.
+    count_at: u32,
+    // How many draws the packet allows, which may be more than there is room for.
+    allowed: u32,
+    // 4 without indices, and 5 with.
+    size: u32,
+    first_index: u32,
+    indices: u32,
+    most_vertices: u32,
+    fault_at: u32,
+    too_large: u32,
+}
+
+var<immediate> job: Job;
+@group(0) @binding(0) var<storage, read> arguments: array<u32>;
+@group(0) @binding(1) var<storage, read> counts: array<u32>;
+// The count, and then the draws.
+@group(0) @binding(2) var<storage, read_write> copied: array<u32>;
+@group(0) @binding(3) var<storage, read_write> fault: array<u32>;
+
+@compute @workgroup_size(64)
+fn copy(@builtin(global_invocation_id) id: vec3<u32>) {
+    var count = job.allowed;
+    if job.count_at != 0xffffffffu {
+        count = min(count, counts[job.count_at]);
+    }
+    if count > job.draws {
+        fault[job.fault_at] = job.too_large;
+        count = 0u;
+    }
+    if id.x == 0u {
+        copied[0] = count;
+    }
+    if id.x >= job.draws {
+        return;
+    }
+    let source = job.arguments_at + id.x * job.stride;
+    let to = 1u + id.x * job.size;
+    for (var word = 0u; word < job.size; word++) {
+        copied[to + word] = arguments[source + word];
+    }
+    var vertices = select(0u, arguments[source], id.x < count);
+    if job.size == 5u {
+        let first = min(arguments[source + 2u], job.indices);
+        vertices = min(vertices, job.indices - first);
+        copied[to + 2u] = job.first_index + first;
+    }
+    if vertices > 0u && arguments[source + 1u] > job.most_vertices / vertices {
+        fault[job.fault_at] = job.too_large;
+        vertices = 0u;
+    }
+    copied[to] = vertices;
+}
