@@ -125,7 +125,7 @@ impl Drawer {
             dirty |= Dirty::PIXEL_DATA;
         }
         if dirty.contains(Dirty::PIXEL_DATA) || cx.used.is_some() {
-            self.raster.pixel = self.pixel.as_ref().map(|pixel| pixel.trace(cx)).transpose()?;
+            self.raster.pixel = self.pixel.as_mut().map_or(Ok(None), |pixel| pixel.trace(cx))?;
         }
         if dirty.intersects(Dirty::PIXEL_PROGRAM | Dirty::VERTEX_PROGRAM) {
             let varyings = self.pixel.as_ref().map(|pixel| pixel.varyings).unwrap_or_default();
@@ -161,7 +161,7 @@ impl Drawer {
         form: (Shape, Expansion),
         vertices: &Vertices,
     ) -> Result<Option<Shader>, Cause> {
-        if !self.vertex.as_ref().is_some_and(|vertex| vertex.serves(packet, form.1)) {
+        if !self.vertex.as_ref().is_some_and(|vertex| vertex.serves(cx, packet, form.1)) {
             self.vertex = VertexProgram::find(cx, packet, form, self.outputs);
         }
         match &mut self.vertex {

@@ -14,6 +14,7 @@ mod packet;
 mod programs;
 mod state;
 mod targets;
+mod tracer;
 mod viewports;
 
 pub use assembly::{Count, Indices, Primitive, Vertices};

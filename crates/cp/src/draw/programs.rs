@@ -6,13 +6,14 @@ use rustc_hash::FxHashMap;
 use shader_translate::stage::{
     self, Expansion, IndirectWords, Launch, Varyings, VertexOutputs, VertexStage, state_word,
 };
-use shader_translate::trace::{IdRange, TraceInput};
-use shader_translate::{Config, Program, Stage, WaveSize};
+use shader_translate::trace::IdRange;
+use shader_translate::{Code, Config, Program, Stage, WaveSize};
 use smallvec::SmallVec;
 
 use super::assembly::Assembly;
 use super::targets::Usage;
-use super::{Count, DrawPacket, Shader, Shape, Vertices, interface, push};
+use super::tracer::{Ids, Tracer};
+use super::{Count, DrawPacket, Shader, Shape, Vertices, interface};
 use crate::Cause;
 use crate::memory::GuestAddress;
 use crate::prepare::Context;
@@ -133,11 +134,6 @@ impl StageRegisters {
     }
 
     #[inline]
-    fn trace_input<'a>(self, cx: &Context<'_>, words: &'a [u32]) -> TraceInput<'a> {
-        TraceInput { program_address: self.program_address(cx).get(), ..Context::trace_input(words) }
-    }
-
-    #[inline]
     fn words(self, cx: &Context<'_>) -> [u32; 32] {
         cx.registers.values(self.user_data(), 32).try_into().expect("the length is right")
     }
@@ -145,9 +141,8 @@ impl StageRegisters {
 
 /// The pixel program in use.
 pub(super) struct PixelProgram {
-    program: Arc<Program>,
-    index: u32,
-    user_sgprs: u8,
+    tracer: Tracer,
+    user_sgprs: usize,
     pub varyings: Varyings,
 }
 
@@ -165,28 +160,33 @@ impl PixelProgram {
         let user_sgprs = registers.user_sgprs(cx);
         let stage = interface::pixel_stage(cx.registers, assembly, usage, user_sgprs)?;
         let program = registers.program(cx, &registers.config(cx, Stage::Pixel(stage)))?;
-        let index = push(&mut cx.arenas.draws.programs, program.clone());
-        Ok(Some(Self { varyings: known.varyings(&program)?, program, index, user_sgprs }))
+        let varyings = known.varyings(&program)?;
+        Ok(Some(Self { tracer: Tracer::new(cx, program, registers.program_address(cx)), user_sgprs: user_sgprs.into(), varyings }))
     }
 
     #[inline]
-    pub fn trace(&self, cx: &mut Context<'_>) -> Result<Shader, Cause> {
-        let words = StageRegisters::PIXEL.words(cx);
-        let input = StageRegisters::PIXEL.trace_input(cx, &words[..self.user_sgprs.into()]);
-        let arguments = cx.trace(&self.program, &input)?;
-        Ok(Shader { program: self.index, arguments })
+    pub fn trace(&mut self, cx: &mut Context<'_>) -> Result<Option<Shader>, Cause> {
+        let words = cx.registers.values(SPI_SHADER_USER_DATA_PS, self.user_sgprs);
+        match self.tracer.again(&mut cx.arenas.user_data, words) {
+            None => {
+                let words = StageRegisters::PIXEL.words(cx);
+                self.tracer.trace(cx, (&words[..self.user_sgprs], Ids::ANY), |_, _| true)
+            }
+            shader => Ok(shader),
+        }
     }
 }
 
 /// The vertex program in use, as a host vertex shader.
 pub(super) struct VertexProgram {
-    program: Arc<Program>,
-    index: u32,
+    tracer: Tracer,
     registers: StageRegisters,
     /// How many words of user data it takes, the state words included.
     words: usize,
     expansion: Expansion,
     indirect: Option<IndirectWords>,
+    /// The user data that points to its fetch shader, and what that held.
+    fetch_shader: Option<(Register, [u32; 2])>,
     /// The last variant that was found to run for each vertex alone.
     accepted: Option<SmallVec<[u32; 16]>>,
 }
@@ -196,28 +196,31 @@ impl VertexProgram {
     pub fn find(
         cx: &mut Context<'_>,
         packet: &DrawPacket,
-        form: (Shape, Expansion),
+        (shape, expansion): (Shape, Expansion),
         outputs: VertexOutputs,
     ) -> Option<Self> {
-        let (shape, expansion) = form;
         let launch = interface::vertex_launch(cx.registers, cx.guest.family(), shape);
         let is_ngg = matches!(launch, Launch::Ngg { .. });
         let registers = if is_ngg { StageRegisters::MERGED_GEOMETRY } else { StageRegisters::VERTEX };
         let (user_sgprs, indirect) = (registers.user_sgprs(cx), packet.indirect_words(registers.user_data()));
         let stage = VertexStage { user_sgprs, launch, indirect, expansion, outputs, feed: None };
         let program = registers.program(cx, &registers.config(cx, Stage::Vertex(stage))).ok()?;
-        let index = push(&mut cx.arenas.draws.programs, program.clone());
+        let code = Some(program.code()).filter(|code| !code.subroutine.is_empty());
+        let pointer = code.and_then(|code| Code::subroutine_pointer(program.config().isa, &code.words));
+        let pointer = pointer.map(|sgpr| registers.user_data().at(sgpr.0.into()));
+        let fetch_shader = pointer.map(|low| (low, [0, 1].map(|n| cx.registers.get(low.at(n)))));
         let takes_state = outputs.point_size.is_some() || outputs.clip_planes != 0;
         let words = if takes_state { state_word::END } else { user_sgprs.into() };
-        Some(Self { program, index, registers, words, expansion, indirect, accepted: None })
+        let tracer = Tracer::new(cx, program, registers.program_address(cx));
+        Some(Self { tracer, registers, words, expansion, indirect, fetch_shader, accepted: None })
     }
 
-    /// Whether it serves another draw under the same registers. A fetch shader is chosen by user data.
+    /// Whether it serves another draw, when only user data has changed.
     #[inline]
-    pub fn serves(&self, packet: &DrawPacket, expansion: Expansion) -> bool {
+    pub fn serves(&self, cx: &Context<'_>, packet: &DrawPacket, expansion: Expansion) -> bool {
         self.expansion == expansion
             && self.indirect == packet.indirect_words(self.registers.user_data())
-            && self.program.code().subroutine.is_empty()
+            && self.fetch_shader.is_none_or(|(low, pointer)| cx.registers.values(low, 2) == pointer)
     }
 
     /// Traces the program, unless this draw's variant needs whole waves.
@@ -228,24 +231,30 @@ impl VertexProgram {
         known: &mut KnownPrograms,
         vertices: &Vertices,
     ) -> Result<Option<Shader>, Cause> {
+        if self.words != state_word::END
+            && let words = cx.registers.values(self.registers.user_data(), self.words)
+            && let Some(shader) = self.tracer.again(&mut cx.arenas.user_data, words)
+        {
+            return Ok(Some(shader));
+        }
         let mut words = [0; state_word::END];
-        words[..32].copy_from_slice(&self.registers.words(cx));
+        words[..32].copy_from_slice(cx.registers.values(self.registers.user_data(), 32));
         if self.words == state_word::END {
             interface::state_words(cx.registers, &mut words);
         }
-        let mut input = self.registers.trace_input(cx, &words[..self.words]);
-        if let Count::Direct { vertices: count, instances } = vertices.count {
-            let ids = if vertices.indices.is_none() { IdRange::counted(vertices.offset, count) } else { IdRange::ANY };
-            input = TraceInput { vertices: ids, instances: IdRange::counted(0, instances), ..input };
-        }
-        let traced = cx.run_trace(&self.program, &input);
-        let variant = traced.specialisation.of(&cx.arenas.trace.specialisation);
-        if self.accepted.as_ref().is_none_or(|accepted| !accepted.iter().eq(variant)) {
-            if !known.runs_per_vertex(&self.program, variant) {
-                return Ok(None);
+        let ids = match vertices.count {
+            Count::Direct { vertices: count, instances } => Ids {
+                vertices: vertices.indices.map_or(IdRange::counted(vertices.offset, count), |_| IdRange::ANY),
+                instances: IdRange::counted(0, instances),
+            },
+            Count::Indirect(_) => Ids::ANY,
+        };
+        self.tracer.trace(cx, (&words[..self.words], ids), |program, variant| {
+            let is_known = self.accepted.as_ref().is_some_and(|accepted| accepted.iter().eq(variant));
+            if !is_known {
+                self.accepted = known.runs_per_vertex(program, variant).then(|| variant.into());
             }
-            self.accepted = Some(variant.into());
-        }
-        Ok(Some(Shader { program: self.index, arguments: cx.bind(&self.program, &input, traced)? }))
+            self.accepted.is_some()
+        })
     }
 }
