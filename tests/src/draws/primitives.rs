@@ -113,7 +113,9 @@ fn an_indirect_draw_finds_its_indices_anywhere_and_stays_within_them() {
     let (arguments, indices) = (SPARE, SPARE + 0x124);
     scene.rig.write(arguments, &[600, 1, 1, 0, 0]).unwrap();
     scene.rig.write(indices, &[9, 2, 3, 4, 5, 0, 1]).unwrap();
-    scene.set(VGT_INDEX_TYPE, 1).vertices(primitive::STRIP, &columns().map(|Vertex(place, ..)| at(place[0], place[1], 1.0)));
+    scene
+        .set(VGT_INDEX_TYPE, 1)
+        .vertices(primitive::STRIP, &columns().map(|Vertex(place, ..)| at(place[0], place[1], 1.0)));
     draw_indirect(&mut scene, arguments, indices, 5);
     assert_eq!(scene.picture(), rows("....1111"));
 }

@@ -2,7 +2,7 @@
 
 use cp::registers::*;
 
-use super::scene::{Scene, Vertex, at, cover, primitive, rows};
+use super::scene::{EXPORT, FETCH, Scene, VERTEX_PROGRAM, Vertex, at, cover, primitive, rows};
 
 const FROM_ZERO: u32 = PA_CL_CLIP_CNTL::DX_CLIP_SPACE_DEF.mask();
 
@@ -90,4 +90,16 @@ fn an_attribute_without_a_parameter_is_a_constant() {
         Scene::new().set(SPI_PS_INPUT_CNTL, ones).draw(primitive::RECTANGLES, &cover(0.5, 5.0)).picture(),
         rows("11111111")
     );
+}
+
+#[test]
+fn a_layer_past_the_last_is_the_last() {
+    let mut scene = Scene::new();
+    let export_layer = "
+        v_mov_b32 v1, 5
+        exp pos1 off, off, v1, off";
+    scene.program(VERTEX_PROGRAM, &format!("{FETCH}{export_layer}{EXPORT}"));
+    let control = PA_CL_VS_OUT_CNTL::VS_OUT_MISC_VEC_ENA.mask() | PA_CL_VS_OUT_CNTL::USE_VTX_RENDER_TARGET_INDX.mask();
+    scene.set(PA_CL_VS_OUT_CNTL, control).draw(primitive::RECTANGLES, &cover(0.5, 1.0));
+    assert_eq!(scene.picture(), rows("11111111"));
 }

@@ -152,10 +152,18 @@ impl Assembly {
         };
         let copies =
             registers.is_set(DB_RENDER_CONTROL::DEPTH_COPY) || registers.is_set(DB_RENDER_CONTROL::STENCIL_COPY);
+        let fill = if shape == Shape::Triangle { fill(registers)? } else { Fill::Solid };
+        let has_inner_edges = !(tessellates || amplifies)
+            && matches!(primitive, Primitive::Quads | Primitive::QuadStrip | Primitive::Polygon);
+        if fill != Fill::Solid && registers.is_set(PA_CL_VS_OUT_CNTL::USE_VTX_EDGE_FLAG)
+            || fill == Fill::Lines && has_inner_edges
+        {
+            return Err(Cause::unsupported("outlining with hidden edges (edge flags, quads or polygons)"));
+        }
         Ok(Some(Self {
             primitive,
             shape,
-            fill: if shape == Shape::Triangle { fill(registers)? } else { Fill::Solid },
+            fill,
             provoking_last: registers.is_set(PA_SU_SC_MODE_CNTL::PROVOKING_VTX_LAST),
             rasterises: !registers.is_set(PA_CL_CLIP_CNTL::DX_RASTERIZATION_KILL),
             window_offset: registers.is_set(PA_SU_SC_MODE_CNTL::VTX_WINDOW_OFFSET_ENABLE),

@@ -114,8 +114,13 @@ impl Drawer {
         if dirty.contains(Dirty::USAGE) {
             let (usage, targets) = self.bound.attach(cx, assembly)?;
             self.raster.targets = targets;
-            if (usage.colors, usage.samples, usage.depth_bounds) != (self.usage.colors, self.usage.samples, self.usage.depth_bounds) {
+            if (usage.colors, usage.samples, usage.depth_bounds)
+                != (self.usage.colors, self.usage.samples, self.usage.depth_bounds)
+            {
                 dirty |= Dirty::PIXEL_PROGRAM | Dirty::FIXED;
+            }
+            if usage.last_layer != self.usage.last_layer {
+                dirty |= Dirty::VERTEX_PROGRAM;
             }
             self.usage = usage;
             dirty |= Dirty::DYNAMIC;
@@ -129,7 +134,7 @@ impl Drawer {
         }
         if dirty.intersects(Dirty::PIXEL_PROGRAM | Dirty::VERTEX_PROGRAM) {
             let varyings = self.pixel.as_ref().map(|pixel| pixel.varyings).unwrap_or_default();
-            self.outputs = interface::vertex_outputs(cx.registers, assembly, varyings);
+            self.outputs = interface::vertex_outputs(cx.registers, assembly, &self.usage, varyings);
             self.vertex = None;
         }
         let arenas = &mut cx.arenas.draws;

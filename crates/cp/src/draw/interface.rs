@@ -42,6 +42,7 @@ pub(super) fn pixel_stage(
         _ => SpriteComponent::Zero,
     };
     let dual_source = fixed::is_dual_source(registers) && usage.colors[0].is_some();
+    let rasteriser_samples = 1 << registers.field(PA_SC_AA_CONFIG::MSAA_NUM_SAMPLES).min(4);
     let per_sample = fixed::shades_samples(registers, usage);
     Ok(PixelStage {
         user_sgprs,
@@ -50,6 +51,8 @@ pub(super) fn pixel_stage(
         front_face_as_mask: registers.is_set(SPI_BARYC_CNTL::FRONT_FACE_ALL_BITS),
         position_at_corner: registers.is_set(SPI_BARYC_CNTL::POS_FLOAT_ULC),
         position_at_sample: per_sample && registers.field(SPI_BARYC_CNTL::POS_FLOAT_LOCATION) == 2,
+        whole_coverage: (usage.samples == 1 && rasteriser_samples > 1)
+            .then(|| ((1u32 << rasteriser_samples) - 1) as u16),
         per_sample,
         attributes: attributes(registers, assembly)?,
         sprite: [PNT_SPRITE_OVRD_X, PNT_SPRITE_OVRD_Y, PNT_SPRITE_OVRD_Z, PNT_SPRITE_OVRD_W].map(sprite_component),
@@ -88,10 +91,8 @@ fn attributes(registers: &RegisterFile, assembly: &Assembly) -> Result<Attribute
             (false, false) => Attribute::Smooth(offset as u8),
         };
     }
-    if let Some(generated) =
-        attributes.0.get_mut(count).filter(|_| sprites && registers.is_set(SPI_PS_IN_CONTROL::PARAM_GEN))
-    {
-        *generated = Attribute::Sprite;
+    if let Some(generated) = attributes.0.get_mut(count).filter(|_| registers.is_set(SPI_PS_IN_CONTROL::PARAM_GEN)) {
+        *generated = Attribute::Generated;
     }
     Ok(attributes)
 }
@@ -118,7 +119,12 @@ fn color_exports(registers: &RegisterFile, usage: &Usage, dual_source: bool) -> 
     Ok(exports)
 }
 
-pub(super) fn vertex_outputs(registers: &RegisterFile, assembly: &Assembly, varyings: Varyings) -> VertexOutputs {
+pub(super) fn vertex_outputs(
+    registers: &RegisterFile,
+    assembly: &Assembly,
+    usage: &Usage,
+    varyings: Varyings,
+) -> VertexOutputs {
     use PA_CL_VS_OUT_CNTL::*;
     if !assembly.rasterises {
         return VertexOutputs { point_size: assembly.draws_points().then_some(PointSize::State), ..Default::default() };
@@ -142,6 +148,7 @@ pub(super) fn vertex_outputs(registers: &RegisterFile, assembly: &Assembly, vary
         point_size: (assembly.draws_points())
             .then(|| if misc(USE_VTX_POINT_SIZE) { PointSize::Exported } else { PointSize::State }),
         layer: misc(USE_VTX_RENDER_TARGET_INDX),
+        last_layer: if misc(USE_VTX_RENDER_TARGET_INDX) { usage.last_layer } else { 0 },
         viewport: misc(USE_VTX_VIEWPORT_INDX),
         clip_distances,
         cull_distances: cull & !clip_distances,

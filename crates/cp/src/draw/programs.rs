@@ -161,7 +161,11 @@ impl PixelProgram {
         let stage = interface::pixel_stage(cx.registers, assembly, usage, user_sgprs)?;
         let program = registers.program(cx, &registers.config(cx, Stage::Pixel(stage)))?;
         let varyings = known.varyings(&program)?;
-        Ok(Some(Self { tracer: Tracer::new(cx, program, registers.program_address(cx)), user_sgprs: user_sgprs.into(), varyings }))
+        Ok(Some(Self {
+            tracer: Tracer::new(cx, program, registers.program_address(cx)),
+            user_sgprs: user_sgprs.into(),
+            varyings,
+        }))
     }
 
     #[inline]

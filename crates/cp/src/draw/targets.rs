@@ -23,6 +23,7 @@ pub(super) struct Usage {
     pub writes_depth: bool,
     pub writes_stencil: bool,
     pub samples: u8,
+    pub last_layer: u16,
 }
 
 /// A colour target that a draw writes.
@@ -156,6 +157,7 @@ impl Bound {
         }
         drop(samples);
         usage.samples = first as u8;
+        usage.last_layer = needed.extent().map_or(0, |[.., layers]| layers as u16 - 1);
         Ok((usage, self.join(cx, needed, first)))
     }
 

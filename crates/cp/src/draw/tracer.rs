@@ -40,7 +40,8 @@ impl Ids {
 
 impl Tracer {
     pub fn new(cx: &mut Context<'_>, program: Arc<Program>, address: GuestAddress) -> Self {
-        let (index, needed) = (push(&mut cx.arenas.draws.programs, program.clone()), program.trace().needed_user_data());
+        let (index, needed) =
+            (push(&mut cx.arenas.draws.programs, program.clone()), program.trace().needed_user_data());
         // An observer is shown each run by itself.
         Self { program, index, address, needed, may_share: cx.used.is_none(), shared: None }
     }

@@ -112,7 +112,9 @@ impl Call {
     pub(super) fn record(&self, cx: &Context, applied: &mut Applied) {
         let commands = cx.pass_commands();
         applied.set_topology(commands, self.topology, self.restarts);
-        let first = self.indices.map(|(source, bytes)| commands.bind_index_buffer(source.slice(cx), bytes, &mut applied.indices));
+        let first = self
+            .indices
+            .map(|(source, bytes)| commands.bind_index_buffer(source.slice(cx), bytes, &mut applied.indices));
         match self.amount {
             Amount::Direct { vertices, instances, offset } => commands.draw(vertices, instances, first, offset),
             Amount::Indirect { arguments, stride, draws, count } => {

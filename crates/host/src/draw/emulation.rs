@@ -48,8 +48,15 @@ impl Emulated {
             return Ok(None);
         }
         let fixed = &arenas.fixed[raster.fixed as usize];
-        if stencil_export && !can_repeat(dynamic, fixed.blends.iter().any(|blend| blend.equations.is_some()) || fixed.logic_op.is_some()) {
-            return Err(Cause::unsupported("a stencil reference from a pixel program that is not just stored, on this device,"));
+        if stencil_export
+            && !can_repeat(
+                dynamic,
+                fixed.blends.iter().any(|blend| blend.equations.is_some()) || fixed.logic_op.is_some(),
+            )
+        {
+            return Err(Cause::unsupported(
+                "a stencil reference from a pixel program that is not just stored, on this device,",
+            ));
         }
         let mut tests = HostTests::default();
         if let Some((bounds, target)) = bounds.zip(arenas.targets[raster.targets as usize].depth.as_deref()) {
@@ -59,7 +66,14 @@ impl Emulated {
             let (texels, row_texels, texel_bytes) = recorder.images.depth_texels(&mut recorder.cx, target)?;
             uses.buffer(texels, Access::Read);
             let last_texel = (texels.len() / u64::from(texel_bytes) - 1) as u32;
-            tests = HostTests { depth_address: texels.address(), row_texels, last_texel, texel_bytes, bounds, stencil_bit: 0 };
+            tests = HostTests {
+                depth_address: texels.address(),
+                row_texels,
+                last_texel,
+                texel_bytes,
+                bounds,
+                stencil_bit: 0,
+            };
         }
         Ok(Some(Self { tests, stencil_export }))
     }
@@ -82,7 +96,9 @@ impl Emulated {
 
 /// Whether making the draw again changes nothing but the stencil, which takes the reference.
 fn can_repeat(dynamic: &DynamicState, reads_target: bool) -> bool {
-    let stores = |face: &StencilFace| face.test == Comparison::ALWAYS && matches!(face.pass, StencilOp::Replace | StencilOp::Keep);
+    let stores = |face: &StencilFace| {
+        face.test == Comparison::ALWAYS && matches!(face.pass, StencilOp::Replace | StencilOp::Keep)
+    };
     !reads_target
         && !dynamic.counts_samples
         && dynamic.depth_test.is_none_or(|test| test == Comparison::ALWAYS)

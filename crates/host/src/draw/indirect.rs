@@ -55,11 +55,12 @@ pub(super) fn copy_arguments(
     recorder.begin(uses.buffer(copied, Access::Overwrite))?;
 
     let cx = &recorder.cx;
-    let [(source, source_lead), (counts, count_lead)] = [source, count.unwrap_or(source)].map(|span| cx.slice(span).bindable());
+    let [(source, source_lead), (counts, count_lead)] =
+        [source, count.unwrap_or(source)].map(|span| cx.slice(span).bindable());
     let indices = indices.map(|(span, bytes)| (span, cx.slice(span), bytes));
     let in_indices = |length: u64, bytes: u8| u32::try_from(length / u64::from(bytes)).unwrap_or(u32::MAX);
-    let [first_index, index_count] =
-        indices.map_or([0; 2], |(_, slice, bytes)| [slice.offset(), slice.len()].map(|length| in_indices(length, bytes)));
+    let [first_index, index_count] = indices
+        .map_or([0; 2], |(_, slice, bytes)| [slice.offset(), slice.len()].map(|length| in_indices(length, bytes)));
     let job = [
         source_lead / 4,
         stride / 4,
@@ -73,7 +74,8 @@ pub(super) fn copy_arguments(
         fault_lead / 4,
         DRAW_TOO_LARGE,
     ];
-    let descriptors = [(0, source), (1, counts), (2, copied), (3, fault)].map(|(at, slice)| (at, Descriptor::storage(slice)));
+    let descriptors =
+        [(0, source), (1, counts), (2, copied), (3, fault)].map(|(at, slice)| (at, Descriptor::storage(slice)));
     kernel.bind(cx.commands(), &descriptors, bytemuck::cast_slice(&job));
     cx.commands().dispatch([arguments.draws.div_ceil(WORKGROUP), 1, 1]);
 

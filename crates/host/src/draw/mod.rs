@@ -11,7 +11,7 @@ mod pass;
 mod pipelines;
 
 use ash::vk::PipelineBindPoint;
-use cp::draw::{Draw, Query, Raster, Shader, TargetWork};
+use cp::draw::{Count, Draw, Query, Raster, Shader, TargetWork};
 use cp::{Arenas, Cause, Operation};
 
 pub(crate) use call::{Amount, Call, Source};
@@ -19,7 +19,7 @@ pub(crate) use call::{Amount, Call, Source};
 use crate::Result;
 use crate::image::ImageBindings;
 use crate::recorder::Recorder;
-use crate::recording::Uses;
+use crate::recording::{Reach, Uses};
 use crate::shaders::Bound;
 use counting::Counting;
 use emulation::{EmptyProgram, Emulated};
@@ -43,6 +43,18 @@ pub(crate) struct VertexWork<'a, 'b> {
     pub images: &'b mut ImageBindings,
 }
 
+/// What [`Draws::prepare`] found.
+struct Ready<'a> {
+    pixel: Option<Bound<'a>>,
+    pipeline: u32,
+    emulated: Option<Emulated>,
+}
+
+type Shaders<'a, 'b> = (&'b Bound<'a>, &'b Ready<'a>);
+
+/// So many draws are recorded in one go, before the backend asks whether to submit.
+const MOST_FOLLOWERS: usize = 255;
+
 fn bind<'a>(
     recorder: &mut Recorder,
     shader: &Shader,
@@ -59,48 +71,105 @@ impl Draws {
         self.applied.forget_indices();
     }
 
-    /// Records a draw, a query or work on targets.
+    /// Records the first of `operations`, or several draws that share their resources, and says how many.
     #[inline]
-    pub(crate) fn run(&mut self, recorder: &mut Recorder, operation: &Operation, arenas: &Arenas) -> Result<()> {
-        match *operation {
-            Operation::Draw(ref draw) => self.draw(recorder, draw, arenas),
-            Operation::Query(Query::Samples { address, backends }) => self.counting.store(recorder, address, backends),
-            Operation::Targets(TargetWork::Expand { targets }) => recorder.images.decompress(
-                &mut recorder.cx,
-                &pass::colors(&arenas.draws.targets[targets as usize]),
-                None,
-            ),
-            Operation::Targets(TargetWork::Resolve { targets, area }) => {
-                let [Some(from), Some(to), ..] = &arenas.draws.targets[targets as usize].colors else {
+    pub(crate) fn run(&mut self, recorder: &mut Recorder, operations: &[Operation], arenas: &Arenas) -> Result<usize> {
+        let targets = |index: u32| &arenas.draws.targets[index as usize];
+        match operations[0] {
+            Operation::Draw(ref draw) => return self.draw(recorder, draw, &operations[1..], arenas),
+            Operation::Query(Query::Samples { address, backends }) => {
+                self.counting.store(recorder, address, backends)?
+            }
+            Operation::Targets(TargetWork::Expand { targets: index }) => {
+                recorder.images.decompress(&mut recorder.cx, &pass::colors(targets(index)), None)?;
+            }
+            Operation::Targets(TargetWork::Resolve { targets: index, area }) => {
+                let [Some(from), Some(to), ..] = &targets(index).colors else {
                     return Err(Cause::unsupported("a resolve without two colour targets"));
                 };
-                recorder.images.resolve(&mut recorder.cx, from, to, area)
+                recorder.images.resolve(&mut recorder.cx, from, to, area)?;
             }
             _ => unreachable!("the backend records the other operations itself"),
         }
+        Ok(1)
     }
 
     #[inline]
-    fn draw(&mut self, recorder: &mut Recorder, draw: &Draw, arenas: &Arenas) -> Result<()> {
-        let Some(call) = Call::of(draw, recorder)? else { return Ok(()) };
+    fn draw(&mut self, recorder: &mut Recorder, draw: &Draw, later: &[Operation], arenas: &Arenas) -> Result<usize> {
+        let Some(call) = Call::of(draw, recorder)? else { return Ok(1) };
         let (uses, images) = (&mut Uses::new(), &mut ImageBindings::default());
-        let bound = &bind(recorder, &draw.vertex, arenas, (uses, images))?;
-        self.record(recorder, VertexWork { bound, uses, images }, &call, &draw.raster, arenas)
+        let mut vertex = bind(recorder, &draw.vertex, arenas, (uses, images))?;
+        let mut ready =
+            self.prepare(recorder, VertexWork { bound: &vertex, uses, images }, &call, &draw.raster, arenas)?;
+        self.emit(recorder, (&vertex, &ready), &call, &draw.raster, arenas)?;
+
+        let (mut recorded, epoch) = (1, recorder.images.epoch());
+        let only_reads = || uses.iter().all(|used| !used.access.writes() && used.reach != Reach::Paged);
+        for next in later.iter().take(MOST_FOLLOWERS) {
+            let Operation::Draw(next) = next else { break };
+            if !can_follow(draw, next, arenas) || ready.emulated.is_some() || (recorded == 1 && !only_reads()) {
+                break;
+            }
+            recorder.cx.operation += 1;
+            vertex.user_data = next.vertex.arguments.user_data.of(&arenas.user_data);
+            if let Some((pixel, shader)) = ready.pixel.as_mut().zip(next.raster.pixel.as_ref()) {
+                pixel.user_data = shader.arguments.user_data.of(&arenas.user_data);
+            }
+            if !matches!(self.follow(recorder, (&vertex, &ready), next, epoch, arenas), Ok(true)) {
+                // The draw is tried again by itself, and meets any obstacle or fault again.
+                recorder.cx.residency.take_obstacle();
+                break;
+            }
+            recorded += 1;
+        }
+        Ok(recorded)
+    }
+
+    /// Records a draw whose resources are already in the open pass, unless its indices end that.
+    #[inline]
+    fn follow(
+        &mut self,
+        recorder: &mut Recorder,
+        shaders: Shaders<'_, '_>,
+        draw: &Draw,
+        epoch: u64,
+        arenas: &Arenas,
+    ) -> Result<bool> {
+        let Some(call) = Call::of(draw, recorder)? else { return Ok(true) };
+        let uses = &mut Uses::new();
+        call.declare(uses);
+        if self.enter_pass(recorder, uses, &draw.raster, arenas)? || recorder.images.epoch() != epoch {
+            return Ok(false);
+        }
+        self.emit(recorder, shaders, &call, &draw.raster, arenas).map(|()| true)
     }
 
     /// Records one host draw: a vertex shader from [`Recorder::bind`], and all that `raster` says.
     /// It adds the uses of `call` itself.
-    #[inline]
     pub(crate) fn record(
+        &mut self,
+        recorder: &mut Recorder,
+        work: VertexWork<'_, '_>,
+        call: &Call,
+        raster: &Raster,
+        arenas: &Arenas,
+    ) -> Result<()> {
+        let vertex = work.bound;
+        let ready = self.prepare(recorder, work, call, raster, arenas)?;
+        self.emit(recorder, (vertex, &ready), call, raster, arenas)
+    }
+
+    /// Orders a draw in a pass, and binds its pipeline and its images.
+    #[inline]
+    fn prepare<'a>(
         &mut self,
         recorder: &mut Recorder,
         VertexWork { bound: vertex, uses, images }: VertexWork<'_, '_>,
         call: &Call,
         raster: &Raster,
-        arenas: &Arenas,
-    ) -> Result<()> {
-        let state = &arenas.draws;
-        let emulated = Emulated::find(recorder, raster, state, uses)?;
+        arenas: &'a Arenas,
+    ) -> Result<Ready<'a>> {
+        let emulated = Emulated::find(recorder, raster, &arenas.draws, uses)?;
         let pixel = match (&raster.pixel, emulated) {
             (Some(pixel), _) => Some(bind(recorder, pixel, arenas, (uses, images))?),
             (None, None) => None,
@@ -109,38 +178,52 @@ impl Draws {
                 Some(recorder.bind(program, &arguments, arenas, uses, images)?)
             }
         };
-        let dynamic = &state.dynamic[raster.dynamic as usize];
         call.declare(uses);
-        self.enter_pass(recorder, uses, raster, arenas, dynamic.counts_samples)?;
+        self.enter_pass(recorder, uses, raster, arenas)?;
 
         let shaders = (&*vertex.shader, pixel.as_ref().map(|pixel| &*pixel.shader));
         let state_id = self.applied.state_id(raster.fixed, call.topology.shape(), |shape| {
-            self.pipelines.state_id(shape, &state.fixed[raster.fixed as usize], self.attached.formats())
+            self.pipelines.state_id(shape, &arenas.draws.fixed[raster.fixed as usize], self.attached.formats())
         });
         let pipeline = self.pipelines.get(recorder, shaders, state_id)?;
         let commands = recorder.cx.pass_commands();
         self.applied.set_pipeline(commands, pipeline);
-        self.applied.set_state(commands, raster, state, self.attached.area());
         recorder.images.bind_set(commands, PipelineBindPoint::GRAPHICS, &pipeline.guest.layout, images)?;
-        let stages: &[&Bound<'_>] = match &pixel {
+        Ok(Ready { pixel, pipeline: pipeline.number, emulated })
+    }
+
+    /// Sets what may differ between draws that share their resources, and draws.
+    #[inline]
+    fn emit(
+        &mut self,
+        recorder: &mut Recorder,
+        (vertex, ready): Shaders<'_, '_>,
+        call: &Call,
+        raster: &Raster,
+        arenas: &Arenas,
+    ) -> Result<()> {
+        let (cx, layout) = (&mut recorder.cx, self.pipelines.layout(ready.pipeline));
+        let dynamic = &arenas.draws.dynamic[raster.dynamic as usize];
+        self.applied.set_state(cx.pass_commands(), raster, &arenas.draws, self.attached.area());
+        let stages: &[&Bound<'_>] = match &ready.pixel {
             Some(pixel) => &[vertex, pixel],
             None => &[vertex],
         };
-        recorder.cx.bind_arguments(PipelineBindPoint::GRAPHICS, &pipeline.guest.layout, stages)?;
-        self.counting.count(&recorder.cx, dynamic.counts_samples);
-        let Some(emulated) = emulated else {
-            call.record(&recorder.cx, &mut self.applied);
+        cx.bind_arguments(PipelineBindPoint::GRAPHICS, layout, stages)?;
+        self.counting.count(cx, dynamic.counts_samples);
+        let Some(emulated) = ready.emulated else {
+            call.record(cx, &mut self.applied);
             return Ok(());
         };
         for (tests, dynamic) in emulated.rounds(*dynamic) {
-            recorder.cx.pass_commands().push_constants(&pipeline.guest.layout, bytemuck::bytes_of(&tests));
-            self.applied.set_dynamic(recorder.cx.pass_commands(), &dynamic);
-            call.record(&recorder.cx, &mut self.applied);
+            cx.pass_commands().push_constants(layout, bytemuck::bytes_of(&tests));
+            self.applied.set_dynamic(cx.pass_commands(), &dynamic);
+            call.record(cx, &mut self.applied);
         }
         Ok(())
     }
 
-    /// Leaves a pass open that has the draw's attachments, and in which it is ordered.
+    /// Leaves a pass open that has the draw's attachments, and in which it is ordered. Says whether it is a new one.
     #[inline]
     fn enter_pass(
         &mut self,
@@ -148,8 +231,8 @@ impl Draws {
         uses: &mut Uses,
         raster: &Raster,
         arenas: &Arenas,
-        counts: bool,
-    ) -> Result<()> {
+    ) -> Result<bool> {
+        let (counts, mut opened) = (arenas.draws.dynamic[raster.dynamic as usize].counts_samples, false);
         loop {
             let starts_counting = counts && self.counting.declare(&mut recorder.cx, uses);
             // Buffers go first: reading a target's bytes as one makes its image clean, and the draw makes it dirty.
@@ -157,13 +240,33 @@ impl Draws {
             self.attached.acquire(recorder, raster, &arenas.draws)?;
             recorder.images.commit_attachments(&mut recorder.cx)?;
             if self.attached.begin(&mut recorder.cx, uses)? {
-                self.applied = Applied::default();
+                (self.applied, opened) = (Applied::default(), true);
                 self.counting.forget_pass();
                 if counts && !starts_counting {
                     continue;
                 }
             }
-            return if starts_counting { self.counting.start(&mut recorder.cx) } else { Ok(()) };
+            if starts_counting {
+                self.counting.start(&mut recorder.cx)?;
+            }
+            return Ok(opened);
         }
     }
+}
+
+/// Whether `next` has the pipeline, targets, buffers and images of `first`.
+#[inline]
+fn can_follow(first: &Draw, next: &Draw, arenas: &Arenas) -> bool {
+    let same = |a: &Shader, b: &Shader| {
+        a.program == b.program && a.arguments.traced == b.arguments.traced && a.arguments.images == b.arguments.images
+    };
+    same(&first.vertex, &next.vertex)
+        && match (&first.raster.pixel, &next.raster.pixel) {
+            (Some(a), Some(b)) => same(a, b),
+            (a, b) => a.is_none() && b.is_none(),
+        }
+        && (first.raster.targets, first.raster.fixed) == (next.raster.targets, next.raster.fixed)
+        && first.topology.shape() == next.topology.shape()
+        && matches!(next.vertices.count, Count::Direct { .. })
+        && arenas.draws.dynamic[next.raster.dynamic as usize].depth_bounds.is_none()
 }

@@ -9,8 +9,8 @@ use crate::Result;
 use crate::context::Context;
 use crate::recorder::Recorder;
 use crate::recording::Uses;
-use crate::vk::graphics::{Attachments, BoundIndices, Formats};
 use crate::vk::Commands;
+use crate::vk::graphics::{Attachments, BoundIndices, Formats};
 
 /// The attachments that the last draw had. If a pass is open, they are its.
 #[derive(Default)]

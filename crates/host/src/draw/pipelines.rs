@@ -9,6 +9,7 @@ use crate::Result;
 use crate::compile::GuestPipeline;
 use crate::recorder::Recorder;
 use crate::shaders::Shader;
+use crate::vk::PipelineLayout;
 use crate::vk::graphics::{Formats, GraphicsState};
 
 /// Stands for a [`GraphicsState`], which is too large to hash for each draw.
@@ -39,6 +40,11 @@ impl Pipelines {
             self.states.push(*state);
             StateId(self.states.len() as u32 - 1)
         })
+    }
+
+    #[inline]
+    pub fn layout(&self, number: u32) -> &PipelineLayout {
+        &self.made[number as usize].guest.layout
     }
 
     #[inline]

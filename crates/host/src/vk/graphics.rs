@@ -101,7 +101,8 @@ impl Commands<'_> {
             2 => vk::IndexType::UINT16,
             _ => vk::IndexType::UINT32,
         };
-        let (first, offset) = u32::try_from(indices.offset >> bytes.ilog2()).map_or((0, indices.offset), |first| (first, 0));
+        let (first, offset) =
+            u32::try_from(indices.offset >> bytes.ilog2()).map_or((0, indices.offset), |first| (first, 0));
         if bound.0.replace((indices.buffer, offset, bytes)) != Some((indices.buffer, offset, bytes)) {
             // SAFETY: the offset is that of an index, within a buffer that outlives the submission.
             unsafe { self.api().cmd_bind_index_buffer(self.raw, indices.buffer, offset, kind) }

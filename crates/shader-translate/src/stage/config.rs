@@ -115,6 +115,8 @@ pub struct VertexOutputs {
     pub point_size: Option<PointSize>,
     /// The miscellaneous vector names a layer.
     pub layer: bool,
+    /// The targets' last layer, which takes those past it too.
+    pub last_layer: u16,
     /// The miscellaneous vector names a viewport.
     pub viewport: bool,
     /// The exported distances that clip.
@@ -237,6 +239,8 @@ pub struct PixelStage {
     pub position_at_corner: bool,
     /// The position is the sample's, when the program runs for each sample.
     pub position_at_sample: bool,
+    /// The coverage of every pixel, if the rasteriser has samples that the targets lack and so the host has not.
+    pub whole_coverage: Option<u16>,
     /// The program runs for each sample.
     pub per_sample: bool,
     /// Where each attribute comes from.
@@ -290,6 +294,8 @@ pub enum Attribute {
     Flat(u8),
     /// The place within a point sprite.
     Sprite,
+    /// The pixel's place in its target, and then within a point.
+    Generated,
 }
 
 impl Default for Attribute {

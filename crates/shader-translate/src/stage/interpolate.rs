@@ -73,6 +73,9 @@ fn read(b: &mut Builder, stage: &PixelStage, attribute: Attribute, channel: u8, 
             parameter(b, number, if linear { Interpolation::Linear } else { Interpolation::Perspective }, &point)
         }
         (Attribute::Smooth(number) | Attribute::Flat(number), _) => parameter(b, number, Interpolation::Flat, &[]),
+        (Attribute::Generated, _) => {
+            input(b, if channel < 2 { Input::Position(channel) } else { Input::PointCoord(channel & 1) })
+        }
         (Attribute::Sprite, _) => match stage.sprite[usize::from(channel & 3)] {
             SpriteComponent::Zero => b.f32(0.0),
             SpriteComponent::One => b.f32(1.0),

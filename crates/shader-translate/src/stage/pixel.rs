@@ -64,7 +64,10 @@ fn values(b: &mut Builder, stage: &PixelStage, bit: u8) -> SmallVec<[Value; 3]> 
             let (sample, layer) = (b.shl_imm(sample, 8), b.shl_imm(layer, 16));
             smallvec![b.or(sample, layer)]
         }
-        14 => smallvec![input(b, Input::Coverage)],
+        14 => smallvec![match stage.whole_coverage {
+            Some(samples) => b.u32(samples.into()),
+            None => input(b, Input::Coverage),
+        }],
         _ => {
             let [x, y] = [0, 1].map(|axis| {
                 let place = input(b, Input::Position(axis));

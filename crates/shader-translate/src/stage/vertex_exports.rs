@@ -103,6 +103,8 @@ impl Vertex<'_> {
         }
         if let Some(word) = layer.filter(|_| self.outputs.layer) {
             let layer = self.b.field(word, 0, if is_gcn { 11 } else { 13 });
+            let last = self.b.u32(self.outputs.last_layer.into());
+            let layer = self.b.umin(layer, last);
             self.set(Output::Layer, layer);
         }
     }

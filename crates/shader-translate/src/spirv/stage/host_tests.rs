@@ -54,7 +54,8 @@ pub(super) fn depth_bounds(e: &mut Emitter) -> crate::Result<()> {
     let halves = e.op(Op::CompositeConstruct, pair, &[low, high]);
     let (start, dword) = (e.op(Op::Bitcast, types.u64, &[halves]), e.with_constant(Op::BitwiseAnd, offset, !3));
     let dword = e.op(Op::UConvert, types.u64, &[dword]);
-    let (address, pointer) = (e.op(Op::IAdd, types.u64, &[start, dword]), e.pointer(StorageClass::PhysicalStorageBuffer, types.u32));
+    let (address, pointer) =
+        (e.op(Op::IAdd, types.u64, &[start, dword]), e.pointer(StorageClass::PhysicalStorageBuffer, types.u32));
     let address = e.op(Op::ConvertUToPtr, pointer, &[address]);
     let bits = e.op(Op::Load, types.u32, &[address, ALIGNED, 4]);
 
@@ -62,7 +63,8 @@ pub(super) fn depth_bounds(e: &mut Emitter) -> crate::Result<()> {
     let (shift, width, greatest_fraction) = (e.with_constant(Op::IMul, half, 8), e.u32(16), e.f32(65535.0));
     let fraction = e.op(Op::BitFieldUExtract, types.u32, &[bits, shift, width]);
     let fraction = e.op(Op::ConvertUToF, types.f32, &[fraction]);
-    let (fraction, is_float) = (e.op(Op::FDiv, types.f32, &[fraction, greatest_fraction]), e.with_constant(Op::IEqual, bytes, 4));
+    let (fraction, is_float) =
+        (e.op(Op::FDiv, types.f32, &[fraction, greatest_fraction]), e.with_constant(Op::IEqual, bytes, 4));
     let [float, least, greatest] = [bits, least, greatest].map(|bits| e.op(Op::Bitcast, types.f32, &[bits]));
     let depth = e.op(Op::Select, types.f32, &[is_float, float, fraction]);
     let outside = [[depth, least], [greatest, depth]].map(|pair| e.op(Op::FOrdLessThan, types.bool, &pair));
