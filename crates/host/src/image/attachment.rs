@@ -16,12 +16,27 @@ use crate::Result;
 use crate::context::Context;
 use crate::recording::{Access, Uses};
 use crate::vk::Slice;
-use crate::vk::graphics::Attachments;
+use crate::vk::graphics::{Attachments, Formats};
 use crate::vk::image::ViewHandle;
 
 fn area(view: &View) -> Rectangle {
     let size = view.extent();
     Rectangle { start: [0; 2], end: [size.width, size.height] }
+}
+
+/// The formats that [`Images::attach`] gives for `targets`, on any thread.
+pub(crate) fn attachment_formats(targets: &cp::draw::Targets) -> Result<Formats> {
+    let mut all = Formats::default();
+    if let Some(target) = &targets.depth {
+        let view = target.view();
+        let class = Class::depth(view.format).ok_or_else(|| Cause::unsupported("a depth target in this format"))?;
+        all.depth = class.image_format(0, target.stencil.is_some());
+        all.stencil = formats(all.depth).stencil;
+    }
+    for (format, target) in all.colors.iter_mut().zip(&targets.colors) {
+        *format = target.as_deref().map_or(Ok(vk::Format::UNDEFINED), attachment_format)?;
+    }
+    Ok(all)
 }
 
 impl Images {

@@ -22,6 +22,7 @@ mod set;
 mod transfer;
 mod twin;
 
+pub(crate) use attachment::attachment_formats;
 pub(crate) use bind::specialisation;
 pub(crate) use cp::image::ProgramRun;
 use cp::image::View;
