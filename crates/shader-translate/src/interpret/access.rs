@@ -169,7 +169,11 @@ pub(super) fn store(target: Target, width: Width, from: [usize; 4]) -> Step {
             for half in 0..frame.halves {
                 let rows: [&Row; N] = std::array::from_fn(|dword| &frame.rows[from[dword] + half]);
                 in_space!(target.space, frame, around, cells => target.each_lane(frame, half, |n, lane, address| {
-                    write::<BYTES, N>(&mut cells, lane, address, rows.map(|row| row.0[n]));
+                    let mut words = [0; N];
+                    for dword in 0..N {
+                        words[dword] = rows[dword].0[n];
+                    }
+                    write::<BYTES, N>(&mut cells, lane, address, words);
                 }));
             }
         })

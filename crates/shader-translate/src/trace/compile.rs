@@ -8,7 +8,7 @@ use super::range::{Range, Ranges};
 use super::rewrite::Plan;
 use super::run::Source;
 use super::schedule::Placement;
-use super::window::{Length, Origin, Site, Window};
+use super::window::{Fetch, Length, NARROW_BYTES, Origin, Site, Window};
 use super::{Slot, SlotKind, Trace, Unbounded, address, branches};
 use crate::ir::access::{AccessOp, Transfer};
 use crate::ir::{Alu, Effect, Function, Input, Op, Terminator, Type, Value};
@@ -22,8 +22,6 @@ const MAX_BINDINGS: usize = 256;
 const MAX_WORDS: usize = 256;
 /// The most branches that a program is specialised on.
 const MAX_CONDITIONS: usize = 16;
-/// Constant offsets below this keep a window small.
-const NARROW_BYTES: u64 = 1 << 24;
 
 struct Compiler<'a> {
     function: &'a Function,
@@ -248,6 +246,7 @@ impl Compiler<'_> {
                 windows.push(Window {
                     origin,
                     sites: Vec::new(),
+fetch: None,
                     narrow,
                     word3_mask,
                     first_word: 0,
@@ -328,6 +327,7 @@ impl Compiler<'_> {
         }
         registers.into_iter().for_each(|register| *register = placement.register(*register));
         trace.ranges.keep(ranges);
+        trace.bindings.iter_mut().for_each(|window| window.fetch = Fetch::of(&window.sites));
         trace.specialisation_words = specialisation.into();
         trace
     }

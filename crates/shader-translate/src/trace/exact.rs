@@ -271,7 +271,7 @@ impl<'a> Graph<'a> {
                 Op::Lanes(Lanes::ReadFirst) => (value, mask) = (function.assuming(args[1], args[0]), Some(args[1])),
                 Op::Access(_) if !loaded && scalar_load(op).is_some() => (value, loaded) = (unknown?, true),
                 _ if !loaded => value = unknown?,
-                Op::Alu(Alu::Add | Alu::Pack) => value = unknown?,
+                Op::Alu(Alu::Add | Alu::Or | Alu::Pack) => value = unknown?,
                 _ if scales && function.ty(value) == Type::B64 => value = args[0],
                 _ if scales => return Some(Selector { value: args[0], shift: 0, mask }),
                 _ => {

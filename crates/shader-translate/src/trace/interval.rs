@@ -22,20 +22,23 @@ pub(super) enum Rule {
 }
 
 impl Interval {
+    #[inline(always)]
     pub const fn exactly(value: u64) -> Self {
         Self { start: value, span: 0 }
     }
 
+    #[inline(always)]
     pub const fn between(least: u64, most: u64) -> Self {
         Self { start: least, span: most - least }
     }
 
+    #[inline(always)]
     pub const fn any(ty: Type) -> Self {
         Self { start: 0, span: ty.ones() }
     }
 
     /// Its least and greatest values, unsigned.
-    #[inline]
+    #[inline(always)]
     pub fn bounds(self, ty: Type) -> (u64, u64) {
         if self.span <= ty.ones() - self.start { (self.start, self.start + self.span) } else { (0, ty.ones()) }
     }
@@ -45,12 +48,12 @@ impl Interval {
         Self { start: self.start ^ (ty.ones() / 2 + 1), ..self }
     }
 
-    #[inline]
+    #[inline(always)]
     fn wrapped(start: u64, span: u64, ty: Type) -> Self {
         if span >= ty.ones() { Self::any(ty) } else { Self { start: start & ty.ones(), span } }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn plus(self, other: Self, ty: Type) -> Self {
         Self::wrapped(self.start.wrapping_add(other.start), self.span.saturating_add(other.span), ty)
     }
@@ -59,7 +62,7 @@ impl Interval {
         Self::wrapped(self.start.wrapping_add(self.span).wrapping_neg(), self.span, ty)
     }
 
-    #[inline]
+    #[inline(always)]
     fn scaled(self, factor: u64, ty: Type) -> Self {
         let (interval, factor) =
             if factor > ty.ones() / 2 { (self.negated(ty), factor.wrapping_neg() & ty.ones()) } else { (self, factor) };
@@ -104,7 +107,7 @@ impl Rule {
     }
 
     /// Every value that the operation can give. `ty` is the type of `a`.
-    #[inline]
+    #[inline(always)]
     pub fn apply(self, ty: Type, a: Interval, b: Interval) -> Interval {
         match self {
             Self::Alu(Alu::Add) => a.plus(b, ty),

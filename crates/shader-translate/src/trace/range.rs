@@ -37,7 +37,7 @@ impl Range {
     pub const ZERO: Self = Self::Fixed(Interval::exactly(0));
 
     /// The interval, given the results of a [`Program`].
-    #[inline]
+    #[inline(always)]
     pub fn of(&self, results: &[Interval]) -> Interval {
         match *self {
             Self::Fixed(interval) => interval,

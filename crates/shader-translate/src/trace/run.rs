@@ -1,6 +1,6 @@
 //! Runs a trace for one draw or dispatch.
 
-use super::exact::{Base, Reg};
+use super::exact::{Base, Known, Reg};
 use super::interval::Interval;
 use super::range::Range;
 use super::schedule::Step;
@@ -9,7 +9,7 @@ use super::{
     ArenaRange, Binding, Descriptor, MAX_TABLE_ENTRIES, Trace, TraceArenas, TraceInput, TraceMemory, Traced, Unbounded,
 };
 use crate::eval;
-use crate::ir::Type;
+use crate::ir::{Alu, Type};
 
 /// In a pointer's specialisation word: its accesses fit no window.
 pub(super) const UNBOUNDED: u32 = 8;
@@ -29,9 +29,20 @@ pub(super) struct Source {
     pub table: Option<(usize, Range)>,
 }
 
-#[inline]
+#[inline(always)]
 fn gather<const N: usize>(words: &[u32], registers: [Reg; N]) -> [u32; N] {
-    registers.map(|register| words[usize::from(register)])
+    let (mut values, mut n) = ([0; N], 0);
+    while n < N {
+        values[n] = words[registers[n] as usize];
+        n += 1;
+    }
+    values
+}
+
+#[inline(always)]
+fn wide(words: &[u32], registers: Known) -> u64 {
+    let [low, high] = gather(words, registers);
+    u64::from(low) | u64::from(high) << 32
 }
 
 /// Returns whether every dword that it read was mapped.
@@ -42,17 +53,20 @@ fn execute(steps: &[Step], input: &TraceInput, memory: &mut impl TraceMemory, wo
     for step in steps {
         match *step {
             Step::ProgramAddress { to, high } => words[usize::from(to)] = half(input.program_address, high),
-            Step::Alu { to, op, operand, args, high } => {
-                let args = args.map(|arg| gather(words, arg)).map(|[low, high]| u64::from(low) | u64::from(high) << 32);
-                words[usize::from(to)] = half(eval::alu(op, operand, args), high);
+            Step::Alu { to, op, operand, args: [a, b, c], high } => {
+                let (a, b) = (wide(words, a), wide(words, b));
+                // Nearly all that drivers compute is a sum or a mask.
+                let result = match op {
+                    Alu::Add => a.wrapping_add(b),
+                    Alu::And => a & b,
+                    _ => eval::alu(op, operand, [a, b, wide(words, c)]),
+                };
+                words[usize::from(to)] = half(result, high);
             }
             Step::Load { to, count, base, offset } => {
                 let (to, mut count) = (usize::from(to), usize::from(count));
                 let address = match base {
-                    Base::Pointer(pointer) => {
-                        let [low, high] = gather(words, pointer);
-                        address_of(low, high).wrapping_add_signed(offset.into())
-                    }
+                    Base::Pointer(pointer) => wide(words, pointer).wrapping_add_signed(offset.into()),
                     Base::Buffer(buffer) => {
                         let [low, high, records, dynamic] = gather(words, buffer);
                         let offset = u64::from(dynamic.wrapping_add_signed(offset) & !3);
@@ -85,20 +99,21 @@ fn read_singly(memory: &mut impl TraceMemory, address: u64, words: &mut [u32]) {
 impl Trace {
     /// Appends to `arenas` what one draw or dispatch binds.
     pub fn run(&self, input: &TraceInput, memory: &mut impl TraceMemory, arenas: &mut TraceArenas) -> Traced {
-        let ends = |arenas: &TraceArenas| {
-            [arenas.bindings.len(), arenas.words.len(), arenas.descriptors.len(), arenas.specialisation.len()]
-        };
-        let starts = ends(arenas);
+        let from_end = |length: usize| ArenaRange { start: length as u32, end: length as u32 };
         let mut traced = Traced {
+            bindings: from_end(arenas.bindings.len()),
+            words: from_end(arenas.words.len()),
+            descriptors: from_end(arenas.descriptors.len()),
+            specialisation: from_end(arenas.specialisation.len()),
             unbounded_reads: self.unbounded_reads,
             unbounded_writes: self.unbounded_writes,
-            ..Traced::default()
         };
 
         let Registers { words, ranges } = &mut arenas.registers;
         if words.len() < self.exact.registers {
             words.resize(self.exact.registers, 0);
         }
+        let words = words.as_mut_slice();
         words[..self.exact.constants.len()].copy_from_slice(&self.exact.constants);
         for &(index, to) in &self.exact.user_data {
             words[usize::from(to)] = input.user_data.get(usize::from(index)).copied().unwrap_or(0);
@@ -106,8 +121,12 @@ impl Trace {
         execute(&self.exact.steps, input, memory, words);
         self.ranges.run(input, ranges);
 
-        arenas.words.extend(self.words.iter().map(|&register| words[usize::from(register)]));
-        arenas.specialisation.extend(self.conditions.iter().map(|&register| words[usize::from(register)]));
+        for &register in &self.words {
+            arenas.words.push(words[usize::from(register)]);
+        }
+        for &register in &self.conditions {
+            arenas.specialisation.push(words[usize::from(register)]);
+        }
         let mut unpaged = input.unpaged;
         for window in &self.bindings {
             self.bind(window, unpaged & 1 == 0, input, arenas, &mut traced);
@@ -115,27 +134,25 @@ impl Trace {
         }
         self.describe(input, memory, arenas);
 
-        let ends = ends(arenas);
-        [traced.bindings, traced.words, traced.descriptors, traced.specialisation] =
-            [0, 1, 2, 3].map(|n| ArenaRange { start: starts[n] as u32, end: ends[n] as u32 });
+        traced.bindings.end = arenas.bindings.len() as u32;
+        traced.words.end = arenas.words.len() as u32;
+        traced.descriptors.end = arenas.descriptors.len() as u32;
+        traced.specialisation.end = arenas.specialisation.len() as u32;
         traced
     }
 
-    #[inline]
+    #[inline(always)]
     fn bind(&self, window: &Window, may_page: bool, input: &TraceInput, arenas: &mut TraceArenas, traced: &mut Traced) {
         let Registers { words, ranges } = &arenas.registers;
-        let pointer = |registers| {
-            let [low, high] = gather(words, registers);
-            address_of(low, high)
-        };
         let mut flags = 0;
         let binding = match window.origin {
             Origin::Buffer(registers) => {
                 let descriptor = gather(words, registers);
-                let mut binding = window.buffer(descriptor, self.gcn, ranges);
+                let fetched = if let Some(fetch) = &window.fetch { fetch.records(descriptor, self.gcn, ranges) } else { None };
+                let mut binding = if let Some(binding) = fetched { binding } else { window.buffer(descriptor, self.gcn, ranges) };
                 binding.paged &= may_page;
-                arenas.specialisation.extend(window.shape(descriptor, binding.paged));
-                arenas.words.extend([
+                arenas.specialisation.extend_from_slice(&window.shape(descriptor, binding.paged));
+                arenas.words.extend_from_slice(&[
                     binding.address as u32,
                     (binding.address >> 32) as u32,
                     binding.size,
@@ -143,10 +160,13 @@ impl Trace {
                 ]);
                 return arenas.bindings.push(binding);
             }
-            Origin::ScalarBuffer(registers) => window.scalar_buffer(gather(words, registers), ranges),
-            Origin::FixedPointer(registers) => window.fixed_pointer(pointer(registers)),
+            Origin::ScalarBuffer(registers) => {
+                let [low, high, records] = gather(words, registers);
+                window.scalar(address_of(low, high), scalar_size(high, records), ranges)
+            }
+            Origin::FixedPointer(registers) => window.scalar(wide(words, registers) & ADDRESS_MASK, u64::MAX, ranges),
             Origin::Gds => window.gds(input.gds_address, ranges),
-            Origin::Pointer(registers) => window.pointer(pointer(registers), ranges).unwrap_or_else(|| {
+            Origin::Pointer(registers) => window.pointer(wide(words, registers), ranges).unwrap_or_else(|| {
                 for site in &window.sites {
                     traced.unbounded_reads = traced.unbounded_reads.or(site.reads.then_some(Unbounded::Pointer));
                     traced.unbounded_writes = traced.unbounded_writes.or(site.writes.then_some(Unbounded::Pointer));
@@ -157,7 +177,7 @@ impl Trace {
         };
         if !window.narrow {
             arenas.specialisation.push(flags | if binding.paged { PAGED } else { 0 });
-            arenas.words.extend([binding.address as u32, (binding.address >> 32) as u32, binding.size]);
+            arenas.words.extend_from_slice(&[binding.address as u32, (binding.address >> 32) as u32, binding.size]);
         }
         arenas.bindings.push(binding);
     }
@@ -170,13 +190,16 @@ impl Trace {
                 arenas.descriptors.push(Descriptor { slot, entry: 0, words: gather(words, source.words) });
                 continue;
             };
-            let (table, last) = (&self.exact.tables[*table], entries.of(ranges).bounds(Type::B32).1);
+            let (table, (first, last)) = (&self.exact.tables[*table], entries.of(ranges).bounds(Type::B32));
+            let bounded = last < MAX_TABLE_ENTRIES.into();
             for entry in 0..=last.min(u64::from(MAX_TABLE_ENTRIES) - 1) as u16 {
                 words[usize::from(table.entry)] = entry.into();
-                if !execute(&table.steps, input, memory, words) && entry != 0 {
+                let used = u64::from(entry) >= first;
+                if used && !execute(&table.steps, input, memory, words) && !bounded && entry != 0 {
                     break;
                 }
-                arenas.descriptors.push(Descriptor { slot, entry, words: gather(words, source.words) });
+                let words = if used { gather(words, source.words) } else { [0; 8] };
+                arenas.descriptors.push(Descriptor { slot, entry, words });
             }
         }
     }

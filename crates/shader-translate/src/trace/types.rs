@@ -148,7 +148,8 @@ pub struct Slot {
     /// What it holds.
     pub kind: SlotKind,
     /// Whether it is a table that the program indexes at run time. Its entries run from 0 to the
-    /// highest index that is possible and mapped, up to [`MAX_TABLE_ENTRIES`].
+    /// highest possible index, and are null below the lowest. If the index has no bound, they run
+    /// to the end of the mapping or to [`MAX_TABLE_ENTRIES`].
     pub table: bool,
     /// Whether the program may write through it.
     pub written: bool,

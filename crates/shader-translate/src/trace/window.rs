@@ -9,6 +9,8 @@ use crate::lower::memory::format;
 use crate::lower::memory::resource::{self, check};
 
 pub(super) const ADDRESS_MASK: u64 = (1 << 48) - 1;
+/// Constant offsets below this keep a window small.
+pub(super) const NARROW_BYTES: u64 = 1 << 24;
 const GDS_BYTES: u64 = 64 << 10;
 /// A window this wide comes from a descriptor or an offset without a real limit. It would span
 /// many mappings, so the program goes through the page table.
@@ -71,12 +73,64 @@ pub(super) struct Window {
     pub sites: Vec<Site>,
     /// Whether it is known never to be paged. It then has neither words nor specialisation.
     pub narrow: bool,
+    /// All its sites in one, if they are this simple.
+    pub fetch: Option<Fetch>,
     /// The bits of a V#'s last word that change the program.
     pub word3_mask: u32,
     /// Where its words start: its address and size, and a buffer's NUM_RECORDS.
     pub first_word: u16,
     /// Where its specialisation starts: a word with [`PAGED`], and a buffer's last word.
     pub first_specialisation: u16,
+}
+
+/// Reads of the same bytes of each record, as vertices and constants are fetched. Most bindings of
+/// most draws are such, and take a short way.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Fetch {
+    pub index: Range,
+    /// The first byte, rounded down to a dword, and the one past the last.
+    start: u64,
+    end: u64,
+}
+
+impl Fetch {
+    pub fn of(sites: &[Site]) -> Option<Self> {
+        let (index, mut reach) = (sites.first()?.index, Reach::NONE);
+        for site in sites {
+            let (Length::Bytes(bytes), Range::Fixed(soffset)) = (site.length, site.soffset) else { return None };
+            if site.writes || site.index != index || site.offset != Range::ZERO || site.structured != check::INDEX {
+                return None;
+            }
+            let ((least, most), (before, after)) = (site.constants.bounds(Type::B64), soffset.bounds(Type::B32));
+            let end = most.checked_add(after + u64::from(bytes)).filter(|&end| end < NARROW_BYTES)?;
+            reach.cover(Reach { start: (least + before) & !3, end });
+        }
+        Some(Self { index, start: reach.start, end: reach.end })
+    }
+
+    /// The binding of a V#, if only its index is checked and its records lie one after another.
+    #[inline(always)]
+    pub fn records(&self, [low, word1, records, word3]: [u32; 4], gcn: bool, ranges: &[Interval]) -> Option<Binding> {
+        let stride = u64::from(resource::STRIDE.get(word1));
+        let by_index = if gcn { stride != 0 } else { resource::OOB_SELECT.get(word3) == check::INDEX };
+        let (first, last) = self.index.of(ranges).bounds(Type::B32);
+        let past = (last + 1).min(records.into());
+        let special = word1 & resource::SWIZZLE.mask() | word3 & resource::ADD_TID.mask() | (low | stride as u32) & SKEW;
+        if !by_index || special != 0 || first >= past || past * stride >= u64::from(PAGED_BYTES) {
+            return None;
+        }
+        let (address, read) = (address_of(low, word1), Reach { start: first * stride + self.start, end: (past - 1) * stride + self.end });
+        Some(binding(address, ADDRESS_MASK + 1 - address, read, Reach::NONE))
+    }
+}
+
+#[inline(always)]
+fn binding(address: u64, limit: u64, read: Reach, written: Reach) -> Binding {
+    let limit = limit.min(u32::MAX.into());
+    let (read, written) = (read.within(limit), written.within(limit));
+    let end = u64::from(read.end.max(written.end));
+    let size = if address & 15 == 0 { ((end + 15) & !15).min(limit) } else { end } as u32;
+    Binding { address, size, read, written, paged: size >= PAGED_BYTES }
 }
 
 /// The bytes that some sites touch.
@@ -89,12 +143,12 @@ struct Reach {
 impl Reach {
     const NONE: Self = Self { start: u64::MAX, end: 0 };
 
-    #[inline]
+    #[inline(always)]
     fn cover(&mut self, other: Self) {
         *self = Self { start: self.start.min(other.start), end: self.end.max(other.end) };
     }
 
-    #[inline]
+    #[inline(always)]
     fn within(self, limit: u64) -> ByteRange {
         let end = self.end.min(limit);
         if self.start < end { ByteRange { start: self.start as u32, end: end as u32 } } else { ByteRange::default() }
@@ -102,7 +156,7 @@ impl Reach {
 
     /// An access at each address from `least` to `most`, which may wrap at 32 bits. Each is
     /// rounded down to as much as a dword.
-    #[inline]
+    #[inline(always)]
     fn of(least: u64, most: u64, bytes: u32) -> Self {
         if most + u64::from(bytes) > 1 << 32 {
             return Self { start: 0, end: u32::MAX.into() };
@@ -112,32 +166,32 @@ impl Reach {
 }
 
 impl Site {
-    #[inline]
+    #[inline(always)]
     fn offsets(&self, ranges: &[Interval], ty: Type) -> Interval {
         self.offset.of(ranges).plus(self.constants, ty)
     }
 
-    #[inline]
+    #[inline(always)]
     fn bytes(&self, element: impl FnOnce() -> u32) -> u32 {
         if let Length::Bytes(bytes) = self.length { bytes } else { element() }
     }
 }
 
 /// The address that a V#'s first two words, or a pointer, give.
-#[inline]
+#[inline(always)]
 pub(super) fn address_of(low: u32, high: u32) -> u64 {
     (u64::from(low) | u64::from(high) << 32) & ADDRESS_MASK
 }
 
 /// How many bytes of a buffer the scalar unit reaches.
-#[inline]
+#[inline(always)]
 pub(super) fn scalar_size(word1: u32, records: u32) -> u64 {
     u64::from(resource::STRIDE.get(word1).max(1)) * u64::from(records)
 }
 
 impl Window {
     /// Covers what `reach` gives for each site, up to `limit` bytes from `address`.
-    #[inline]
+    #[inline(always)]
     fn bind(&self, address: u64, limit: u64, reach: impl Fn(&Site) -> Reach) -> Binding {
         let (mut read, mut written) = (Reach::NONE, Reach::NONE);
         for site in &self.sites {
@@ -149,14 +203,9 @@ impl Window {
                 written.cover(reach);
             }
         }
-        let limit = limit.min(u32::MAX.into());
-        let (read, written) = (read.within(limit), written.within(limit));
-        let end = u64::from(read.end.max(written.end));
-        let size = if address.is_multiple_of(16) { end.next_multiple_of(16).min(limit) } else { end } as u32;
-        Binding { address, size, read, written, paged: size >= PAGED_BYTES }
+        binding(address, limit, read, written)
     }
 
-    #[inline]
     fn bind_offsets(&self, address: u64, limit: u64, ranges: &[Interval]) -> Binding {
         self.bind(address, limit, |site| {
             let (least, most) = site.offsets(ranges, Type::B32).bounds(Type::B32);
@@ -164,25 +213,20 @@ impl Window {
         })
     }
 
-    /// No window runs on from the guest's address space into what lies above it.
-    #[inline]
-    fn bind_guest(&self, address: u64, limit: u64, ranges: &[Interval]) -> Binding {
-        self.bind_offsets(address & !3, limit.min(ADDRESS_MASK + 1 - (address & !3)), ranges)
+    /// The binding of scalar accesses. No window runs on from the guest's address space into what lies above it.
+    #[inline(always)]
+    pub fn scalar(&self, address: u64, limit: u64, ranges: &[Interval]) -> Binding {
+        let address = address & !3;
+        let limit = limit.min(ADDRESS_MASK + 1 - address);
+        match &self.fetch {
+            Some(fetch) => binding(address, limit, Reach { start: fetch.start, end: fetch.end }, Reach::NONE),
+            None => self.bind_offsets(address, limit, ranges),
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn gds(&self, address: u64, ranges: &[Interval]) -> Binding {
         self.bind_offsets(address, GDS_BYTES, ranges)
-    }
-
-    #[inline]
-    pub fn scalar_buffer(&self, [low, high, records]: [u32; 3], ranges: &[Interval]) -> Binding {
-        self.bind_guest(address_of(low, high), scalar_size(high, records), ranges)
-    }
-
-    #[inline]
-    pub fn fixed_pointer(&self, address: u64) -> Binding {
-        self.bind_guest(address, u64::MAX, &[])
     }
 
     /// `None` if no window holds all the accesses.
@@ -204,7 +248,6 @@ impl Window {
         })
     }
 
-    #[inline]
     pub fn buffer(&self, words: [u32; 4], gcn: bool, ranges: &[Interval]) -> Binding {
         let [low, word1, records, word3] = words;
         let (address, skew) = (address_of(low, word1) & !3, u64::from(low & SKEW));
@@ -250,7 +293,7 @@ impl Window {
     }
 
     /// The two words of a V# that shape the accesses through it.
-    #[inline]
+    #[inline(always)]
     pub fn shape(&self, [low, word1, _, word3]: [u32; 4], paged: bool) -> [u32; 2] {
         let swizzle = resource::ELEMENT_SIZE.mask() | resource::INDEX_STRIDE.mask();
         let mask = self.word3_mask | if resource::SWIZZLE.get(word1) == 1 { swizzle } else { 0 };

@@ -95,11 +95,12 @@ impl Field {
         Self { offset, width }
     }
 
+    #[inline(always)]
     pub const fn mask(self) -> u32 {
         ((1 << self.width) - 1) << self.offset
     }
 
-    #[inline]
+    #[inline(always)]
     pub const fn get(self, word: u32) -> u32 {
         (word & self.mask()) >> self.offset
     }

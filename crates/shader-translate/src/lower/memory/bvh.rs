@@ -54,8 +54,10 @@ pub(crate) fn intersect_ray(cx: &mut Context, image: &Image) -> Result<()> {
     let (missed, none) = (triangle_miss(b), b.u32(NO_NODE));
     let results = missed.map(|word| b.select(is_triangle, word, none));
     let (triangles, boxes) = (b.and(active, is_triangle), b.and(active, is_box));
-    let results = in_lanes(b, triangles, results, |b| node.triangle(b, &ray, triangles));
-    let results = in_lanes(b, boxes, results, |b| node.boxes(b, &ray, boxes));
+    let either = b.or(triangles, boxes);
+    let head = node.load(b, 0, either);
+    let results = in_lanes(b, triangles, results, |b| node.triangle(b, &ray, head));
+    let results = in_lanes(b, boxes, results, |b| node.boxes(b, &ray, head, boxes));
     (0..).zip(results).for_each(|(n, word)| cx.set_vgpr(image.data.offset(n), word));
     Ok(())
 }
@@ -123,9 +125,9 @@ impl Node {
     }
 
     /// The children whose boxes the ray enters, nearest first if the descriptor says so.
-    fn boxes(&self, b: &mut Builder, ray: &Ray, mask: Value) -> [Value; 4] {
+    fn boxes(&self, b: &mut Builder, ray: &Ray, head: [Value; 16], mask: Value) -> [Value; 4] {
         let single = b.eq_imm(self.kind, BOX32);
-        let (head, rest) = (self.load::<16>(b, 0, mask), b.and(mask, single));
+        let rest = b.and(mask, single);
         let tail = self.load::<12>(b, 16, rest);
         let bounds: [Value; 24] = from_fn(|n| {
             let narrow = half(b, head[4 + n / 2], n);
@@ -153,8 +155,7 @@ impl Node {
 
     /// The distance's numerator and denominator. Then two barycentric numerators, or the
     /// triangle's id and whether it was hit.
-    fn triangle(&self, b: &mut Builder, ray: &Ray, mask: Value) -> [Value; 4] {
-        let dwords = self.load::<16>(b, 0, mask);
+    fn triangle(&self, b: &mut Builder, ray: &Ray, dwords: [Value; 16]) -> [Value; 4] {
         let corners = from_fn(|corner| {
             from_fn(|axis| pick(b, self.kind, &TRIANGLES.map(|corners| dwords[3 * corners[corner] + axis])))
         });
