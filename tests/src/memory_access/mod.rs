@@ -9,4 +9,5 @@ mod kernel;
 mod rays;
 mod shares;
 mod spans;
+mod tracing;
 mod waiting;

@@ -1,4 +1,4 @@
-//! LDS and GDS.
+//! LDS, GDS and the clock.
 
 use cp::Generation;
 use cp::memory::Span;
@@ -47,4 +47,11 @@ fn a_buffer_load_can_fill_lds() {
                 s_waitcnt vmcnt(0)
                 ds_read_addtid_b32 v1";
     assert_eq!(Kernel::new(&raw(DATA, 64), text).threads(3).results(), [[0], [2], [4]]);
+}
+
+#[test]
+fn the_shader_clock_rises_with_each_reading() {
+    let text = "s_memtime s[12:13]\n s_memrealtime s[14:15]\n v_mov_b32 v1, s12\n v_mov_b32 v2, s14";
+    let [first, second] = Kernel::new(&[], text).results()[0];
+    assert!(first < second);
 }

@@ -11,8 +11,8 @@ pub enum AccessOp {
     Buffer(Transfer),
     /// (mask, a B64 address, data)
     Pointer(Transfer),
-    /// (mask, an offset into GDS, data)
-    Gds(Transfer),
+    /// (mask, offset, data)
+    OnChip(OnChip, Transfer),
     /// (the words of a T# or S#): a B64 that holds the descriptor's slot below its entry.
     /// The slot is all ones if the descriptor cannot be traced.
     Descriptor {
@@ -21,6 +21,15 @@ pub enum AccessOp {
         /// Whether this use may write through it.
         written: bool,
     },
+}
+
+/// State that all waves share, and that no descriptor names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum OnChip {
+    /// The global data share.
+    Gds,
+    /// A dword that rises each time that a wave reads the clock.
+    Clock,
 }
 
 /// What an access does, and how.
@@ -90,7 +99,7 @@ impl AccessOp {
     /// What it moves, unless it only names a descriptor.
     pub fn transfer(self) -> Option<Transfer> {
         match self {
-            Self::Buffer(transfer) | Self::Pointer(transfer) | Self::Gds(transfer) => Some(transfer),
+            Self::Buffer(transfer) | Self::Pointer(transfer) | Self::OnChip(_, transfer) => Some(transfer),
             Self::Descriptor { .. } => None,
         }
     }

@@ -1,6 +1,6 @@
 //! The branches that matter to a trace.
 
-use crate::ir::access::AccessOp;
+use crate::ir::access::{AccessOp, OnChip};
 use crate::ir::{BlockId, Function, Memory, Op, Space, Terminator, Value};
 
 /// How many blocks may lie between a branch and the phi that it decides.
@@ -36,7 +36,7 @@ pub(super) fn guards(function: &Function) -> Vec<Value> {
                 | Op::Load(Memory { space: Space::Lds, .. })
                 | Op::Store(Memory { space: Space::Lds, .. })
                 | Op::Atomic(Space::Lds, _)
-                | Op::Access(AccessOp::Gds(_))
+                | Op::Access(AccessOp::OnChip(OnChip::Gds, _))
         )
     };
     let mut next_sharing = None;

@@ -143,9 +143,9 @@ impl Compiler<'_> {
                 Some((plan, fixed)) => (Some(plan), if fixed { 1..2 } else { 0..0 }),
                 None => (None, 0..0),
             },
-            AccessOp::Gds(transfer) => {
+            AccessOp::OnChip(part, transfer) => {
                 let site = self.site(transfer, args[1], args[0]);
-                (self.bind(Origin::Gds, site).map(|binding| Plan::Bound { binding, offset: 0 }), 0..0)
+                (self.bind(Origin::OnChip(part), site).map(|binding| Plan::Bound { binding, offset: 0 }), 0..0)
             }
         };
         self.trace.plans[value.index()] = plan.unwrap_or_default();
@@ -238,7 +238,7 @@ impl Compiler<'_> {
         let windows = &mut self.trace.bindings;
         let binding = match self.origins.get(&origin) {
             Some(&binding) => binding,
-            None if windows.len() >= MAX_BINDINGS && origin != Origin::Gds => return None,
+            None if windows.len() >= MAX_BINDINGS && !matches!(origin, Origin::OnChip(_)) => return None,
             None => {
                 let word3_mask =
                     resource::ADD_TID.mask() | if self.trace.gcn { 0 } else { resource::OOB_SELECT.mask() };
@@ -259,7 +259,7 @@ fetch: None,
         };
         let window = &mut windows[usize::from(binding)];
         let small = site.offset == Range::ZERO && site.constants.bounds(Type::B64).1 < NARROW_BYTES;
-        window.narrow &= small || origin == Origin::Gds;
+        window.narrow &= small || matches!(origin, Origin::OnChip(_));
         let key = (binding, Site { constants: Interval::default(), ..site });
         let at = *self.sites.entry(key).or_insert(window.sites.len());
         let ty = if matches!(origin, Origin::Pointer(_)) { Type::B64 } else { Type::B32 };

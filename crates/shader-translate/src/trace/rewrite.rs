@@ -65,7 +65,7 @@ impl Trace {
                 let resource = self.resource(b, plan, transfer, &args[1..5], specialisation);
                 buffer::expand(b, transfer, resource, [args[0], args[5], args[6], args[7]], &args[8..])
             }
-            (_, Op::Access(AccessOp::Pointer(transfer) | AccessOp::Gds(transfer))) => {
+            (_, Op::Access(AccessOp::Pointer(transfer) | AccessOp::OnChip(_, transfer))) => {
                 let place = Place { space: Space::Global, address: args[1], mask: args[0] };
                 let place = match plan {
                     Plan::Bound { binding, offset } => self.place(b, binding, offset, transfer, place, specialisation),
@@ -123,7 +123,7 @@ impl Trace {
         let (window, space) = (&self.bindings[usize::from(binding)], Space::Binding(binding));
         let flags = match window.origin {
             Origin::FixedPointer(_) => return Place { space, address: b.u32(offset), ..global },
-            Origin::Gds => return Place { space, ..global },
+            Origin::OnChip(_) => return Place { space, ..global },
             _ => specialisation[usize::from(window.first_specialisation)],
         };
         if flags & UNBOUNDED != 0 || flags & PAGED != 0 && !transfer.action.writes() {

@@ -5,6 +5,9 @@ use std::ops::Range;
 /// The most entries read from a descriptor table that a program indexes at run time.
 pub const MAX_TABLE_ENTRIES: u32 = 256;
 
+/// How far past [`TraceInput::gds_address`] the caller keeps the dword that is the shader clock.
+pub const CLOCK_OFFSET: u64 = 0x1_c000;
+
 /// Guest memory, as a trace reads descriptors and pointers from it.
 pub trait TraceMemory {
     /// Fills `words` from the 48-bit, dword-aligned `address`.

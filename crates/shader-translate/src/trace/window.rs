@@ -3,7 +3,8 @@
 use super::exact::{Known, Reg};
 use super::interval::Interval;
 use super::range::Range;
-use super::{Binding, ByteRange};
+use super::{Binding, ByteRange, CLOCK_OFFSET};
+use crate::ir::access::OnChip;
 use crate::ir::Type;
 use crate::lower::memory::format;
 use crate::lower::memory::resource::{self, check};
@@ -29,7 +30,7 @@ pub(super) enum Origin {
     /// The pointer of scalar loads at constant offsets.
     FixedPointer(Known),
     Pointer(Known),
-    Gds,
+    OnChip(OnChip),
 }
 
 impl Origin {
@@ -38,7 +39,7 @@ impl Origin {
             Self::Buffer(registers) => registers,
             Self::ScalarBuffer(registers) => registers,
             Self::FixedPointer(registers) | Self::Pointer(registers) => registers,
-            Self::Gds => &mut [],
+            Self::OnChip(_) => &mut [],
         }
     }
 }
@@ -225,8 +226,11 @@ impl Window {
     }
 
     #[inline(always)]
-    pub fn gds(&self, address: u64, ranges: &[Interval]) -> Binding {
-        self.bind_offsets(address, GDS_BYTES, ranges)
+    pub fn on_chip(&self, gds_address: u64, part: OnChip, ranges: &[Interval]) -> Binding {
+        match part {
+            OnChip::Gds => self.bind_offsets(gds_address, GDS_BYTES, ranges),
+            OnChip::Clock => self.bind_offsets(gds_address + CLOCK_OFFSET, 4, ranges),
+        }
     }
 
     /// `None` if no window holds all the accesses.

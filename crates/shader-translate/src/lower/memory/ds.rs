@@ -4,7 +4,7 @@ use super::vector::{lds_lane_address, loaded, read, stored, width, write};
 use super::{Context, Place, Values, access, dwords, plain};
 use crate::Result;
 use crate::abi::FaultKind;
-use crate::ir::access::{AccessOp, Action, Transfer};
+use crate::ir::access::{AccessOp, Action, OnChip, Transfer};
 use crate::ir::{Alu, Lanes, Space, Value, Width};
 use crate::isa::{Access, Atomic, Ds, DsOp, Pair, Part, Sgpr};
 
@@ -104,7 +104,7 @@ fn within_m0(cx: &mut Context, ds: &Ds, address: Value, mask: Value, action: Act
 fn transfer(cx: &mut Context, ds: &Ds, address: Value, mask: Value, action: Action, data: &[Value]) -> Value {
     let transfer = Transfer { coherent: ds.gds, ..Transfer::new(action) };
     if ds.gds {
-        access(cx, AccessOp::Gds(transfer), mask, &[address], data)
+        access(cx, AccessOp::OnChip(OnChip::Gds, transfer), mask, &[address], data)
     } else {
         plain(cx, transfer, Place { space: Space::Lds, address, mask }, data)
     }

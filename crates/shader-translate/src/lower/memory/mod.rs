@@ -17,7 +17,7 @@ mod vector;
 pub(crate) use bits::Bits;
 pub(crate) use bvh::intersect_ray;
 pub(crate) use ds::ds;
-pub(crate) use scalar::smem;
+pub(crate) use scalar::{clock, smem};
 pub(crate) use vector::{buffer, flat};
 
 use smallvec::SmallVec;

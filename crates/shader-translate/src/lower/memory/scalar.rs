@@ -2,10 +2,9 @@
 
 use super::{Context, Values, access, dwords, resource_words};
 use crate::Result;
-use crate::abi::FaultKind;
-use crate::ir::access::{AccessOp, Action, Transfer};
+use crate::ir::access::{AccessOp, Action, OnChip, Transfer};
 use crate::ir::{Input, Lanes, Value, Width};
-use crate::isa::{Smem, SmemOp, SmemSpace};
+use crate::isa::{Atomic, Smem, SmemOp, SmemSpace};
 
 pub(crate) fn smem(cx: &mut Context, smem: &Smem) -> Result<()> {
     let every_lane = cx.bool(true);
@@ -39,10 +38,23 @@ pub(crate) fn smem(cx: &mut Context, smem: &Smem) -> Result<()> {
             let id = if cx.config.workgroup().is_some() { cx.input(Input::WaveId) } else { cx.u32(0) };
             write(cx, smem, &[id]);
         }
-        SmemOp::Time | SmemOp::RealTime => cx.fault(FaultKind::Unsupported, every_lane),
+        SmemOp::Time | SmemOp::RealTime => {
+            let words = [clock(cx), cx.u32(0)];
+            write(cx, smem, &words);
+        }
         SmemOp::Cache(_) | SmemOp::Discard(_) | SmemOp::Probe => {}
     }
     Ok(())
+}
+
+/// The shader clock, as a B32. It orders events and measures no time: each reading moves it on.
+pub(crate) fn clock(cx: &mut Context) -> Value {
+    let (lane, exec) = (cx.input(Input::LaneId), cx.exec());
+    let first_lane = cx.eq_imm(lane, 0);
+    let (mask, zero, one) = (cx.or(exec, first_lane), cx.u32(0), cx.u32(1));
+    let tick = Transfer::new(Action::Atomic { op: Atomic::Add, wide: false });
+    let readings = access(cx, AccessOp::OnChip(OnChip::Clock, tick), mask, &[zero], &[one, one]);
+    cx.lanes(Lanes::ReadFirst, &[readings, exec])
 }
 
 fn write(cx: &mut Context, smem: &Smem, words: &[Value]) {
