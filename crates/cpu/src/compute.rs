@@ -56,7 +56,8 @@ impl Compute {
         Groups::check(groups)?;
 
         let images = Images::new(memory, ProgramRun { program, arenas, arguments })?;
-        let key: Key = (Arc::as_ptr(program).addr(), traced.specialisation.of(&trace.specialisation).into(), images.kinds());
+        let key: Key =
+            (Arc::as_ptr(program).addr(), traced.specialisation.of(&trace.specialisation).into(), images.kinds());
         if !self.variants.contains_key(&key) {
             let _span = tracing::debug_span!("compile for the CPU", instructions = program.instructions()).entered();
             let executable = Executable::new(&program.variant(&key.1, &key.2), program.config())?;

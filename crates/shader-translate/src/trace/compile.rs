@@ -246,7 +246,7 @@ impl Compiler<'_> {
                 windows.push(Window {
                     origin,
                     sites: Vec::new(),
-fetch: None,
+                    fetch: None,
                     narrow,
                     word3_mask,
                     first_word: 0,

@@ -170,8 +170,10 @@ impl Trace {
         let binding = match window.origin {
             Origin::Buffer(registers) => {
                 let descriptor = gather(words, registers);
-                let fetched = if let Some(fetch) = &window.fetch { fetch.records(descriptor, self.gcn, ranges) } else { None };
-                let mut binding = if let Some(binding) = fetched { binding } else { window.buffer(descriptor, self.gcn, ranges) };
+                let fetched =
+                    if let Some(fetch) = &window.fetch { fetch.records(descriptor, self.gcn, ranges) } else { None };
+                let mut binding =
+                    if let Some(binding) = fetched { binding } else { window.buffer(descriptor, self.gcn, ranges) };
                 binding.paged &= may_page;
                 arenas.specialisation.extend_from_slice(&window.shape(descriptor, binding.paged));
                 arenas.words.extend_from_slice(&[

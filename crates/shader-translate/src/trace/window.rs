@@ -4,8 +4,8 @@ use super::exact::{Known, Reg};
 use super::interval::Interval;
 use super::range::Range;
 use super::{Binding, ByteRange, CLOCK_OFFSET};
-use crate::ir::access::OnChip;
 use crate::ir::Type;
+use crate::ir::access::OnChip;
 use crate::lower::memory::format;
 use crate::lower::memory::resource::{self, check};
 
@@ -116,11 +116,13 @@ impl Fetch {
         let by_index = if gcn { stride != 0 } else { resource::OOB_SELECT.get(word3) == check::INDEX };
         let (first, last) = self.index.of(ranges).bounds(Type::B32);
         let past = (last + 1).min(records.into());
-        let special = word1 & resource::SWIZZLE.mask() | word3 & resource::ADD_TID.mask() | (low | stride as u32) & SKEW;
+        let special =
+            word1 & resource::SWIZZLE.mask() | word3 & resource::ADD_TID.mask() | (low | stride as u32) & SKEW;
         if !by_index || special != 0 || first >= past || past * stride >= u64::from(PAGED_BYTES) {
             return None;
         }
-        let (address, read) = (address_of(low, word1), Reach { start: first * stride + self.start, end: (past - 1) * stride + self.end });
+        let (address, read) =
+            (address_of(low, word1), Reach { start: first * stride + self.start, end: (past - 1) * stride + self.end });
         Some(binding(address, ADDRESS_MASK + 1 - address, read, Reach::NONE))
     }
 }

@@ -16,6 +16,7 @@ const IB_STS: u32 = 7;
 const SH_MEM_BASES: u32 = 15;
 const FLAT_SCR_LO: u32 = 20;
 const HW_ID2: u32 = 24;
+const SHADER_CYCLES: u32 = 29;
 
 pub(super) fn lower(cx: &mut Context, op: ControlOp, scalar: &Scalar) -> Result<()> {
     let immediate = u32::from(scalar.immediate);
@@ -62,6 +63,7 @@ fn hardware_register(cx: &mut Context, register: u32) -> Result<Value> {
             })
         }
         SH_MEM_BASES => cx.u32((Special::SHARED_APERTURE >> 32 | Special::PRIVATE_APERTURE >> 48) as u32),
+        SHADER_CYCLES => ir!(cx, field({ crate::lower::memory::clock(cx) }, 0, 20)),
         // No exception is recorded and no access is outstanding, and every wave is in the first slot.
         TRAPSTS | IB_STS | HW_ID | FLAT_SCR_LO..=HW_ID2 => cx.u32(0),
         _ => return Err(Error::unsupported(format!("reading hardware register {register}"))),
