@@ -146,7 +146,7 @@ impl Backend for HostBackend {
         let mut index = 0;
         while index < batch.operations.len() {
             let failed = |cause| Failed { index, cause };
-            if engine.recorder.cx.is_ripe() {
+            if engine.recorder.cx.is_ripe(batch.operations.len() - index) {
                 engine.recorder.cx.submit().map_err(failed)?;
             }
             engine.recorder.cx.operation = batch.first + index as u64;

@@ -7,10 +7,11 @@ mod variant;
 mod workers;
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use ash::vk::{PhysicalDeviceType, TRUE};
+use parking_lot::Mutex;
 use shader_translate::{Capabilities, Program, Translation};
 
 pub(crate) use ahead::Ahead;
@@ -36,7 +37,9 @@ pub(crate) struct Shader {
     pub module: ShaderModule,
     pub may_fault: bool,
     pub uses_page_table: bool,
-    compute: Memo<(), GuestPipeline>,
+    compute: OnceLock<GuestPipeline>,
+    /// Held while `compute` is made, so that only one thread does it.
+    compiling: Mutex<()>,
 }
 
 impl Shader {
@@ -141,7 +144,8 @@ impl Compiler {
                 may_fault: translation.arguments.may_fault(),
                 uses_page_table: translation.arguments.uses_page_table(),
                 translation,
-                compute: Memo::default(),
+                compute: OnceLock::new(),
+ compiling: Mutex::new(()),
             })
         })
     }
@@ -170,14 +174,20 @@ impl Compiler {
 
     /// The pipeline of a shader that runs as compute.
     #[inline]
-    pub(crate) fn compute_pipeline(&self, shader: &Shader) -> Result<Arc<GuestPipeline>> {
-        shader.compute.get(&(), || {
-            let _span = tracing::debug_span!("compile").entered();
-            let layout = self.layout([shader])?;
-            let subgroup_size = shader.translation.full_subgroups.then_some(self.capabilities.subgroup_size);
-            let pipeline = Pipeline::compute(&self.cache, &layout, &shader.module, c"main", subgroup_size)?;
-            Ok(GuestPipeline { pipeline, layout })
-        })
+    pub(crate) fn compute_pipeline<'a>(&self, shader: &'a Shader) -> Result<&'a GuestPipeline> {
+        shader.compute.get().map_or_else(|| self.compile_compute(shader), Ok)
+    }
+
+    fn compile_compute<'a>(&self, shader: &'a Shader) -> Result<&'a GuestPipeline> {
+        let _turn = shader.compiling.lock();
+        if let Some(made) = shader.compute.get() {
+            return Ok(made);
+        }
+        let _span = tracing::debug_span!("compile").entered();
+        let layout = self.layout([shader])?;
+        let subgroup_size = shader.translation.full_subgroups.then_some(self.capabilities.subgroup_size);
+        let pipeline = Pipeline::compute(&self.cache, &layout, &shader.module, c"main", subgroup_size)?;
+        Ok(shader.compute.get_or_init(|| GuestPipeline { pipeline, layout }))
     }
 
     /// The pipeline of a draw. This hashes all of `state`, so it is no call for every draw.

@@ -2,15 +2,12 @@
 
 mod grid;
 
-use std::sync::Arc;
-
 use ash::vk::PipelineBindPoint;
 use cp::memory::Span;
 use cp::{Arenas, Dispatch, Groups};
 use shader_translate::abi::Workspace;
 
 use crate::Result;
-use crate::compile::GuestPipeline;
 use crate::image::ImageBindings;
 use crate::recorder::Recorder;
 use crate::recording::{Access, GRID_TOO_LARGE, Uses};
@@ -57,10 +54,16 @@ impl Recorder {
         if grid.contains(&0) {
             return Ok(());
         }
-        let pipeline = self.shaders.compiler().compute_pipeline(&bound.shader)?;
         let needs = bound.shader.translation.workspace;
+        let most = self.cx.device().limits().max_compute_work_group_count;
+        if needs == Workspace::default() && grid.iter().zip(most).all(|(&count, most)| count <= most) {
+            self.begin(uses)?;
+            self.bind_compute(bound, images)?;
+            self.cx.commands().dispatch(grid);
+            return Ok(());
+        }
         let most_in_all = WORKSPACE_BYTES.checked_div(needs.bytes_per_group.into()).unwrap_or(u64::MAX);
-        let size = grid::piece_size(grid, self.cx.device().limits().max_compute_work_group_count, most_in_all);
+        let size = grid::piece_size(grid, most, most_in_all);
         let workspace = self.workspace(bound, size.iter().map(|&count| u64::from(count)).product())?;
         self.begin(uses)?;
         let origin = bound.base_group;
@@ -69,7 +72,7 @@ impl Recorder {
                 self.clear_workspace(workspace, needs, index > 0, uses)?;
             }
             bound.base_group = std::array::from_fn(|axis| origin[axis].wrapping_add(piece.first[axis]));
-            self.bind_compute(&pipeline, bound, images)?;
+            self.bind_compute(bound, images)?;
             self.cx.commands().dispatch(piece.count);
         }
         bound.base_group = origin;
@@ -86,14 +89,13 @@ impl Recorder {
         counts: Slice,
         most_groups: u64,
     ) -> Result<()> {
-        let pipeline = self.shaders.compiler().compute_pipeline(&bound.shader)?;
         let workspace = self.workspace(bound, most_groups)?;
         let mut uses = uses.clone();
         self.begin(uses.buffer(counts, Access::Read))?;
         if let Some(workspace) = workspace {
             self.clear_workspace(workspace, bound.shader.translation.workspace, false, &uses)?;
         }
-        self.bind_compute(&pipeline, bound, images)?;
+        self.bind_compute(bound, images)?;
         self.cx.commands().dispatch_indirect(counts);
         Ok(())
     }
@@ -106,7 +108,6 @@ impl Recorder {
         images: &ImageBindings,
         counts: Span,
     ) -> Result<()> {
-        let pipeline = self.shaders.compiler().compute_pipeline(&bound.shader)?;
         let kernel = self.cx.kernel(include_str!("indirect.wgsl"), "split")?;
         let most = self.cx.device().limits().max_compute_work_group_count;
         let count = INDIRECT_WIDTH.div_ceil(most[0]);
@@ -123,7 +124,7 @@ impl Recorder {
         self.begin(uses.clone().buffer(pieces, Access::Read))?;
         for piece in 0..count {
             bound.base_group[0] = piece * most[0];
-            self.bind_compute(&pipeline, bound, images)?;
+            self.bind_compute(bound, images)?;
             self.cx.commands().dispatch_indirect(pieces.part(12 * u64::from(piece), 12));
         }
         Ok(())
@@ -153,7 +154,8 @@ impl Recorder {
     }
 
     #[inline]
-    fn bind_compute(&mut self, pipeline: &GuestPipeline, bound: &Bound<'_>, images: &ImageBindings) -> Result<()> {
+    fn bind_compute(&mut self, bound: &Bound<'_>, images: &ImageBindings) -> Result<()> {
+        let pipeline = self.shaders.compiler().compute_pipeline(&bound.shader)?;
         self.cx.commands().bind_pipeline(&pipeline.pipeline);
         self.images.bind_set(self.cx.commands(), PipelineBindPoint::COMPUTE, &pipeline.layout, images)?;
         self.cx.bind_arguments(PipelineBindPoint::COMPUTE, &pipeline.layout, &[bound])

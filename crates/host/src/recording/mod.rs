@@ -311,22 +311,25 @@ impl Recording {
         Ok(())
     }
 
-    /// Whether enough has been recorded that the GPU should start on it.
+    /// Whether the GPU should start on what has been recorded, while `to_come` more operations are.
     #[inline]
-    pub(crate) fn is_ripe(&self) -> bool {
-        const BYTES: u64 = 16 << 20;
-        // The first submission after a fence is small, since the GPU may have nothing to do.
-        let enough = 32 << (2 * self.unfenced.min(3));
-        // Ending a pass costs more than a submission does.
-        let operations = if self.pass.is_some() { enough.max(1024) } else { enough };
-        self.operations >= operations || self.frame.as_ref().is_some_and(|frame| frame.transient_bytes() > BYTES)
+    pub(crate) fn is_ripe(&self, to_come: usize) -> bool {
+        const MOST_OPERATIONS: u32 = 4096;
+        const MOST_BYTES: u64 = 16 << 20;
+        // The first submission after a fence is small, since the GPU may have nothing to do. Ending
+        // a pass costs more than a submission does.
+        let enough = (32 << (2 * self.unfenced.min(2))).max(if self.pass.is_some() { 1024 } else { 0 });
+        // A submission takes as long as recording dozens of operations, and the last few can wait for the flush.
+        (self.operations >= enough && to_come >= 64)
+            || self.operations >= MOST_OPERATIONS
+            || self.frame.as_ref().is_some_and(|frame| frame.transient_bytes() > MOST_BYTES)
     }
 
     /// Submits what has been recorded. Scratch and staging memory end with it.
     pub(crate) fn submit(&mut self) -> Result<()> {
         self.end_pass();
         let Some(mut frame) = self.frame.take() else { return Ok(()) };
-        let _span = tracing::debug_span!("host submit", operations = self.operations).entered();
+        let _span = tracing::debug_span!("host submit", operations = self.operations, barriers = frame.pool.barriers().sum::<u32>()).entered();
         if std::mem::take(&mut self.prologue_used) && !self.omits_barriers {
             frame.pool.commands(PROLOGUE).barrier();
         }
