@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cp::memory::{Memory, Span};
-use cp::{Backend, Batch, Cause, Failed, Fence, Generation, Guest, Rig, Setup};
+use cp::{Arenas, Operation, Backend, Batch, Cause, Failed, Fence, Generation, Guest, Rig, Setup};
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use host::{HostBackend, HostDevice, HostOptions, wgpu};
 use parking_lot::Mutex;
@@ -160,9 +160,32 @@ fn compare(criterion: &mut Criterion) {
     }
 }
 
+/// Copies that each read what the last one wrote: ordered on the GPU, or by the CPU waiting for each.
+fn ordering(criterion: &mut Criterion) {
+    const STEPS: u64 = 100;
+    let (memory, mut options) = (Arc::new(Memory::new()), HostOptions::default());
+    options.cache_folder = None;
+    let mut backend = HostBackend::new(HostDevice::open(None).unwrap(), memory.clone(), &options).unwrap();
+    memory.map(Span::new(0, (STEPS + 1) * GROUP_BYTES)).unwrap();
+    let copy = |step| Operation::Copy { to: Span::new((step + 1) * GROUP_BYTES, GROUP_BYTES), from: (step * GROUP_BYTES).into() };
+    let (chain, arenas): (Vec<_>, _) = ((0..STEPS).map(copy).collect(), Arenas::default());
+    let mut group = criterion.benchmark_group("a chain of 100 copies");
+    group.throughput(Throughput::Elements(STEPS));
+    for (name, between_waits) in [("barriers", chain.len()), ("a CPU wait after each", 1)] {
+        group.bench_function(name, |bencher| {
+            bencher.iter(|| {
+                for operations in chain.chunks(between_waits) {
+                    backend.run(&Batch { operations, arenas: &arenas, first: 0 }).unwrap();
+                    backend.flush().unwrap().into_iter().for_each(|fence| fence.wait().unwrap());
+                }
+            });
+        });
+    }
+}
+
 criterion_group! {
     name = benches;
     config = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(300)).measurement_time(Duration::from_secs(1));
-    targets = compare
+    targets = compare, ordering
 }
 criterion_main!(benches);

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use cp::memory::{Memory, PAGE, Span};
-use cp::{Arenas, Backend, Batch, Operation};
+use cp::{Arenas, Backend, Batch, Cause, Operation};
 use host::{Error, HostBackend, HostDevice, HostOptions};
 
 struct Bench {
     memory: Arc<Memory>,
+    device: HostDevice,
     backend: HostBackend,
 }
 
@@ -16,12 +17,18 @@ impl Bench {
         let memory = Arc::new(Memory::new());
         let mut options = HostOptions::default();
         (options.cache_folder, options.check_ordering) = (None, true);
-        let backend = HostBackend::new(HostDevice::open(None).unwrap(), memory.clone(), &options).unwrap();
-        Self { memory, backend }
+        let device = HostDevice::open(None).unwrap();
+        let backend = HostBackend::new(device.clone(), memory.clone(), &options).unwrap();
+        Self { memory, device, backend }
+    }
+
+    fn try_run(&mut self, operation: Operation) -> Result<(), Cause> {
+        let batch = Batch { operations: &[operation], arenas: &Arenas::default(), first: 0 };
+        self.backend.run(&batch).map_err(|failed| failed.cause)
     }
 
     fn run(&mut self, operation: Operation) {
-        self.backend.run(&Batch { operations: &[operation], arenas: &Arenas::default(), first: 0 }).unwrap();
+        self.try_run(operation).unwrap();
     }
 
     fn finish(&mut self) {
@@ -174,4 +181,66 @@ fn threads_fetch_and_write_their_own_bytes_of_a_page_while_the_device_fills_the_
         (1..=500).for_each(|value| bench.run(Operation::Fill { to: Span::new(0, 64), value }));
     });
     assert_eq!(memory.read_value(60.into()), Ok([500u32, 199, 199, 199]));
+}
+
+#[test]
+fn only_what_is_used_takes_device_memory_and_only_what_was_dirtied_is_uploaded_again() {
+    let mut bench = Bench::new();
+    bench.memory.map(Span::new(0, 16 << 30)).unwrap();
+    let (from, to) = (Span::new(1 << 30, 4 << 20), Span::new(2 << 30, 4 << 20));
+    bench.memory.write(from.start, &vec![1; from.len() as usize]).unwrap();
+    bench.run(Operation::Copy { to, from: from.start });
+    let before = bench.backend.statistics();
+    assert!(before.device_bytes <= 64 << 20, "{before:?}");
+    (0..10).for_each(|page| bench.memory.write(from.start + 100 * page * PAGE, &[2; 100]).unwrap());
+    bench.run(Operation::Copy { to, from: from.start });
+    assert_eq!(bench.backend.statistics().uploaded_bytes - before.uploaded_bytes, 1000);
+    assert_eq!(bench.read((to.start + (900 * PAGE + 99)).span(2)), [2, 1]);
+}
+
+/// `DOORBELL_ROUNDS=200` gives the long form, of 100,000 submissions.
+#[test]
+fn device_memory_stays_flat_while_memory_is_mapped_and_unmapped() {
+    const MAPPING: u64 = 256 << 10;
+    let rounds: u64 = std::env::var("DOORBELL_ROUNDS").map_or(4, |rounds| rounds.parse().expect("a number of rounds"));
+    let mut bench = Bench::new();
+    for step in 0..rounds * 500 {
+        let span = Span::new(step * MAPPING, MAPPING);
+        bench.memory.map(span).unwrap();
+        bench.memory.write(span.start, &step.to_le_bytes()).unwrap();
+        bench.run(Operation::Copy { to: (span.start + 8).span(8), from: span.start });
+        bench.backend.flush().unwrap();
+        if step % 100 == 0 {
+            assert_eq!(bench.memory.read_value(span.start), Ok([step; 2]));
+            assert!(bench.backend.statistics().device_bytes <= 64 << 20, "step {step}");
+        }
+        bench.memory.unmap(span);
+    }
+}
+
+#[test]
+fn an_operation_that_exhausts_the_device_is_an_error_and_loses_nothing() {
+    let mut bench = Bench::new();
+    let huge = Span::new(0, 250 << 30);
+    bench.memory.map(huge).unwrap();
+    bench.memory.write(4.into(), &[3; 4]).unwrap();
+    bench.run(Operation::Fill { to: Span::new(0, 4), value: 0x0707_0707 });
+    let cause = bench.try_run(Operation::Fill { to: huge, value: 1 }).unwrap_err();
+    assert_eq!(cause.to_string(), Error::OutOfMemory.to_string());
+    assert_eq!(bench.read(Span::new(3, 6)), [7, 3, 3, 3, 3, 0]);
+}
+
+#[test]
+fn a_lost_device_is_an_error_and_what_was_fetched_stays() {
+    let mut bench = Bench::new();
+    bench.memory.map(Span::new(0, 1 << 20)).unwrap();
+    let (kept, lost) = (Span::new(0, 4), Span::new(1 << 19, 4));
+    bench.run(Operation::Fill { to: kept, value: 0x0101_0101 });
+    assert_eq!(bench.read(kept), [1; 4]);
+    bench.run(Operation::Fill { to: lost, value: 2 });
+    bench.device.device().destroy();
+    let message = Error::DeviceLost.to_string();
+    assert_eq!(bench.backend.flush().err().map(|cause| cause.to_string()), Some(message.clone()));
+    assert!(bench.memory.read_value::<u32>(lost.start).unwrap_err().to_string().contains(&message));
+    assert_eq!(bench.read(kept), [1; 4]);
 }

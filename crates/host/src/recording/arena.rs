@@ -12,13 +12,15 @@ pub(super) struct Arena {
     /// The chunk that is being used, and how much of it is gone.
     cursor: (usize, u64),
     used: u64,
+    /// The most that recent submissions have used. It fades.
+    peak: u64,
 }
 
 impl Arena {
     const CHUNK: u64 = 1 << 20;
 
     pub(super) fn new(location: Location) -> Self {
-        Self { location, chunks: Vec::new(), cursor: (0, 0), used: 0 }
+        Self { location, chunks: Vec::new(), cursor: (0, 0), used: 0, peak: 0 }
     }
 
     pub(super) fn allocate(&mut self, device: &Arc<Device>, len: u64, alignment: u64) -> Result<Slice> {
@@ -56,9 +58,10 @@ impl Arena {
         self.used
     }
 
-    /// Takes everything back. It keeps no more than twice what was just used, so a burst does not last.
+    /// Takes everything back. It keeps no more than twice what was used lately, so a burst does not last.
     pub(super) fn reset(&mut self) {
-        let mut allowance = 2 * self.used + Self::CHUNK;
+        self.peak = self.used.max(self.peak - self.peak / 16);
+        let mut allowance = 2 * self.peak + Self::CHUNK;
         self.chunks.retain(|chunk| allowance.checked_sub(chunk.len()).map(|left| allowance = left).is_some());
         (self.cursor, self.used) = ((0, 0), 0);
     }

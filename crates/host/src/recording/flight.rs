@@ -67,7 +67,8 @@ impl GpuClock {
 #[derive(Default)]
 struct Frames {
     running: VecDeque<(Submitted, Frame)>,
-    free: Vec<Frame>,
+    /// They take turns, so that none keeps the storage of an old burst.
+    free: VecDeque<Frame>,
     clock: GpuClock,
     /// The first fault of each finished submission, until a fence reports it.
     faults: VecDeque<(Serial, Late)>,
@@ -95,7 +96,7 @@ impl Flight {
         while let Some(oldest) = self.one_too_many() {
             self.wait(&oldest)?;
         }
-        let Some(mut frame) = self.frames.lock().free.pop() else {
+        let Some(mut frame) = self.frames.lock().free.pop_front() else {
             let timed = self.gpu_times.is_some() || tracing::enabled!(tracing::Level::DEBUG);
             return Ok(Frame {
                 pool: CommandPool::new(&self.device)?,
@@ -138,7 +139,7 @@ impl Flight {
             frame.staging.reset();
             frame.scratch.reset();
             frame.arguments.reset();
-            frames.free.push(frame);
+            frames.free.push_back(frame);
         }
         Ok(())
     }

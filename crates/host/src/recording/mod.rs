@@ -59,6 +59,8 @@ pub(crate) struct Recording {
     /// Submissions since the last fence.
     unfenced: u32,
     resources: u64,
+    /// Why a submission could not be made. Its results are gone, so nothing may build on them.
+    broken: Option<crate::Error>,
     /// The last submission, and whether a fence has been given out for it.
     latest: Option<(Submitted, bool)>,
 }
@@ -82,6 +84,7 @@ impl Recording {
             operations: 0,
             unfenced: 0,
             resources: 0,
+            broken: None,
             latest: None,
         })
     }
@@ -111,6 +114,9 @@ impl Recording {
 
     #[cold]
     fn start(&mut self) -> Result<&mut Frame> {
+        if let Some(error) = &self.broken {
+            return Err(error.clone().into());
+        }
         let mut frame = self.flight.take_frame()?;
         let prologue = frame.pool.begin()?;
         if let Some(timestamps) = &frame.timestamps {
@@ -345,7 +351,7 @@ impl Recording {
         self.unfenced = self.unfenced.saturating_add(1);
         self.statistics.submissions += 1;
         let checked = self.checker.as_mut().map_or(Ok(()), |checker| checker.finish(frame.pool.barriers()));
-        let submitted = self.device.submit(&mut frame.pool)?;
+        let submitted = self.device.submit(&mut frame.pool).inspect_err(|error| self.broken = Some(error.clone()))?;
         self.latest = Some((submitted.clone(), false));
         self.flight.launch(submitted, frame);
         checked
