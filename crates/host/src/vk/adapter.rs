@@ -1,5 +1,7 @@
 //! Finding adapters, and opening one through wgpu-hal with the features that wgpu never asks for.
 
+use std::sync::LazyLock;
+
 use ash::vk;
 use wgpu::hal::api::Vulkan;
 
@@ -36,12 +38,18 @@ pub fn adapters() -> Vec<AdapterInfo> {
 }
 
 /// An instance with no debug layers of wgpu's choosing: `VK_INSTANCE_LAYERS` enables those.
+///
+/// It lasts as long as the process, and holds nothing of any guest's. The loader unloads drivers with
+/// the last instance, and NVIDIA's no longer loads after some 30 rounds of that.
 pub(super) fn instance() -> wgpu::Instance {
-    wgpu::Instance::new(wgpu::InstanceDescriptor {
-        backends: wgpu::Backends::VULKAN,
-        flags: wgpu::InstanceFlags::empty(),
-        ..wgpu::InstanceDescriptor::new_without_display_handle()
-    })
+    static INSTANCE: LazyLock<wgpu::Instance> = LazyLock::new(|| {
+        wgpu::Instance::new(wgpu::InstanceDescriptor {
+            backends: wgpu::Backends::VULKAN,
+            flags: wgpu::InstanceFlags::empty(),
+            ..wgpu::InstanceDescriptor::new_without_display_handle()
+        })
+    });
+    INSTANCE.clone()
 }
 
 fn ranked(instance: &wgpu::Instance) -> Vec<wgpu::Adapter> {
