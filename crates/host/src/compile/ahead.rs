@@ -11,9 +11,10 @@ use rustc_hash::FxHashSet;
 use shader_translate::Program;
 
 use super::workers::Workers;
-use super::{Compiler, Variant, Wanted};
+use super::{Compiler, Memo, Variant, Wanted};
 use crate::Result;
 use crate::image::{self, ProgramRun};
+use crate::vk::graphics::GraphicsState;
 
 /// How often the driver's cache is saved while shaders keep coming, for a process that is killed.
 const SAVE_PERIOD: Duration = Duration::from_secs(30);
@@ -23,12 +24,14 @@ pub(crate) struct Ahead {
     compiler: Arc<Compiler>,
     memory: Arc<Memory>,
     workers: Workers,
+    /// The draws that have been started on.
+    draws: Memo<(Variant, Option<Variant>, GraphicsState), ()>,
     saved: Mutex<Instant>,
 }
 
 impl Ahead {
     pub(crate) fn new(compiler: Arc<Compiler>, memory: Arc<Memory>) -> Self {
-        Self { compiler, memory, workers: Workers::new(), saved: Mutex::new(Instant::now()) }
+        Self { compiler, memory, workers: Workers::new(), draws: Memo::default(), saved: Mutex::new(Instant::now()) }
     }
 
     fn spawn(&self, job: impl FnOnce(&Compiler) -> Result<()> + Send + 'static) {
@@ -73,14 +76,19 @@ impl Ahead {
         }
     }
 
-    fn draw(&self, Draw { vertex, raster, .. }: &Draw, arenas: &Arenas) {
+    fn draw(&self, Draw { topology, vertex, raster, .. }: &Draw, arenas: &Arenas) {
         let variant = |shader: &draw::Shader| {
             self.variant(&arenas.draws.programs[shader.program as usize], &shader.arguments, arenas)
         };
-        for variant in [vertex].into_iter().chain(&raster.pixel).map(variant) {
-            if self.compiler.shaders.is_new(&variant) {
-                self.spawn(move |compiler| compiler.shader(&variant).map(drop));
-            }
+        let Ok(formats) = image::attachment_formats(&arenas.draws.targets[raster.targets as usize]) else { return };
+        let state = GraphicsState { shape: topology.shape(), fixed: arenas.draws.fixed[raster.fixed as usize], formats };
+        let key = (variant(vertex), raster.pixel.as_ref().map(variant), state);
+        if self.draws.is_new(&key) {
+            self.spawn(move |compiler| {
+                let (vertex, pixel, state) = key;
+                let pixel = pixel.map(|pixel| compiler.shader(&pixel)).transpose()?;
+                compiler.graphics_pipeline(&*compiler.shader(&vertex)?, pixel.as_deref(), &state).map(drop)
+            });
         }
     }
 }
