@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cp::memory::{Memory, Span};
-use cp::{Arenas, Operation, Backend, Batch, Cause, Failed, Fence, Generation, Guest, Rig, Setup};
+use cp::{Arenas, Backend, Batch, Cause, Failed, Fence, Generation, Guest, Operation, Rig, Setup};
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use host::{HostBackend, HostDevice, HostOptions, wgpu};
 use parking_lot::Mutex;
@@ -167,7 +167,10 @@ fn ordering(criterion: &mut Criterion) {
     options.cache_folder = None;
     let mut backend = HostBackend::new(HostDevice::open(None).unwrap(), memory.clone(), &options).unwrap();
     memory.map(Span::new(0, (STEPS + 1) * GROUP_BYTES)).unwrap();
-    let copy = |step| Operation::Copy { to: Span::new((step + 1) * GROUP_BYTES, GROUP_BYTES), from: (step * GROUP_BYTES).into() };
+    let copy = |step| Operation::Copy {
+        to: Span::new((step + 1) * GROUP_BYTES, GROUP_BYTES),
+        from: (step * GROUP_BYTES).into(),
+    };
     let (chain, arenas): (Vec<_>, _) = ((0..STEPS).map(copy).collect(), Arenas::default());
     let mut group = criterion.benchmark_group("a chain of 100 copies");
     group.throughput(Throughput::Elements(STEPS));

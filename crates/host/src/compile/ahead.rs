@@ -81,7 +81,8 @@ impl Ahead {
             self.variant(&arenas.draws.programs[shader.program as usize], &shader.arguments, arenas)
         };
         let Ok(formats) = image::attachment_formats(&arenas.draws.targets[raster.targets as usize]) else { return };
-        let state = GraphicsState { shape: topology.shape(), fixed: arenas.draws.fixed[raster.fixed as usize], formats };
+        let state =
+            GraphicsState { shape: topology.shape(), fixed: arenas.draws.fixed[raster.fixed as usize], formats };
         let key = (variant(vertex), raster.pixel.as_ref().map(variant), state);
         if self.draws.is_new(&key) {
             self.spawn(move |compiler| {

@@ -7,8 +7,8 @@ mod variant;
 mod workers;
 
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use ash::vk::{PhysicalDeviceType, TRUE};
 use parking_lot::Mutex;
@@ -145,7 +145,7 @@ impl Compiler {
                 uses_page_table: translation.arguments.uses_page_table(),
                 translation,
                 compute: OnceLock::new(),
- compiling: Mutex::new(()),
+                compiling: Mutex::new(()),
             })
         })
     }

@@ -335,7 +335,12 @@ impl Recording {
     pub(crate) fn submit(&mut self) -> Result<()> {
         self.end_pass();
         let Some(mut frame) = self.frame.take() else { return Ok(()) };
-        let _span = tracing::debug_span!("host submit", operations = self.operations, barriers = frame.pool.barriers().sum::<u32>()).entered();
+        let _span = tracing::debug_span!(
+            "host submit",
+            operations = self.operations,
+            barriers = frame.pool.barriers().sum::<u32>()
+        )
+        .entered();
         if std::mem::take(&mut self.prologue_used) && !self.omits_barriers {
             frame.pool.commands(PROLOGUE).barrier();
         }
