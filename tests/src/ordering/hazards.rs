@@ -76,3 +76,17 @@ fn descriptors_pointers_copies_and_the_cpu_all_see_each_other_in_order() {
     }
     assert_eq!((0..CELLS).map(|index| machine.value(spread(index))).collect::<Vec<_>>(), model);
 }
+
+#[test]
+#[ignore = "only a GPU that overlaps work shows it; lavapipe does not"]
+fn with_the_barriers_removed_a_real_gpu_gives_wrong_results() {
+    const STEPS: u64 = 1000;
+    let end_of_chain = |omit_barriers| {
+        let machine = Machine::with(|options| (options.omit_barriers, options.check_ordering) = (omit_barriers, false));
+        machine.run(&increments(&machine, (0..STEPS).map(|step| (step, step + 1)))).unwrap();
+        u64::from(machine.value(cell(STEPS)))
+    };
+    let (ordered, unordered) = (end_of_chain(false), end_of_chain(true));
+    println!("a chain of {STEPS} increments gives {ordered} with barriers and {unordered} without");
+    assert!(ordered == STEPS && unordered < STEPS);
+}
