@@ -167,7 +167,7 @@ fn ordering(criterion: &mut Criterion) {
     options.cache_folder = None;
     let mut backend = HostBackend::new(HostDevice::open(None).unwrap(), memory.clone(), &options).unwrap();
     memory.map(Span::new(0, (STEPS + 1) * GROUP_BYTES)).unwrap();
-    let copy = |step| Operation::Copy {
+    let copy = |step: u64| Operation::Copy {
         to: Span::new((step + 1) * GROUP_BYTES, GROUP_BYTES),
         from: (step * GROUP_BYTES).into(),
     };
