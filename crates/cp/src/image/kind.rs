@@ -109,7 +109,7 @@ impl Texture {
         if texels.may_be_depth() {
             kind.select = texels.select_codes();
             kind.comparable = (number != NumberFormat::Uint).into();
-            kind.clamp_reference = (number == NumberFormat::Unorm).into();
+            kind.clamp_reference = texels.clamps_reference.into();
         }
         kind
     }

@@ -5,7 +5,10 @@ use crate::memory::GuestAddress;
 use crate::registers::Family;
 use crate::{Generation, Guest};
 use surface::gfx7::TileMode;
-use surface::{DataFormat, Dimension, Extent, Format, Layout, MetadataKind, Surface, SurfaceError, Tiling};
+use surface::{DataFormat, Dimension, Extent, Format, Layout, MetadataKind, NumberFormat, Surface, SurfaceError, Tiling};
+
+/// RDNA's format for depth that a driver keeps as floats in place of 24 bits.
+const FLOAT_CLAMP: u32 = 140;
 
 /// A decoded T#.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,6 +81,8 @@ pub struct Texels {
     pub min_lod: u16,
     /// Whether DCC's clear codes take the most significant component for alpha, or the least.
     pub alpha_on_msb: bool,
+    /// Whether a comparison clamps its reference to 0 to 1.
+    pub clamps_reference: bool,
 }
 
 /// The fields that the two families place differently.
@@ -158,6 +163,8 @@ fn texels(words: &[u32; 8], shape: Shape, guest: &Guest) -> Result<Texels, Surfa
         select,
         border_order: fields.border_order.unwrap_or_else(|| undo(select)),
         min_lod: bits(words[1], 8, 12) as u16,
+        clamps_reference: fields.format.number == NumberFormat::Unorm
+            || (guest.family() == Family::Rdna && bits(words[1], 20, 9) == FLOAT_CLAMP),
         alpha_on_msb: bits(words[6], 22, 1) != 0,
     })
 }

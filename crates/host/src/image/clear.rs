@@ -8,7 +8,6 @@
 use cp::draw::Rectangle;
 use cp::image::{ColorTarget, DepthTarget, Metadata, Run, View};
 use cp::memory::Span;
-use surface::gfx10::Family;
 use surface::{ComponentSwap, Format, MetadataKind, NumberFormat, Tiling};
 
 use super::format::Class;
@@ -20,6 +19,12 @@ use crate::Result;
 use crate::context::Context;
 use crate::recording::{Access, Uses};
 use crate::vk::Descriptor;
+
+/// The kinds of `clear.wgsl`.
+const DCC: u32 = 0;
+const CMASK: u32 = 1;
+const HTILE_DEPTH: u32 = 2;
+const HTILE_STENCIL: u32 = 3;
 
 /// What an access takes a cleared texel to hold.
 pub(super) struct ClearValues {
@@ -78,11 +83,11 @@ fn ones(format: Format, alpha_on_msb: bool) -> [u128; 2] {
 fn fields(kind: MetadataKind, class: Class, htile_has_stencil: bool) -> Option<[u32; 3]> {
     const STENCIL: u32 = 0x3f0;
     match (kind, class) {
-        (MetadataKind::Dcc { .. }, Class::Colour) => Some([0, 0, u32::MAX]),
-        (MetadataKind::Cmask, Class::Colour) => Some([1, 0, u32::MAX]),
-        (MetadataKind::Htile, Class::Stencil) => Some([3, !STENCIL, STENCIL]),
+        (MetadataKind::Dcc { .. }, Class::Colour) => Some([DCC, 0, u32::MAX]),
+        (MetadataKind::Cmask, Class::Colour) => Some([CMASK, 0, u32::MAX]),
+        (MetadataKind::Htile, Class::Stencil) => Some([HTILE_STENCIL, !STENCIL, STENCIL]),
         (MetadataKind::Htile, Class::Depth16 | Class::Depth24 | Class::Depth32) => {
-            Some(if htile_has_stencil { [2, STENCIL, 0xffff_f00f] } else { [2, 0, 0xfffc_000f] })
+            Some(if htile_has_stencil { [HTILE_DEPTH, STENCIL, 0xffff_f00f] } else { [HTILE_DEPTH, 0, 0xfffc_000f] })
         }
         _ => None,
     }
@@ -167,9 +172,9 @@ impl Images {
         }
         tracing::debug!(image = %plane.image.address, ?layer, kind, "heed metadata");
         let (surface, aspect) = (plane.image.surface, plane.class.aspect());
-        // gfx10.3 has a DCC code that leaves the colour in each block's first texel.
+        // RDNA has a DCC code that leaves the colour in each block's first texel.
         let first_texel = match surface.tiling {
-            Tiling::Gfx10(swizzle) if kind == 0 && swizzle.family() == Family::Navi21 => {
+            Tiling::Gfx10(_) if kind == DCC => {
                 let piece = Piece { rows: 0..1, width: 1, ..self.piece(id, layer.clone()) };
                 self.take(cx, id, &piece)?
             }

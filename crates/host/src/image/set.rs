@@ -71,15 +71,6 @@ impl Sets {
 }
 
 impl Images {
-    pub(crate) fn set_layout(
-        &mut self,
-        device: &Arc<Device>,
-        bindings: &ImageBindings,
-    ) -> Result<Option<Arc<SetLayout>>> {
-        let kinds: Vec<_> = bindings.entries.iter().map(|&(binding, entry)| (binding, entry.kind())).collect();
-        (!kinds.is_empty()).then(|| Ok(Arc::new(ImageSetLayout::new(device, &kinds)?.layout))).transpose()
-    }
-
     /// Binds the set, for a pipeline whose `layout` was made with [`set_layout`].
     #[inline]
     pub(crate) fn bind_set(

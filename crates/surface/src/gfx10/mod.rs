@@ -71,11 +71,6 @@ impl Swizzle {
         Ok(swizzle)
     }
 
-    /// The part that it is for.
-    pub fn family(self) -> Family {
-        self.family
-    }
-
     /// Takes address bits 8-15 as the xor, and returns those that are no part of the address.
     pub(crate) fn take_xor(&mut self, low: u8) -> u8 {
         // Bits 4 and 5 select a column, which is never swizzled.
