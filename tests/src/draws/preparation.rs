@@ -3,7 +3,7 @@
 use cp::memory::Span;
 use cp::registers::*;
 
-use super::scene::{DEPTH, STENCIL, Scene, TARGET, cover, primitive, rows};
+use super::scene::{DEPTH, EXPORT, FETCH, SPARE, STENCIL, Scene, TARGET, VERTEX_PROGRAM, at, cover, primitive, rows};
 
 #[test]
 fn a_draw_writes_only_the_targets_that_it_has_on() {
@@ -48,4 +48,18 @@ fn a_draw_past_the_limit_on_vertices_is_refused() {
     let mut scene = Scene::new();
     scene.vertices(primitive::TRIANGLES, &cover(0.5, 1.0)).set(VGT_NUM_INSTANCES, u32::MAX).stream.draw(3);
     assert!(scene.run().unwrap_err().to_string().contains("exceeds the limit"));
+}
+
+#[test]
+fn draws_that_share_their_buffers_each_get_their_own_user_data_and_indices() {
+    let mut scene = Scene::new();
+    scene.program(VERTEX_PROGRAM, &format!("{FETCH}\nv_mov_b32 v8, s4{EXPORT}"));
+    let strip: [_; 10] = std::array::from_fn(|n| at((n / 2 * 2) as f32, (n % 2 * 8) as f32, 0.0));
+    scene.rig.write(SPARE, &std::array::from_fn::<_, 10, _>(|n| n as u32)).unwrap();
+    scene.set(VGT_INDEX_TYPE, 1).vertices(primitive::STRIP, &strip);
+    for column in 0..4u8 {
+        scene.set(SPI_SHADER_USER_DATA_VS.at(4), f32::from(column + 1).to_bits());
+        scene.stream.draw_indexed(SPARE + 8 * u64::from(column), 4);
+    }
+    assert_eq!(scene.picture(), rows("11223344"));
 }

@@ -50,3 +50,16 @@ fn each_of_many_queries_in_one_pass_has_its_own_count() {
         assert_eq!(result(&scene, SPARE + 256 * query), query % 8 * 3, "query {query}");
     }
 }
+
+#[test]
+fn a_draw_without_targets_counts_within_each_scissor() {
+    let mut scene = Scene::new();
+    scene.set(CB_TARGET_MASK, 0).set(DB_COUNT_CONTROL, DB_COUNT_CONTROL::ZPASS_ENABLE.of(1));
+    sample(&mut scene, SPARE);
+    for side in [2, 7] {
+        scene.set(PA_SC_GENERIC_SCISSOR_BR, side << 16 | side).draw(primitive::RECTANGLES, &cover(0.5, 1.0));
+    }
+    sample(&mut scene, SPARE + 8);
+    scene.run().unwrap();
+    assert_eq!(result(&scene, SPARE), 4 + 49);
+}

@@ -2,7 +2,7 @@
 
 use cp::registers::*;
 
-use super::scene::{EXPORT, FETCH, Scene, VERTEX_PROGRAM, Vertex, at, cover, primitive, rows};
+use super::scene::{EXPORT, FETCH, PIXEL_PROGRAM, Scene, VERTEX_PROGRAM, Vertex, at, cover, primitive, rows};
 
 const FROM_ZERO: u32 = PA_CL_CLIP_CNTL::DX_CLIP_SPACE_DEF.mask();
 
@@ -102,4 +102,25 @@ fn a_layer_past_the_last_is_the_last() {
     let control = PA_CL_VS_OUT_CNTL::VS_OUT_MISC_VEC_ENA.mask() | PA_CL_VS_OUT_CNTL::USE_VTX_RENDER_TARGET_INDX.mask();
     scene.set(PA_CL_VS_OUT_CNTL, control).draw(primitive::RECTANGLES, &cover(0.5, 1.0));
     assert_eq!(scene.picture(), rows("11111111"));
+}
+
+#[test]
+fn half_floats_are_interpolated_in_pairs() {
+    let pack = "
+        v_cvt_pkrtz_f16_f32 v8, v8, v9";
+    let shade = "
+        s_mov_b32 m0, s0
+        v_interp_p1ll_f16 v2, v0, attr0.x
+        v_interp_p2_f16 v2, v1, attr0.x, v2
+        v_interp_p1ll_f16 v3, v0, attr0.x high
+        v_interp_p2_f16 v3, v1, attr0.x, v3 high
+        v_cvt_f32_f16 v2, v2
+        v_cvt_f32_f16 v3, v3
+        exp mrt0 v2, v3, off, off done vm
+        s_endpgm";
+    let mut scene = Scene::new();
+    scene.program(VERTEX_PROGRAM, &format!("{FETCH}{pack}{EXPORT}")).program(PIXEL_PROGRAM, shade);
+    scene.set(SPI_PS_INPUT_CNTL, SPI_PS_INPUT_CNTL::FP16_INTERP_MODE.mask());
+    let corners = [[0.0, 0.0], [8.0, 0.0], [0.0, 8.0]].map(|place| Vertex(place, 0.5, place));
+    assert_eq!(scene.draw(primitive::RECTANGLES, &corners).pixels()[6][2], [2.5, 6.5]);
 }

@@ -49,6 +49,7 @@ fn depth_bias(registers: &RegisterFile, assembly: &Assembly) -> Option<DepthBias
     let step = [0, -16, -24, -23][registers.field(DB_Z_INFO::FORMAT) as usize];
     (is_polygon && registers.is_set(enable)).then(|| DepthBias {
         constant: registers.float(offset) * 2f32.powi(unit - step),
+        is_coarse: step == -16,
         // Slopes are measured over sixteenths of a pixel.
         slope: registers.float(scale) / 16.0,
         clamp: registers.float(PA_SU_POLY_OFFSET_CLAMP),

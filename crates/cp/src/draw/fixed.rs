@@ -15,6 +15,13 @@ pub(super) fn decode(
     usage: &Usage,
     viewport: &Viewport,
 ) -> Result<FixedState, Cause> {
+    let conservative = [
+        PA_SC_CONSERVATIVE_RASTERIZATION_CNTL::OVER_RAST_ENABLE,
+        PA_SC_CONSERVATIVE_RASTERIZATION_CNTL::UNDER_RAST_ENABLE,
+    ];
+    if assembly.rasterises && conservative.into_iter().any(|field| registers.is_set(field)) {
+        return Err(Cause::unsupported("conservative rasterisation"));
+    }
     let mut blends = [TargetBlend::default(); 8];
     for (slot, color) in usage.colors() {
         blends[slot] = blend(registers, slot, color)?;

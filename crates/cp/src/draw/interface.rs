@@ -85,9 +85,7 @@ fn attributes(registers: &RegisterFile, assembly: &Assembly) -> Result<Attribute
             }
             (true, _) => Attribute::Constant(DEFAULT_VAL.get(control) as u8),
             (false, true) => Attribute::Flat(offset as u8),
-            (false, false) if FP16_INTERP_MODE.is_set(control) => {
-                return Err(Cause::unsupported("interpolating parameters that are packed as half floats"));
-            }
+            (false, false) if FP16_INTERP_MODE.is_set(control) => Attribute::Halves(offset as u8),
             (false, false) => Attribute::Smooth(offset as u8),
         };
     }

@@ -208,6 +208,8 @@ impl Comparison {
 pub struct DepthBias {
     /// In the least steps of the depth format.
     pub constant: f32,
+    /// That format has 16 bits.
+    pub is_coarse: bool,
     /// Times the primitive's slope.
     pub slope: f32,
     /// The bound on the sum, or 0 for none.

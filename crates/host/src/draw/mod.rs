@@ -204,7 +204,7 @@ impl Draws {
     ) -> Result<()> {
         let (cx, layout) = (&mut recorder.cx, self.pipelines.layout(ready.pipeline));
         let dynamic = &arenas.draws.dynamic[raster.dynamic as usize];
-        self.applied.set_state(cx.pass_commands(), raster, &arenas.draws, self.attached.area());
+        self.applied.set_state(cx.pass_commands(), raster, &arenas.draws, &self.attached);
         let stages: &[&Bound<'_>] = match &ready.pixel {
             Some(pixel) => &[vertex, pixel],
             None => &[vertex],
@@ -217,7 +217,7 @@ impl Draws {
         };
         for (tests, dynamic) in emulated.rounds(*dynamic) {
             cx.pass_commands().push_constants(layout, bytemuck::bytes_of(&tests));
-            self.applied.set_dynamic(cx.pass_commands(), &dynamic);
+            self.applied.set_dynamic(cx.pass_commands(), dynamic, &self.attached);
             call.record(cx, &mut self.applied);
         }
         Ok(())

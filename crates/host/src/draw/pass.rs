@@ -1,6 +1,7 @@
 //! The attachments of the open pass, and the state that has been set in it.
 
-use cp::draw::{Arenas, DynamicState, Raster, Rectangle, Shape, Targets, Topology};
+use ash::vk;
+use cp::draw::{Arenas, DynamicState, Raster, Shape, Targets, Topology, Viewport};
 use cp::image::ColorTarget;
 use shader_translate::trace::ArenaRange;
 
@@ -22,6 +23,7 @@ pub(super) struct Attached {
     epoch: Option<u64>,
     attachments: Attachments,
     uses: Uses,
+    is_empty: bool,
     /// What a pass without attachments rasterises with.
     samples: u8,
 }
@@ -35,10 +37,6 @@ impl Attached {
         self.attachments.formats
     }
 
-    pub fn area(&self) -> Rectangle {
-        self.attachments.area
-    }
-
     /// Makes the images of a draw's targets current, and ends a pass that has others.
     #[inline]
     pub fn acquire(&mut self, recorder: &mut Recorder, raster: &Raster, arenas: &Arenas) -> Result<()> {
@@ -46,13 +44,29 @@ impl Attached {
         if std::mem::replace(&mut self.samples, samples) != samples {
             recorder.cx.end_pass();
         }
-        if self.index == Some(raster.targets) && self.epoch == Some(recorder.images.epoch()) {
-            return Ok(());
+        if self.index != Some(raster.targets) || self.epoch != Some(recorder.images.epoch()) {
+            self.index = None;
+            self.acquire_again(recorder, &arenas.targets[raster.targets as usize])?;
+            self.index = Some(raster.targets);
         }
-        self.index = None;
-        self.acquire_again(recorder, &arenas.targets[raster.targets as usize])?;
-        self.index = Some(raster.targets);
+        if self.is_empty && !arenas.fixed[raster.fixed as usize].discard {
+            self.cover(&mut recorder.cx, raster.viewports.of(&arenas.viewports));
+        }
         Ok(())
+    }
+
+    /// A pass without attachments is only as large as its draws' scissors, since its area costs a tiler time.
+    fn cover(&mut self, cx: &mut Context, viewports: &[Viewport]) {
+        let limits = cx.device().limits();
+        let (greatest, old) =
+            ([limits.max_framebuffer_width, limits.max_framebuffer_height], self.attachments.area.end);
+        let end = [0, 1].map(|axis| {
+            viewports.iter().fold(old[axis], |end, viewport| end.max(viewport.scissor.end[axis])).min(greatest[axis])
+        });
+        if end != old {
+            cx.end_pass();
+            self.attachments.area.end = end;
+        }
     }
 
     fn acquire_again(&mut self, recorder: &mut Recorder, targets: &Targets) -> Result<()> {
@@ -63,8 +77,12 @@ impl Attached {
         }
         self.epoch = None;
         let (mut uses, writes) = (Uses::new(), [targets.writes_depth, targets.writes_stencil]);
-        let attachments =
+        let mut attachments =
             recorder.images.attach(&mut recorder.cx, &colors(targets), targets.depth.as_deref(), writes, &mut uses)?;
+        self.is_empty = targets.extent().is_none();
+        if self.is_empty {
+            attachments.area.end = [1; 2];
+        }
         if attachments != self.attachments {
             recorder.cx.end_pass();
         }
@@ -127,18 +145,24 @@ impl Applied {
     }
 
     #[inline]
-    pub fn set_state(&mut self, commands: Commands<'_>, raster: &Raster, arenas: &Arenas, area: Rectangle) {
+    pub fn set_state(&mut self, commands: Commands<'_>, raster: &Raster, arenas: &Arenas, pass: &Attached) {
         if self.viewports.replace(raster.viewports) != Some(raster.viewports) {
-            commands.set_viewports(raster.viewports.of(&arenas.viewports), area);
+            commands.set_viewports(raster.viewports.of(&arenas.viewports), pass.attachments.area);
         }
         if self.dynamic_index != Some(raster.dynamic) {
-            self.set_dynamic(commands, &arenas.dynamic[raster.dynamic as usize]);
+            self.set_dynamic(commands, arenas.dynamic[raster.dynamic as usize], pass);
             self.dynamic_index = Some(raster.dynamic);
         }
     }
 
-    pub fn set_dynamic(&mut self, commands: Commands<'_>, dynamic: &DynamicState) {
-        commands.set_dynamic_state(dynamic, self.dynamic.as_ref());
-        (self.dynamic, self.dynamic_index) = (Some(*dynamic), None);
+    pub fn set_dynamic(&mut self, commands: Commands<'_>, mut dynamic: DynamicState, pass: &Attached) {
+        // Beside stencil, 16 bits of depth are kept as floats, whose steps near 1 are this much finer.
+        if let Some(bias) = dynamic.depth_bias.as_mut().filter(|bias| bias.is_coarse)
+            && pass.formats().depth != vk::Format::D16_UNORM
+        {
+            bias.constant *= 256.0;
+        }
+        commands.set_dynamic_state(&dynamic, self.dynamic.as_ref());
+        (self.dynamic, self.dynamic_index) = (Some(dynamic), None);
     }
 }

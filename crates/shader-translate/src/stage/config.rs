@@ -192,6 +192,8 @@ pub struct Varying {
     pub parameter: u8,
     /// How it is read.
     pub interpolation: Interpolation,
+    /// Which half of each component is read, 0 or 1, if those hold half floats. The host gets them as floats.
+    pub half: Option<u8>,
 }
 
 /// The varyings of a pixel program, in the order of their host locations.
@@ -290,6 +292,8 @@ pub enum Attribute {
     Constant(u8),
     /// A parameter, interpolated.
     Smooth(u8),
+    /// A parameter whose components are pairs of half floats, interpolated.
+    Halves(u8),
     /// A parameter of the provoking vertex.
     Flat(u8),
     /// The place within a point sprite.

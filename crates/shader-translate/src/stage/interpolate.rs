@@ -31,11 +31,11 @@ pub(crate) fn interpolate(cx: &mut Context, interp: &Interp) -> Result<()> {
         InterpOp::P2 | InterpOp::P2F16 => {
             let first_step = if interp.op == InterpOp::P2 { Operand::Vgpr(interp.dst) } else { interp.src2 };
             let point = [coordinate(cx, first_step)?, coordinate(cx, interp.src)?];
-            read(cx, stage, attribute, interp.channel, Some(point))
+            read(cx, stage, attribute, interp, Some(point))
         }
         InterpOp::Mov(0 | 1) if matches!(attribute, Attribute::Flat(_) | Attribute::Constant(_)) => cx.u32(0),
         InterpOp::Mov(0 | 1) => return Err(Error::unsupported("reading the slopes of a parameter")),
-        InterpOp::Mov(_) => read(cx, stage, attribute, interp.channel, None),
+        InterpOp::Mov(_) => read(cx, stage, attribute, interp, None),
     };
     if interp.modifiers.clamp {
         result = float(cx, FloatOp::Saturate, &[result]);
@@ -57,22 +57,32 @@ fn coordinate(cx: &mut Context, operand: Operand) -> Result<Value> {
 }
 
 /// An attribute at `point`, or at the provoking vertex.
-fn read(b: &mut Builder, stage: &PixelStage, attribute: Attribute, channel: u8, point: Option<[Value; 2]>) -> Value {
+fn read(
+    b: &mut Builder,
+    stage: &PixelStage,
+    attribute: Attribute,
+    interp: &Interp,
+    point: Option<[Value; 2]>,
+) -> Value {
+    let channel = interp.channel;
+    let half = (matches!(attribute, Attribute::Halves(_)) && point.is_some()).then_some(interp.high.into());
     let parameter = |b: &mut Builder, parameter, interpolation, args: &[Value]| {
         b.emit(
-            Op::Stage(StageOp::Interpolate { varying: Varying { parameter, interpolation }, channel }),
+            Op::Stage(StageOp::Interpolate { varying: Varying { parameter, interpolation, half }, channel }),
             Type::B32,
             args,
         )
     };
     match (attribute, point) {
         (Attribute::Constant(bits), _) => b.f32(f32::from(bits >> u8::from(channel < 3) & 1)),
-        (Attribute::Smooth(number), Some(point)) => {
+        (Attribute::Smooth(number) | Attribute::Halves(number), Some(point)) => {
             let linear = stage.inputs_loaded & LINEAR_INPUTS != 0
                 && (stage.inputs_loaded & PERSPECTIVE_INPUTS == 0 || comes_from_linear(b, point[1]));
             parameter(b, number, if linear { Interpolation::Linear } else { Interpolation::Perspective }, &point)
         }
-        (Attribute::Smooth(number) | Attribute::Flat(number), _) => parameter(b, number, Interpolation::Flat, &[]),
+        (Attribute::Smooth(number) | Attribute::Halves(number) | Attribute::Flat(number), _) => {
+            parameter(b, number, Interpolation::Flat, &[])
+        }
         (Attribute::Generated, _) => {
             input(b, if channel < 2 { Input::Position(channel) } else { Input::PointCoord(channel & 1) })
         }

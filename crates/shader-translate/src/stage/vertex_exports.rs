@@ -2,7 +2,7 @@
 
 use super::{DepthPlane, PointSize, PositionForm, VertexOutputs, WINDOW_SIZE, float, float_imm, output, state_word};
 use crate::ir::stage::Output;
-use crate::ir::{self, Builder, FloatOp, Value};
+use crate::ir::{self, Builder, Float, FloatOp, Value};
 use crate::isa::ExportTarget;
 use crate::lower::Context;
 
@@ -45,10 +45,14 @@ impl Vertex<'_> {
     }
 
     fn parameter(&mut self, parameter: u8, components: [Option<Value>; 4]) {
-        for (location, _) in
+        for (location, varying) in
             (0..).zip(self.outputs.varyings.as_slice()).filter(|(_, varying)| varying.parameter == parameter)
         {
             for (channel, value) in enabled(components) {
+                let value = varying.half.map_or(value, |half| {
+                    let bits = self.b.field(value, 16 * u32::from(half), 16);
+                    self.b.convert(Float::F16, Float::F32, bits)
+                });
                 self.set(Output::Varying { location, channel }, value);
             }
         }

@@ -105,7 +105,12 @@ pub(super) fn interpolate(
 
 fn varying_variable(e: &mut Emitter, varying: Varying, part: Id) -> Result<Id> {
     let (program, mut location) = (e.program, Ok(0));
-    let key = [Variable::Varying as u32, varying.parameter.into(), varying.interpolation as u32];
+    let key = [
+        Variable::Varying as u32,
+        varying.parameter.into(),
+        varying.interpolation as u32,
+        varying.half.map_or(2, u32::from),
+    ];
     let variable = e.once(Op::Variable, &key, |module| {
         location = crate::stage::varyings(program.ir()).map(|mut all| all.insert(varying).unwrap_or(0));
         let ty = module.vector(part, 4);
