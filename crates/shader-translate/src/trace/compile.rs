@@ -18,6 +18,9 @@ use crate::{Config, Stage};
 
 /// The most bindings of a trace. Further buffers go through the page table.
 const MAX_BINDINGS: usize = 256;
+/// The most image and sampler descriptors, and the most of them that are tables. Using another is a fault.
+const MAX_SLOTS: usize = 1024;
+const MAX_TABLES: usize = 64;
 /// The most loaded dwords that a program takes as arguments. It loads further ones itself.
 const MAX_WORDS: usize = 256;
 /// The most branches that a program is specialised on.
@@ -33,6 +36,7 @@ struct Compiler<'a> {
     sites: FxHashMap<(u16, Site), usize>,
     slots: FxHashMap<(SlotKind, [Reg; 8]), u16>,
     selectors: Vec<Option<Selector>>,
+    tables: usize,
 }
 
 impl Trace {
@@ -48,6 +52,7 @@ impl Trace {
             sites: FxHashMap::default(),
             slots: FxHashMap::default(),
             selectors: Vec::new(),
+            tables: 0,
         };
         if matches!(config.stage, Stage::Vertex(_)) {
             compiler.specialise_guards();
@@ -276,7 +281,11 @@ impl Compiler<'_> {
             None => None,
         };
         let words = self.graph.words(args, selector)?;
-        let next = u16::try_from(self.trace.slots.len()).ok()?;
+        let next = self.trace.slots.len() as u16;
+        let full = usize::from(next) >= MAX_SLOTS || selector.is_some() && self.tables >= MAX_TABLES;
+        if full && !self.slots.contains_key(&(kind, words)) {
+            return None;
+        }
         let slot = *self.slots.entry((kind, words)).or_insert(next);
         let entries = selector.map(|selector| {
             let indices = self.ranges.of(selector.value, selector.mask.unwrap_or(selector.value));
@@ -290,6 +299,7 @@ impl Compiler<'_> {
         if slot == next {
             self.graph.need(&words);
             self.selectors.push(selector);
+            self.tables += usize::from(selector.is_some());
             self.trace.slots.push(Slot { kind, table: selector.is_some(), written });
             self.trace.sources.push(Source { words, table: entries.map(|entries| (0, entries)) });
         } else if let (Some((_, old)), Some(entries)) = (&mut self.trace.sources[usize::from(slot)].table, entries) {

@@ -7,7 +7,7 @@ use crate::ir::access::{AccessOp, Action, Transfer};
 use crate::ir::{Alu, FloatOp, Function, Input, Lanes, Op, Type, Value, Width};
 
 /// The longest chain of operations that is followed.
-const MAX_DEPTH: u32 = 96;
+const MAX_DEPTH: u32 = 64;
 /// The most dwords that are traced. A program that needs more takes the rest through the page table.
 const MAX_NODES: usize = 60_000;
 
@@ -89,10 +89,11 @@ pub(super) struct Graph<'a> {
     known: FxHashMap<(Value, Option<Value>), Option<Known>>,
 }
 
-/// The transfer of a scalar load, which a trace may make itself.
+/// The transfer of a scalar load, which a trace may make itself. One that goes past caches
+/// may be meant to see what the dispatch stores, so it is left to the program.
 pub(super) fn scalar_load(op: Op) -> Option<Transfer> {
     let Op::Access(op) = op else { return None };
-    op.transfer().filter(|transfer| transfer.scalar && matches!(transfer.action, Action::Load(_)))
+    op.transfer().filter(|transfer| transfer.scalar && !transfer.coherent && matches!(transfer.action, Action::Load(_)))
 }
 
 /// A value as another plus a constant.

@@ -31,8 +31,6 @@ enum Step {
 #[derive(Debug, Default)]
 pub(super) struct Program {
     steps: Vec<Step>,
-    /// The steps whose results the trace uses.
-    pub roots: Vec<u32>,
 }
 
 impl Range {
@@ -96,12 +94,7 @@ impl Program {
                 operands.iter_mut().for_each(renumber);
             }
         }
-        for root in roots {
-            renumber(root);
-            self.roots.extend(if let Range::Step(step) = *root { Some(step) } else { None });
-        }
-        self.roots.sort_unstable();
-        self.roots.dedup();
+        roots.into_iter().for_each(renumber);
     }
 }
 

@@ -97,28 +97,6 @@ fn read_singly(memory: &mut impl TraceMemory, address: u64, words: &mut [u32]) {
 }
 
 impl Trace {
-    /// Appends to `key` all that [`run`](Self::run) takes from `input`, but for where GDS lies.
-    /// With equal keys and equal memory, it yields the same.
-    #[inline]
-    pub fn key(&self, input: &TraceInput, arenas: &mut TraceArenas, key: &mut Vec<u64>) {
-        for &(index, _) in &self.exact.user_data {
-            key.push(input.user_data.get(usize::from(index)).copied().unwrap_or(0).into());
-        }
-        // The program's address is worked out before anything else, if at all.
-        if let Some(Step::ProgramAddress { .. }) = self.exact.steps.first() {
-            key.push(input.program_address);
-        }
-        if input.unpaged != 0 {
-            key.push(input.unpaged);
-        }
-        let ranges = &mut arenas.registers.ranges;
-        self.ranges.run(input, ranges);
-        for &root in &self.ranges.roots {
-            let Interval { start, span } = ranges[root as usize];
-            key.extend_from_slice(&[start, span]);
-        }
-    }
-
     /// Appends to `arenas` what one draw or dispatch binds.
     pub fn run(&self, input: &TraceInput, memory: &mut impl TraceMemory, arenas: &mut TraceArenas) -> Traced {
         let from_end = |length: usize| ArenaRange { start: length as u32, end: length as u32 };
