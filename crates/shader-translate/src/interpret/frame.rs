@@ -58,7 +58,7 @@ impl Frame {
     /// One lane of the dword that starts at `row`. The lane wraps round the wave.
     #[inline(always)]
     pub fn lane(&self, row: usize, lane: usize) -> u32 {
-        self.rows[row + (lane / ROW & (self.halves - 1))].0[lane % ROW]
+        self.rows[row + ((lane / ROW) & (self.halves - 1))].0[lane % ROW]
     }
 
     /// Sets every lane of the dword that starts at `row`, from the lane's number.
