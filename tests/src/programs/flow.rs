@@ -49,6 +49,12 @@ fn exec_and_vcc_are_plain_data() {
 }
 
 #[test]
+fn a_ballot_meets_a_vector_as_a_number() {
+    let text = "v_cmp_gt_u32 vcc_lo, 3, v0\n v_and_b32 v1, vcc_lo, v0";
+    expect(&Kernel::with_lanes(Isa::Gfx10_3, 32, &format!("{text}{STORE_V1}")), 32, |lane| lane & 7);
+}
+
+#[test]
 fn a_subroutine_returns_to_each_of_its_callers() {
     let kernel = kernel(
         "v_mov_b32 v1, v0

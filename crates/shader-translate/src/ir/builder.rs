@@ -2,13 +2,11 @@
 
 use std::ops::Deref;
 
-use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+use super::fold::commutes;
+use super::table::Table;
 use super::{Alu, Block, BlockId, Effect, Function, Instruction, Op, Terminator, Type, Value, WaveSize};
-
-/// A pure operation and its operands, by which equal values are found.
-type Key = (Op, Type, [Value; 3]);
 
 /// Where a block stands in the dominator tree.
 #[derive(Clone, Copy)]
@@ -24,7 +22,9 @@ pub struct Builder {
     function: Function,
     current: BlockId,
     dominance: Vec<Dominance>,
-    known: FxHashMap<Key, Value>,
+    known: Table,
+    /// The constants that were last asked for, by their low bits.
+    recent: [Value; 64],
     /// The system buffer and the offset in it that stand for LDS.
     pub(super) lds_home: Option<(u8, Value)>,
     pub(super) fold_depth: u8,
@@ -33,6 +33,7 @@ pub struct Builder {
 impl Deref for Builder {
     type Target = Function;
 
+    #[inline]
     fn deref(&self) -> &Function {
         &self.function
     }
@@ -55,38 +56,42 @@ impl Builder {
             args: Vec::with_capacity(2 * capacity),
             blocks: Vec::new(),
         };
-        let known = FxHashMap::with_capacity_and_hasher(capacity, Default::default());
+        let known = Table::new(capacity);
+        let (current, recent) = (BlockId::ENTRY, [Value(0); 64]);
         let mut builder =
-            Self { function, current: BlockId::ENTRY, dominance: Vec::new(), known, lds_home: None, fold_depth: 0 };
+            Self { function, current, dominance: Vec::new(), known, recent, lds_home: None, fold_depth: 0 };
         builder.begin_block(&[]);
+        // The first value is a constant, so that `recent` starts with nothing but constants.
+        builder.share(Op::Const(0), Type::B32, &[]);
         builder
     }
 
     /// The value of `op` on `args`: a simpler or an earlier value if there is one, or else a new
     /// instruction of type `ty`.
     pub fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        if !args.is_empty()
-            && let Some(value) = self.fold(op, ty, args)
-        {
+        if let Op::Const(bits) = op {
+            return self.bits(ty, bits);
+        }
+        if let Some(value) = self.fold(op, ty, args) {
             return value;
         }
-        if args.len() > 3 || op.effect() != Effect::Pure {
-            return self.append(op, ty, args);
+        if matches!(op, Op::Alu(_)) || op.effect() == Effect::Pure {
+            self.share(op, ty, args)
+        } else {
+            self.append(op, ty, args)
         }
-        let mut operands = [Value(u32::MAX); 3];
-        operands[..args.len()].copy_from_slice(args);
-        if matches!(op, Op::Alu(alu) if super::fold::commutes(alu)) && operands[0] > operands[1] {
-            operands.swap(0, 1);
+    }
+
+    /// A constant of any type, from as many of the bits as fit.
+    #[inline]
+    pub fn bits(&mut self, ty: Type, bits: u64) -> Value {
+        let bits = bits & ty.ones();
+        let place = (bits.wrapping_add(ty.ones()).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58) as usize;
+        let recent = self.recent[place];
+        if self.constant(recent) != Some(bits) || self.ty(recent) != ty {
+            self.recent[place] = self.share(Op::Const(bits), ty, &[]);
         }
-        let key = (op, ty, operands);
-        if let Some(&value) = self.known.get(&key)
-            && self.dominates(self.block_of(value), self.current)
-        {
-            return value;
-        }
-        let value = self.append(op, ty, args);
-        self.known.insert(key, value);
-        value
+        self.recent[place]
     }
 
     /// Runs one of two pieces of code, by a Bool that is the same in every lane, and gives the
@@ -148,6 +153,10 @@ impl Builder {
     /// Removes what is unused, works out which values are uniform, and gives the function.
     pub fn finish(self) -> Function {
         let mut function = self.function;
+        if function.blocks.iter().all(|block| block.phis.is_empty()) {
+            function.remove_dead_values();
+            return function;
+        }
         function.remove_trivial_phis();
         function.remove_dead_values();
         function.find_uniform_values();
@@ -167,7 +176,7 @@ impl Builder {
             dominator: parent.unwrap_or(block),
             predecessors: SmallVec::new(),
             phis: Vec::new(),
-            body: Vec::new(),
+            body: Vec::with_capacity(16),
             terminator: Terminator::Return,
         });
         self.dominance.push(parent.map_or(Dominance { parent: block, skip: block, depth: 0 }, |parent| {
@@ -256,6 +265,7 @@ impl Builder {
     }
 
     /// Whether every path to `block` passes through `dominator`.
+    #[inline]
     pub(crate) fn dominates(&self, dominator: BlockId, block: BlockId) -> bool {
         dominator == block
             || dominator == BlockId::ENTRY
@@ -282,6 +292,24 @@ impl Builder {
         a
     }
 
+    /// The earlier value of a pure operation, if one serves here, and otherwise a new one.
+    fn share(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        let is_it = |value: Value| {
+            let same_args = match (self.args(value), args) {
+                (&[a, b], &[c, d]) => (a, b) == (c, d) || (a, b) == (d, c) && matches!(op, Op::Alu(op) if commutes(op)),
+                (theirs, _) => theirs == args,
+            };
+            same_args && self.op(value) == op && self.ty(value) == ty
+        };
+        let (place, known) = self.known.find(op, args, is_it);
+        known.filter(|&value| self.dominates(self.block_of(value), self.current)).unwrap_or_else(|| {
+            let value = self.append(op, ty, args);
+            self.known.set(place, value);
+            value
+        })
+    }
+
+    #[inline]
     fn append(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         let value = Value(self.function.instructions.len() as u32);
         let block = if matches!(op, Op::Const(_) | Op::Input(_)) { BlockId::ENTRY } else { self.current };
@@ -289,7 +317,7 @@ impl Builder {
         let (first_arg, arg_count) = (self.function.args.len() as u32, args.len() as u32);
         let possible = self.infer_possible_bits(op, args);
         self.function.instructions.push(Instruction { op, ty, uniform, possible, block, first_arg, arg_count });
-        self.function.args.extend_from_slice(args);
+        args.iter().for_each(|&arg| self.function.args.push(arg));
         self.function.blocks[block.index()].body.push(value);
         value
     }

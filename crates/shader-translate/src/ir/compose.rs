@@ -33,11 +33,6 @@ impl Float {
 }
 
 impl Builder {
-    /// A constant of any type, from as many of the bits as fit.
-    pub fn bits(&mut self, ty: Type, bits: u64) -> Value {
-        self.emit(Op::Const(bits & ty.ones()), ty, &[])
-    }
-
     /// A Bool constant.
     pub fn bool(&mut self, truth: bool) -> Value {
         self.bits(Type::Bool, truth.into())

@@ -1,15 +1,12 @@
 //! Tidies a function once all of it is built.
 
-use super::{Alu, Effect, Function, Input, Lanes, Op, Terminator, Type, Users, Value};
+use super::{Alu, Effect, Function, Input, Lanes, Op, Terminator, Type, Value};
 
 impl Function {
     /// Replaces each phi that only ever holds one value with that value.
     pub(super) fn remove_trivial_phis(&mut self) {
         // A loop's phi may become trivial only after those of the loops inside it.
         const MAX_ROUNDS: usize = 16;
-        if self.blocks.iter().all(|block| block.phis.is_empty()) {
-            return;
-        }
         let mut alias: Vec<Value> = (0..self.value_count() as u32).map(Value).collect();
         let find = |alias: &mut [Value], mut value: Value| {
             while alias[value.index()] != value {
@@ -40,18 +37,31 @@ impl Function {
         }
     }
 
+    /// Sweeps backward, since users follow their operands. What a loop's phi needs from further on
+    /// is followed by itself.
     pub(super) fn remove_dead_values(&mut self) {
         let mut live = vec![false; self.value_count()];
-        let mut pending: Vec<Value> = Vec::with_capacity(live.len());
-        for block in &self.blocks {
-            pending.extend(block.body.iter().filter(|&&value| self.op(value).effect() == Effect::Writes));
+        let mut behind: Vec<Value> = Vec::new();
+        for (id, block) in self.block_ids().rev().zip(self.blocks.iter().rev()) {
             if let Terminator::Branch { condition, .. } = block.terminator {
-                pending.push(condition);
+                live[condition.index()] = true;
             }
-        }
-        while let Some(value) = pending.pop() {
-            if !std::mem::replace(&mut live[value.index()], true) {
-                pending.extend(self.args(value).iter().filter(|arg| !live[arg.index()]));
+            for &value in block.body.iter().rev() {
+                if live[value.index()] || self.op(value).effect() == Effect::Writes {
+                    live[value.index()] = true;
+                    self.args(value).iter().for_each(|arg| live[arg.index()] = true);
+                }
+            }
+            for &phi in &block.phis {
+                if live[phi.index()] {
+                    behind.extend(self.args(phi));
+                }
+            }
+            while let Some(value) = behind.pop() {
+                let is_passed = self.block_of(value) >= id;
+                if !std::mem::replace(&mut live[value.index()], true) && is_passed {
+                    behind.extend(self.args(value));
+                }
             }
         }
         for block in &mut self.blocks {
@@ -60,26 +70,50 @@ impl Function {
         }
     }
 
-    /// Takes every value for uniform, then follows differences between lanes from where they start.
-    /// Only the phis of loops were guessed at while building.
+    /// Guesses that every loop's phi is uniform, and sweeps forward until no back edge says otherwise.
     pub(super) fn find_uniform_values(&mut self) {
-        if self.blocks.iter().all(|block| block.phis.is_empty()) && self.blocks.len() == 1 {
-            return;
+        /// After so many sweeps, only the phis that were promised to be uniform are guessed to be.
+        const MAX_SWEEPS: usize = 8;
+        let phis = self.blocks.iter().flat_map(|block| block.phis.iter().copied());
+        let mut guesses: Vec<(Value, bool)> = phis
+            .filter(|&phi| self.is_loop_header(self.block_of(phi)))
+            .map(|phi| (phi, self.is_uniform(phi)))
+            .collect();
+        guesses.iter().for_each(|(phi, _)| self.instructions[phi.index()].uniform = true);
+        for sweep in 0.. {
+            self.sweep_uniform();
+            let before = guesses.len();
+            guesses.retain(|&(phi, promised)| {
+                let holds = self.is_uniform(phi)
+                    && (promised || sweep < MAX_SWEEPS)
+                    && self.args(phi).iter().all(|&arg| self.is_uniform(arg));
+                self.instructions[phi.index()].uniform = holds;
+                holds
+            });
+            if guesses.len() == before {
+                break;
+            }
         }
-        let users = Users::of(self);
-        let mut pending: Vec<Value> = self.values().filter(|&value| !self.op(value).is_uniform(true)).collect();
-        for instruction in &mut self.instructions {
-            instruction.uniform = true;
-        }
-        while let Some(value) = pending.pop() {
-            if std::mem::replace(&mut self.instructions[value.index()].uniform, false) {
-                let affected = |user: &&Value| self.is_uniform(**user) && !self.op(**user).is_uniform(false);
-                pending.extend(users.get(value).iter().filter(affected));
+    }
+
+    fn sweep_uniform(&mut self) {
+        for (id, block) in self.block_ids().zip(&self.blocks) {
+            let is_header = self.is_loop_header(id);
+            for (index, &value) in block.phis.iter().chain(&block.body).enumerate() {
+                let instruction = self.instructions[value.index()];
+                let args = &self.args[instruction.first_arg as usize..][..instruction.arg_count as usize];
+                let uniform = |arg: &Value| self.instructions[arg.index()];
+                self.instructions[value.index()].uniform = if is_header && index < block.phis.len() {
+                    instruction.uniform && args.iter().map(uniform).all(|arg| arg.uniform || arg.block >= id)
+                } else {
+                    instruction.op.is_uniform(args.iter().all(|arg| uniform(arg).uniform))
+                };
             }
         }
     }
 
     /// The bits that may be set in an integer.
+    #[inline]
     pub fn possible_bits(&self, value: Value) -> u64 {
         match self.instructions[value.index()] {
             super::Instruction { op: Op::Const(bits), .. } => bits,
@@ -89,6 +123,7 @@ impl Function {
     }
 
     /// Which of the low 32 bits of a new value may be set.
+    #[inline]
     pub(super) fn infer_possible_bits(&self, op: Op, args: &[Value]) -> u32 {
         let bits = |index: usize| self.instructions[args[index].index()].possible;
         let narrow = || self.ty(args[0]) == Type::B32;

@@ -15,6 +15,7 @@ pub(super) fn commutes(op: Alu) -> bool {
 
 impl Builder {
     /// A value that equals `op` on `args` and is simpler, if one is known.
+    #[inline]
     pub(super) fn fold(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
         if self.fold_depth >= MAX_DEPTH {
             return None;

@@ -104,9 +104,10 @@ impl Builder {
         }
     }
 
-    /// Does bitwise logic or a comparison lane by lane, if an operand is a ballot.
+    /// Does bitwise logic or a comparison lane by lane, if one operand is a ballot and both are scalars.
     pub(super) fn fold_ballots(&mut self, op: Alu, args: &[Value]) -> Option<Value> {
         args.iter().find(|&&arg| self.op(arg) == Lanes::Ballot.into())?;
+        args.iter().all(|&arg| self.is_uniform(arg)).then_some(())?;
         let a = self.lane_bit(args[0]);
         let b = args.get(1).map(|&b| self.lane_bit(b));
         Some(match b {
@@ -150,10 +151,6 @@ impl Builder {
             _ if self.is_uniform(a) => Some(a),
             Lanes::Ballot => self.operands_of(a, Lanes::Bit).map(|[bits]| bits),
             Lanes::Any | Lanes::QuadAny => self.fold_any(op, a),
-            Lanes::ReadFirst if self.constant(args[1]).is_some() => {
-                let first = self.u32(0);
-                Some(self.lanes(Lanes::Read, &[a, first]))
-            }
             Lanes::Read => self.fold_read(a, self.constant(args[1])? as u32 % self.wave().lanes()),
             Lanes::Shuffle if self.is_uniform(args[1]) => Some(self.lanes(Lanes::Read, args)),
             Lanes::Shuffle if self.op(args[1]) == Op::Input(Input::LaneId) => Some(a),

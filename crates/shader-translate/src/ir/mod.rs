@@ -16,12 +16,11 @@ mod fold_masks;
 pub mod image;
 mod op;
 pub mod stage;
-mod users;
+mod table;
 
 pub use builder::Builder;
 pub(crate) use builder::Edge;
 pub use op::*;
-pub use users::Users;
 
 use smallvec::SmallVec;
 
@@ -31,6 +30,7 @@ pub struct Value(pub(crate) u32);
 
 impl Value {
     /// Its place in a table of [`Function::value_count`] entries.
+    #[inline]
     pub const fn index(self) -> usize {
         self.0 as usize
     }
@@ -45,6 +45,7 @@ impl BlockId {
     pub const ENTRY: Self = Self(0);
 
     /// Its place in [`Function::blocks`].
+    #[inline]
     pub const fn index(self) -> usize {
         self.0 as usize
     }
@@ -67,6 +68,7 @@ pub enum Type {
 
 impl Type {
     /// The constant of this type that has every bit set.
+    #[inline]
     pub const fn ones(self) -> u64 {
         match self {
             Self::Bool => 1,
@@ -175,6 +177,7 @@ pub struct Function {
 
 impl Function {
     /// The size of the waves that run it.
+    #[inline]
     pub fn wave(&self) -> WaveSize {
         self.wave
     }
@@ -195,11 +198,13 @@ impl Function {
     }
 
     /// One block.
+    #[inline]
     pub fn block(&self, block: BlockId) -> &Block {
         &self.blocks[block.index()]
     }
 
     /// Whether a back edge leads to a block.
+    #[inline]
     pub fn is_loop_header(&self, block: BlockId) -> bool {
         self.block(block).predecessors.iter().any(|&source| source >= block)
     }
@@ -241,32 +246,38 @@ impl Function {
     }
 
     /// The operation that computes a value.
+    #[inline]
     pub fn op(&self, value: Value) -> Op {
         self.instructions[value.index()].op
     }
 
     /// Its operands.
+    #[inline]
     pub fn args(&self, value: Value) -> &[Value] {
         let instruction = &self.instructions[value.index()];
         &self.args[instruction.first_arg as usize..][..instruction.arg_count as usize]
     }
 
     /// Its type.
+    #[inline]
     pub fn ty(&self, value: Value) -> Type {
         self.instructions[value.index()].ty
     }
 
     /// The block that computes it.
+    #[inline]
     pub fn block_of(&self, value: Value) -> BlockId {
         self.instructions[value.index()].block
     }
 
     /// Whether it is known to be the same in every lane of a wave.
+    #[inline]
     pub fn is_uniform(&self, value: Value) -> bool {
         self.instructions[value.index()].uniform
     }
 
     /// Its bits, if it is a constant.
+    #[inline]
     pub fn constant(&self, value: Value) -> Option<u64> {
         match self.instructions[value.index()].op {
             Op::Const(bits) => Some(bits),
@@ -275,6 +286,7 @@ impl Function {
     }
 
     /// Its operands, if `op` computes it.
+    #[inline]
     pub fn operands_of<const N: usize>(&self, value: Value, op: impl Into<Op>) -> Option<[Value; N]> {
         if self.op(value) == op.into() { self.args(value).try_into().ok() } else { None }
     }

@@ -55,6 +55,7 @@ pub enum Effect {
 
 impl Op {
     /// How freely it may be removed or shared.
+    #[inline]
     pub fn effect(self) -> Effect {
         match self {
             Self::Const(_) | Self::Input(_) | Self::Phi | Self::Alu(_) | Self::Extract(_) | Self::Lanes(_) => {
@@ -69,6 +70,7 @@ impl Op {
     }
 
     /// Whether its result is the same in every lane, given whether all its operands are.
+    #[inline]
     pub fn is_uniform(self, operands_are: bool) -> bool {
         match self {
             Self::Input(input) => !matches!(input, Input::LaneId | Input::LocalId(_) | Input::Launched),
@@ -371,12 +373,14 @@ pub enum Atomic {
 }
 
 impl From<Alu> for Op {
+    #[inline]
     fn from(op: Alu) -> Self {
         Self::Alu(op)
     }
 }
 
 impl From<Lanes> for Op {
+    #[inline]
     fn from(op: Lanes) -> Self {
         Self::Lanes(op)
     }

@@ -27,7 +27,7 @@ pub(crate) fn lower(listing: &Listing, config: &Config) -> Result<Function> {
     let graph = Graph::new(listing)?;
     let mut builder = Builder::new(config.wave, 64 + VALUES_PER_INSTRUCTION * listing.nodes.len());
     let registers = Registers::new(&mut builder, config.mode);
-    let mut cx = Context { config, builder, registers, next_offset: 0 };
+    let mut cx = Context { config, builder, registers, masks: SmallVec::new(), next_offset: 0 };
     cx.prologue()?;
 
     let mut arrivals = vec![Arrivals::default(); graph.blocks.len()];
@@ -119,6 +119,9 @@ impl Context<'_> {
                 (Some(self.eq_imm(meant, entry)), targets)
             }
         };
+        while let Some(&(first, _)) = self.masks.last() {
+            self.settle_mask(first);
+        }
         let registers = self.registers.snapshot();
         for (edge, target) in self.builder.fork(condition, targets) {
             let arrivals = &mut arrivals[target];

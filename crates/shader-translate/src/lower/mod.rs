@@ -14,6 +14,7 @@ use std::ops::{Deref, DerefMut};
 
 pub(crate) use flow::lower;
 use registers::{Register, Registers};
+use smallvec::SmallVec;
 
 use crate::ir::{Alu, Builder, Float, Input, Lanes, Value, WaveSize};
 use crate::isa::{Isa, Sgpr, Vgpr};
@@ -25,6 +26,8 @@ pub(crate) struct Context<'a> {
     pub config: &'a Config,
     builder: Builder,
     registers: Registers,
+    /// Lane masks whose bits have not been worked out yet, with their first registers. Most never are.
+    masks: SmallVec<[(Sgpr, Value); 4]>,
     /// Where the next instruction lies, in bytes from the program's start.
     next_offset: u32,
 }
@@ -62,7 +65,10 @@ impl Context<'_> {
                     _ => self.hi(bits),
                 }
             }
-            _ => self.read(Register::scalar(register)),
+            _ => {
+                self.settle_mask(register);
+                self.read(Register::scalar(register))
+            }
         }
     }
 
@@ -79,7 +85,13 @@ impl Context<'_> {
                 let low = self.sgpr(Sgpr::EXEC_LO);
                 self.pack(low, value)
             }
-            _ => return self.registers.write(Register::scalar(register), value),
+            (_, WaveSize::Wave32) if let Some([mask]) = self.operands_of(value, Lanes::Ballot) => {
+                return self.set_mask(register, mask);
+            }
+            _ => {
+                self.settle_mask(register);
+                return self.registers.write(Register::scalar(register), value);
+            }
         };
         let exec = self.lane_bit(bits);
         self.set_exec(exec);
@@ -87,6 +99,9 @@ impl Context<'_> {
 
     /// Two scalar registers, as a B64.
     pub fn sgpr64(&mut self, first: Sgpr) -> Value {
+        if let Some(mask) = self.known_mask(first).filter(|_| self.wave() == WaveSize::Wave64) {
+            return self.ballot(mask);
+        }
         let (low, high) = (self.sgpr(first), self.sgpr(first.offset(1)));
         self.pack(low, high)
     }
@@ -97,6 +112,13 @@ impl Context<'_> {
             let exec = self.lane_bit(value);
             return self.set_exec(exec);
         }
+        match self.operands_of(value, Lanes::Ballot) {
+            Some([mask]) => self.set_mask(first, mask),
+            None => self.set_halves(first, value),
+        }
+    }
+
+    fn set_halves(&mut self, first: Sgpr, value: Value) {
         let (low, high) = (self.lo(value), self.hi(value));
         self.set_sgpr(first, low);
         self.set_sgpr(first.offset(1), high);
@@ -104,6 +126,9 @@ impl Context<'_> {
 
     /// One or two scalar registers, by the wave's size, as a Bool for each lane.
     pub fn mask(&mut self, first: Sgpr) -> Value {
+        if let Some(mask) = self.known_mask(first) {
+            return mask;
+        }
         let bits = match self.wave() {
             WaveSize::Wave32 => self.sgpr(first),
             WaveSize::Wave64 => self.sgpr64(first),
@@ -113,10 +138,22 @@ impl Context<'_> {
 
     /// Writes every lane's Bool to one or two scalar registers. EXEC is not applied.
     pub fn set_mask(&mut self, first: Sgpr, mask: Value) {
-        let bits = self.ballot(mask);
-        match self.wave() {
-            WaveSize::Wave32 => self.set_sgpr(first, bits),
-            WaveSize::Wave64 => self.set_sgpr64(first, bits),
+        if first == Sgpr::EXEC_LO {
+            return self.set_exec(mask);
+        }
+        if first == Sgpr::NULL {
+            return;
+        }
+        if self.wave() == WaveSize::Wave64 && first.0 >= Sgpr::M0.0 {
+            let bits = self.ballot(mask);
+            return self.set_halves(first, bits);
+        }
+        if first != Sgpr::EXEC_HI {
+            self.masks.retain(|held| held.0 != first);
+            for half in 0..self.wave().lanes() as u8 / 32 {
+                self.settle_mask(first.offset(half));
+            }
+            self.masks.push((first, mask));
         }
     }
 
@@ -159,8 +196,11 @@ impl Context<'_> {
 
     /// Writes a vector register in the lanes of `mask`, whatever EXEC is.
     pub fn set_vgpr_where(&mut self, register: Vgpr, value: Value, mask: Value) {
-        let old = self.vgpr_all_lanes(register);
-        let mut new = self.select(mask, value, old);
+        let mut new = value;
+        if self.constant(mask) != Some(1) {
+            let old = self.vgpr_all_lanes(register);
+            new = self.select(mask, value, old);
+        }
         if self.wave() == WaveSize::Wave64 && self.config.first_shared_vgpr.is_some_and(|first| register.0 >= first) {
             new = self.share_between_halves(new, mask);
         }
@@ -201,6 +241,27 @@ impl Context<'_> {
     pub fn next_address(&mut self) -> Value {
         let (start, offset) = (self.input(Input::ProgramAddress), self.next_offset);
         self.add_imm(start, offset)
+    }
+
+    fn known_mask(&mut self, first: Sgpr) -> Option<Value> {
+        if first == Sgpr::EXEC_LO {
+            return Some(self.exec());
+        }
+        self.masks.iter().find(|held| held.0 == first).map(|held| held.1)
+    }
+
+    /// Works out the bits of the lane mask that lies in a register, if one does.
+    fn settle_mask(&mut self, register: Sgpr) {
+        let size = self.wave().lanes() as u8 / 32;
+        let Some(index) = self.masks.iter().position(|held| register.0.wrapping_sub(held.0.0) < size) else { return };
+        let (first, mask) = self.masks.swap_remove(index);
+        let mut low = self.ballot(mask);
+        if size == 2 {
+            let high = self.hi(low);
+            self.registers.write(Register::scalar(first.offset(1)), high);
+            low = self.lo(low);
+        }
+        self.registers.write(Register::scalar(first), low);
     }
 
     fn read(&mut self, register: Register) -> Value {

@@ -90,12 +90,14 @@ impl Registers {
         self.state.mode = mode;
     }
 
+    #[inline]
     pub fn read(&mut self, builder: &mut Builder, register: Register) -> Value {
         let value = self.resolve(builder, self.state.slots[usize::from(register.0)], register);
         self.write(register, value);
         value
     }
 
+    #[inline]
     pub fn write(&mut self, register: Register, value: Value) {
         self.state.slots[usize::from(register.0)] = Slot(value.0);
     }

@@ -15,7 +15,7 @@ const REACH: u8 = 3;
 const MAX_GUESSES: usize = 6;
 
 /// Bools that are known at some point of a program.
-pub(super) type Known = SmallVec<[(Value, bool); 4]>;
+pub(super) type Known = SmallVec<[(Value, bool); 8]>;
 
 pub(super) struct Facts<'a> {
     function: &'a Function,

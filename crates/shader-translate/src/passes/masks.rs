@@ -10,10 +10,12 @@ use crate::ir::{Alu, Function, Lanes, Op, Value, WaveSize};
 
 /// Folds what the phis hid while the function was being built, lane masks above all.
 pub(crate) fn simplify(function: Function) -> Function {
-    if function.blocks().iter().all(|block| block.predecessors.len() < 2) {
+    let has_loops = function.block_ids().any(|block| function.is_loop_header(block));
+    if !has_loops && function.blocks().iter().all(|block| block.phis.is_empty()) {
         return function;
     }
-    copy(&function, &mut MaskPhis::of(&function))
+    let mut masks = MaskPhis::of(&function);
+    if has_loops || masks.0.iter().any(Option::is_some) { copy(&function, &mut masks) } else { function }
 }
 
 /// For each phi that holds a mask's low half, the one that holds the high half.

@@ -1,6 +1,6 @@
 //! Finds the device address of an access: in a bound buffer, or through the page table.
 
-use rspirv::spirv::{Capability, GlslStd450Op as Glsl, MemoryAccess, Op, StorageClass};
+use rspirv::spirv::{Capability, GlslStd450Op as Glsl, MemoryAccess, Op, Scope, StorageClass};
 
 use super::emitter::Hoisted;
 use super::pages::Pages;
@@ -24,6 +24,23 @@ impl Element {
             Self::Integer(bytes) => bytes,
             Self::Vector(count) => 4 * count,
         }
+    }
+}
+
+/// What a host may do with an access.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Caching {
+    Cached,
+    /// It is made when and as often as the program says.
+    Volatile,
+    /// Other workgroups see it as they run. Vulkan promises that only of atomics.
+    Atomic,
+}
+
+impl Caching {
+    fn operand(self) -> u32 {
+        (if self == Self::Cached { MemoryAccess::ALIGNED } else { MemoryAccess::ALIGNED | MemoryAccess::VOLATILE })
+            .bits()
     }
 }
 
@@ -94,19 +111,27 @@ impl Emitter<'_> {
     }
 
     /// Loads an element, or zeros if the place is not valid. There is no branch: a miss reads zeros.
-    pub(super) fn load_from(&mut self, place: Place, element: Element, coherent: bool) -> Id {
+    pub(super) fn load_from(&mut self, place: Place, element: Element, caching: Caching) -> Id {
         let long = self.types.u64;
         let address = place.valid.map_or(place.address, |valid| {
             let zeros = self.address(Pointer::Zeros);
             self.op(Op::Select, long, &[valid, place.address, zeros])
         });
         let (ty, pointer) = (self.element_type(element), self.pointer_to(address, element));
-        self.op(Op::Load, ty, &[pointer, access(coherent), element.bytes()])
+        if (caching, element) == (Caching::Atomic, Element::WORD) {
+            let operands = [pointer, self.u32(Scope::Device as u32), self.u32(0)];
+            return self.op(Op::AtomicLoad, ty, &operands);
+        }
+        self.op(Op::Load, ty, &[pointer, caching.operand(), element.bytes()])
     }
 
-    pub(super) fn store_to(&mut self, address: Id, data: Id, element: Element, coherent: bool) {
+    pub(super) fn store_to(&mut self, address: Id, data: Id, element: Element, caching: Caching) {
         let pointer = self.pointer_to(address, element);
-        self.statement(Op::Store, &[pointer, data, access(coherent), element.bytes()]);
+        if (caching, element) == (Caching::Atomic, Element::WORD) {
+            let operands = [pointer, self.u32(Scope::Device as u32), self.u32(0), data];
+            return self.statement(Op::AtomicStore, &operands);
+        }
+        self.statement(Op::Store, &[pointer, data, caching.operand(), element.bytes()]);
     }
 
     /// The largest power of two, up to 16, that the device address of an access is a multiple of.
@@ -218,8 +243,4 @@ impl Emitter<'_> {
         let (long, mask) = (self.types.u64, self.u64(!u64::from(multiple - 1)));
         self.op(Op::BitwiseAnd, long, &[address, mask])
     }
-}
-
-fn access(coherent: bool) -> u32 {
-    (if coherent { MemoryAccess::ALIGNED | MemoryAccess::VOLATILE } else { MemoryAccess::ALIGNED }).bits()
 }

@@ -85,12 +85,14 @@ pub(crate) struct Emitter<'a> {
 impl Deref for Emitter<'_> {
     type Target = Module;
 
+    #[inline]
     fn deref(&self) -> &Module {
         &self.module
     }
 }
 
 impl DerefMut for Emitter<'_> {
+    #[inline]
     fn deref_mut(&mut self) -> &mut Module {
         &mut self.module
     }
@@ -241,11 +243,13 @@ impl<'a> Emitter<'a> {
     }
 
     /// How many of the invocation's lanes hold copies of a value.
+    #[inline]
     pub(super) fn copies(&self, value: Value) -> u32 {
         if self.function.is_uniform(value) { 1 } else { self.slots }
     }
 
     /// Notes the result that holds a value in the current lane.
+    #[inline]
     pub(super) fn define(&mut self, value: Value, result: Made) {
         let place = self.place(value, self.slot);
         match result {
@@ -324,14 +328,17 @@ impl<'a> Emitter<'a> {
         })
     }
 
+    #[inline]
     fn place(&self, value: Value, slot: u32) -> usize {
         value.index() * self.slots as usize + if self.function.is_uniform(value) { 0 } else { slot as usize }
     }
 
+    #[inline]
     fn scoped(&self, id: Id) -> Scoped {
         Scoped { id, scope: self.scope }
     }
 
+    #[inline]
     fn usable(&self, result: Scoped) -> Option<Id> {
         self.open[result.scope as usize].then_some(result.id)
     }

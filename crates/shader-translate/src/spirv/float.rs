@@ -25,7 +25,8 @@ impl Emitter<'_> {
     /// Takes a denormal for zero, where the format asks for that and the host would not.
     /// Lavapipe has the CPU flush while it draws, but not in compute.
     fn flush(&mut self, format: Float, real: Id) -> Id {
-        if format != Float::F32Flush || !self.options.capabilities.software || self.config.workgroup().is_none() {
+        if format != Float::F32Flush || !self.options.capabilities.emulates_singles || self.config.workgroup().is_none()
+        {
             return real;
         }
         let types = self.types;
@@ -217,7 +218,8 @@ impl Emitter<'_> {
     fn fused(&mut self, format: Float, operands: [Id; 3]) -> Id {
         let (ty, capabilities) = (self.float_type(format.ty()), self.options.capabilities);
         // The product of two halves is exact in single precision, fused or not.
-        if !(capabilities.software && capabilities.float64) || format == Float::F16 {
+        let emulates = if format == Float::F64 { capabilities.software } else { capabilities.emulates_singles };
+        if !(emulates && capabilities.float64) || format == Float::F16 {
             let result = self.glsl(Glsl::Fma, ty, &operands);
             self.decorate(result, Decoration::NoContraction, &[]);
             return result;
@@ -228,11 +230,7 @@ impl Emitter<'_> {
         let double = self.float_type(Type::B64);
         let [a, b, c] = operands.map(|operand| self.op(Op::FConvert, double, &[operand]));
         let product = self.exact(Op::FMul, double, a, b);
-        // Rounding twice is wrong only at a tie, which no picture shows.
-        let sum = match self.config.workgroup() {
-            Some(_) => self.odd_sum(product, c),
-            None => self.exact(Op::FAdd, double, product, c),
-        };
+        let sum = self.odd_sum(product, c);
         self.op(Op::FConvert, ty, &[sum])
     }
 

@@ -3,6 +3,7 @@
 use rspirv::spirv::Op as Spv;
 use rustc_hash::FxHashMap;
 
+use super::buffers::{Caching, Element};
 use super::emitter::{Hoisted, Made};
 use super::loops::Loop;
 use super::{Emitter, Id, image, stage};
@@ -35,7 +36,7 @@ impl Emitter<'_> {
     /// Stores a fault's code in the fault word.
     pub(super) fn report(&mut self, code: Id) {
         let address = self.address(Pointer::FaultWord);
-        self.store_to(address, code, super::buffers::Element::WORD, true);
+        self.store_to(address, code, Element::WORD, Caching::Volatile);
     }
 
     /// Writes some nodes, and says whether control runs off their end.

@@ -3,7 +3,7 @@
 use rspirv::spirv::{LoopControl, Op};
 use smallvec::SmallVec;
 
-use super::buffers::{Element, Offset};
+use super::buffers::{Caching, Element, Offset};
 use super::emitter::Made;
 use super::{Emitter, Id};
 use crate::Result;
@@ -77,7 +77,7 @@ impl Emitter<'_> {
         let codes = [FaultKind::LoopBudget, FaultKind::LoopCut].map(|kind| self.u32(kind as u32));
         let code = self.op(Op::Select, types.u32, &[is_spent, codes[0], codes[1]]);
         let (failed, address) = (self.op(Op::LogicalOr, types.bool, &[is_cut, is_spent]), self.pack(halves));
-        self.when(Some(failed), |e| e.store_to(address, code, Element::WORD, true));
+        self.when(Some(failed), |e| e.store_to(address, code, Element::WORD, Caching::Volatile));
         self.end_function();
         Ok(function)
     }

@@ -4,7 +4,7 @@ use rspirv::spirv::{Capability, MemorySemantics, Op, Scope};
 use smallvec::SmallVec;
 
 use super::arrays::{Cell, Lds};
-use super::buffers::{Checks, Element};
+use super::buffers::{Caching, Checks, Element};
 use super::{Emitter, Id};
 use crate::ir::{self, Atomic, Memory, Space, Type, Value, Width};
 use crate::passes::Layout;
@@ -15,7 +15,10 @@ impl Emitter<'_> {
         let mask = self.condition(self.function.args(value)[1]);
         let loaded = self.load_checked(value, memory, Checks::Needed(mask));
         // Memory that changes could give the invocations of one wave different copies of a scalar.
-        if self.plan.layout == Layout::Subgroup && self.function.is_uniform(value) && is_coherent(memory) {
+        if self.plan.layout == Layout::Subgroup
+            && self.function.is_uniform(value)
+            && self.caching(memory) != Caching::Cached
+        {
             let ty = self.type_of(self.function.ty(value));
             return self.group_op(Capability::GroupNonUniformBallot, Op::GroupNonUniformBroadcastFirst, ty, &[loaded]);
         }
@@ -35,7 +38,7 @@ impl Emitter<'_> {
             let reach = self.reach(memory.space, address, memory.width.bytes(), checks, false);
             for (skip, element) in pieces {
                 let place = self.place_within(reach, skip, element);
-                let loaded = self.load_from(place, element, is_coherent(memory));
+                let loaded = self.load_from(place, element, self.caching(memory));
                 parts.push(if element.bytes() < 4 { self.op(Op::UConvert, word, &[loaded]) } else { loaded });
             }
         }
@@ -49,7 +52,8 @@ impl Emitter<'_> {
         let bytes = memory.width.bytes();
         let reach = (!is_array).then(|| self.reach(memory.space, args[0], bytes, Checks::Needed(mask), true));
         // Only a store that another wave waits for has to go out before the next barrier or fence.
-        let is_urgent = memory.space == Space::Lds || memory.coherent && self.plan.layout == Layout::Subgroup;
+        let coherent = memory.coherent && self.plan.layout == Layout::Subgroup;
+        let caching = self.caching(Memory { coherent, ..memory });
         for (skip, element) in self.pieces(memory, args[0]) {
             let dwords = &dwords[skip as usize / 4..][..element.bytes().div_ceil(4) as usize];
             let mut data = self.gather(dwords, element.bytes());
@@ -63,7 +67,7 @@ impl Emitter<'_> {
                 data = self.op(Op::UConvert, narrow, &[data]);
             }
             let place = self.place_within(reach, skip, element);
-            self.when(place.valid, |e| e.store_to(place.address, data, element, is_urgent));
+            self.when(place.valid, |e| e.store_to(place.address, data, element, caching));
         }
     }
 
@@ -126,12 +130,24 @@ impl Emitter<'_> {
         }
     }
 
+    /// Workgroups that wait for each other may pass data through any access, with fences around it.
+    fn caching(&self, memory: Memory) -> Caching {
+        if self.plan.ordered && memory.space != Space::Lds && !self.options.capabilities.software {
+            Caching::Atomic
+        } else if is_coherent(memory) {
+            Caching::Volatile
+        } else {
+            Caching::Cached
+        }
+    }
+
     /// The host accesses that make up one of the guest's: how far into it each starts, and what it moves.
     pub(super) fn pieces(&self, memory: Memory, address: Value) -> SmallVec<[(u32, Element); 4]> {
         let Width::Dwords(count) = memory.width else {
             return [(0, Element::Integer(memory.width.bytes()))].into_iter().collect();
         };
-        let element = self.array_element(memory.space).map(Element::bytes);
+        let atomic = (self.caching(memory) == Caching::Atomic).then_some(Element::WORD);
+        let element = self.array_element(memory.space).or(atomic).map(Element::bytes);
         let widest = (element.unwrap_or_else(|| self.alignment(memory.space, address)) / 4).max(1);
         let (mut pieces, mut done) = (SmallVec::new(), 0);
         while done < u32::from(count) {

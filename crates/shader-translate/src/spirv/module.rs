@@ -48,10 +48,12 @@ pub(crate) struct Module {
     words: FxHashMap<u32, Id>,
 }
 
+#[inline]
 fn push(section: &mut Vec<u32>, op: Op, first: &[u32], rest: &[u32]) {
     section.push(((1 + first.len() + rest.len()) as u32) << 16 | op as u32);
-    section.extend_from_slice(first);
-    section.extend_from_slice(rest);
+    // Operands are so few that a call to copy them would cost more than the copying.
+    first.iter().for_each(|&word| section.push(word));
+    rest.iter().for_each(|&word| section.push(word));
 }
 
 fn string(text: &str) -> Vec<u32> {

@@ -2,7 +2,7 @@
 
 use rspirv::spirv::Op;
 
-use super::buffers::{Element, Place};
+use super::buffers::{Caching, Element, Place};
 use super::{Emitter, Id};
 use crate::abi::Pointer;
 use crate::abi::page_table::{LEVEL_BITS, MARKS_OFFSET, PAGE_BITS};
@@ -62,16 +62,16 @@ impl Emitter<'_> {
         });
         let root = self.address(Pointer::PageTable);
         let entry = Place { address: self.entry(root, upper, 8), valid: None };
-        let leaf = self.load_from(entry, Element::LONG, false);
+        let leaf = self.load_from(entry, Element::LONG, Caching::Cached);
         let has_leaf = self.op(Op::INotEqual, types.bool, &[leaf, null]);
         let entry = Place { address: self.entry(leaf, lower, 8), valid: self.both(mask, Some(has_leaf)) };
-        let page = self.load_from(entry, Element::LONG, false);
+        let page = self.load_from(entry, Element::LONG, Caching::Cached);
         if writes {
             let has_page = self.op(Op::INotEqual, types.bool, &[page, null]);
             self.when(Some(has_page), |e| {
                 let marks = e.offset_by(leaf, MARKS_OFFSET);
                 let (mark, one) = (e.entry(marks, lower, 4), e.u32(1));
-                e.store_to(mark, one, Element::WORD, false);
+                e.store_to(mark, one, Element::WORD, Caching::Cached);
             });
         }
         page
