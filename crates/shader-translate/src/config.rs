@@ -142,9 +142,6 @@ pub struct Capabilities {
     /// Whether the device is a CPU (lavapipe). Such a driver may split a fused multiply-add, ends
     /// long loops silently, and runs both sides of a branch.
     pub software: bool,
-    /// Whether such a device is made to round a single-precision fused multiply-add once, and to flush
-    /// denormals in compute. That makes arithmetic several times slower.
-    pub emulates_singles: bool,
 }
 
 impl Default for Capabilities {
@@ -161,7 +158,6 @@ impl Default for Capabilities {
             depth_bounds: true,
             stencil_export: true,
             software: false,
-            emulates_singles: false,
         }
     }
 }

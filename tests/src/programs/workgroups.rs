@@ -61,7 +61,7 @@ fn each_workgroup_may_wait_for_the_one_before_it() {
         s_sub_u32 s11, s10, 4
         again: buffer_load_dword v1, off, s[4:7], s11 glc dlc
         s_waitcnt 0
-        v_cmp_eq_u32 vcc, 0, v1
+        v_cmp_eq_u32 vcc_lo, 0, v1
         s_cbranch_vccnz again
         ready: v_add_nc_u32 v1, 1, v1
         buffer_store_dword v1, off, s[4:7], s10 glc";

@@ -25,7 +25,7 @@ impl Emitter<'_> {
     /// Takes a denormal for zero, where the format asks for that and the host would not.
     /// Lavapipe has the CPU flush while it draws, but not in compute.
     fn flush(&mut self, format: Float, real: Id) -> Id {
-        if format != Float::F32Flush || !self.options.capabilities.emulates_singles || self.config.workgroup().is_none()
+        if format != Float::F32Flush || !self.options.capabilities.software || self.config.workgroup().is_none()
         {
             return real;
         }
@@ -218,7 +218,8 @@ impl Emitter<'_> {
     fn fused(&mut self, format: Float, operands: [Id; 3]) -> Id {
         let (ty, capabilities) = (self.float_type(format.ty()), self.options.capabilities);
         // The product of two halves is exact in single precision, fused or not.
-        let emulates = if format == Float::F64 { capabilities.software } else { capabilities.emulates_singles };
+        // A picture does not show the second rounding of a single, and its shaders are mostly these.
+        let emulates = capabilities.software && (format == Float::F64 || self.config.workgroup().is_some());
         if !(emulates && capabilities.float64) || format == Float::F16 {
             let result = self.glsl(Glsl::Fma, ty, &operands);
             self.decorate(result, Decoration::NoContraction, &[]);
