@@ -1,0 +1,7 @@
+//! The command, as its users run it.
+
+mod bad_input;
+mod explaining;
+mod kit;
+mod replaying;
+mod rewriting;
