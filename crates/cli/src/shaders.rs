@@ -93,7 +93,8 @@ impl Observer for Collector {
         let programs = &mut *self.0.lock();
         for used in packet.programs {
             if programs.known.insert((used.address, used.program.code().hash(), stage(&used.program))) {
-                let images = ProgramRun { program: &used.program, arenas: packet.arenas, arguments: &used.arguments }.typical_kinds();
+                let images = ProgramRun { program: &used.program, arenas: packet.arenas, arguments: &used.arguments }
+                    .typical_kinds();
                 let Options { specialisation, aligned_bindings, .. } = used.arguments.options(packet.arenas, &images);
                 programs.found.push(Found {
                     used: used.clone(),

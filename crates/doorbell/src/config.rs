@@ -2,8 +2,11 @@
 
 use crate::inspect::{Observer, OperationFilter};
 use crate::{Generation, Guest, Protect, Settings};
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::mpsc::Sender;
+use std::time::Instant;
 
 /// What runs the guest's work.
 #[derive(Clone, Debug, Default)]
@@ -49,12 +52,19 @@ pub struct Config {
     /// Whether, on a software adapter, the interpreter runs the few compute programs that the driver would take
     /// minutes to compile. On by default.
     pub interpret_heavy_programs: bool,
+    /// How many bytes of the device the copies of images may take, before the least used go. `None` is 4 GiB.
+    pub image_budget: Option<u64>,
     /// How pages of trapped memory are protected. By default, with the system's own call.
     pub protect: Protect,
     /// What watches each packet and preparation, at some cost in speed.
     pub observer: Option<Arc<dyn Observer>>,
+    /// Gets the time for which each of the host's submissions ran, where the adapter has timestamps.
+    pub gpu_times: Option<Sender<Range<Instant>>>,
     /// What chooses the operations that run, to find out what each one does.
     pub filter: Option<OperationFilter>,
+    /// Leaves host work unordered and unchecked, to show what a real GPU then gets wrong.
+    #[cfg(feature = "test-switches")]
+    pub omit_barriers: bool,
 }
 
 impl Config {
@@ -68,7 +78,11 @@ impl Config {
             interpret_heavy_programs: true,
             protect: Arc::new(crate::sharing::system_protect),
             observer: None,
+            gpu_times: None,
+            image_budget: None,
             filter: None,
+            #[cfg(feature = "test-switches")]
+            omit_barriers: false,
         }
     }
 }

@@ -55,6 +55,12 @@ fn open_backend(config: &Config, memory: &Arc<Memory>) -> Result<(Box<dyn Backen
         BackendChoice::Device(device) => device.clone(),
     };
     let mut options = host::HostOptions::default();
+    #[cfg(feature = "test-switches")]
+    if config.omit_barriers {
+        (options.omit_barriers, options.check_ordering) = (true, false);
+    }
+    options.gpu_times.clone_from(&config.gpu_times);
+    options.image_budget = config.image_budget.unwrap_or(options.image_budget);
     match &config.cache {
         Cache::User => {}
         Cache::Folder(folder) => options.cache_folder = Some(folder.clone()),

@@ -2,7 +2,7 @@
 
 use super::outcome::{CheckOutcome, Outcome};
 use super::report::{self, Failed};
-use super::timeline::{Slice, Timeline};
+use super::timeline::{Lane, Slice, Timeline};
 use super::until::{Dump, Stop};
 use crate::backend::{Host, Prepare};
 use crate::names::FileNames;
@@ -84,10 +84,13 @@ impl Job {
             Some(stop) => Some(stop.clone()),
             None => (self.report || self.trace).then(|| timeline.clone() as _),
         };
+        let (sender, gpu_times) = std::sync::mpsc::channel();
+        config.gpu_times = (self.report || self.trace).then_some(sender);
         let mut replay = Replay::new(reader, config)?;
         let mut failed = Vec::new();
         let ended = self.check_all(&mut replay, stop.as_deref(), &mut outcome.checks, &mut failed);
         outcome.note(&replay);
+        gpu_times.try_iter().for_each(|time| timeline.add(Lane::Gpu, "host submission".into(), &time, None));
         *slices = timeline.take();
         if self.report {
             *section = report::section(Path::new(&self.capture), &self.host, &replay, &failed, slices)?;

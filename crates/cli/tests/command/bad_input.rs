@@ -37,7 +37,8 @@ fn a_capture_cut_short_runs_its_whole_records_and_says_so() {
 fn a_guest_fault_names_the_queue_the_packet_and_the_cause() {
     replay(&[submit(stream().raw(&[0xc000_ee00, 0]))]).refused(&["graphics queue 0", "packet at", "unknown packet"]);
     replay(&[submit(stream().write(DATA, &[1])), Record::Wait(0)]).refused(&["0x100000 is not mapped"]);
-    replay(&[map(), submit(stream().wait(DATA, Compare::Equal, 1)), Record::Wait(0)]).refused(&["waits for ever", "0x100000"]);
+    replay(&[map(), submit(stream().wait(DATA, Compare::Equal, 1)), Record::Wait(0)])
+        .refused(&["waits for ever", "0x100000"]);
     replay(&[map(), submit(stream().wait(DATA, Compare::Equal, 1))]).refused(&["waits for ever"]);
     let chain = Record::Write { address: DATA, bytes: stream().chain(DATA, 4).bytes().into() };
     replay(&[map(), chain, submit(stream().call(DATA, 4))]).refused(&["exceeds the limit"]);

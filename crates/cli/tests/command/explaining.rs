@@ -7,7 +7,12 @@ fn with_a_wrong_fill() -> Vec<Record> {
     let mut packets = stream();
     packets.fill(DATA, 1, 4).fill(DATA + 4, 9, 4).fill(DATA + 8, 3, 4).copy(DATA + 0x100, DATA, 12);
     let expected = [1u32, 2, 3].map(u32::to_le_bytes).concat();
-    vec![map(), submit(&packets), Record::Wait(0), Record::Check(doorbell::capture::Check::exact("sums", DATA + 0x100, expected))]
+    vec![
+        map(),
+        submit(&packets),
+        Record::Wait(0),
+        Record::Check(doorbell::capture::Check::exact("sums", DATA + 0x100, expected)),
+    ]
 }
 
 #[test]
@@ -25,7 +30,10 @@ fn the_report_looks_past_the_copy_to_the_packet_that_made_the_wrong_bytes() {
 fn packets_that_the_gpu_wrote_are_listed_as_they_ran() {
     let (folder, mut inner) = (Folder::new(), stream());
     inner.write(DATA + 0x100, &[5]);
-    folder.write("a.pm4cap", &[map(), submit(stream().write(DATA, inner.words())), Record::Frame, submit(stream().call(DATA, 5))]);
+    folder.write(
+        "a.pm4cap",
+        &[map(), submit(stream().write(DATA, inner.words())), Record::Frame, submit(stream().call(DATA, 5))],
+    );
     let lines = folder.run("packets a.pm4cap --frame 1 --json").expect(0).lines();
     let listed: Vec<_> = lines.iter().map(|line| json!([line["name"], line["depth"], line["submission"]])).collect();
     assert_eq!(listed, [json!(["INDIRECT_BUFFER", 0, 1]), json!(["WRITE_DATA", 1, 1])]);
@@ -61,7 +69,10 @@ fn shaders_writes_a_valid_module_for_each_program() {
 #[test]
 fn until_stops_after_a_draw_and_dumps_its_target() {
     let folder = Folder::new();
-    let line = &folder.run("replay @draw_depth --until draw:1 --dump target:0=t.png --dump depth=d.bin --json").expect(0).lines()[0];
+    let line = &folder
+        .run("replay @draw_depth --until draw:1 --dump target:0=t.png --dump depth=d.bin --json")
+        .expect(0)
+        .lines()[0];
     assert_eq!(line["draws"], 2);
     assert!(["t.png", "d.bin"].iter().all(|name| folder.path(name).metadata().unwrap().len() > 100));
     folder.run("replay @first_dispatch --until dispatch:1").refused(&["no dispatch:1", "1 dispatches"]);

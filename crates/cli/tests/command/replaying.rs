@@ -5,8 +5,14 @@ use doorbell::capture::Record;
 fn a_dispatch_passes_in_every_mode_on_both_backends() {
     for backend in ["cpu", "gpu"] {
         for mode in ["guest", "cp", "serial"] {
-            let line = &Folder::new().run(&format!("replay @first_dispatch --json --backend {backend} --prepare {mode}")).expect(0).lines()[0];
-            assert_eq!((&line["ok"], &line["backend"], &line["dispatches"]), (&true.into(), &backend.into(), &1.into()));
+            let line = &Folder::new()
+                .run(&format!("replay @first_dispatch --json --backend {backend} --prepare {mode}"))
+                .expect(0)
+                .lines()[0];
+            assert_eq!(
+                (&line["ok"], &line["backend"], &line["dispatches"]),
+                (&true.into(), &backend.into(), &1.into())
+            );
             assert_eq!(line["prepared_on_cp"], u64::from(mode != "guest"));
         }
     }
@@ -14,7 +20,9 @@ fn a_dispatch_passes_in_every_mode_on_both_backends() {
 
 #[test]
 fn with_no_driver_compute_runs_on_the_cpu_and_a_draw_says_what_to_install() {
-    let run = |words| finish(Folder::new().command(words).env("VK_ICD_FILENAMES", "none.json").env("VK_DRIVER_FILES", "none.json"));
+    let run = |words| {
+        finish(Folder::new().command(words).env("VK_ICD_FILENAMES", "none.json").env("VK_DRIVER_FILES", "none.json"))
+    };
     assert_eq!(run("replay @first_dispatch --json").expect(0).lines()[0]["backend"], "cpu");
     run("replay @first_triangle").refused(&["packet at 0x", "mesa-vulkan-drivers"]);
     run("replay @first_dispatch --backend gpu").refused(&["mesa-vulkan-drivers"]);
@@ -23,7 +31,9 @@ fn with_no_driver_compute_runs_on_the_cpu_and_a_draw_says_what_to_install() {
 #[test]
 fn one_changed_byte_fails_its_check_and_the_pictures_show_where() {
     let (folder, mut records) = (Folder::new(), records(&fixture("first_triangle")));
-    let Some(Record::Check(check)) = records.iter_mut().find(|record| matches!(record, Record::Check(_))) else { panic!() };
+    let Some(Record::Check(check)) = records.iter_mut().find(|record| matches!(record, Record::Check(_))) else {
+        panic!()
+    };
     (check.rule.name, check.rule.outliers) = ("shown".into(), 0);
     check.expected[0] ^= 0x80;
     folder.write("a.pm4cap", &records);
@@ -39,8 +49,13 @@ fn one_captures_failure_costs_the_others_nothing_and_names_stay_text() {
     folder.write("a.pm4cap", &storing("../../<b>&\u{1b}", 8));
     std::fs::write(folder.path("b.pm4cap"), "no capture").unwrap();
     folder.write("c.PM4CAP", &storing("right", 7));
-    let ran = folder.run("replay . --backend cpu --json --jobs 2 --repeat 2 --junit out/j.xml --report out --dump-checks out").expect(2);
-    assert_eq!(ran.lines().iter().map(|line| line["ok"].as_bool().unwrap()).collect::<Vec<_>>(), [false, false, false, false, true, true]);
+    let ran = folder
+        .run("replay . --backend cpu --json --jobs 2 --repeat 2 --junit out/j.xml --report out --dump-checks out")
+        .expect(2);
+    assert_eq!(
+        ran.lines().iter().map(|line| line["ok"].as_bool().unwrap()).collect::<Vec<_>>(),
+        [false, false, false, false, true, true]
+    );
     assert_eq!(std::fs::read(folder.path("out/a/%2E.%2F..%2F%3Cb%3E&%1B.bin")).unwrap(), [7, 0, 0, 0]);
     assert!(folder.text("out/j.xml").contains(r#"tests="3" failures="1" errors="1""#));
     for text in [folder.text("out/j.xml"), folder.text("out/index.html")] {
@@ -77,6 +92,15 @@ fn shards_and_filters_split_a_corpus() {
 #[test]
 fn a_submission_after_a_fault_still_runs() {
     let folder = Folder::new();
-    folder.write("a.pm4cap", &[map(), submit(stream().raw(&[0xc000_ee00, 0])), submit(stream().write(DATA, &[7])), Record::Wait(1), check("later", DATA, 7)]);
+    folder.write(
+        "a.pm4cap",
+        &[
+            map(),
+            submit(stream().raw(&[0xc000_ee00, 0])),
+            submit(stream().write(DATA, &[7])),
+            Record::Wait(1),
+            check("later", DATA, 7),
+        ],
+    );
     assert_eq!(folder.run("replay a.pm4cap --backend cpu --json").expect(2).lines()[0]["checks"][0]["ok"], true);
 }

@@ -27,7 +27,12 @@ fn trim_keeps_what_earlier_frames_left_for_the_kept_one_and_nothing_else() {
     let unused = [Record::Map { address: UNUSED, size: 0x1000 }, Record::Write { address: UNUSED, bytes: vec![1] }];
     let frame = |number: u32| {
         let [from, to] = [number, number + 1].map(|number| DATA + 0x1000 * u64::from(number));
-        [submit(stream().copy(to, from, 4)), Record::Wait(number), check(&format!("frame {number}"), to, 7), Record::Frame]
+        [
+            submit(stream().copy(to, from, 4)),
+            Record::Wait(number),
+            check(&format!("frame {number}"), to, 7),
+            Record::Frame,
+        ]
     };
     let start = [map(), Record::Write { address: DATA, bytes: vec![7] }];
     let folder = Folder::new();
@@ -36,7 +41,11 @@ fn trim_keeps_what_earlier_frames_left_for_the_kept_one_and_nothing_else() {
         folder.run(&format!("trim a.pm4cap --frames 2 --out b.pm4cap --backend {backend}")).expect(0);
         let line = &folder.run("replay b.pm4cap --json").expect(0).lines()[0];
         assert_eq!((line["checks"].as_array().unwrap().len(), &line["checks"][0]["name"]), (1, &"frame 2".into()));
-        assert!(!records(&folder.path("b.pm4cap")).iter().any(|record| matches!(record, Record::Map { address: UNUSED, .. })));
+        assert!(
+            !records(&folder.path("b.pm4cap"))
+                .iter()
+                .any(|record| matches!(record, Record::Map { address: UNUSED, .. }))
+        );
     }
     folder.run("trim a.pm4cap --frames 4 --out b.pm4cap").refused(&["no frame 4"]);
 }
