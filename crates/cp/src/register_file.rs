@@ -13,6 +13,7 @@ const INTERNAL: usize = UCONFIG + 0x800;
 const CONSTANT_RAM: usize = INTERNAL + 0x40;
 const SAVED_CONTEXT: usize = CONSTANT_RAM + CONSTANT_RAM_DWORDS;
 const SLOTS: usize = SAVED_CONTEXT + (UCONFIG - CONTEXT);
+const CONTEXT_WORDS: usize = (UCONFIG - CONTEXT) / 64;
 
 /// The constant engine has 48 KiB of RAM.
 pub(crate) const CONSTANT_RAM_DWORDS: usize = 0x3000;
@@ -86,6 +87,16 @@ const fn slot(register: Register) -> Option<usize> {
     }
 }
 
+/// The places of the bits that are set in word `index` of a bitmap.
+#[inline]
+fn ones(mut word: u64, index: usize) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let bit = (word != 0).then(|| word.trailing_zeros())?;
+        word &= word - 1;
+        Some(index * 64 + bit as usize)
+    })
+}
+
 /// A queue's registers as a preparation sees them, with a record of which have changed.
 pub struct RegisterFile {
     values: Carried,
@@ -93,6 +104,9 @@ pub struct RegisterFile {
     changed: Box<[u64; SLOTS.div_ceil(64)]>,
     /// Whether any of those slots is past the registers, so that the rest of the bits need a look.
     changed_memory: bool,
+    /// With `changed`: the context registers that may not hold what CLEAR_STATE gives them.
+    /// Drivers clear the context in every submission, and set a few dozen of its 1,024 registers.
+    uncleared: [u64; CONTEXT_WORDS],
     dirty: Dirty,
     cleared: Box<[u32]>,
     initial: Box<[u32]>,
@@ -108,6 +122,7 @@ impl RegisterFile {
         Self {
             changed: Box::new([0; _]),
             changed_memory: false,
+            uncleared: [u64::MAX; _],
             dirty: Dirty::ALL,
             cleared: cleared.0[CONTEXT..UCONFIG].into(),
             initial: values.0[..CONSTANT_RAM].into(),
@@ -179,12 +194,17 @@ impl RegisterFile {
     #[inline(always)]
     #[must_use]
     pub(crate) fn set_run(&mut self, bank: Bank, offset: u16, values: &[u32]) -> bool {
-        let fits = usize::from(offset) + values.len() <= bank.range().len();
-        if fits {
-            let first = bank.register(offset);
-            values.iter().enumerate().for_each(|(n, &value)| self.set(first.at(n), value));
+        let (first, end) = (bank.range().start as u16, usize::from(offset) + values.len());
+        let Some(base) = slot(Register::new(first)).filter(|_| end <= bank.range().len()) else { return false };
+        let kept = values.len().min(INTERNAL.saturating_sub(base + usize::from(offset)));
+        let mut dirty = self.dirty;
+        for (offset, &value) in (usize::from(offset)..).zip(&values[..kept]) {
+            if self.set_slot(base + offset, value) {
+                dirty |= Dirty::of(Register::new(first + offset as u16));
+            }
         }
-        fits
+        self.dirty = dirty;
+        true
     }
 
     #[inline]
@@ -222,9 +242,13 @@ impl RegisterFile {
 
     /// CLEAR_STATE.
     pub(crate) fn clear_context(&mut self) {
-        let cleared = std::mem::take(&mut self.cleared);
-        self.overwrite(CONTEXT, &cleared);
-        self.cleared = cleared;
+        for index in 0..CONTEXT_WORDS {
+            let touched = std::mem::take(&mut self.uncleared[index]) | self.changed[CONTEXT / 64 + index];
+            for offset in ones(touched, index) {
+                self.set_slot(CONTEXT + offset, self.cleared[offset]);
+            }
+        }
+        self.dirty = Dirty::ALL;
     }
 
     pub(crate) fn push_context(&mut self) {
@@ -248,35 +272,28 @@ impl RegisterFile {
         self.initial = initial;
     }
 
-    /// Most of a bank already holds its default, so whole blocks are compared at once.
     fn overwrite(&mut self, first: usize, words: &[u32]) {
-        const BLOCK: usize = 16;
-        for (start, block) in (first..).step_by(BLOCK).zip(words.as_chunks::<BLOCK>().0) {
-            let differences = block.iter().zip(&self.values.0[start..start + BLOCK]).fold(0, |all, (a, b)| all | a ^ b);
-            if differences != 0 {
-                for (slot, &word) in (start..).zip(block) {
-                    self.set_slot(slot, word);
-                }
-                self.dirty = Dirty::ALL;
-            }
+        for (slot, &word) in (first..).zip(words) {
+            self.set_slot(slot, word);
         }
+        self.dirty = Dirty::ALL;
     }
 
     /// Appends what has changed since the last call.
     pub(crate) fn take_changes(&mut self, changes: &mut Vec<Change>) {
+        self.uncleared.iter_mut().zip(&self.changed[CONTEXT / 64..]).for_each(|(all, changed)| *all |= changed);
         let slots = if std::mem::take(&mut self.changed_memory) { SLOTS } else { CONSTANT_RAM };
-        for (index, word) in self.changed[..slots.div_ceil(64)].iter_mut().enumerate().filter(|(_, word)| **word != 0) {
-            let mut bits = std::mem::take(word);
-            while bits != 0 {
-                let slot = index * 64 + bits.trailing_zeros() as usize;
+        for (index, word) in self.changed[..slots.div_ceil(64)].iter_mut().enumerate() {
+            for slot in ones(*word, index) {
                 changes.push(Change { slot: slot as u16, value: self.values.0[slot] });
-                bits &= bits - 1;
+                *word = 0;
             }
         }
     }
 
     /// Takes back `changes`, which were made since the file last held `kept`.
     pub(crate) fn undo(&mut self, changes: &[Change], kept: &Carried) {
+        self.uncleared = [u64::MAX; _];
         for change in changes {
             self.values.0[usize::from(change.slot)] = kept.0[usize::from(change.slot)];
         }
@@ -284,6 +301,7 @@ impl RegisterFile {
 
     /// The values, which may be changed freely between preparations.
     pub(crate) fn carried(&mut self) -> &mut Carried {
+        self.uncleared = [u64::MAX; _];
         &mut self.values
     }
 }

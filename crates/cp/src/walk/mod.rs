@@ -230,7 +230,7 @@ impl Walk<'_> {
     }
 
     /// Runs the plain register writes and the padding that `words` begin with, which is most of a stream.
-    #[inline]
+    #[inline(never)]
     fn set_registers(&mut self, words: &[u32]) -> usize {
         const fn plain(kind: Kind) -> u32 {
             Header::new(kind.opcode(), 1).0
@@ -241,22 +241,26 @@ impl Walk<'_> {
         /// The header's type, opcode and predicate.
         const SORT: u32 = 0xc000_ff01;
 
+        let registers = &mut *self.cx.registers;
         let mut rest = words;
         while let [header, body @ ..] = rest {
-            let bank = match header & SORT {
-                SH => Bank::Sh,
-                CONTEXT => Bank::Context,
-                UCONFIG => Bank::Uconfig,
-                _ if Header(*header).is_padding() => {
-                    rest = &body[body.iter().take_while(|&word| word == header).count()..];
-                    continue;
-                }
-                _ => break,
-            };
             let Some(([offset, values @ ..], after)) = body.split_at_checked(Header(*header).dwords() - 1) else {
-                break;
+                if !Header(*header).is_padding() {
+                    break;
+                }
+                // Drivers pad each buffer to hundreds of dwords.
+                let blocks = body.as_chunks::<16>().0.iter().take_while(|&block| *block == [*header; 16]);
+                rest = &body[16 * blocks.count()..];
+                rest = &rest[rest.iter().take_while(|&word| word == header).count()..];
+                continue;
             };
-            if !self.cx.registers.set_run(bank, *offset as u16, values) {
+            let is_set = match header & SORT {
+                SH => registers.set_run(Bank::Sh, *offset as u16, values),
+                CONTEXT => registers.set_run(Bank::Context, *offset as u16, values),
+                UCONFIG => registers.set_run(Bank::Uconfig, *offset as u16, values),
+                _ => false,
+            };
+            if !is_set {
                 break;
             }
             rest = after;
