@@ -145,6 +145,13 @@ pub struct Arenas {
 }
 
 impl Arenas {
+    #[inline]
+    pub(crate) fn add_user_data(&mut self, words: &[u32]) -> ArenaRange {
+        let start = self.user_data.len() as u32;
+        self.user_data.extend_from_slice(words);
+        ArenaRange { start, end: self.user_data.len() as u32 }
+    }
+
     pub(crate) fn clear(&mut self) {
         self.user_data.clear();
         self.trace.clear();

@@ -14,8 +14,8 @@ use std::sync::Arc;
 
 /// How many faults are kept for `wait` to return.
 const KEPT_FAULTS: usize = 1024;
-/// How many used preparations are kept for their storage.
-const KEPT_SPARES: usize = 256;
+/// How many used preparations are kept for their storage, whatever their size. Past that, only small ones are.
+const LARGE_SPARES: usize = 64;
 
 /// A submission that has not started.
 pub(super) struct Queued {
@@ -235,7 +235,7 @@ impl State {
     }
 
     pub fn recycle(&mut self, prepared: Box<Prepared>) {
-        if self.spares.len() < KEPT_SPARES {
+        if self.spares.len() < if prepared.is_small() { limits::QUEUE_DEPTH } else { LARGE_SPARES } {
             self.spares.push(prepared);
         }
     }

@@ -170,8 +170,7 @@ impl PixelProgram {
 
     #[inline]
     pub fn trace(&mut self, cx: &mut Context<'_>) -> Result<Option<Shader>, Cause> {
-        let words = cx.registers.values(SPI_SHADER_USER_DATA_PS, self.user_sgprs);
-        match self.tracer.again(&mut cx.arenas.user_data, words) {
+        match self.tracer.again(cx, SPI_SHADER_USER_DATA_PS, self.user_sgprs) {
             None => {
                 let words = StageRegisters::PIXEL.words(cx);
                 self.tracer.trace(cx, (&words[..self.user_sgprs], Ids::ANY), |_, _| true)
@@ -236,8 +235,7 @@ impl VertexProgram {
         vertices: &Vertices,
     ) -> Result<Option<Shader>, Cause> {
         if self.words != state_word::END
-            && let words = cx.registers.values(self.registers.user_data(), self.words)
-            && let Some(shader) = self.tracer.again(&mut cx.arenas.user_data, words)
+            && let Some(shader) = self.tracer.again(cx, self.registers.user_data(), self.words)
         {
             return Ok(Some(shader));
         }

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use shader_translate::Program;
-use shader_translate::trace::{ArenaRange, IdRange, TraceInput, Traced};
+use shader_translate::trace::{IdRange, TraceInput, Traced};
 
 use super::{Shader, push};
+use crate::Cause;
 use crate::memory::GuestAddress;
-use crate::prepare::Context;
-use crate::{Arguments, Cause};
+use crate::prepare::{Context, TraceKey};
+use crate::registers::{Register, TA_BC_BASE_ADDR, TA_BC_BASE_ADDR_HI};
 
 /// A buffer of up to this size is bound whole, so that later draws can share the binding.
 const SHARED_BYTES: u32 = 64 << 20;
@@ -23,8 +24,6 @@ pub(super) struct Tracer {
     needed: u64,
     /// Whether bounds that depend on nothing else are worth trying.
     may_share: bool,
-    /// The last run, if its results serve any run with the same `needed` words.
-    shared: Option<Arguments>,
 }
 
 /// The vertex and instance ids of a run.
@@ -43,25 +42,24 @@ impl Tracer {
         let (index, needed) =
             (push(&mut cx.arenas.draws.programs, program.clone()), program.trace().needed_user_data());
         // An observer is shown each run by itself.
-        Self { program, index, address, needed, may_share: cx.used.is_none(), shared: None }
+        Self { program, index, address, needed, may_share: cx.used.is_none() }
     }
 
-    /// The last run's results with new user data, if they serve.
     #[inline]
-    pub fn again(&self, user_data: &mut Vec<u32>, words: &[u32]) -> Option<Shader> {
-        let last = self.shared.as_ref()?;
-        let (old, mut needed) = (last.user_data.of(user_data), self.needed);
-        while needed != 0 {
-            let word = needed.trailing_zeros() as usize;
-            if old.get(word) != words.get(word) {
-                return None;
-            }
-            needed &= needed - 1;
+    fn key(&self, cx: &Context<'_>) -> TraceKey {
+        let border_colours = cx.registers.address(TA_BC_BASE_ADDR, TA_BC_BASE_ADDR_HI);
+        TraceKey {
+            program: Arc::as_ptr(&self.program).addr(),
+            address: self.address,
+            needed: self.needed,
+            border_colours,
         }
-        let start = user_data.len() as u32;
-        user_data.extend_from_slice(words);
-        let user_data = ArenaRange { start, end: user_data.len() as u32 };
-        Some(Shader { program: self.index, arguments: Arguments { user_data, ..*last } })
+    }
+
+    /// An earlier run's results with the user data at `first`, if any serve.
+    #[inline]
+    pub fn again(&self, cx: &mut Context<'_>, first: Register, words: usize) -> Option<Shader> {
+        Some(Shader { program: self.index, arguments: cx.recall(self.key(cx), first, words)? })
     }
 
     /// Traces a run, and binds it if `accepts` takes its specialisation.
@@ -86,7 +84,9 @@ impl Tracer {
             return Ok(None);
         }
         let arguments = cx.bind(&self.program, &input, traced)?;
-        self.shared = loose.map(|_| arguments);
+        if loose.is_some() {
+            cx.remember(self.key(cx), arguments);
+        }
         Ok(Some(Shader { program: self.index, arguments }))
     }
 }

@@ -4,14 +4,16 @@ use super::own::{OwnWrites, Value};
 use super::prepared::{Action, Gate, Part, Prepared, Step};
 use super::programs::{ProgramCache, Programs};
 use super::reads::{QueuedStores, SettledReads};
+use super::traces::{TraceKey, Traces};
 use crate::memory::{GuestAddress, Memory, Span};
 use crate::register_file::Change;
+use crate::registers::Register;
 use crate::walk::Cursor;
 use crate::{
     Arenas, Arguments, Cause, Guest, Operation, Pipeline, Place, RegisterFile, Unbounded, UsedProgram, Writer,
     WrittenSpan, image,
 };
-use shader_translate::trace::{ArenaRange, TraceInput, Traced};
+use shader_translate::trace::{TraceInput, Traced};
 use shader_translate::{Config, Program};
 use std::sync::Arc;
 
@@ -34,6 +36,7 @@ impl Environment {
 #[derive(Default)]
 pub(crate) struct Caches {
     programs: Programs,
+    traces: Traces,
     epoch: u64,
     /// The writes of the packet that is being prepared.
     pending: Vec<(Span, Value)>,
@@ -74,6 +77,7 @@ pub(crate) struct Context<'a> {
     pub overridden: bool,
     cache: &'a ProgramCache,
     programs: &'a mut Programs,
+    traces: &'a mut Traces,
     epoch: &'a mut u64,
     pending: &'a mut Vec<(Span, Value)>,
     found: &'a mut Vec<(GuestAddress, Arc<Program>)>,
@@ -110,6 +114,7 @@ impl<'a> Context<'a> {
             overridden: false,
             cache: &environment.programs,
             programs: &mut caches.programs,
+            traces: &mut caches.traces,
             epoch: &mut caches.epoch,
             pending: &mut caches.pending,
             found: &mut caches.found,
@@ -216,15 +221,25 @@ impl<'a> Context<'a> {
             }
         }
         let images = image::resolve(self, program, &traced)?;
-        let start = self.arenas.user_data.len() as u32;
-        self.arenas.user_data.extend_from_slice(input.user_data);
-        let user_data = ArenaRange { start, end: self.arenas.user_data.len() as u32 };
-        let arguments = Arguments { user_data, traced, images };
+        let arguments = Arguments { user_data: self.arenas.add_user_data(input.user_data), traced, images };
         if let Some(used) = &mut self.used {
             let found = self.found.iter().find(|(_, found)| std::ptr::eq(&**found, program)).cloned();
             used.extend(found.map(|(address, program)| UsedProgram { address, program, arguments }));
         }
         Ok(arguments)
+    }
+
+    /// What an earlier run of this epoch was given, with the user data at `first`, if [`remember`](Self::remember) says it serves.
+    #[inline]
+    pub fn recall(&mut self, key: TraceKey, first: Register, words: usize) -> Option<Arguments> {
+        let user_data = self.registers.values(first, words);
+        let earlier = self.traces.find(*self.epoch, key, user_data, &self.arenas.user_data)?;
+        Some(Arguments { user_data: self.arenas.add_user_data(user_data), ..*earlier })
+    }
+
+    /// Says that `arguments` serve any run with the same key, and the same values of the words that it names.
+    pub fn remember(&mut self, key: TraceKey, arguments: Arguments) {
+        self.traces.insert(*self.epoch, key, arguments, &self.arenas.user_data);
     }
 
     /// Adds a span that the packet's operations may write.
@@ -324,7 +339,9 @@ impl<'a> Context<'a> {
         let mut stale = false;
         for (span, value) in self.pending.drain(..) {
             if value != Value::Unknown || !self.reads.own.is_unknown(span) {
-                stale = stale || self.reads.remembers(span);
+                // A later packet that writes the same bytes again must add its span again, to hide this value.
+                let uncovers = value != Value::Unknown && self.reads.own.has_unknown(span);
+                stale = stale || uncovers || self.reads.remembers(span);
                 self.reads.written(span, value);
             }
         }

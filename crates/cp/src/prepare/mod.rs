@@ -10,6 +10,7 @@ mod prepared;
 mod programs;
 mod reads;
 mod span_map;
+mod traces;
 mod windows;
 
 pub(crate) use context::{Caches, Context, Environment, Mark};
@@ -18,3 +19,4 @@ pub(crate) use prepared::{Action, End, Gate, Observed, Prepared, Step};
 pub use programs::Override;
 pub(crate) use reads::QueuedStores;
 pub(crate) use span_map::SpanMap;
+pub(crate) use traces::TraceKey;

@@ -41,6 +41,10 @@ impl OwnWrites {
         self.map.within(span).next().is_some_and(|(part, own)| part == span && own.value == Value::Unknown)
     }
 
+    pub fn has_unknown(&self, span: Span) -> bool {
+        self.map.within(span).any(|(_, own)| own.value == Value::Unknown)
+    }
+
     /// The words that a store leaves in `span`.
     pub fn stored(&self, span: Span, value: Value) -> Option<&[u32]> {
         let Value::Stored { address, words } = value else { return None };

@@ -134,6 +134,11 @@ impl Prepared {
         self.end = End::Finished;
     }
 
+    /// Whether it has only ever held a few packets.
+    pub fn is_small(&self) -> bool {
+        self.operations.capacity() + self.steps.capacity() <= 64 && self.reads.dwords() + self.stored.capacity() <= 4096
+    }
+
     /// Why its written spans are not all that the submission writes.
     pub fn unbounded(&self) -> Option<Unbounded> {
         self.unbounded_store.clone().or_else(|| match &self.end {

@@ -60,7 +60,7 @@ impl<'a> SettledReads<'a> {
     fn read_slowly(&mut self, span: Span, words: &mut [u32]) -> Result<(), MemoryError> {
         let memory = self.windows.memory;
         // Unknown bytes are looked for first, since reading them would fetch them from the device for nothing.
-        let mut known = self.own.map.within(span).all(|(_, own)| own.value != Value::Unknown);
+        let mut known = !self.own.has_unknown(span);
         if known && let Err(error) = memory.read(span.start, bytemuck::cast_slice_mut(words)) {
             self.log.note(span, &[], Source::Unmapped);
             return Err(error);

@@ -3,8 +3,9 @@
 use crate::memory::{GuestAddress, Memory, MemoryError, PAGE, Region, Span};
 use smallvec::SmallVec;
 
-/// The most windows that are remembered. A stream reads from a few places at a time: packets, code and tables.
-const WINDOWS: usize = 12;
+/// The most windows that are remembered. Each table of descriptors can have a mapping of its own.
+const WINDOWS: usize = 128;
+const HINTS: usize = 256;
 /// How far around a read a window is first tried.
 const REACH: u64 = 1 << 20;
 
@@ -13,37 +14,41 @@ const REACH: u64 = 1 << 20;
 /// It holds mappings alive, so it must not outlive one preparation or one check.
 pub(crate) struct Windows<'a> {
     pub memory: &'a Memory,
-    open: SmallVec<[(Span, Region); WINDOWS]>,
+    open: SmallVec<[(Span, Region); 6]>,
+    /// For each page, by the low bits of its number: the window that last served it.
+    hints: [u8; HINTS],
     oldest: usize,
 }
 
 impl<'a> Windows<'a> {
     pub fn new(memory: &'a Memory) -> Self {
-        Self { memory, open: SmallVec::new(), oldest: 0 }
+        Self { memory, open: SmallVec::new(), hints: [0; HINTS], oldest: 0 }
     }
 
     /// A window that covers `span`, if there can be one. A new one lies within `bounds`.
     #[inline]
     pub fn around(&mut self, span: Span, bounds: impl FnOnce() -> Option<Span>) -> Option<&(Span, Region)> {
-        match self.open.iter().position(|(window, _)| window.start <= span.start && span.end <= window.end) {
-            Some(index) => Some(&self.open[index]),
-            None => self.open(span, bounds()?),
+        let covers = |(window, _): &(Span, Region)| window.start <= span.start && span.end <= window.end;
+        let hint = (span.start.get() / PAGE) as usize % HINTS;
+        if !self.open.get(usize::from(self.hints[hint])).is_some_and(covers) {
+            self.hints[hint] = self.open.iter().position(covers).or_else(|| self.open(span, bounds()?))? as u8;
         }
+        self.open.get(usize::from(self.hints[hint]))
     }
 
     #[cold]
-    fn open(&mut self, span: Span, bounds: Span) -> Option<&(Span, Region)> {
+    fn open(&mut self, span: Span, bounds: Span) -> Option<usize> {
         let region = self.memory.region(span.start).filter(|region| region.span().covers(span))?;
         let within = bounds.intersection(region.span())?;
         let mut candidates = [REACH, PAGE].into_iter().filter_map(|reach| span.aligned(reach).intersection(within));
         let window = candidates.find(|&window| !self.memory.is_on_device([window]))?;
         if self.open.len() < WINDOWS {
             self.open.push((window, region));
-            return self.open.last();
+            return Some(self.open.len() - 1);
         }
         self.oldest = (self.oldest + 1) % WINDOWS;
         self.open[self.oldest] = (window, region);
-        Some(&self.open[self.oldest])
+        Some(self.oldest)
     }
 
     /// Keeps `span` out of every window.

@@ -47,6 +47,7 @@ impl Walk<'_> {
         self.draw(packet, DrawPacket { indices, count: DrawCount::Direct(count), initiator })
     }
 
+    #[inline(never)]
     pub(super) fn draw_indirect(&mut self, packet: Packet<'_>, indexed: bool) -> Result<(), Cause> {
         use DRAW_INDIRECT_MULTI::*;
         let body = packet.body();

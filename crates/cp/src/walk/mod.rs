@@ -236,6 +236,8 @@ impl Walk<'_> {
             Header::new(kind.opcode(), 1).0
         }
         const SH: u32 = plain(Kind::SET_SH_REG);
+        const SH_INDEX: u32 = plain(Kind::SET_SH_REG_INDEX);
+        const UCONFIG_INDEX: u32 = plain(Kind::SET_UCONFIG_REG_INDEX);
         const CONTEXT: u32 = plain(Kind::SET_CONTEXT_REG);
         const UCONFIG: u32 = plain(Kind::SET_UCONFIG_REG);
         /// The header's type, opcode and predicate.
@@ -255,9 +257,9 @@ impl Walk<'_> {
                 continue;
             };
             let is_set = match header & SORT {
-                SH => registers.set_run(Bank::Sh, *offset as u16, values),
+                SH | SH_INDEX => registers.set_run(Bank::Sh, *offset as u16, values),
                 CONTEXT => registers.set_run(Bank::Context, *offset as u16, values),
-                UCONFIG => registers.set_run(Bank::Uconfig, *offset as u16, values),
+                UCONFIG | UCONFIG_INDEX => registers.set_run(Bank::Uconfig, *offset as u16, values),
                 _ => false,
             };
             if !is_set {
