@@ -17,6 +17,7 @@ use crate::geometry::Geometry;
 use crate::image::Images;
 use crate::recorder::Recorder;
 use crate::recording::Recording;
+use crate::residency::Residency;
 use crate::shaders::Shaders;
 use crate::vk::Device;
 use crate::{Error, HostDevice, HostStatistics, Result};
@@ -30,6 +31,9 @@ pub struct HostOptions {
     pub cache_folder: Option<PathBuf>,
     /// The device memory for images, in bytes. Past it, those used longest ago go back to being guest bytes.
     pub image_budget: u64,
+    /// The device memory for copies of guest memory, in bytes. Past it, or when the device is full,
+    /// results are fetched and all copies are dropped. By default only the device limits it.
+    pub buffer_budget: u64,
     /// Whether each host submission's barriers are checked against its spans. A missing barrier
     /// is then a fault on any device. It is on by default in builds with debug assertions.
     pub check_ordering: bool,
@@ -45,6 +49,7 @@ impl Default for HostOptions {
         Self {
             cache_folder: dirs::cache_dir().map(|folder| folder.join("doorbell")),
             image_budget: 4 << 30,
+            buffer_budget: u64::MAX,
             check_ordering: cfg!(debug_assertions),
             gpu_times: None,
             #[cfg(feature = "test-switches")]
@@ -111,7 +116,11 @@ impl HostBackend {
         let folder = options.cache_folder.as_deref();
         let compiler = Arc::new(Compiler::new(&device, recording.argument_layout().clone(), folder)?);
         let recorder = Recorder {
-            cx: Context::new(recording, memory.clone(), compiler.cache().clone())?,
+            cx: Context::new(
+                recording,
+                Residency::new(memory.clone(), options.buffer_budget),
+                compiler.cache().clone(),
+            )?,
             images: Images::new(options.image_budget),
             shaders: Shaders::new(compiler.clone()),
         };

@@ -29,12 +29,12 @@ pub(crate) struct Context {
 impl Context {
     pub(crate) fn new(
         recording: Recording,
-        memory: Arc<Memory>,
+        residency: Residency,
         pipeline_cache: Arc<PipelineCache>,
     ) -> Result<Self, Error> {
         let mut zeros = Buffer::new(recording.device(), Buffer::ALIGNMENT, Location::Shared)?;
         zeros.bytes_mut().fill(0);
-        let (residency, kernels) = (Residency::new(memory), Kernels::default());
+        let kernels = Kernels::default();
         Ok(Self { recording, residency, kernels, pipeline_cache, zeros, operation: 0 })
     }
 

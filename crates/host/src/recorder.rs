@@ -1,14 +1,15 @@
 //! The context and the image cache together: whichever holds a span's newest bytes, an operation
 //! that begins here sees them.
 
+use cp::Cause;
 use cp::memory::Span;
 
-use crate::Result;
 use crate::context::Context;
 use crate::image::Images;
 use crate::recording::{Reach, Uses};
 use crate::residency::Obstacle;
 use crate::shaders::Shaders;
+use crate::{Error, Result};
 
 /// A fetch also brings the results that lie this near, which the guest is likely to read next.
 const FETCHED_TOGETHER: u64 = 256 << 10;
@@ -59,21 +60,37 @@ impl Recorder {
     /// Runs `record` on up-to-date copies, and again each time that it stops for an [`Obstacle`].
     #[inline]
     pub(crate) fn attempt<T>(&mut self, mut record: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
-        let mut fetches = 0..MOST_FETCHES;
+        let (mut fetches, mut evictions) = (0..MOST_FETCHES, 0..1);
         loop {
             self.absorb_changes()?;
-            match record(self) {
+            let cause = match record(self) {
                 Ok(result) => return Ok(result),
-                Err(cause) => match self.cx.residency.take_obstacle() {
-                    Some(Obstacle::OnDevice(span)) if fetches.next().is_some() => self.fetch(span)?,
-                    Some(Obstacle::OnDevice(_)) => {
-                        return Err(cp::Cause::unsupported("writing two copies of aliased memory in one operation"));
-                    }
-                    Some(Obstacle::Changed) => {}
-                    None => return Err(cause),
-                },
+                Err(cause) => cause,
+            };
+            match self.cx.residency.take_obstacle() {
+                Some(Obstacle::Changed) => {}
+                Some(Obstacle::OnDevice(span)) if fetches.next().is_some() => self.fetch(span)?,
+                Some(Obstacle::OnDevice(_)) => {
+                    return Err(Cause::unsupported("writing two copies of aliased memory in one operation"));
+                }
+                Some(Obstacle::Full) if evictions.next().is_some() => self.evict()?,
+                Some(Obstacle::Full) => return Err(Error::OutOfMemory.into()),
+                None => return Err(cause),
             }
         }
+    }
+
+    /// Gives all results in buffers back to the guest, and frees the buffers.
+    #[cold]
+    fn evict(&mut self) -> Result<()> {
+        let _span = tracing::debug_span!("evict").entered();
+        self.cx.residency.resolve_doubts(&mut self.cx.recording, Span::EVERYTHING)?;
+        let resident = self.cx.residency.resident();
+        self.write_back(&resident.iter().flat_map(|&span| self.cx.memory().claimed(span)).collect::<Vec<_>>())?;
+        self.cx.residency.evict();
+        // Dropped buffers are freed when the next submission finishes.
+        self.cx.begin(&Uses::new())?;
+        self.cx.finish()
     }
 
     /// Drops the copies of what the guest has written or remapped.
@@ -99,9 +116,12 @@ impl Recorder {
         if self.cx.memory().claimed(span).is_empty() {
             return Ok(());
         }
-        let claimed = self.cx.memory().claimed(around);
+        self.write_back(&self.cx.memory().claimed(around))
+    }
+
+    fn write_back(&mut self, claimed: &[Span]) -> Result<()> {
         claimed.iter().try_for_each(|&span| self.images.before_read(&mut self.cx, span))?;
-        self.cx.residency.fetch(&mut self.cx.recording, &claimed)
+        self.cx.residency.fetch(&mut self.cx.recording, claimed)
     }
 
     /// Reads a few bytes that shape an operation. If the device has newer

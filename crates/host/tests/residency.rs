@@ -14,9 +14,13 @@ struct Bench {
 
 impl Bench {
     fn new() -> Self {
+        Self::with_budget(u64::MAX)
+    }
+
+    fn with_budget(buffer_budget: u64) -> Self {
         let memory = Arc::new(Memory::new());
         let mut options = HostOptions::default();
-        (options.cache_folder, options.check_ordering) = (None, true);
+        (options.cache_folder, options.check_ordering, options.buffer_budget) = (None, true, buffer_budget);
         let device = HostDevice::open(None).unwrap();
         let backend = HostBackend::new(device.clone(), memory.clone(), &options).unwrap();
         Self { memory, device, backend }
@@ -243,4 +247,18 @@ fn a_lost_device_is_an_error_and_what_was_fetched_stays() {
     assert_eq!(bench.backend.flush().err().map(|cause| cause.to_string()), Some(message.clone()));
     assert!(bench.memory.read_value::<u32>(lost.start).unwrap_err().to_string().contains(&message));
     assert_eq!(bench.read(kept), [1; 4]);
+}
+
+#[test]
+fn more_memory_than_the_budget_is_used_in_turn_and_loses_nothing() {
+    const MAPPING: u64 = 8 << 20;
+    let mut bench = Bench::with_budget(3 * MAPPING);
+    let cell = |index: u64| Span::new(2 * index * MAPPING, 8);
+    (0..=20).for_each(|index| bench.memory.map(cell(index).start.span(MAPPING)).unwrap());
+    bench.run(Operation::Fill { to: cell(0), value: 0x0505_0505 });
+    for index in 0..20 {
+        bench.run(Operation::Copy { to: cell(index + 1), from: cell(index).start });
+        assert!(bench.backend.statistics().device_bytes <= 80 << 20);
+    }
+    (0..=20).for_each(|index| assert_eq!(bench.read(cell(index)), [5; 8]));
 }

@@ -43,6 +43,8 @@ pub(crate) struct Recording {
     device: Arc<Device>,
     flight: Arc<Flight>,
     argument_layout: SetLayout,
+    /// Where argument blocks are put together.
+    blocks: Vec<u32>,
     /// `None` until something is recorded.
     frame: Option<Frame>,
     /// The command buffer for work outside a pass.
@@ -72,6 +74,7 @@ impl Recording {
             argument_layout: SetLayout::arguments(&device)?,
             device,
             statistics: HostStatistics::default(),
+            blocks: Vec::new(),
             frame: None,
             outside: 0,
             pass: None,
@@ -311,8 +314,10 @@ impl Recording {
         let frame = self.frame.as_mut().expect("an operation has begun");
         let (set, offset, bytes) =
             frame.arguments.allocate(&self.device, &self.argument_layout, first + second, first.max(second))?;
-        let (low, high) = bytemuck::cast_slice_mut(bytes).split_at_mut(first as usize / 4);
-        write([low, high]);
+        // The ring may be uncached memory across a bus, where one wide copy beats many stores.
+        self.blocks.resize(bytes.len() / 4, 0);
+        write(self.blocks.split_at_mut(first as usize / 4).into());
+        bytes.copy_from_slice(bytemuck::cast_slice(&self.blocks));
         frame.pool.commands(buffer).bind_arguments(point, layout, set, [offset, offset + first as u32]);
         Ok(())
     }

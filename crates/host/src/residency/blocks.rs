@@ -45,9 +45,15 @@ impl Block {
 #[derive(Default)]
 pub(super) struct Blocks {
     by_end: BTreeMap<GuestAddress, Block>,
+    bytes: u64,
 }
 
 impl Blocks {
+    /// How many addresses they hold.
+    pub(super) fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
     /// The blocks that `span` meets, each with the part that it holds.
     pub(super) fn within(&self, span: Span) -> impl Iterator<Item = (&Block, Span)> {
         let later = self.by_end.range((Excluded(span.start), Unbounded));
@@ -95,6 +101,7 @@ impl Blocks {
     /// Adds a block in place of whatever held its addresses.
     pub(super) fn insert(&mut self, new: Block) {
         let met: Vec<Block> = self.within(new.span).map(|(block, _)| block.clone()).collect();
+        self.bytes += new.span.len() - self.within(new.span).map(|(_, part)| part.len()).sum::<u64>();
         for old in met {
             self.by_end.remove(&old.span.end);
             self.by_end.extend(old.span.without(new.span).map(|rest| (rest.end, old.part(rest))));
@@ -110,6 +117,7 @@ impl Blocks {
             let mapped = memory.mapped(block);
             if mapped.is_empty() {
                 self.by_end.remove(&block.end);
+                self.bytes -= block.len();
             } else if let Some(kept) = self.by_end.get_mut(&block.end) {
                 kept.has_holes = mapped[0] != block;
             }

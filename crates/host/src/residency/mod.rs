@@ -15,9 +15,9 @@ use std::sync::Arc;
 use cp::Cause;
 use cp::memory::{Changes, Memory, PAGE, Span, SpanSet};
 
-use crate::Result;
 use crate::recording::{Access, Reach, Recording, Uses};
 use crate::vk::{Buffer, Location, Slice};
+use crate::{Error, Result};
 use blocks::{Block, Blocks};
 use page_table::PageTable;
 use ready::{Ready, STRETCH};
@@ -29,6 +29,8 @@ pub(crate) enum Obstacle {
     Changed,
     /// These bytes must be fetched from the device first.
     OnDevice(Span),
+    /// There is no room for another block until the others have been evicted.
+    Full,
 }
 
 pub(crate) struct Residency {
@@ -36,6 +38,8 @@ pub(crate) struct Residency {
     /// Whether any bytes have ever had two addresses.
     aliased: bool,
     blocks: Blocks,
+    /// The most bytes that blocks may hold.
+    budget: u64,
     /// Bytes whose copy is at least as new as the guest's.
     current: SpanSet,
     ready: Ready,
@@ -50,11 +54,12 @@ pub(crate) struct Residency {
 }
 
 impl Residency {
-    pub(crate) fn new(memory: Arc<Memory>) -> Self {
+    pub(crate) fn new(memory: Arc<Memory>, budget: u64) -> Self {
         Self {
             aliased: memory.has_aliases(),
             memory,
             blocks: Blocks::default(),
+            budget,
             current: SpanSet::new(),
             ready: Ready::new(),
             claimed: SpanSet::new(),
@@ -157,7 +162,13 @@ impl Residency {
     /// Makes a block that holds `span`, and moves into it what the blocks that it replaces hold.
     fn add_block(&mut self, recording: &mut Recording, span: Span) -> Result<()> {
         let span = self.blocks.plan(span, &self.memory);
-        let new = Block::new(span, Buffer::new(recording.device(), span.len(), Location::Device)?, &self.memory);
+        if self.blocks.bytes().saturating_add(span.len()) > self.budget {
+            return Err(self.stop_for(Obstacle::Full));
+        }
+        let new = match Buffer::new(recording.device(), span.len(), Location::Device) {
+            Err(Error::OutOfMemory) => return Err(self.stop_for(Obstacle::Full)),
+            buffer => Block::new(span, buffer?, &self.memory),
+        };
         for (old, part) in self.blocks.within(span) {
             recording.order(Uses::new().guest(part, Access::Write))?;
             for kept in self.current.within(part) {
@@ -233,6 +244,19 @@ impl Residency {
             self.doubted.remove(span);
         }
         self.ready.forget(|run| void.overlaps(run));
+    }
+
+    /// The addresses that have a block.
+    pub(crate) fn resident(&self) -> Vec<Span> {
+        self.blocks.within(Span::EVERYTHING).map(|(_, span)| span).collect()
+    }
+
+    /// Drops every block. Nothing in them may be claimed.
+    pub(crate) fn evict(&mut self) {
+        self.blocks = Blocks::default();
+        self.current.clear();
+        self.ready = Ready::new();
+        self.entries_changed(Span::GUEST);
     }
 
     /// Host memory for transfers that wait for the GPU. Give it back to `self.transfer`.
