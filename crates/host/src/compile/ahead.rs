@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use cp::draw::{self, Draw};
 use cp::memory::Memory;
-use cp::{Arenas, Arguments, Dispatch, Operation};
+use cp::{Arenas, Arguments, Operation};
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use shader_translate::Program;
@@ -45,7 +45,13 @@ impl Ahead {
         let mut seen = FxHashSet::default();
         for operation in operations {
             match operation {
-                Operation::Dispatch(dispatch) => self.dispatch(dispatch, arenas),
+                Operation::Dispatch(dispatch) => self.compute(&dispatch.program, &dispatch.arguments, arenas),
+                Operation::Geometry(cp::geometry::Work::Draw(draw)) => {
+                    for stage in arenas.geometry.draws[*draw as usize].compute_stages() {
+                        let program = &arenas.draws.programs[stage.shader.program as usize];
+                        self.compute(program, &stage.shader.arguments, arenas);
+                    }
+                }
                 Operation::Draw(draw @ Draw { raster, .. }) => {
                     let programs = (draw.vertex.program, raster.pixel.map(|pixel| pixel.program));
                     if seen.insert((programs, raster.fixed, raster.targets)) {
@@ -69,8 +75,8 @@ impl Ahead {
         Wanted::new(program, arguments, arenas, &images).to_owned()
     }
 
-    fn dispatch(&self, dispatch: &Dispatch, arenas: &Arenas) {
-        let variant = self.variant(&dispatch.program, &dispatch.arguments, arenas);
+    fn compute(&self, program: &Arc<Program>, arguments: &Arguments, arenas: &Arenas) {
+        let variant = self.variant(program, arguments, arenas);
         if self.compiler.shaders.is_new(&variant) {
             self.spawn(move |compiler| compiler.compute_pipeline(&*compiler.shader(&variant)?).map(drop));
         }
