@@ -203,8 +203,10 @@ pub enum Partitioning {
 pub struct Grouping {
     /// Primitives, if none shares a vertex.
     pub lone_primitives: u32,
-    /// Primitives of a strip, or `None` if they may not share vertices.
+    /// Primitives of a tessellator's strip, or `None` if they may not share vertices.
     pub strip_primitives: Option<u32>,
+    /// Primitives and vertices of a mesh, or `None` if the draw's own primitives may not share vertices.
+    pub mesh: Option<(u32, u32)>,
     /// How many workgroups of the geometry or primitive shader run each group.
     pub runs: u32,
 }

@@ -180,6 +180,7 @@ impl GroupLimits {
         Grouping {
             lone_primitives: primitives.min(vertices / corners),
             strip_primitives: Some(primitives.min(vertices + 1 - corners)),
+            mesh: Some((primitives, vertices)),
             runs,
         }
     }

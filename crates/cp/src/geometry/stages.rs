@@ -101,6 +101,10 @@ impl<'a, 'b> Stages<'a, 'b> {
         if is_streamed && !amplifies {
             grouping.strip_primitives = None;
         }
+        // A vertex that is told its primitive has only one.
+        if is_streamed || amplifies || matches!(self.lanes, Lanes::Vertices { primitive_id: true, .. }) {
+            grouping.mesh = None;
+        }
         let geometry =
             (amplifies && !is_primitive_shader).then(|| self.legacy_geometry(instancing, &streams)).transpose()?;
 

@@ -9,6 +9,8 @@ pub(super) enum Kernel {
     CountRestarted,
     ListRestarted,
     Assemble,
+    CutMesh,
+    FillFromPatterns,
     CountSteps,
     EmitSteps,
     CountEmitted,
@@ -29,6 +31,7 @@ impl Kernel {
     /// Its module and its name there.
     pub const fn source(self) -> (&'static str, &'static str) {
         const RESTART: &str = module!("topology", "restart");
+        const ASSEMBLE: &str = module!("topology", "assemble", "share");
         const TESSELLATE: &str = module!("partition", "domain", "tessellate");
         const EMITTED: &str = module!("emitted");
         const GATHER: &str = module!("gather");
@@ -39,7 +42,9 @@ impl Kernel {
             Self::FindRestarts => (RESTART, "find_restarts"),
             Self::CountRestarted => (RESTART, "count_restarted"),
             Self::ListRestarted => (RESTART, "list_restarted"),
-            Self::Assemble => (module!("topology", "assemble"), "assemble"),
+            Self::Assemble => (ASSEMBLE, "assemble"),
+            Self::CutMesh => (ASSEMBLE, "cut_mesh"),
+            Self::FillFromPatterns => (ASSEMBLE, "fill_from_patterns"),
             Self::CountSteps => (TESSELLATE, "count_steps"),
             Self::EmitSteps => (TESSELLATE, "emit_steps"),
             Self::CountEmitted => (EMITTED, "count_emitted"),

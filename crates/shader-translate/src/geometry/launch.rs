@@ -122,9 +122,9 @@ impl<'a, 'b> Wave<'a, 'b> {
 
         let primitive = self.lane_primitive();
         let vgprs = self.merged_vgprs(&primitive, item);
-        // With a geometry shader, the subgroup's vertex count is its room for output.
-        let vertices = amplification.map_or(self.vertices, |each| self.cx.mul_imm(primitive.threads, each.into()));
-        let counts = scaled(self.cx, primitive.threads, 1 << 10, vertices);
+        // With a geometry shader, both of the subgroup's counts are its room for output.
+        let room = amplification.map(|each| self.cx.mul_imm(primitive.threads, each.into()));
+        let counts = scaled(self.cx, room.unwrap_or(primitive.threads), 1 << 10, room.unwrap_or(self.vertices));
         let order = self.cx.and_imm(self.run, 0xfff);
         let sgprs = [scaled(self.cx, counts, 1 << 12, order), self.patch_offset()];
         self.launch_merged(sgprs, primitive.threads, &vgprs);

@@ -1,4 +1,4 @@
-// Primitive assembly: fills groups with a draw's primitives, instance after instance. No vertex is shared.
+// Primitive assembly: fills groups with a draw's primitives, instance after instance.
 
 struct Parameters {
     source: Source,
@@ -8,6 +8,10 @@ struct Parameters {
     vertex_slots: u32,
     // Fewer than the source's if adjacent vertices are dropped.
     corners: u32,
+    // For `share.wgsl`: the primitives of a chunk, how many groups they can make, and how many chunks there are.
+    chunk: u32,
+    groups_per_chunk: u32,
+    chunks: u32,
 }
 
 var<immediate> parameters: Parameters;
@@ -39,10 +43,21 @@ fn locate(number: u32, per_instance: u32) -> vec2u {
     return vec2u(0, number | (u32(number + 1 == per_instance) << 31));
 }
 
+fn primitives_per_instance() -> u32 {
+    return select(primitives_in(parameters.source, parameters.source.vertices), listed_count, parameters.source.restarts != 0);
+}
+
+// The index of a corner of the primitive at `place`.
+fn vertex_at(place: vec2u, corner: u32) -> u32 {
+    let in_strip = place.y & 0x7fffffff;
+    let position = place.x + corner_position(parameters.source, in_strip, place.y != in_strip, source_corner(corner));
+    return index_at(parameters.source, position) + parameters.source.index_offset;
+}
+
+// Gives each primitive vertices of its own.
 @compute @workgroup_size(LANES)
 fn assemble(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) lane: u32) {
-    let source = parameters.source;
-    let per_instance = select(primitives_in(source, source.vertices), listed_count, source.restarts != 0);
+    let per_instance = primitives_per_instance();
     let first = (parameters.first_group + id.x) * parameters.primitives_per_group;
     let count = min(per_instance * parameters.instances - first, parameters.primitives_per_group);
     if lane == 0 {
@@ -60,9 +75,8 @@ fn assemble(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) l
         let primitive = first + slot / parameters.corners;
         let number = primitive % per_instance;
         let place = locate(number, per_instance);
-        let in_strip = place.y & 0x7fffffff;
-        let position = place.x + corner_position(source, in_strip, place.y != in_strip, source_corner(slot % parameters.corners));
-        let vertex = index_at(source, position) + source.index_offset;
-        vertices[id.x * parameters.vertex_slots + slot] = vec4u(vertex, primitive / per_instance, 0, primitive_id(number, in_strip));
+        let vertex = vertex_at(place, slot % parameters.corners);
+        let primitive_number = primitive_id(number, place.y & 0x7fffffff);
+        vertices[id.x * parameters.vertex_slots + slot] = vec4u(vertex, primitive / per_instance, 0, primitive_number);
     }
 }

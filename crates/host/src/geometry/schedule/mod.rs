@@ -30,25 +30,30 @@ const TAIL_SHARE: u64 = 2;
 /// The steps of `draw`, whose first index is `index_start` bytes into the binding of its indices.
 pub(super) fn schedule<'a>(draw: &'a StagedDraw, index_start: u32, arena: &mut Arena) -> Result<Vec<Step<'a>>, Cause> {
     let mut steps = Steps(Vec::new());
-    let assembler = Assembler::new(&mut steps, arena, &draw.source, index_start);
-    let primitives = u64::from(draw.source.primitives) * u64::from(draw.source.instances);
     let lay_out_tail = |before: Buffers| move |arena: &mut Arena, groups| Tail::new(arena, draw, before, groups);
 
     let Some(tessellation) = &draw.tessellation else {
-        let per_group = draw.grouping.lone_primitives;
-        let groups = primitives.div_ceil(per_group.into());
+        let group = (draw.grouping.lone_primitives, GROUP_LANES);
+        let mut assembler = Assembler::new(&mut steps, arena, &draw.source, index_start, group);
+        if let Some(limits) = draw.grouping.mesh {
+            assembler.share_vertices(&mut steps, arena, limits);
+        }
+        let groups = assembler.most_groups();
         let (capacity, tail) = arena.fit(groups, TAIL_SHARE, lay_out_tail(Buffers::default()))?;
         let rounds = Rounds::new(arena, groups, capacity, draw.grouping.runs)?;
-        assembler.plan(&mut steps, &rounds, per_group);
+        assembler.plan(&mut steps, &rounds);
         for (first_group, round) in rounds.iter() {
-            assembler.assemble(&mut steps, (first_group, round), (per_group, GROUP_LANES), &tail.input);
+            assembler.assemble(&mut steps, (first_group, round), &tail.input);
             tail.run(&mut steps, round);
         }
         return Ok(steps.0);
     };
 
     let per_group = tessellation.groups.patches;
-    let hull_groups = primitives.div_ceil(per_group.into());
+    let assembler =
+        Assembler::new(&mut steps, arena, &draw.source, index_start, (per_group, tessellation.groups.threads));
+    let hull_groups = assembler.most_groups();
+    let primitives = u64::from(draw.source.primitives) * u64::from(draw.source.instances);
     let (hull_capacity, hull) =
         arena.fit(hull_groups, HULL_SHARE, |arena, groups| Hull::new(arena, &tessellation.groups, groups))?;
     let tessellator = Tessellator::new(&tessellation.groups, tessellation.mode, draw.grouping, hull);
@@ -58,14 +63,9 @@ pub(super) fn schedule<'a>(draw: &'a StagedDraw, index_start: u32, arena: &mut A
 
     let hull_rounds = Rounds::new(arena, hull_groups, hull_capacity, 1)?;
     let mut rounds = Rounds::new(arena, u64::from(hull_capacity) * groups_each, capacity, draw.grouping.runs)?;
-    assembler.plan(&mut steps, &hull_rounds, per_group);
+    assembler.plan(&mut steps, &hull_rounds);
     for (first_hull, hull_round) in hull_rounds.iter() {
-        assembler.assemble(
-            &mut steps,
-            (first_hull, hull_round),
-            (per_group, tessellation.groups.threads),
-            &hull.buffers,
-        );
+        assembler.assemble(&mut steps, (first_hull, hull_round), &hull.buffers);
         for stage in tessellation.local.iter().chain([&tessellation.hull]) {
             steps.program(stage, hull.buffers, hull_round, Round::groups);
         }

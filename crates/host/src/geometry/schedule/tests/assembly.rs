@@ -32,7 +32,7 @@ fn parse(order: &str) -> Vec<Vec<u32>> {
 }
 
 /// Assembles byte indices in several rounds, and gives each primitive's vertices as `[index, instance]`.
-fn assemble(bench: &mut Bench, mut source: Source, indices: &[u32]) -> Vec<Vec<[u32; 2]>> {
+fn assemble(bench: &mut Bench, mut source: Source, indices: &[u32], shares: bool) -> Vec<Vec<[u32; 2]>> {
     const CAPACITY: u32 = 16;
     const LEAD: usize = 3;
     let (mut arena, mut steps, mut output) = (bench.arena, Steps(Vec::new()), Buffers::default());
@@ -45,15 +45,16 @@ fn assemble(bench: &mut Bench, mut source: Source, indices: &[u32]) -> Vec<Vec<[
 
     let corners = if source.keeps_adjacent { source.corners } else { source.corners / 2 };
     let per_group = GROUP_LANES / u32::from(corners);
-    let assembler = Assembler::new(&mut steps, &mut arena, &source, LEAD as u32);
+    let mut assembler = Assembler::new(&mut steps, &mut arena, &source, LEAD as u32, (per_group, GROUP_LANES));
+    if shares {
+        assembler.share_vertices(&mut steps, &mut arena, (GROUP_LANES, GROUP_LANES));
+    }
     lay_out_groups(&mut arena, &mut output, CAPACITY.into(), GROUP_LANES);
-    let rounds =
-        Rounds::new(&mut arena, (source.primitives * source.instances).div_ceil(per_group).into(), CAPACITY, 1)
-            .unwrap();
-    assembler.plan(&mut steps, &rounds, per_group);
+    let rounds = Rounds::new(&mut arena, assembler.most_groups(), CAPACITY, 1).unwrap();
+    assembler.plan(&mut steps, &rounds);
     let mut found = Vec::new();
     for round in rounds.iter() {
-        assembler.assemble(&mut steps, round, (per_group, GROUP_LANES), &output);
+        assembler.assemble(&mut steps, round, &output);
         bench.run(&steps);
         steps.0.clear();
         let primitives = bench.primitives(round.1, &output, corners.into());
@@ -87,7 +88,6 @@ fn every_primitive_type_keeps_its_order_across_restarts_instances_and_rounds() {
                 (0..vertices).map(move |vertex| number + vertex).chain([RESTART].repeat(1 + number as usize % 2))
             };
             let indices: Vec<_> = (0..STRIPS).flat_map(strip).collect();
-            let found = assemble(&mut bench, source(primitive, order[0].len(), provoking_last), &indices);
             let strips = (0..2).flat_map(|instance| (0..STRIPS).map(move |number| (instance, number)));
             let place = |(instance, number): (u32, u32)| {
                 order
@@ -95,7 +95,10 @@ fn every_primitive_type_keeps_its_order_across_restarts_instances_and_rounds() {
                     .map(move |corners| corners.iter().map(|corner| [1000 + number + corner, instance]).collect())
             };
             let expected: Vec<Vec<_>> = strips.flat_map(place).collect();
-            assert_eq!(found, expected, "{primitive:?}, the last vertex provoking: {provoking_last}");
+            for shares in [false, order[0].len() <= 3] {
+                let found = assemble(&mut bench, source(primitive, order[0].len(), provoking_last), &indices, shares);
+                assert_eq!(found, expected, "{primitive:?}, last provoking: {provoking_last}, sharing: {shares}");
+            }
         }
     }
 }
@@ -110,7 +113,7 @@ fn adjacent_vertices_are_dropped_without_a_geometry_shader() {
             offset: 0,
             ..source(Primitive::Plain(topology), corners, false)
         };
-        let found = assemble(&mut bench, source, &[0, 1, 2, 3, 4, 5, 6, 7]);
+        let found = assemble(&mut bench, source, &[0, 1, 2, 3, 4, 5, 6, 7], false);
         let found: Vec<Vec<_>> =
             found.iter().map(|vertices| vertices.iter().map(|vertex| vertex[0]).collect()).collect();
         assert_eq!(found, parse(expected));

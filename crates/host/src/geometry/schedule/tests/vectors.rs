@@ -85,7 +85,8 @@ fn tessellate(
         bench.write(hull.buffers[Buffer::Primitives].from(16 * 64 * number), &ids);
         bench.write(hull.buffers[Ring::Factors].from(4 + u64::from(factor_bytes) * number), &group.concat());
     }
-    let tessellator = Tessellator::new(&each, mode, Grouping { lone_primitives: 21, strip_primitives, runs: 1 }, hull);
+    let tessellator =
+        Tessellator::new(&each, mode, Grouping { lone_primitives: 21, strip_primitives, mesh: None, runs: 1 }, hull);
     let hull_round = Rounds::single(&mut arena, count);
     let rounds = Rounds::new(&mut arena, count * tessellator.most_groups(PATCHES.into()), CAPACITY, 1).unwrap();
     let mut output = Buffers::default();
