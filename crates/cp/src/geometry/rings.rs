@@ -10,8 +10,8 @@ use shader_translate::trace::Binding;
 use smallvec::SmallVec;
 
 use super::{Ring, RingBinding, streamout};
-use crate::RegisterFile;
 use crate::registers::VGT_GSVS_RING_OFFSET_1;
+use crate::{Cause, RegisterFile};
 
 /// The rings that one stage works with.
 #[derive(Clone, Copy, Default)]
@@ -32,11 +32,14 @@ impl RingAddresses {
         registers: &RegisterFile,
         (program, bindings): (&Program, &mut [Binding]),
         rings: StageRings,
-    ) -> SmallVec<[RingBinding; 4]> {
+    ) -> Result<SmallVec<[RingBinding; 4]>, Cause> {
+        // Left in guest memory, it would be written past its end.
+        let untraced = || Cause::unsupported("a ring or streamout buffer that has no traceable descriptor");
         let mut found = SmallVec::<[(u16, Ring); 4]>::new();
         for &(number, offset) in program.ring_bindings() {
-            let binding = &mut bindings[usize::from(number)];
+            let binding = bindings.get_mut(usize::from(number)).ok_or_else(untraced)?;
             let ring = match offset {
+                RingOffset::Untraced => return Err(untraced()),
                 RingOffset::Output => rings.writes,
                 RingOffset::Factors => Some(Ring::Factors),
                 RingOffset::Patches => Some(Ring::OffChip),
@@ -53,13 +56,16 @@ impl RingAddresses {
                 .into_iter()
                 .flat_map(|ring| self.readers(registers, bindings, ring).map(move |number| (number, ring))),
         );
+        if found.iter().any(|&(number, _)| bindings[usize::from(number)].paged) {
+            return Err(untraced());
+        }
         let take = |(binding, ring): (u16, Ring)| {
             let address = std::mem::take(&mut bindings[usize::from(binding)]).address;
             let start = &mut self.0[ring as usize];
             *start = Some(start.map_or(address, |start| start.min(address)));
             RingBinding { binding, ring, address }
         };
-        found.into_iter().map(take).collect()
+        Ok(found.into_iter().map(take).collect())
     }
 
     /// The bindings that start where a ring that an earlier stage wrote does.

@@ -5,7 +5,7 @@
 
 use super::layout::{Buffer, word};
 use crate::Stage;
-use crate::ir::{Alu, Function, Input, Lanes, Memory, Op, Space, Value};
+use crate::ir::{Alu, Function, Input, Lanes, Memory, Op, Space, Type, Value};
 use crate::stage::VertexStage;
 use crate::trace::Trace;
 
@@ -20,6 +20,8 @@ pub enum RingOffset {
     Patches,
     /// Into one of the four streamout buffers.
     Streamout(u8),
+    /// Any of those, in an access that has no binding. The binding's number then means nothing.
+    Untraced,
 }
 
 /// The bindings that `function` reaches at each such offset.
@@ -35,6 +37,7 @@ pub(crate) fn ring_bindings(stage: &Stage, function: &Function, trace: &Trace) -
         match (trace.binding_of(value), carried) {
             (Some(binding), Some(offset)) if !found.contains(&(binding, offset)) => found.push((binding, offset)),
             (Some(_), _) => {}
+            (None, Some(_)) if matches!(function.op(value), Op::Access(_)) => found.push((0, RingOffset::Untraced)),
             (None, _) => offsets[value.index()] = origin(function, value).or(carried),
         }
     }
@@ -44,6 +47,7 @@ pub(crate) fn ring_bindings(stage: &Stage, function: &Function, trace: &Trace) -
 /// The operands that may hand an offset on to a value.
 fn carriers(function: &Function, value: Value) -> &[Value] {
     match function.op(value) {
+        _ if function.ty(value) == Type::Bool => &[],
         // A register's old value stays only in lanes that are off.
         Op::Alu(Alu::Select) => &function.args(value)[1..2],
         Op::Alu(_) | Op::Phi | Op::Access(_) | Op::Lanes(Lanes::Read | Lanes::ReadFirst) => function.args(value),

@@ -1,23 +1,24 @@
-//! Finds and traces the programs of a draw, stage by stage.
+//! Works out which stages a draw has, and what each is given.
 
-use std::sync::Arc;
+mod last;
+mod programs;
 
+use shader_translate::WaveSize;
 use shader_translate::geometry::layout::{GROUP_LANES, word};
-use shader_translate::geometry::{Abi, Emits, Exports, Feed, Instancing, Lanes, Role, VertexSgprs};
-use shader_translate::stage::{Expansion, Launch, VertexStage, state_word};
-use shader_translate::trace::{TraceInput, Traced};
-use shader_translate::{Config, Program, WaveSize};
+use shader_translate::geometry::{Emits, Exports, Instancing, Lanes, Role};
+use shader_translate::stage::state_word;
 use smallvec::SmallVec;
 
 use super::rings::{self, RingAddresses, StageRings};
 use super::shape::{self, GroupLimits, MAX_THREADS};
 use super::*;
-use crate::draw::{self, Handover, KnownPrograms, Shader, Shape, StageRegisters};
+use crate::draw::{self, Handover, KnownPrograms, StageRegisters};
 use crate::prepare::Context;
 use crate::registers::*;
 use crate::{Cause, Writer};
 
 use VGT_SHADER_STAGES_EN::*;
+use programs::Request;
 
 const LOCAL: StageRegisters =
     StageRegisters { address: SPI_SHADER_PGM_LO_LS, resources: SPI_SHADER_PGM_RSRC1_LS, wave32: HS_W32_EN };
@@ -27,16 +28,6 @@ const MERGED_HULL: StageRegisters = StageRegisters { address: SPI_SHADER_PGM_LO_
 const EXPORT: StageRegisters =
     StageRegisters { address: SPI_SHADER_PGM_LO_ES, resources: SPI_SHADER_PGM_RSRC1_ES, wave32: GS_W32_EN };
 const GEOMETRY: StageRegisters = StageRegisters { address: SPI_SHADER_PGM_LO_GS, ..StageRegisters::MERGED_GEOMETRY };
-
-/// A program to run as compute.
-struct Request {
-    registers: StageRegisters,
-    role: Role,
-    lanes: Lanes,
-    threads: u32,
-    lds_bytes: u32,
-    rings: StageRings,
-}
 
 /// One draw, while its stages are prepared.
 pub(super) struct Stages<'a, 'b> {
@@ -247,138 +238,6 @@ impl<'a, 'b> Stages<'a, 'b> {
         let program = self.compute(request(registers, role, self.lanes, lds_bytes, rings))?;
         (self.lanes, self.shared_lds_bytes) = (Lanes::Emitted, 0);
         Ok(LegacyGeometry { export, program, input_bytes, output_item, max_vertices })
-    }
-
-    fn primitive_shader(
-        &mut self,
-        instancing: Instancing,
-        amplification: Option<u32>,
-        threads: u32,
-        exports: Exports,
-    ) -> Result<LastStage, Cause> {
-        let registers = StageRegisters::MERGED_GEOMETRY;
-        let item = self.cx.registers.field(VGT_ESGS_RING_ITEMSIZE::ITEMSIZE).max(1) as u16;
-        let item = (!self.cx.registers.is_set(PRIMGEN_PASSTHRU_EN)).then_some(item);
-        let role = Role::Primitive { item, instancing, amplification: amplification.map(|each| each as u16), exports };
-        let threads = threads.max(GROUP_LANES).next_multiple_of(self.wave(registers).lanes());
-        let lds_bytes = shape::lds_bytes(self.cx.registers, SPI_SHADER_PGM_RSRC2_GS::LDS_SIZE);
-        self.take_user_data_address(SPI_SHADER_USER_DATA_ADDR_LO_GS);
-        let program = self.compute(Request {
-            registers,
-            role,
-            lanes: self.lanes,
-            threads,
-            lds_bytes,
-            rings: StageRings::default(),
-        })?;
-        Ok(LastStage { program, threads, exports_primitives: true, exports })
-    }
-
-    fn vertex_stage(&mut self, streams: &[Stream], reads: Option<Ring>, exports: Exports) -> Result<LastStage, Cause> {
-        let streamed_corners = corners_by_stream(streams.iter().filter(|stream| stream.streamout.is_some()));
-        let program = self.compute(Request {
-            registers: StageRegisters::VERTEX,
-            role: Role::Vertex { sgprs: self.vertex_sgprs(), streamed_corners, exports },
-            lanes: self.lanes,
-            threads: GROUP_LANES,
-            lds_bytes: self.shared_lds_bytes,
-            rings: StageRings { writes: None, reads },
-        })?;
-        Ok(LastStage { program, threads: GROUP_LANES, exports_primitives: false, exports })
-    }
-
-    fn vertex_sgprs(&self) -> VertexSgprs {
-        use SPI_SHADER_PGM_RSRC2_VS::*;
-        let registers = &*self.cx.registers;
-        let buffers =
-            [SO_BASE0_EN, SO_BASE1_EN, SO_BASE2_EN, SO_BASE3_EN].map(|field| u8::from(registers.is_set(field)));
-        let buffers = buffers.iter().rev().fold(0, |mask, bit| mask << 1 | bit);
-        VertexSgprs { streamout: registers.is_set(SO_EN), buffers, off_chip: registers.is_set(OC_LDS_EN) }
-    }
-
-    /// The last stage as a host vertex shader, if its lanes are independent in this draw.
-    fn vertex_function(&mut self, reads: Option<Ring>) -> Result<Option<Stage>, Cause> {
-        let launch = draw::vertex_launch(self.cx.registers, self.cx.guest.family(), self.draw.shape);
-        let is_ngg = matches!(launch, Launch::Ngg { .. });
-        let registers = if is_ngg { StageRegisters::MERGED_GEOMETRY } else { StageRegisters::VERTEX };
-        let feed = Feed { lanes: self.lanes, sgprs: if is_ngg { VertexSgprs::default() } else { self.vertex_sgprs() } };
-        let stage = VertexStage {
-            user_sgprs: registers.user_sgprs(self.cx),
-            launch,
-            feed: Some(feed),
-            ..self.host_vertex_stage()
-        };
-        let config = Config {
-            lds_bytes: self.shared_lds_bytes,
-            ..registers.config(self.cx, shader_translate::Stage::Vertex(stage))
-        };
-        // What cannot be lowered for one lane may still run as whole waves, and if not, fails there.
-        let Ok(program) = registers.program(self.cx, &config) else { return Ok(None) };
-        self.take_user_data_address(SPI_SHADER_USER_DATA_ADDR_LO_GS);
-        let traced = self.trace(registers, &program, reads);
-        if !self.known.runs_per_vertex(&program, traced.specialisation.of(&self.cx.arenas.trace.specialisation)) {
-            return Ok(None);
-        }
-        self.bind(program, traced, StageRings { writes: None, reads }).map(Some)
-    }
-
-    /// The vertex shader that hands on stored exports.
-    fn replay(&mut self) -> Result<Stage, Cause> {
-        let stage = shader_translate::Stage::Vertex(self.host_vertex_stage());
-        let program = self.cx.own_program(&Config::new(self.cx.guest.generation.isa(), WaveSize::Wave64, stage))?;
-        let traced = self.cx.run_trace(&program, &Context::trace_input(&self.words));
-        self.bind(program, traced, StageRings::default())
-    }
-
-    fn host_vertex_stage(&self) -> VertexStage {
-        let expansion = if self.draw.shape == Shape::Rectangle { Expansion::Rectangles } else { Expansion::None };
-        VertexStage { expansion, outputs: *self.draw.outputs, ..VertexStage::default() }
-    }
-
-    fn wave(&self, registers: StageRegisters) -> WaveSize {
-        if !self.is_gcn && self.cx.registers.is_set(registers.wave32) { WaveSize::Wave32 } else { WaveSize::Wave64 }
-    }
-
-    fn take_user_data_address(&mut self, low: Register) {
-        self.words[word::USER_DATA_ADDRESS..][..2].copy_from_slice(self.cx.registers.values(low, 2));
-    }
-
-    fn compute(
-        &mut self,
-        Request { registers, role, lanes, threads, lds_bytes, rings }: Request,
-    ) -> Result<Stage, Cause> {
-        let waves = (threads / self.wave(registers).lanes()) as u8;
-        let abi = Abi { role, lanes, user_sgprs: registers.user_sgprs(self.cx), waves };
-        let config = Config { lds_bytes, ..registers.config(self.cx, shader_translate::Stage::Geometry(abi)) };
-        let program = registers.program(self.cx, &config)?;
-        let traced = self.trace(registers, &program, rings.reads);
-        self.bind(program, traced, rings)
-    }
-
-    /// Descriptors of rings may claim 4 GiB, which must not send them through the page table.
-    fn trace(&mut self, registers: StageRegisters, program: &Program, reads: Option<Ring>) -> Traced {
-        self.words[..32].copy_from_slice(self.cx.registers.values(registers.user_data(), 32));
-        let mut input = Context::trace_input(&self.words);
-        input.program_address = self.cx.registers.address(registers.address, registers.address.at(1)).get();
-        input.unpaged = rings::mask(rings::at_ring_offsets(program));
-        let traced = self.cx.run_trace(program, &input);
-
-        let bindings = traced.bindings.of(&self.cx.arenas.trace.bindings);
-        let readers = reads.into_iter().flat_map(|ring| self.rings.readers(self.cx.registers, bindings, ring));
-        match rings::mask(readers.filter(|&reader| bindings[usize::from(reader)].paged)) {
-            0 => traced,
-            paged => self.cx.run_trace(program, &TraceInput { unpaged: input.unpaged | paged, ..input }),
-        }
-    }
-
-    fn bind(&mut self, program: Arc<Program>, traced: Traced, rings: StageRings) -> Result<Stage, Cause> {
-        let bindings = &mut self.cx.arenas.trace.bindings[traced.bindings.start as usize..traced.bindings.end as usize];
-        let rings = self.rings.take(self.cx.registers, (&program, bindings), rings);
-        let arguments = self.cx.bind(&program, &Context::trace_input(&self.words), traced)?;
-        let programs = &mut self.cx.arenas.draws.programs;
-        let shader = Shader { program: programs.len() as u32, arguments };
-        programs.push(program);
-        Ok(Stage { shader, rings })
     }
 }
 
