@@ -5,7 +5,6 @@ use cp::draw::{Shape, Topology};
 use cp::geometry::{STREAMOUT_STATE, Stage, StagedDraw};
 use cp::memory::Span;
 use shader_translate::abi::DeviceBuffer;
-use shader_translate::geometry::layout::Buffer;
 use smallvec::SmallVec;
 
 use super::kernel::Kernel;
