@@ -112,7 +112,7 @@ impl Images {
                 spans.iter().try_for_each(|&span| self.store_within(cx, span, Some(id)))?;
                 self.load(cx, id, &part)?;
             }
-            self.watched.extend(spans);
+            spans.into_iter().for_each(|span| self.watched.insert(span));
             self.plane(id).update(&part, |state| *state = State { standing: Standing::Clean, heeded: Heeded::Not });
         }
         self.heed_metadata(cx, id, view, &shown, clear)

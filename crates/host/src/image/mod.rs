@@ -21,12 +21,13 @@ mod sampler;
 mod set;
 mod transfer;
 mod twin;
+mod watch;
 
 pub(crate) use attachment::attachment_formats;
 pub(crate) use bind::specialisation;
 pub(crate) use cp::image::ProgramRun;
 use cp::image::View;
-use cp::memory::{GuestAddress, SpanSet};
+use cp::memory::GuestAddress;
 use rustc_hash::FxHashMap;
 pub(crate) use set::{ImageBindings, set_layout};
 use shader_translate::ir::image::DescriptorKind;
@@ -75,9 +76,9 @@ pub(crate) struct Images {
     /// Images, under the spans of their planes and of those planes' metadata.
     index: index::Index,
     /// At least the bytes whose change would make some part stale, or its metadata news.
-    watched: SpanSet,
+    watched: watch::Watch,
     /// At least the bytes of every dirty part.
-    dirty: SpanSet,
+    dirty: watch::Watch,
     /// Changes whenever a part loses standing, so that what was acquired must be acquired again.
     epoch: u64,
     /// What the operation `stored_to_by` has bound for stores.
