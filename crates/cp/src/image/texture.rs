@@ -5,7 +5,9 @@ use crate::memory::GuestAddress;
 use crate::registers::Family;
 use crate::{Generation, Guest};
 use surface::gfx7::TileMode;
-use surface::{DataFormat, Dimension, Extent, Format, Layout, MetadataKind, NumberFormat, Surface, SurfaceError, Tiling};
+use surface::{
+    DataFormat, Dimension, Extent, Format, Layout, MetadataKind, NumberFormat, Surface, SurfaceError, Tiling,
+};
 
 /// RDNA's format for depth that a driver keeps as floats in place of 24 bits.
 const FLOAT_CLAMP: u32 = 140;
@@ -169,6 +171,11 @@ fn texels(words: &[u32; 8], shape: Shape, guest: &Guest) -> Result<Texels, Surfa
     })
 }
 
+/// The last layer clamps only which cube is read, so a cube that has begun has all six faces.
+fn last_face(first: u32, last: u32) -> u32 {
+    first + last.saturating_sub(first) / 6 * 6 + 5
+}
+
 /// GCN has no BC_SWIZZLE: a component takes the border colour of the first result that it feeds.
 fn undo(select: [Select; 4]) -> [u8; 4] {
     [0, 1, 2, 3].map(|own| select.iter().position(|&from| from == Select::Component(own)).map_or(own, |to| to as u8))
@@ -188,7 +195,7 @@ fn gcn_fields(
     let (depth, first, last) = (bits(words[4], 0, 13) + 1, bits(words[5], 0, 13), bits(words[5], 13, 13));
     let (depth, layers) = match shape {
         Shape::D3 => (depth, [0, u32::MAX]),
-        Shape::Cube => ((depth * 6).max(last + 1), [first, last]),
+        Shape::Cube => ((depth * 6).max(last_face(first, last) + 1), [first, last_face(first, last)]),
         _ if shape.has_layers() => (depth.max(last + 1), [first, last]),
         _ => (depth.max(first + 1), [first, first]),
     };
@@ -222,6 +229,7 @@ fn rdna_fields(words: &[u32; 8], shape: Shape, first_level: u32, guest: &Guest) 
             (((last + 1) << first_level).min(Surface::MAX_SIDE), [first, last], 0)
         }
         Shape::D3 => (last + 1, [0, u32::MAX], 0),
+        Shape::Cube => (last_face(first, last) + 1, [first, last_face(first, last)], 0),
         _ if shape.has_layers() => (last.max(first) + 1, [first, last], 0),
         _ => (first + 1, [first, first], bits(words[4], 0, 14) + 1),
     };
