@@ -127,7 +127,7 @@ impl Emitter<'_> {
     }
 
     /// The bits that are set in any of each aligned run of `invocations`.
-    fn or_among(&mut self, own: Id, invocations: u32) -> Id {
+    pub(super) fn or_among(&mut self, own: Id, invocations: u32) -> Id {
         let word = self.types.u32;
         (0..invocations.ilog2()).fold(own, |bits, step| {
             let other = if self.plan.layout == Layout::Subgroup {

@@ -42,7 +42,24 @@ impl Emitter<'_> {
                 parts.push(if element.bytes() < 4 { self.op(Op::UConvert, word, &[loaded]) } else { loaded });
             }
         }
-        self.gather(&parts, memory.width.bytes())
+        let loaded = self.gather(&parts, memory.width.bytes());
+        let has_helpers = self.options.capabilities.software && self.plan.layout == Layout::Quad;
+        if has_helpers && self.function.is_uniform(value) {
+            self.share_with_helpers(loaded, memory.width)
+        } else {
+            loaded
+        }
+    }
+
+    /// Lavapipe 22 loads zeros for a quad's helpers, which would spoil derivatives along every edge.
+    fn share_with_helpers(&mut self, loaded: Id, width: Width) -> Id {
+        let (word, count) = (self.types.u32, width.bytes().div_ceil(4));
+        let dword = |index| {
+            let own = if count == 1 { loaded } else { self.op(Op::CompositeExtract, word, &[loaded, index]) };
+            self.or_among(own, 4)
+        };
+        let dwords: SmallVec<[Id; 4]> = (0..count).map(dword).collect();
+        self.gather(&dwords, width.bytes())
     }
 
     pub(super) fn store(&mut self, memory: Memory, args: &[Value]) {
