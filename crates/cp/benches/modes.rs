@@ -77,7 +77,6 @@ fn measure(processor: &CommandProcessor, frame: &[Buffer<'_>], guest_work: Durat
 }
 
 fn main() {
-    let programs = programs();
     println!(
         "| caches | guest work, µs | conflicts | mode | frames/s | submit, µs: median / p99 / worst | preparing | waiting |"
     );
@@ -86,7 +85,7 @@ fn main() {
     for (guest_work, conflicts) in GUEST_WORK.into_iter().flat_map(|work| [0, 5, 50].map(|conflicts| (work, conflicts)))
     {
         for mode in [PrepareMode::Guest, PrepareMode::Processor, PrepareMode::Serial] {
-            let mut setup = Setup::new(guest(), memory(&programs), Box::new(Recording));
+            let mut setup = Setup::new(guest(), memory(), Box::new(Recording));
             setup.settings.prepare = mode;
             let processor = CommandProcessor::new(setup).unwrap();
             let frame = frame(&processor, conflicts);

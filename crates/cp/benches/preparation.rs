@@ -23,7 +23,7 @@ impl Backend for Idle {
 }
 
 fn processor() -> CommandProcessor {
-    CommandProcessor::new(Setup::new(guest(), memory(&programs()), Box::new(Idle))).unwrap()
+    CommandProcessor::new(Setup::new(guest(), memory(), Box::new(Idle))).unwrap()
 }
 
 fn place(processor: &CommandProcessor, address: u64, stream: &Stream) -> Buffer<'static> {
