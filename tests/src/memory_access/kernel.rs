@@ -10,6 +10,7 @@ use cpu::CpuBackend;
 use host::{HostBackend, HostDevice, HostOptions};
 
 const CODE: u64 = 0x10_0000;
+const S_ENDPGM: u32 = 0xbf81_0000;
 /// The mapped data. Its second half starts at a multiple of 4 GiB, so that addresses carry.
 pub const DATA: u64 = 0x2_ffff_e000;
 pub const DATA_BYTES: usize = 0x4000;
@@ -97,8 +98,9 @@ impl Kernel {
 
     /// Runs on both backends, which must agree.
     pub fn run(&self) -> Outcome {
-        let on_cpu = self.run_on_cpu().unwrap();
-        let on_host = self.run_on(|memory| {
+        let code = self.assemble();
+        let on_cpu = self.run_code_on_cpu(code.clone()).unwrap();
+        let on_host = self.run_on(code, |memory| {
             let mut options = HostOptions::default();
             options.cache_folder = None;
             Box::new(HostBackend::new(HostDevice::open(None).unwrap(), memory, &options).unwrap())
@@ -112,17 +114,30 @@ impl Kernel {
     }
 
     pub fn run_on_cpu(&self) -> Result<Outcome, Error> {
-        self.run_on(|memory| Box::new(CpuBackend::new(memory)))
+        self.run_code_on_cpu(self.assemble())
     }
 
-    fn run_on(&self, backend: impl FnOnce(Arc<Memory>) -> Box<dyn Backend>) -> Result<Outcome, Error> {
+    /// Runs `code` in place of the text.
+    pub fn run_code_on_cpu(&self, code: Vec<u32>) -> Result<Outcome, Error> {
+        self.run_on(code, |memory| Box::new(CpuBackend::new(memory)))
+    }
+
+    fn assemble(&self) -> Vec<u32> {
+        if self.generation == Generation::Gfx7 { llvm_mc::GFX7 } else { llvm_mc::GFX10_3 }.assemble(&self.text)
+    }
+
+    fn run_on(
+        &self,
+        mut code: Vec<u32>,
+        backend: impl FnOnce(Arc<Memory>) -> Box<dyn Backend>,
+    ) -> Result<Outcome, Error> {
         let memory = Arc::new(Memory::new());
         let rig = Rig::with(Setup::new(Guest::new(self.generation), memory.clone(), backend(memory.clone())))?;
         memory.map(Span::new(CODE, 0x4000)).unwrap();
         memory.map(Span::new(DATA, DATA_BYTES as u64)).unwrap();
         memory.write(DATA.into(), &self.data).unwrap();
-        let target = if self.generation == Generation::Gfx7 { llvm_mc::GFX7 } else { llvm_mc::GFX10_3 };
-        rig.write(CODE, &target.assemble(&format!("{}\ns_endpgm", self.text))).unwrap();
+        code.push(S_ENDPGM);
+        rig.write(CODE, &code).unwrap();
 
         let stream = self.stream(rig.stream());
         let spans = rig.spans(&stream);

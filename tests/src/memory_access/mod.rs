@@ -5,6 +5,7 @@
 mod atomics;
 mod buffers;
 mod formats;
+mod garbage;
 mod kernel;
 mod rays;
 mod shares;
