@@ -115,12 +115,10 @@ impl HostBackend {
         let recording = Recording::new(device.clone(), options)?;
         let folder = options.cache_folder.as_deref();
         let compiler = Arc::new(Compiler::new(&device, recording.argument_layout().clone(), folder)?);
+        // A software driver never refuses memory, and may state a smaller heap than it can serve.
+        let budget = options.buffer_budget.min(device.heap_bytes().max(4 << 30));
         let recorder = Recorder {
-            cx: Context::new(
-                recording,
-                Residency::new(memory.clone(), options.buffer_budget),
-                compiler.cache().clone(),
-            )?,
+            cx: Context::new(recording, Residency::new(memory.clone(), budget), compiler.cache().clone())?,
             images: Images::new(options.image_budget),
             shaders: Shaders::new(compiler.clone()),
         };

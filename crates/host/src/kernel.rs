@@ -39,12 +39,15 @@ impl Context {
     }
 }
 
-/// Compiles one entry point, and lists the `(binding, type)` of each resource that it uses.
+/// The number and type of a binding.
+type KernelBinding = (u32, DescriptorType);
+
+/// Compiles one entry point, and lists the bindings that it uses.
 pub(crate) fn compile_wgsl(
     source: &str,
     shader_stage: naga::ShaderStage,
     entry: &str,
-) -> Result<(Vec<u32>, Vec<(u32, DescriptorType)>)> {
+) -> Result<(Vec<u32>, Vec<KernelBinding>)> {
     let broken = |message: String| Cause::Device(format!("the kernel {entry} does not compile: {message}"));
     let module = naga::front::wgsl::parse_str(source).map_err(|error| broken(error.emit_to_string(source)))?;
     let info = Validator::new(ValidationFlags::all(), Capabilities::all())

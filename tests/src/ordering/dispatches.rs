@@ -2,7 +2,7 @@
 
 use cp::memory::{PAGE, Span};
 
-use super::machine::Program::{Chase, Increment, Spin};
+use super::machine::Program::{Chase, Increment, Peek, Spin};
 use super::machine::{DATA, DATA_BYTES, Machine, cell};
 
 /// More than lavapipe takes on one axis.
@@ -138,4 +138,23 @@ fn each_host_submission_reports_when_it_ran() {
     let ran: Vec<_> = times.try_iter().collect();
     assert_eq!(ran.len() as u64, machine.backend.statistics().submissions);
     assert!(before <= ran[0].start && ran[0].start <= ran[0].end);
+}
+
+#[test]
+fn pointers_into_a_vast_mapping_read_cheaply_and_storing_through_them_is_a_fault() {
+    const VAST: u64 = 1 << 40;
+    let machine = Machine::new();
+    machine.memory().map(Span::new(VAST, 250 << 30)).unwrap();
+    machine.write(VAST + (100 << 30), &[9]).unwrap();
+    for (offset, expected) in [(100 << 30, 9), ((100 << 30) + (1 << 20), 0), (200 << 30, 0)] {
+        machine.write(DATA, &[1]).unwrap();
+        let from = machine.pointer(DATA + 64, Span::new(VAST + offset, 4));
+        machine.run(Peek.bind(&mut machine.stream(), from, cell(0)).dispatch([1; 3])).unwrap();
+        assert_eq!(machine.value(cell(0)), expected);
+    }
+    assert!(machine.backend.statistics().device_bytes <= 128 << 20);
+    let pointer = machine.pointer(DATA + 64, cell(0));
+    let fault = machine.run(Chase.bind(&mut machine.stream(), pointer, pointer).dispatch([1; 3])).unwrap_err();
+    assert!(fault.to_string().contains("out of memory"), "{fault}");
+    assert_eq!(machine.read(VAST + (100 << 30)), Ok([9]));
 }

@@ -20,6 +20,8 @@ pub enum Program {
     Increment,
     /// `**to = **from + 1`, where each end is the address of a pointer that is loaded per lane.
     Chase,
+    /// `to[0] = **from`, where only the source is a pointer.
+    Peek,
     /// Never ends.
     Spin,
 }
@@ -44,6 +46,15 @@ impl Program {
                  s_waitcnt vmcnt(0)
                  v_add_nc_u32 v1, 1, v1
                  global_store_dword v[4:5], v1, off
+                 s_endpgm"
+            }
+            Self::Peek => {
+                "v_lshlrev_b32 v0, 3, v0
+                 global_load_dwordx2 v[2:3], v0, s[0:1]
+                 s_waitcnt vmcnt(0)
+                 global_load_dword v1, v[2:3], off
+                 s_waitcnt vmcnt(0)
+                 buffer_store_dword v1, off, s[4:7], 0
                  s_endpgm"
             }
             Self::Spin => {
@@ -94,7 +105,7 @@ impl Machine {
         memory.map(Span::new(CODE, 0x1000)).unwrap();
         memory.map(Span::new(DATA, DATA_BYTES)).unwrap();
         let rig = Rig::with(Setup::new(Guest::new(Generation::Gfx10_3), memory, Box::new(backend.clone()))).unwrap();
-        for program in [Program::Increment, Program::Chase, Program::Spin] {
+        for program in [Program::Increment, Program::Chase, Program::Peek, Program::Spin] {
             rig.write(program.address(), &llvm_mc::GFX10_3.assemble(program.text())).unwrap();
         }
         Self { rig, backend }

@@ -56,10 +56,6 @@ impl Uses {
         Self::default()
     }
 
-    pub(crate) fn clear(&mut self) {
-        self.0.clear();
-    }
-
     /// Guest memory that will be wanted as one slice. Its holes read zero and drop writes.
     #[inline]
     pub(crate) fn guest(&mut self, span: Span, access: Access) -> &mut Self {

@@ -121,11 +121,7 @@ impl Residency {
         }
         for used in uses.of_guest() {
             match (used.reach, used.access) {
-                (Reach::Paged, _) => {
-                    for (_, home) in self.mapped_homes(used.span) {
-                        self.prepare_pages(recording, home)?;
-                    }
-                }
+                (Reach::Paged, access) => self.prepare_paged(recording, used.span, access)?,
                 (_, Access::Overwrite) => {}
                 _ if self.ready.holds(used.span) => {}
                 _ => self.upload(recording, used.span)?,
@@ -146,6 +142,24 @@ impl Residency {
         Ok(())
     }
 
+    fn prepare_paged(&mut self, recording: &mut Recording, span: Span, access: Access) -> Result<()> {
+        let mut pages: SpanSet = self.mapped_homes(span).into_iter().map(|(_, home)| home).collect();
+        if !access.writes() {
+            // A page with no entry reads zero, so one that holds only zeros needs no copy.
+            let needed =
+                |span| self.memory.touched(span).into_iter().chain(self.blocks.within(span).map(|(_, part)| part));
+            pages = pages.iter().flat_map(needed).collect();
+        }
+        if pages.iter().map(Span::len).sum::<u64>() > self.budget {
+            return Err(Error::OutOfMemory.into());
+        }
+        pages.iter().try_for_each(|span| self.prepare_pages(recording, span))?;
+        // A new block can be wider than was asked for, and all its pages get entries.
+        let homes = self.mapped_homes(span);
+        homes.into_iter().try_for_each(|(_, home)| self.upload(recording, home))
+    }
+
+    /// Makes the mapped parts of `span` current, in as many blocks as it takes.
     fn prepare_pages(&mut self, recording: &mut Recording, span: Span) -> Result<()> {
         const MOST_AT_ONCE: u64 = 256 << 20;
         for mapped in self.memory.mapped(span) {

@@ -156,6 +156,15 @@ impl Device {
         &self.properties().core.limits
     }
 
+    /// The size of the largest memory heap on the device.
+    pub(crate) fn heap_bytes(&self) -> u64 {
+        // SAFETY: the adapter is the instance's.
+        let memory = unsafe { self.raw_instance().get_physical_device_memory_properties(self.raw_adapter()) };
+        let local =
+            memory.memory_heaps_as_slice().iter().filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
+        local.map(|heap| heap.size).max().unwrap_or_default()
+    }
+
     pub(crate) fn allocated_bytes(&self) -> u64 {
         self.allocator.lock().capacity()
     }
