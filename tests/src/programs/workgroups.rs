@@ -52,6 +52,29 @@ fn a_barrier_does_not_wait_for_waves_that_have_ended() {
 }
 
 #[test]
+fn waves_go_on_through_barriers_in_a_loop_after_another_has_ended() {
+    let text = format!(
+        "v_cmpx_le_u32 64, v0
+         s_cbranch_execz end
+         s_add_u32 s10, s8, 4
+         v_lshlrev_b32 v2, 2, v0
+         v_xor_b32 v3, 0x300, v2
+         v_mov_b32 v1, v0
+         again: ds_write_b32 v2, v1
+         s_waitcnt 0
+         s_barrier
+         ds_read_b32 v1, v3
+         s_waitcnt 0
+         s_barrier
+         s_sub_u32 s10, s10, 1
+         s_cbranch_scc0 again{STORE_V1}
+         end:"
+    );
+    let kernel = Kernel { threads: 192, ..Kernel::new(Isa::Gfx10_3, &text) };
+    expect(&kernel, 192, |thread| if thread < 64 { 0 } else { thread ^ 192 });
+}
+
+#[test]
 fn each_workgroup_may_wait_for_the_one_before_it() {
     let text = "
         s_lshl_b32 s10, s8, 2

@@ -25,8 +25,7 @@ impl Emitter<'_> {
     /// Takes a denormal for zero, where the format asks for that and the host would not.
     /// Lavapipe has the CPU flush while it draws, but not in compute.
     fn flush(&mut self, format: Float, real: Id) -> Id {
-        if format != Float::F32Flush || !self.options.capabilities.software || self.config.workgroup().is_none()
-        {
+        if format != Float::F32Flush || !self.options.capabilities.software || self.config.workgroup().is_none() {
             return real;
         }
         let types = self.types;

@@ -1,6 +1,6 @@
 //! Loops: the budget that they spend from, and the loops that only a software host gets.
 
-use rspirv::spirv::{LoopControl, Op};
+use rspirv::spirv::{LoopControl, Op, Scope, StorageClass};
 use smallvec::SmallVec;
 
 use super::buffers::{Caching, Element, Offset};
@@ -64,11 +64,20 @@ impl Emitter<'_> {
     /// times in all. So one more loop, whose count the compiler cannot know, tells.
     pub(super) fn checked(&mut self, program: Id) -> Result<Id> {
         const ROUNDS: u32 = 4;
-        if !(self.options.capabilities.software && self.has_loops) {
+        let source = self.function;
+        let may_skip = |value| source.op(value) == ir::Op::Barrier && source.block_of(value) != BlockId::ENTRY;
+        if !self.options.capabilities.software {
+            return Ok(program);
+        }
+        let lingering = self.host_workgroup().filter(|_| source.values().any(may_skip));
+        if !self.has_loops && lingering.is_none() {
             return Ok(program);
         }
         let (types, function) = (self.types, self.begin_function());
-        self.op(Op::FunctionCall, types.void, &[program]);
+        match lingering {
+            Some(size) => self.call_and_linger(program, size.iter().product())?,
+            None => _ = self.op(Op::FunctionCall, types.void, &[program]),
+        }
         let halves = [Argument::Low, Argument::High].map(|half| self.load_argument(half(Pointer::FaultWord)));
         let zero = self.with_constant(Op::BitwiseAnd, halves[0], 1);
         let limit = self.with_constant(Op::IAdd, zero, ROUNDS);
@@ -80,6 +89,25 @@ impl Emitter<'_> {
         self.when(Some(failed), |e| e.store_to(address, code, Element::WORD, Caching::Volatile));
         self.end_function();
         Ok(function)
+    }
+
+    /// Runs `program`, then meets the others' barriers until all the workgroup's `invocations` have
+    /// run it. A software host ends a workgroup when its first subgroup ends.
+    fn call_and_linger(&mut self, program: Id, invocations: u32) -> Result<()> {
+        let (types, [scope, zero, one]) = (self.types, [Scope::Workgroup as u32, 0, 1].map(|n| self.u32(n)));
+        let ended = self.global(StorageClass::Workgroup, types.u32);
+        self.statement(Op::AtomicStore, &[ended, scope, zero, zero]);
+        self.synchronise(true);
+        self.op(Op::FunctionCall, types.void, &[program]);
+        self.op(Op::AtomicIAdd, types.u32, &[ended, scope, zero, one]);
+        let meet = |e: &mut Self, _| {
+            e.synchronise(true);
+            Ok(true)
+        };
+        self.repeat(LoopControl::DONT_UNROLL, meet, |e| {
+            let count = e.op(Op::AtomicLoad, types.u32, &[ended, scope, zero]);
+            e.with_constant(Op::ULessThan, count, invocations)
+        })
     }
 
     /// Whether `value`, in `block`, is written by [`Self::roll`].
