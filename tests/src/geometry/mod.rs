@@ -1,5 +1,6 @@
 //! Tessellation and streamout, built from packets and assembled programs, for what drivers' captures do not show.
 
+mod chain;
 mod streamout;
 mod tessellation;
 
