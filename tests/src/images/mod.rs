@@ -1,1 +1,8 @@
-//! Images and samplers.
+//! Images: their layouts on the device, the cache, clears through metadata, sampling and presenting.
+
+mod cache;
+mod clears;
+mod kit;
+mod layouts;
+mod presenting;
+mod sampling;

@@ -1,0 +1,138 @@
+//! What the captured drivers never ask of MIMG.
+
+use cp::Generation;
+use cp::registers::*;
+
+use super::kit::*;
+
+/// A linear row of four floats, 10 to 40, and a second level of two, 100 and 200.
+fn row(kit: &Kit) -> Picture {
+    kit.rig.write(FIRST, &[100f32, 200.0].map(f32::to_bits)).unwrap();
+    kit.rig.write(FIRST + 256, &floats([10.0, 20.0, 30.0, 40.0])).unwrap();
+    Picture { tiling: 0, levels: 2, ..Picture::new(FIRST, R32_FLOAT, 4, 1) }
+}
+
+/// An S# with `wrap` across, a point filter between all levels, and `linear` filters within them or not.
+fn sampler(wrap: u32, linear: bool, border: u32) -> [u32; 4] {
+    [wrap | 2 << 3, 0xfff << 12, (u32::from(linear) * (5 << 20)) | 1 << 26, border]
+}
+
+fn sample(kit: &mut Kit, instruction: &str, sampler: [u32; 4], inputs: [u32; 4]) -> f32 {
+    let descriptors = [&row(kit).words(kit.generation())[..], &sampler].concat();
+    let (operation, modifiers) = instruction.split_once(" | ").unwrap_or((instruction, ""));
+    let source = format!("{operation}, s[8:15], s[16:19] dmask:1 dim:SQ_RSRC_IMG_2D {modifiers}");
+    f32::from_bits(kit.try_probe(&source, &descriptors, inputs).unwrap()[0])
+}
+
+#[test]
+fn the_wrap_modes_that_hosts_lack_reach_the_border_as_the_hardware_does() {
+    const CUSTOM_ENTRY_2: u32 = 3 << 30 | 2;
+    let mut kit = Kit::new();
+    kit.rig.write(SECOND + 32, &floats([2.0; 4])).unwrap();
+    kit.stream.set(TA_CS_BC_BASE_ADDR, &[(SECOND >> 8) as u32, 0]);
+    let cases = [
+        (4, 3.0, 21.0),
+        (4, -3.0, 6.0),
+        (5, -0.375, 20.0),
+        (5, -3.0, 21.0),
+        (6, -3.0, 2.0),
+        (7, -0.625, 30.0),
+        (7, -3.0, 2.0),
+    ];
+    for (wrap, x, expected) in cases {
+        let found = sample(
+            &mut kit,
+            "image_sample_lz v4, v[0:1]",
+            sampler(wrap, true, CUSTOM_ENTRY_2),
+            floats([x, 0.5, 0.0, 0.0]),
+        );
+        assert_eq!(found, expected, "mode {wrap} at {x}");
+    }
+}
+
+#[test]
+fn an_offset_may_be_wide_and_known_only_at_run_time() {
+    let mut kit = Kit::new();
+    let [x, y, first, second] = floats([0.125, 0.5, 0.0, 1.0]);
+    let offset = |kit: &mut Kit, offset, lod| {
+        sample(kit, "image_sample_l_o v4, v[0:3]", sampler(0, false, 0), [offset, x, y, lod])
+    };
+    assert_eq!(
+        [offset(&mut kit, 30, first), offset(&mut kit, 63, first), offset(&mut kit, 1, second)],
+        [30.0, 40.0, 200.0]
+    );
+}
+
+#[test]
+fn a_clamp_raises_the_level_of_detail() {
+    let mut kit = Kit::new();
+    let clamped =
+        |least| sample(&mut kit, "image_sample_cl v4, v[0:2]", sampler(0, false, 0), floats([0.9, 0.5, least, 0.0]));
+    assert_eq!([0.0, 1.0].map(clamped), [40.0, 200.0]);
+}
+
+#[test]
+fn a_gather_reads_the_level_that_it_names() {
+    let mut kit = Kit::new();
+    let descriptors = [&row(&kit).words(kit.generation())[..], &sampler(0, false, 0)].concat();
+    let gather = "image_gather4_l v[4:7], v[0:2], s[8:15], s[16:19] dmask:1 dim:SQ_RSRC_IMG_2D";
+    let found = [0.0, 1.0].map(|lod| kit.try_probe(gather, &descriptors, floats([0.5, 0.5, lod, 0.0])).unwrap());
+    assert_eq!(found, [floats([20.0, 30.0, 30.0, 20.0]), floats([100.0, 200.0, 200.0, 100.0])]);
+}
+
+#[test]
+fn a_cube_has_six_faces_even_if_its_last_layer_is_its_first() {
+    const CUBE: u32 = 11;
+    let mut kit = Kit::new();
+    let cube = Picture { kind: CUBE, tiling: 0, ..Picture::new(FIRST, R32_FLOAT, 1, 1) };
+    (0..6).for_each(|face| kit.rig.write(FIRST + 256 * face, &[(face as f32).to_bits()]).unwrap());
+    let descriptors = [&cube.words(kit.generation())[..], &sampler(0, false, 0)].concat();
+    let sample = "image_sample_lz v4, v[0:2], s[8:15], s[16:19] dmask:1 dim:SQ_RSRC_IMG_CUBE";
+    for face in [0.0, 1.0, 2.0, 3.0, 4.0, 5.0] {
+        assert_eq!(kit.try_probe(sample, &descriptors, floats([1.0, 2.0, face, 0.0])).unwrap()[0], face.to_bits());
+    }
+}
+
+#[test]
+fn addresses_and_data_of_16_bits_come_in_pairs() {
+    let mut kit = Kit::new();
+    let pair =
+        |low: f32, high: f32| bytemuck::cast::<_, u32>([low, high].map(|value| half::f16::from_f32(value).to_bits()));
+    assert_eq!(
+        sample(
+            &mut kit,
+            "image_sample_l v4, v[0:1] | a16",
+            sampler(0, false, 0),
+            [pair(0.9, 0.5), pair(1.0, 0.0), 0, 0]
+        ),
+        200.0
+    );
+    let bytes = Picture::new(SECOND, RGBA8_UNORM, 8, 8);
+    let round_trip = "image_store v[2:3], v0, s[8:15] dmask:0xf dim:SQ_RSRC_IMG_2D a16 d16
+        image_load v[4:5], v0, s[8:15] dmask:0xe dim:SQ_RSRC_IMG_2D a16 d16";
+    let found = kit
+        .try_probe(round_trip, &bytes.words(kit.generation()), [3 << 16 | 2, 0, pair(0.2, 1.0), pair(0.0, 1.0)])
+        .unwrap();
+    assert_eq!(found[..2], [pair(1.0, 0.0), pair(1.0, 0.0)]);
+    assert_eq!(kit.word(kit.address_of(bytes, 2, 3)), 0xff00_ff33);
+}
+
+#[test]
+fn atomics_that_hosts_lack_count_every_lane() {
+    let counter = Picture::new(FIRST, R32_UINT, 8, 8);
+    for mut kit in [Kit::new(), Kit::on_cpu(Generation::Gfx10_3)] {
+        let wrapping = "v_mov_b32 v4, v2; image_atomic_inc v4, v[0:1], s[8:15] dmask:1 dim:SQ_RSRC_IMG_2D";
+        kit.try_probe(wrapping, &counter.words(kit.generation()), [1, 2, 9, 0]).unwrap();
+        assert_eq!(kit.word(kit.address_of(counter, 1, 2)), 64 % 10);
+    }
+}
+
+#[test]
+fn a_size_query_counts_from_the_views_first_level() {
+    let picture =
+        Picture { kind: LAYERS, size: [100, 40, 3], levels: 5, first_level: 1, ..Picture::new(FIRST, R32_UINT, 1, 1) };
+    for mut kit in [Kit::new(), Kit::on_cpu(Generation::Gfx10_3)] {
+        let query = "image_get_resinfo v[4:7], v0, s[8:15] dmask:0xf dim:SQ_RSRC_IMG_2D_ARRAY";
+        assert_eq!(kit.try_probe(query, &picture.words(kit.generation()), [1, 0, 0, 0]).unwrap(), [25, 10, 3, 4]);
+    }
+}
