@@ -3,12 +3,13 @@
 use rustc_hash::FxHashMap;
 
 use super::exact::{Graph, Reg, Selector, scalar_load, split_constant};
+use super::fetch::Fetch;
 use super::interval::{Interval, Rule};
 use super::range::{Range, Ranges};
 use super::rewrite::Plan;
 use super::run::Source;
 use super::schedule::Placement;
-use super::window::{Fetch, Length, NARROW_BYTES, Origin, Site, Window};
+use super::window::{Length, NARROW_BYTES, Origin, Site, Window};
 use super::{Slot, SlotKind, Trace, Unbounded, address, branches};
 use crate::ir::access::{AccessOp, Transfer};
 use crate::ir::{Alu, Effect, Function, Input, Op, Terminator, Type, Value};
@@ -65,6 +66,7 @@ impl Trace {
 impl Compiler<'_> {
     fn specialise_guards(&mut self) {
         for condition in branches::guards(self.function).into_iter().rev() {
+            let condition = self.function.operands_of(condition, Alu::Not).map_or(condition, |[negated]| negated);
             let Some([known, _]) = self.graph.exact(condition) else { continue };
             let conditions = &mut self.trace.conditions;
             if conditions.len() < MAX_CONDITIONS && !conditions.contains(&known) && !self.graph.reads_memory(known) {
@@ -245,18 +247,7 @@ impl Compiler<'_> {
             Some(&binding) => binding,
             None if windows.len() >= MAX_BINDINGS && !matches!(origin, Origin::OnChip(_)) => return None,
             None => {
-                let word3_mask =
-                    resource::ADD_TID.mask() | if self.trace.gcn { 0 } else { resource::OOB_SELECT.mask() };
-                let narrow = !matches!(origin, Origin::Buffer(_) | Origin::Pointer(_));
-                windows.push(Window {
-                    origin,
-                    sites: Vec::new(),
-                    fetch: None,
-                    narrow,
-                    word3_mask,
-                    first_word: 0,
-                    first_specialisation: 0,
-                });
+                windows.push(Window::new(origin, self.trace.gcn));
                 self.graph.need(windows.last_mut()?.origin.registers());
                 self.origins.insert(origin, windows.len() as u16 - 1);
                 windows.len() as u16 - 1

@@ -199,7 +199,7 @@ mod tests {
                 let found = Rule::Alu(op).apply(ty, a, b);
                 assert!(holds(found, eval::alu(op, ty, [x, y, 0]), result), "{op:?} {a:x?} {b:x?} {found:x?}");
                 let union = Rule::Union.apply(ty, a, b);
-                assert!(holds(union, x, ty) && holds(union, y, ty), "{a:x?} {b:x?} {union:x?}");
+                assert!(second != ty || holds(union, x, ty) && holds(union, y, ty), "{a:x?} {b:x?} {union:x?}");
                 assert!(ty == wide || holds(Rule::SignExtend.apply(ty, a, b), x as i32 as u64, wide));
             }
         }

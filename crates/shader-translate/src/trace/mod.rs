@@ -12,6 +12,7 @@ mod address;
 mod branches;
 mod compile;
 mod exact;
+mod fetch;
 mod interval;
 mod range;
 mod rewrite;

@@ -31,6 +31,9 @@ enum Step {
 #[derive(Debug, Default)]
 pub(super) struct Program {
     steps: Vec<Step>,
+    /// The results when vertex and instance ids may be anything, if nothing else then matters.
+    /// Indexed draws are such, and their user data only moves the ids.
+    without_ids: Option<Vec<Interval>>,
 }
 
 impl Range {
@@ -47,8 +50,24 @@ impl Range {
 }
 
 impl Program {
+    /// The result of each step, in `results` if they must be worked out.
+    #[inline(always)]
+    pub fn results<'a>(&'a self, input: &TraceInput, results: &'a mut Vec<Interval>) -> &'a [Interval] {
+        match &self.without_ids {
+            Some(known)
+                if self.steps.is_empty() || input.vertices == IdRange::ANY && input.instances == IdRange::ANY =>
+            {
+                known
+            }
+            _ => {
+                self.run(input, results);
+                results
+            }
+        }
+    }
+
     #[inline]
-    pub fn run(&self, input: &TraceInput, results: &mut Vec<Interval>) {
+    fn run(&self, input: &TraceInput, results: &mut Vec<Interval>) {
         let ids = |ids: IdRange| Interval { start: ids.first.into(), span: ids.last.wrapping_sub(ids.first).into() };
         results.clear();
         for step in &self.steps {
@@ -94,7 +113,21 @@ impl Program {
                 operands.iter_mut().for_each(renumber);
             }
         }
-        roots.into_iter().for_each(renumber);
+        let mut unbounded = Vec::with_capacity(self.steps.len());
+        for step in &self.steps {
+            unbounded.push(match *step {
+                Step::Vertices | Step::Instances => true,
+                Step::Apply(Rule::Alu(Alu::Add), Type::B32, operands) => {
+                    operands.iter().any(|operand| matches!(*operand, Range::Step(step) if unbounded[step as usize]))
+                }
+                _ => false,
+            });
+        }
+        self.without_ids = Some(vec![Interval::any(Type::B32); self.steps.len()]);
+        for root in roots {
+            renumber(root);
+            self.without_ids.take_if(|_| matches!(*root, Range::Step(step) if !unbounded[step as usize]));
+        }
     }
 }
 

@@ -21,6 +21,13 @@ pub(super) struct Registers {
     ranges: Vec<Interval>,
 }
 
+/// The arenas that bindings append to.
+struct Outputs<'a> {
+    bindings: &'a mut Vec<Binding>,
+    words: &'a mut Vec<u32>,
+    specialisation: &'a mut Vec<u32>,
+}
+
 /// Where a slot's descriptor comes from.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Source {
@@ -55,10 +62,11 @@ fn execute(steps: &[Step], input: &TraceInput, memory: &mut impl TraceMemory, wo
             Step::ProgramAddress { to, high } => words[usize::from(to)] = half(input.program_address, high),
             Step::Alu { to, op, operand, args: [a, b, c], high } => {
                 let (a, b) = (wide(words, a), wide(words, b));
-                // Nearly all that drivers compute is a sum or a mask.
+                // Nearly all that drivers compute is a sum, a mask or a test of one.
                 let result = match op {
                     Alu::Add => a.wrapping_add(b),
                     Alu::And => a & b,
+                    Alu::Eq => (a == b).into(),
                     _ => eval::alu(op, operand, [a, b, wide(words, c)]),
                 };
                 words[usize::from(to)] = half(result, high);
@@ -119,7 +127,7 @@ impl Trace {
             words[usize::from(to)] = input.user_data.get(usize::from(index)).copied().unwrap_or(0);
         }
         execute(&self.exact.steps, input, memory, words);
-        self.ranges.run(input, ranges);
+        let ranges = self.ranges.results(input, ranges);
 
         for &register in &self.words {
             arenas.words.push(words[usize::from(register)]);
@@ -127,12 +135,19 @@ impl Trace {
         for &register in &self.conditions {
             arenas.specialisation.push(words[usize::from(register)]);
         }
-        let mut unpaged = input.unpaged;
+        let (mut unpaged, out) = (
+            input.unpaged,
+            &mut Outputs {
+                bindings: &mut arenas.bindings,
+                words: &mut arenas.words,
+                specialisation: &mut arenas.specialisation,
+            },
+        );
         for window in &self.bindings {
-            self.bind(window, unpaged & 1 == 0, input, arenas, &mut traced);
+            self.bind(window, unpaged & 1 == 0, input, (words, ranges), out, &mut traced);
             unpaged >>= 1;
         }
-        self.describe(input, memory, arenas);
+        self.describe(input, memory, (words, ranges), &mut arenas.descriptors);
 
         traced.bindings.end = arenas.bindings.len() as u32;
         traced.words.end = arenas.words.len() as u32;
@@ -142,8 +157,15 @@ impl Trace {
     }
 
     #[inline(always)]
-    fn bind(&self, window: &Window, may_page: bool, input: &TraceInput, arenas: &mut TraceArenas, traced: &mut Traced) {
-        let Registers { words, ranges } = &arenas.registers;
+    fn bind(
+        &self,
+        window: &Window,
+        may_page: bool,
+        input: &TraceInput,
+        (words, ranges): (&[u32], &[Interval]),
+        arenas: &mut Outputs,
+        traced: &mut Traced,
+    ) {
         let mut flags = 0;
         let binding = match window.origin {
             Origin::Buffer(registers) => {
@@ -185,11 +207,16 @@ impl Trace {
     }
 
     #[inline]
-    fn describe(&self, input: &TraceInput, memory: &mut impl TraceMemory, arenas: &mut TraceArenas) {
-        let Registers { words, ranges } = &mut arenas.registers;
+    fn describe(
+        &self,
+        input: &TraceInput,
+        memory: &mut impl TraceMemory,
+        (words, ranges): (&mut [u32], &[Interval]),
+        descriptors: &mut Vec<Descriptor>,
+    ) {
         for (slot, source) in (0..).zip(&self.sources) {
             let Some((table, entries)) = &source.table else {
-                arenas.descriptors.push(Descriptor { slot, entry: 0, words: gather(words, source.words) });
+                descriptors.push(Descriptor { slot, entry: 0, words: gather(words, source.words) });
                 continue;
             };
             let (table, (first, last)) = (&self.exact.tables[*table], entries.of(ranges).bounds(Type::B32));
@@ -201,7 +228,7 @@ impl Trace {
                     break;
                 }
                 let words = if used { gather(words, source.words) } else { [0; 8] };
-                arenas.descriptors.push(Descriptor { slot, entry, words });
+                descriptors.push(Descriptor { slot, entry, words });
             }
         }
     }

@@ -31,6 +31,7 @@ impl IdRange {
     pub const ANY: Self = Self { first: 0, last: u32::MAX };
 
     /// `count` ids from `first` on.
+    #[inline]
     pub fn counted(first: u32, count: u32) -> Self {
         first.checked_add(count.saturating_sub(1)).map_or(Self::ANY, |last| Self { first, last })
     }

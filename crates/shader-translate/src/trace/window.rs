@@ -1,6 +1,7 @@
 //! From a descriptor or pointer, and the intervals of its offsets, to a binding.
 
 use super::exact::{Known, Reg};
+use super::fetch::Fetch;
 use super::interval::Interval;
 use super::range::Range;
 use super::{Binding, ByteRange, CLOCK_OFFSET};
@@ -84,58 +85,6 @@ pub(super) struct Window {
     pub first_specialisation: u16,
 }
 
-/// Reads of the same bytes of each record, as vertices and constants are fetched. Most bindings of
-/// most draws are such, and take a short way.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Fetch {
-    pub index: Range,
-    /// The first byte, rounded down to a dword, and the one past the last.
-    start: u64,
-    end: u64,
-}
-
-impl Fetch {
-    pub fn of(sites: &[Site]) -> Option<Self> {
-        let (index, mut reach) = (sites.first()?.index, Reach::NONE);
-        for site in sites {
-            let (Length::Bytes(bytes), Range::Fixed(soffset)) = (site.length, site.soffset) else { return None };
-            if site.writes || site.index != index || site.offset != Range::ZERO || site.structured != check::INDEX {
-                return None;
-            }
-            let ((least, most), (before, after)) = (site.constants.bounds(Type::B64), soffset.bounds(Type::B32));
-            let end = most.checked_add(after + u64::from(bytes)).filter(|&end| end < NARROW_BYTES)?;
-            reach.cover(Reach { start: (least + before) & !3, end });
-        }
-        Some(Self { index, start: reach.start, end: reach.end })
-    }
-
-    /// The binding of a V#, if only its index is checked and its records lie one after another.
-    #[inline(always)]
-    pub fn records(&self, [low, word1, records, word3]: [u32; 4], gcn: bool, ranges: &[Interval]) -> Option<Binding> {
-        let stride = u64::from(resource::STRIDE.get(word1));
-        let by_index = if gcn { stride != 0 } else { resource::OOB_SELECT.get(word3) == check::INDEX };
-        let (first, last) = self.index.of(ranges).bounds(Type::B32);
-        let past = (last + 1).min(records.into());
-        let special =
-            word1 & resource::SWIZZLE.mask() | word3 & resource::ADD_TID.mask() | (low | stride as u32) & SKEW;
-        if !by_index || special != 0 || first >= past || past * stride >= u64::from(PAGED_BYTES) {
-            return None;
-        }
-        let (address, read) =
-            (address_of(low, word1), Reach { start: first * stride + self.start, end: (past - 1) * stride + self.end });
-        Some(binding(address, ADDRESS_MASK + 1 - address, read, Reach::NONE))
-    }
-}
-
-#[inline(always)]
-fn binding(address: u64, limit: u64, read: Reach, written: Reach) -> Binding {
-    let limit = limit.min(u32::MAX.into());
-    let (read, written) = (read.within(limit), written.within(limit));
-    let end = u64::from(read.end.max(written.end));
-    let size = if address & 15 == 0 { ((end + 15) & !15).min(limit) } else { end } as u32;
-    Binding { address, size, read, written, paged: size >= PAGED_BYTES }
-}
-
 /// The bytes that some sites touch.
 #[derive(Clone, Copy)]
 struct Reach {
@@ -193,8 +142,21 @@ pub(super) fn scalar_size(word1: u32, records: u32) -> u64 {
 }
 
 impl Window {
+    /// A window that no site uses yet.
+    pub fn new(origin: Origin, gcn: bool) -> Self {
+        Self {
+            origin,
+            sites: Vec::new(),
+            narrow: !matches!(origin, Origin::Buffer(_) | Origin::Pointer(_)),
+            fetch: None,
+            word3_mask: resource::ADD_TID.mask() | if gcn { 0 } else { resource::OOB_SELECT.mask() },
+            first_word: 0,
+            first_specialisation: 0,
+        }
+    }
+
     /// Covers what `reach` gives for each site, up to `limit` bytes from `address`.
-    #[inline(always)]
+    #[inline]
     fn bind(&self, address: u64, limit: u64, reach: impl Fn(&Site) -> Reach) -> Binding {
         let (mut read, mut written) = (Reach::NONE, Reach::NONE);
         for site in &self.sites {
@@ -206,7 +168,11 @@ impl Window {
                 written.cover(reach);
             }
         }
-        binding(address, limit, read, written)
+        let limit = limit.min(u32::MAX.into());
+        let (read, written) = (read.within(limit), written.within(limit));
+        let end = u64::from(read.end.max(written.end));
+        let size = if address & 15 == 0 { ((end + 15) & !15).min(limit) } else { end } as u32;
+        Binding { address, size, read, written, paged: size >= PAGED_BYTES }
     }
 
     fn bind_offsets(&self, address: u64, limit: u64, ranges: &[Interval]) -> Binding {
@@ -220,11 +186,12 @@ impl Window {
     #[inline(always)]
     pub fn scalar(&self, address: u64, limit: u64, ranges: &[Interval]) -> Binding {
         let address = address & !3;
-        let limit = limit.min(ADDRESS_MASK + 1 - address);
-        match &self.fetch {
-            Some(fetch) => binding(address, limit, Reach { start: fetch.start, end: fetch.end }, Reach::NONE),
-            None => self.bind_offsets(address, limit, ranges),
+        if let Some(fetch) = &self.fetch
+            && let Some(binding) = fetch.constants(address, limit)
+        {
+            return binding;
         }
+        self.bind_offsets(address, limit.min(ADDRESS_MASK + 1 - address), ranges)
     }
 
     #[inline(always)]
