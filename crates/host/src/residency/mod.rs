@@ -252,12 +252,15 @@ impl Residency {
                 void.insert(gone);
             }
         }
+        // Most writes are labels and commands, of which the device has no copy.
+        if let Some(hull) = void.iter().filter(|&span| self.current.overlaps(span)).reduce(Span::hull) {
+            self.ready.forget(|run| run.overlaps(hull) && void.overlaps(run));
+        }
         for span in void.iter() {
             self.current.remove(span);
             self.claimed.remove(span);
             self.doubted.remove(span);
         }
-        self.ready.forget(|run| void.overlaps(run));
     }
 
     /// The addresses that have a block.
