@@ -100,6 +100,19 @@ fn code_that_a_stream_rewrites_between_two_dispatches_is_lowered_again() {
 }
 
 #[test]
+fn submit_lowers_a_new_program_within_the_stack_that_it_asks_for() {
+    let (rig, mut stream) = adding(PrepareMode::Guest);
+    let branches: String =
+        (0..200).map(|n| format!("s_cbranch_scc1 skip{n}\n s_add_u32 s2, s2, 0\n skip{n}:\n")).collect();
+    rig.write(CODE, &map_program(&format!("s_cmp_eq_u32 s3, 1\n {branches} {ADD}"))).unwrap();
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(cp::limits::SUBMIT_STACK);
+        thread.spawn_scoped(scope, || rig.run(stream.dispatch([1, 1, 1])).unwrap()).unwrap();
+    });
+    assert_eq!((groups(&rig)[0], rig.statistics().prepared_on_cp), (11, 0));
+}
+
+#[test]
 fn a_discarded_preparation_leaves_no_stale_program_in_the_cache() {
     let (rig, mut stream) = adding(PrepareMode::Guest);
     rig.hold().unwrap();

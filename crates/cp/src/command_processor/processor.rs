@@ -15,6 +15,7 @@ const FLUSH_AGE: Duration = Duration::from_millis(1);
 /// With this many flushes unfinished the host has enough to do, and new work gathers into one.
 const FLUSHES_IN_FLIGHT: usize = 2;
 /// How long the thread looks for more work before it sleeps. Waking it costs the guest a system call.
+/// It does not yield meanwhile: on a busy host that gives a whole time slice away.
 const SPIN: Duration = Duration::from_micros(50);
 /// How often a wait is polled, where the guest can store to its label unnoticed.
 const POLL: Duration = Duration::from_micros(250);
@@ -67,7 +68,7 @@ fn sleep<'a>(shared: &'a Shared, mut state: Locked<'a>) -> Locked<'a> {
         drop(state);
         let began = Instant::now();
         while shared.rung.load(Ordering::Acquire) == rung && began.elapsed() < SPIN {
-            std::thread::yield_now();
+            std::hint::spin_loop();
         }
         state = shared.state.lock();
         if shared.rung.load(Ordering::Acquire) != rung {
