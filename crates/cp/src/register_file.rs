@@ -196,7 +196,8 @@ impl RegisterFile {
     pub(crate) fn set_run(&mut self, bank: Bank, offset: u16, values: &[u32]) -> bool {
         let (first, end) = (bank.range().start as u16, usize::from(offset) + values.len());
         let Some(base) = slot(Register::new(first)).filter(|_| end <= bank.range().len()) else { return false };
-        let kept = values.len().min(INTERNAL.saturating_sub(base + usize::from(offset)));
+        let room = INTERNAL.saturating_sub(base + usize::from(offset));
+        let kept = if matches!(bank, Bank::Uconfig) { values.len().min(room) } else { values.len() };
         let mut dirty = self.dirty;
         for (offset, &value) in (usize::from(offset)..).zip(&values[..kept]) {
             if self.set_slot(base + offset, value) {

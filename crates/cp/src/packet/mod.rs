@@ -43,7 +43,13 @@ impl Header {
     /// The packet's length, with the header. A dword that begins no packet counts as one.
     #[inline]
     pub const fn dwords(self) -> usize {
-        if self.0 >> 30 != 3 || self.is_padding() { 1 } else { (self.0 >> 16 & 0x3fff) as usize + 2 }
+        if self.0 >> 30 != 3 || self.is_padding() { 1 } else { self.body() + 1 }
+    }
+
+    /// The length of the body, if it is known to begin a type-3 packet that is not padding.
+    #[inline]
+    pub(crate) const fn body(self) -> usize {
+        (self.0 >> 16 & 0x3fff) as usize + 1
     }
 
     /// Whether SET_PREDICATION can skip the packet.
@@ -66,8 +72,8 @@ impl Header {
         let opcode = self.opcode().ok_or("not a type-3 packet")?;
         match BY_OPCODE[usize::from(opcode)] {
             [None, _] => Err("unknown packet"),
-            [_, Some(long)] if self.dwords() > long.body() => Ok(long),
-            [Some(short), _] if self.dwords() > short.body() => Ok(short),
+            [_, Some(long)] if self.body() >= long.body() => Ok(long),
+            [Some(short), _] if self.body() >= short.body() => Ok(short),
             _ => Err("the packet is too short"),
         }
     }

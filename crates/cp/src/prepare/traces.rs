@@ -2,6 +2,7 @@
 
 use crate::Arguments;
 use crate::memory::GuestAddress;
+use crate::register_file::ones;
 use rustc_hash::FxHasher;
 use std::hash::{Hash, Hasher};
 
@@ -21,15 +22,10 @@ pub(crate) struct TraceKey {
 
 impl TraceKey {
     #[inline]
-    fn words(self, user_data: &[u32]) -> impl Iterator<Item = u32> {
-        crate::register_file::ones(self.needed, 0).map(|word| user_data.get(word).copied().unwrap_or(0))
-    }
-
-    #[inline]
     fn place(self, user_data: &[u32]) -> usize {
         let mut hasher = FxHasher::default();
         self.program.hash(&mut hasher);
-        self.words(user_data).for_each(|word| hasher.write_u32(word));
+        ones(self.needed, 0).filter_map(|word| user_data.get(word)).for_each(|&word| hasher.write_u32(word));
         hasher.finish() as usize % PLACES
     }
 }
@@ -42,12 +38,14 @@ impl Traces {
     #[inline]
     pub fn find(&self, epoch: u64, key: TraceKey, user_data: &[u32], arena: &[u32]) -> Option<&Arguments> {
         let (made_in, made_for, arguments) = self.0.get(key.place(user_data))?;
-        let agrees = |old| key.words(old).eq(key.words(user_data));
+        let agrees = |old: &[u32]| ones(key.needed, 0).all(|word| old.get(word) == user_data.get(word));
         (*made_in == epoch && *made_for == key && agrees(arguments.user_data.of(arena))).then_some(arguments)
     }
 
     pub fn insert(&mut self, epoch: u64, key: TraceKey, arguments: Arguments, arena: &[u32]) {
-        self.0.resize_with(PLACES, Default::default);
+        if self.0.is_empty() {
+            self.0.resize_with(PLACES, Default::default);
+        }
         self.0[key.place(arguments.user_data.of(arena))] = (epoch, key, arguments);
     }
 }

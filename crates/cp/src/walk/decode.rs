@@ -87,7 +87,7 @@ impl Walk<'_> {
 
             K::DISPATCH_DIRECT => {
                 use DISPATCH_DIRECT::*;
-                let ends = [DIM_X, DIM_Y, DIM_Z].map(|field| field.get(body));
+                let ends = [DIM_X.get(body), DIM_Y.get(body), DIM_Z.get(body)];
                 dispatch::prepare(&mut self.cx, Groups::Direct(ends), INITIATOR.get(body))?;
             }
             K::DISPATCH_INDIRECT => {

@@ -9,16 +9,16 @@ mod draws;
 mod events;
 mod fetch;
 mod loads;
+mod plain;
 mod transfer;
 
 pub(crate) use atomic::Atomic;
 pub(crate) use cursor::{Cursor, Rung, Work};
 
 use crate::draw::Drawer;
-use crate::packet::{Header, Kind};
+use crate::packet::Header;
 use crate::prepare::{Action, Caches, Context, End, Environment, Gate, Observed, Prepared, QueuedStores};
 use crate::register_file::Internal;
-use crate::registers::Bank;
 use crate::{Cause, Generation, Queue, RegisterFile, Unbounded, limits};
 use cursor::{Frame, Origin, Stack};
 use fetch::{Fetched, Fetcher, needed};
@@ -178,7 +178,7 @@ impl Walk<'_> {
         let mut turn = None;
         while turn.is_none() {
             if !one_by_one {
-                at += self.set_registers(&words[at.min(words.len())..]);
+                at += plain::set_registers(self.cx.registers, &words[at.min(words.len())..]);
             }
             let Some(header) = words.get(at).copied().map(Header) else { break };
             let Some(packet) = words.get(at..at + needed(header)) else { break };
@@ -227,47 +227,6 @@ impl Walk<'_> {
             }
             Err(cause) => Some(self.fault(cause, header.dwords())),
         })
-    }
-
-    /// Runs the plain register writes and the padding that `words` begin with, which is most of a stream.
-    #[inline(never)]
-    fn set_registers(&mut self, words: &[u32]) -> usize {
-        const fn plain(kind: Kind) -> u32 {
-            Header::new(kind.opcode(), 1).0
-        }
-        const SH: u32 = plain(Kind::SET_SH_REG);
-        const SH_INDEX: u32 = plain(Kind::SET_SH_REG_INDEX);
-        const UCONFIG_INDEX: u32 = plain(Kind::SET_UCONFIG_REG_INDEX);
-        const CONTEXT: u32 = plain(Kind::SET_CONTEXT_REG);
-        const UCONFIG: u32 = plain(Kind::SET_UCONFIG_REG);
-        /// The header's type, opcode and predicate.
-        const SORT: u32 = 0xc000_ff01;
-
-        let registers = &mut *self.cx.registers;
-        let mut rest = words;
-        while let [header, body @ ..] = rest {
-            let Some(([offset, values @ ..], after)) = body.split_at_checked(Header(*header).dwords() - 1) else {
-                if !Header(*header).is_padding() {
-                    break;
-                }
-                // Drivers pad each buffer to hundreds of dwords.
-                let blocks = body.as_chunks::<16>().0.iter().take_while(|&block| *block == [*header; 16]);
-                rest = &body[16 * blocks.count()..];
-                rest = &rest[rest.iter().take_while(|&word| word == header).count()..];
-                continue;
-            };
-            let is_set = match header & SORT {
-                SH | SH_INDEX => registers.set_run(Bank::Sh, *offset as u16, values),
-                CONTEXT => registers.set_run(Bank::Context, *offset as u16, values),
-                UCONFIG | UCONFIG_INDEX => registers.set_run(Bank::Uconfig, *offset as u16, values),
-                _ => false,
-            };
-            if !is_set {
-                break;
-            }
-            rest = after;
-        }
-        words.len() - rest.len()
     }
 
     fn advance(&mut self, dwords: usize) {
