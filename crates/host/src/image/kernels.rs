@@ -48,9 +48,11 @@ impl Source {
             Self::Swap(elements) => (elements, [PACKED, include_str!("wgsl/swap.wgsl"), ""]),
             Self::Clear => (Elements::default(), [COVER, include_str!("wgsl/clear.wgsl"), ""]),
         };
+        let bits = ["r8", "r16", "r32", "rg32", "rgba32"][packed_bytes.max(1).ilog2() as usize];
+        let image = format!("alias BitsImage = texture_storage_2d_array<{bits}uint, write>;");
         let body = files.concat().replace(&format!("fn {entry}("), "fn main(");
         format!(
-            "const TILED_BYTES = {tiled_bytes}u; const PACKED_BYTES = {packed_bytes}u; const UNORM_ONE = {unorm_one}u;\n{body}"
+            "const TILED_BYTES = {tiled_bytes}u; const PACKED_BYTES = {packed_bytes}u; const UNORM_ONE = {unorm_one}u; {image}\n{body}"
         )
     }
 }

@@ -124,8 +124,13 @@ impl Images {
             return Ok(());
         }
         tracing::debug!(image = ?plane.image, ?part, "load");
+        let direct = plane.class == Class::Colour && !plane.is_volume() && plane.image.surface.samples == 1;
         self.statistics.loads += 1;
         for piece in self.pieces(cx, id, part) {
+            if direct {
+                self.detile_to_layers(cx, id, &piece)?;
+                continue;
+            }
             let packed = cx.scratch(piece.packed_bytes())?;
             self.reorder(cx, id, &piece, packed, Access::Read)?;
             self.put(cx, id, &piece, packed)?;
@@ -144,10 +149,39 @@ impl Images {
         Ok(())
     }
 
+    /// Detiles a piece of colour straight into the image.
+    fn detile_to_layers(&mut self, cx: &mut Context, id: PlaneId, piece: &Piece) -> Result<()> {
+        let cached = self.image(id);
+        let view = cached.view(ViewDescription {
+            kind: vk::ImageViewType::TYPE_2D_ARRAY,
+            format: cached.format,
+            usage: vk::ImageUsageFlags::STORAGE,
+            aspects: vk::ImageAspectFlags::COLOR,
+            levels: Run::one(piece.part.level),
+            layers: Run { first: 0, count: cached.planes[0].image.surface.extent.depth },
+            swizzle: Default::default(),
+        })?;
+        let (uses, image) = (cached.uses(Access::Write), [(6, SetEntry::Storage(view).descriptor())]);
+        self.run_tiling(cx, (id, piece), ("detile_to_layers", Access::Read), uses, &image)
+    }
+
     /// Detiles a piece into `packed`, or tiles it from there if `access` to guest memory writes.
     fn reorder(&mut self, cx: &mut Context, id: PlaneId, piece: &Piece, packed: Slice, access: Access) -> Result<()> {
-        let (entry, packed_access) =
-            if access.writes() { ("tile", Access::Read) } else { ("detile", Access::Overwrite) };
+        let (entry, packed_access) = if access.writes() { ("tile", Access::Read) } else { ("detile", Access::Overwrite) };
+        let mut uses = Uses::new();
+        uses.buffer(packed, packed_access);
+        self.run_tiling(cx, (id, piece), (entry, access), uses, &[0, 1].map(|binding| (binding, Descriptor::storage(packed))))
+    }
+
+    /// Runs an entry of `tiling.wgsl`, with its `access` to guest memory. `uses` and `other` are its other end.
+    fn run_tiling(
+        &mut self,
+        cx: &mut Context,
+        (id, piece): (PlaneId, &Piece),
+        (entry, access): (&'static str, Access),
+        mut uses: Uses,
+        other: &[(u32, Descriptor)],
+    ) -> Result<()> {
         let kernel = self.kernel(cx, Source::Tiling(piece.elements), entry)?;
         let plane = self.plane(id);
         let addressing = plane.layout.addressing(piece.part.level);
@@ -158,13 +192,13 @@ impl Images {
         if span.len() > limit || span.is_empty() || span.start < plane.image.address {
             return Err(Cause::limit("the size of one slice of an image with split tiles", limit));
         }
-        cx.begin(Uses::new().guest(span, access).buffer(packed, packed_access))?;
+        cx.begin(uses.guest(span, access))?;
         let level = cx.stage(bytemuck::bytes_of(&addressing))?;
         let (tiled, lead) = cx.slice(span).bindable();
         let rebase = lead.wrapping_sub((span.start - plane.image.address) as u32);
         let [width, height, first_row] = piece.job();
         let job = [width, height, first_row, piece.part.slices.start, piece.samples, rebase];
-        let buffers = (0..).zip([packed, packed, level, tiled, tiled, tiled].map(Descriptor::storage));
+        let buffers = (2..).zip([level, tiled, tiled, tiled].map(Descriptor::storage)).chain(other.iter().copied());
         kernel.bind(cx.commands(), &buffers.collect::<Vec<_>>(), bytemuck::cast_slice(&job));
         cx.commands().dispatch(piece.groups(4));
         Ok(())

@@ -1,7 +1,8 @@
 // Moves elements between a guest's order and packed order. Each sample is a plane of its own there.
 //
 // The host puts TILED_BYTES in front of this file, and UNORM_ONE: for depth that the guest keeps as
-// an integer and the host as a float, the integer that means 1, and otherwise 0.
+// an integer and the host as a float, the integer that means 1, and otherwise 0. BitsImage is a storage
+// image of PACKED_BYTES.
 
 struct Job {
     // In elements.
@@ -19,6 +20,7 @@ var<immediate> job: Job;
 @group(0) @binding(3) var<storage, read_write> tiled_words: array<u32>;
 @group(0) @binding(4) var<storage, read_write> tiled_vectors: array<vec4u>;
 @group(0) @binding(5) var<storage, read_write> tiled_shared: array<atomic<u32>>;
+@group(0) @binding(6) var layers: BitsImage;
 
 const ROWS = 4u;
 const SMALL_MASK = 0xffffffffu >> (32 - 8 * min(TILED_BYTES, 4));
@@ -107,6 +109,20 @@ fn move_patch(id: vec3u, to_tiled: bool) {
 @compute @workgroup_size(8, 8)
 fn detile(@builtin(global_invocation_id) id: vec3u) {
     move_patch(id, false);
+}
+
+// Colour can skip packed order. A thread moves one column of 4 × ROWS rows.
+@compute @workgroup_size(32, 2)
+fn detile_to_layers(@builtin(global_invocation_id) id: vec3u) {
+    if id.x >= job.width {
+        return;
+    }
+    let column = column_part(id.x);
+    let plane = plane_part(job.first_slice + id.z, 0u);
+    for (var y = id.y * 4 * ROWS; y < min((id.y + 1) * 4 * ROWS, job.height); y++) {
+        let element = load_tiled(row_part(plane, job.first_row + y), column);
+        textureStore(layers, vec2(id.x, job.first_row + y), job.first_slice + id.z, element);
+    }
 }
 
 @compute @workgroup_size(8, 8)
