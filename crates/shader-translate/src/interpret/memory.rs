@@ -5,10 +5,7 @@
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU32;
 
-use crate::trace::Binding;
-
-/// The bits of a pointer that count.
-const ADDRESS_MASK: u64 = (1 << 48) - 1;
+use crate::trace::{ADDRESS_MASK, Binding};
 
 /// The guest's memory, as a dispatch reaches it.
 pub trait AddressSpace: Sync {

@@ -22,6 +22,7 @@ mod types;
 mod window;
 
 pub use types::*;
+pub(crate) use window::ADDRESS_MASK;
 
 use crate::ir::Value;
 

@@ -3,7 +3,8 @@
 use super::Trace;
 use super::exact::Selector;
 use super::run::UNBOUNDED;
-use super::window::{Origin, PAGED, SKEW, Window};
+use super::window::{ADDRESS_MASK, Origin, PAGED, SKEW, Window};
+use crate::abi::FaultKind;
 use crate::ir::access::{AccessOp, Transfer};
 use crate::ir::{Builder, Input, Lanes, Op, Space, Value};
 use crate::lower::memory::buffer::{self, Resource, Route};
@@ -135,13 +136,13 @@ impl Trace {
         }
         // A window ends a few bytes short of what a 32-bit offset reaches. No span covers a store there.
         let (high, size) = (window.word(b, 1), window.word(b, 2));
-        let (start, size, bits) = (b.pack(start, high), b.widen(size), b.u64(super::window::ADDRESS_MASK));
+        let (start, size, bits) = (b.pack(start, high), b.widen(size), b.u64(ADDRESS_MASK));
         let (address, bytes) = (b.and(global.address, bits), transfer.action.bytes().unwrap_or(0));
         let offset = b.sub(address, start);
         let end = b.add_imm(offset, bytes);
         let beyond = b.ult(size, end);
         let stray = b.and(global.mask, beyond);
-        b.fault(crate::abi::FaultKind::Unsupported, stray);
+        b.fault(FaultKind::Unsupported, stray);
         Place { mask: b.xor(global.mask, stray), ..global }
     }
 }

@@ -10,7 +10,8 @@ use crate::ir::access::OnChip;
 use crate::lower::memory::format;
 use crate::lower::memory::resource::{self, check};
 
-pub(super) const ADDRESS_MASK: u64 = (1 << 48) - 1;
+/// The bits of a pointer that count.
+pub(crate) const ADDRESS_MASK: u64 = (1 << 48) - 1;
 /// Constant offsets below this keep a window small.
 pub(super) const NARROW_BYTES: u64 = 1 << 24;
 const GDS_BYTES: u64 = 64 << 10;

@@ -5,10 +5,11 @@
 
 use std::array::from_fn;
 
+use super::format::{float_of, real};
 use super::{Context, access, resource_words};
 use crate::Result;
 use crate::ir::access::{AccessOp, Action, Transfer};
-use crate::ir::{Alu, Builder, Float, FloatOp, Value, Width};
+use crate::ir::{Builder, Float, FloatOp, Value, Width};
 use crate::isa::{Image, ImageOp};
 
 const BOX16: u32 = 4;
@@ -91,10 +92,6 @@ fn half(b: &mut Builder, dword: Value, n: usize) -> Value {
     b.convert(Float::F16, Float::F32, bits)
 }
 
-fn real(b: &mut Builder, op: FloatOp, x: Value, y: Value) -> Value {
-    b.float(op, Float::F32, &[x, y])
-}
-
 fn difference(b: &mut Builder, x: Value, y: Value) -> Value {
     let negated = b.float(FloatOp::Neg, Float::F32, &[y]);
     real(b, FloatOp::Add, x, negated)
@@ -134,7 +131,7 @@ impl Node {
             b.select(single, if n < 12 { head[4 + n] } else { tail[n - 12] }, narrow)
         });
         let (grow, unit, one) = (b.field(self.words[1], 23, 8), b.f32(f32::EPSILON / 2.0), b.f32(1.0));
-        let grow = b.alu(Alu::FromInt { signed: false, to: Float::F32 }, &[grow]);
+        let grow = float_of(b, false, grow);
         let grow = real(b, FloatOp::Mul, grow, unit);
         let grow = real(b, FloatOp::Add, grow, one);
         let (none, never) = (b.u32(NO_NODE), b.f32(f32::INFINITY));
