@@ -220,19 +220,19 @@ impl Builder {
 
     /// [`Op::Load`]. Take the result apart with [`Self::extract`].
     pub fn load(&mut self, memory: Memory, address: Value, mask: Value) -> Value {
-        let (space, address) = self.locate(memory.space, address);
+        let (memory, address) = self.locate_memory(memory, address);
         let ty = match memory.width {
             Width::Dwords(count) if count > 1 => Type::Words(count),
             _ => Type::B32,
         };
-        self.emit(Op::Load(Memory { space, ..memory }), ty, &[address, mask])
+        self.emit(Op::Load(memory), ty, &[address, mask])
     }
 
     /// [`Op::Store`].
     pub fn store(&mut self, memory: Memory, address: Value, mask: Value, data: &[Value]) {
-        let (space, address) = self.locate(memory.space, address);
+        let (memory, address) = self.locate_memory(memory, address);
         let args: SmallVec<[Value; 6]> = [address, mask].into_iter().chain(data.iter().copied()).collect();
-        self.emit(Op::Store(Memory { space, ..memory }), Type::Void, &args);
+        self.emit(Op::Store(memory), Type::Void, &args);
     }
 
     /// [`Op::Atomic`]. `operands` are the data and, for a compare-and-swap, the comparand.
@@ -255,6 +255,12 @@ impl Builder {
     /// [`Op::Fault`].
     pub fn fault(&mut self, kind: FaultKind, mask: Value) {
         self.emit(Op::Fault(kind), Type::Void, &[mask]);
+    }
+
+    /// LDS that lives in a buffer is still how a wave's lanes talk, with no barrier between.
+    fn locate_memory(&mut self, memory: Memory, address: Value) -> (Memory, Value) {
+        let (space, address) = self.locate(memory.space, address);
+        (Memory { space, coherent: memory.coherent || space != memory.space, ..memory }, address)
     }
 
     fn locate(&mut self, space: Space, address: Value) -> (Space, Value) {
