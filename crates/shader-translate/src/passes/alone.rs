@@ -33,7 +33,8 @@ pub(crate) struct Plan {
 
 /// The function that a host's invocations run, and how. That of a vertex is already for one lane.
 pub(crate) fn for_host(function: Function, config: &Config, capabilities: &Capabilities) -> (Function, Plan) {
-    let ordered = config.workgroup().is_some() && sharing::may_wait(&function);
+    // Vertex work reads its rings past the caches, in loops too, but nothing promises its groups any order.
+    let ordered = matches!(config.stage, Stage::Compute(_)) && sharing::may_wait(&function);
     let (function, layout) = match (&config.stage, config.workgroup()) {
         (_, Some(size)) => for_workgroups(function, size.iter().product(), ordered, capabilities),
         (Stage::Pixel(_), _) => for_pixels(&function),

@@ -66,9 +66,15 @@ fn is_device(space: Space) -> bool {
     !matches!(space, Space::Lds | Space::Scratch)
 }
 
+/// A stage's own buffers hold what one thread reads or writes, but for LDS that lives in one, which is coherent.
+fn is_private(op: Op) -> bool {
+    matches!(op, Op::Load(memory) | Op::Store(memory) if matches!(memory.space, Space::System(_)) && !memory.coherent)
+}
+
 fn conflicts(op: Op, is_one_wave: bool) -> Since {
     let if_one_wave = |since| if is_one_wave { since } else { Since::empty() };
     match op {
+        _ if is_private(op) => Since::empty(),
         Op::Load(Memory { space: Space::Lds, .. }) => Since::LDS_WRITTEN | Since::LDS_UPDATED,
         Op::Store(Memory { space: Space::Lds, .. }) => if_one_wave(Since::LDS_READ | Since::LDS_UPDATED),
         Op::Atomic(Space::Lds, _) => Since::LDS_WRITTEN | if_one_wave(Since::LDS_READ),
@@ -81,6 +87,7 @@ fn conflicts(op: Op, is_one_wave: bool) -> Since {
 
 fn after(op: Op, since: Since) -> Since {
     match op {
+        _ if is_private(op) => since,
         Op::Barrier => Since::empty(),
         Op::Fence if since.contains(Since::STORED) => since | Since::STORED_AND_FENCED,
         Op::Load(Memory { space: Space::Lds, .. }) => since | Since::LDS_READ,
