@@ -1,6 +1,6 @@
 //! Registers that M0 picks. Unless it is a constant, each one in reach is a candidate.
 
-use crate::ir::{Alu, Value};
+use crate::ir::{Alu, Lanes, Value};
 use crate::isa::operation::Relative;
 use crate::isa::{Sgpr, Vgpr};
 use crate::lower::Context;
@@ -18,7 +18,9 @@ pub(super) fn indices(cx: &mut Context, relative: Relative) -> [Option<Value>; 2
 
 /// Each number below `end` that `first + index` may be, with a Bool that says whether it is.
 fn candidates(cx: &mut Context, first: u8, end: u32, index: Value) -> Vec<(u8, Value)> {
-    let bound = [Alu::UMin, Alu::And].into_iter().filter_map(|op| cx.operands_of::<2>(index, op)).flatten();
+    // Compilers clamp an index, and then take each lane's in turn.
+    let clamped = cx.operands_of(index, Lanes::ReadFirst).map_or(index, |[lanes, _]| lanes);
+    let bound = [Alu::UMin, Alu::And].into_iter().filter_map(|op| cx.operands_of::<2>(clamped, op)).flatten();
     let (least, most) = match cx.constant(index) {
         Some(only) => (only, only),
         None => (0, bound.filter_map(|operand| cx.constant(operand)).min().unwrap_or(u64::MAX)),
