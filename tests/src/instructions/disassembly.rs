@@ -97,6 +97,17 @@ fn gfx7_disassembly_assembles_to_the_same_instructions() {
 }
 
 #[test]
+fn llvm_gives_gfx7_no_later_opcode_that_the_table_withholds() {
+    let ours = our_mnemonics(Isa::Gfx7);
+    let later = opcodes(Isa::Ps5).into_iter().filter(|(name, _)| !ours.contains(name));
+    let lines: Vec<_> = later.map(|(_, (instruction, _))| instruction.display(Isa::Ps5, 64).to_string()).collect();
+    // LLVM takes a few later names as aliases, and prints gfx7's own.
+    let accepted = GFX7.assemble_each(&lines).into_iter().flatten();
+    let missing: Vec<_> = accepted.filter(|listed| !ours.contains(mnemonic(&listed.text))).collect();
+    assert!(lines.len() > 400 && missing.is_empty(), "{missing:?}");
+}
+
+#[test]
 fn fields_that_an_opcode_does_not_use_are_ignored() {
     // This ran on a PS5, with 0x80 in SRC2.
     assert_eq!(text(Isa::Ps5, 64, &[0xd765_0002, 0x0200_00c1]), "v_mbcnt_lo_u32_b32 v2, -1, s0");

@@ -37,6 +37,10 @@ fn column(ty: Type) -> usize {
     TYPES.iter().position(|its| (its.bits(), its.is_float()) == (ty.bits(), ty.is_float())).unwrap_or(2)
 }
 
+fn is_same(a: f64, b: f64) -> bool {
+    a.to_bits() == b.to_bits() || (a.is_nan() && b.is_nan())
+}
+
 struct Case {
     name: String,
     vector: Vector,
@@ -73,9 +77,10 @@ impl Case {
     }
 
     /// Whether a lane's result, mask bit and untouched bits are right.
-    fn check(&self, isa: Isa, bits: [u64; 3], vcc: bool, found: &[u32]) -> Result<(), Expected> {
+    fn check(&self, isa: Isa, bits: [u64; 3], vcc: bool, [found, interpreted]: [&[u32]; 2]) -> Result<(), Expected> {
         let (opcode, packed) = (self.vector.opcode, self.name.starts_with("v_pk_"));
-        let result = u64::from(found[0]) | u64::from(found[1]) << 32;
+        let pair = |words: &[u32]| u64::from(words[0]) | u64::from(words[1]) << 32;
+        let result = pair(found);
         let mut low = if self.name.contains("mixhi") { 16 } else { 0 };
         if opcode.dst.bits() == 16 && !packed {
             let before = if self.name.contains("mac") { bits[2] } else { BEFORE };
@@ -92,12 +97,18 @@ impl Case {
             let expected = expected(&self.name, opcode.dst, &sources);
             let right = match expected {
                 Expected::Bits(bits) => same(bits),
-                Expected::Exact(x) | Expected::Near(x, _) if x.is_nan() => number.is_nan(),
-                Expected::Exact(x) => number.to_bits() == x.to_bits(),
-                Expected::Near(x, error) => number == x || (x.is_finite() && (number - x).abs() <= error),
+                Expected::Exact(x) => is_same(number, x),
+                Expected::Halves([x, y]) => {
+                    is_same(float_value(Type::F16, result), x) && is_same(float_value(Type::F16, result >> 16), y)
+                }
+                Expected::Near(x, error) => {
+                    is_same(number, x) || number == x || (x.is_finite() && (number - x).abs() <= error)
+                }
                 Expected::Flag(flag) => found[2] == u32::from(flag),
                 Expected::Both(bits, flag) => same(bits) && found[2] == u32::from(flag),
-                Expected::Unspecified => true,
+                Expected::Unspecified => {
+                    is_same(number, float_value(opcode.dst, pair(interpreted))) && found[2] == interpreted[2]
+                }
             };
             right.then_some(()).ok_or(expected)?;
             low += 16;
@@ -150,14 +161,14 @@ fn check(isa: Isa, except: Option<Isa>) {
             .unwrap();
         }
         let kernel = Kernel { groups: ROWS as u32 / 64, ..Kernel::new(isa, &text) };
-        for backend in BACKENDS {
-            let output = kernel.run(backend, &input, cases.len() * ROWS * 3);
-            for (n, found) in output.chunks(3).enumerate() {
+        let outputs = BACKENDS.map(|backend| kernel.run(backend, &input, cases.len() * ROWS * 3));
+        for (backend, output) in BACKENDS.iter().zip(&outputs) {
+            for (n, (found, interpreted)) in output.chunks(3).zip(outputs[0].chunks(3)).enumerate() {
                 let (case, row) = (&cases[n / ROWS], n % ROWS);
                 let bits = [0, 1, 2].map(|n| {
                     case.vector.src[n].constant(Type::U32).unwrap_or(columns[column(case.vector.opcode.src[n])][row][n])
                 });
-                if let Err(expected) = case.check(isa, bits, vcc(row) == 1, found) {
+                if let Err(expected) = case.check(isa, bits, vcc(row) == 1, [found, interpreted]) {
                     let (count, _) = failures
                         .entry(format!("{backend:?} {}", case.name))
                         .or_insert((0, format!("{bits:x?} gives {found:x?}, not {expected:x?}")));

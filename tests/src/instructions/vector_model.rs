@@ -17,10 +17,12 @@ pub enum Expected {
     Exact(f64),
     /// A float result that may be this far out.
     Near(f64, f64),
+    /// Two half-precision results.
+    Halves([f64; 2]),
     /// A mask bit.
     Flag(bool),
     Both(u64, bool),
-    /// `v_div_scale`'s result, which only has a meaning as a step of a division.
+    /// A step of a division or reduction, which `division` and `worked` test. The backends must still agree.
     Unspecified,
 }
 use Expected::*;
@@ -267,8 +269,7 @@ fn conversion(name: &str, dst: Type, sources: &Sources) -> Option<Expected> {
         "cvt_norm_u16_f16" => Bits(unorm(a).into()),
         "cvt_pknorm_i16_f32" | "cvt_pknorm_i16_f16" => pair(snorm(a), snorm(b)),
         "cvt_pknorm_u16_f32" | "cvt_pknorm_u16_f16" => pair(unorm(a), unorm(b)),
-        "cvt_pkrtz_f16_f32" if a.is_nan() || b.is_nan() => Unspecified,
-        "cvt_pkrtz_f16_f32" => pair(toward_zero(a), toward_zero(b)),
+        "cvt_pkrtz_f16_f32" => Halves([a, b].map(|x| f16::from_bits(toward_zero(x)).to_f64())),
         "cvt_pk_u16_u32" => pair(x.min(0xffff) as u16, y.min(0xffff) as u16),
         "cvt_pk_i16_i32" => pair(x.clamp(-0x8000, 0x7fff) as u16, y.clamp(-0x8000, 0x7fff) as u16),
         "cvt_pk_u8_f32" | "cvt_pkaccum_u8_f32" => {
@@ -277,7 +278,7 @@ fn conversion(name: &str, dst: Type, sources: &Sources) -> Option<Expected> {
             Bits(u32::from_le_bytes(bytes).into())
         }
         "pack_b32_f16" => pair(x as u16, y as u16),
-        "sat_pk_u8_i16" => Bits(((x as i16).clamp(0, 255) as u64) | ((x >> 16) as i16).clamp(0, 255) as u64 * 256),
+        "sat_pk_u8_i16" => Bits(((x as i16).clamp(0, 255) as u64) | (((x >> 16) as i16).clamp(0, 255) as u64) << 8),
         "dot2_f32_f16" | "dot2c_f32_f16" => {
             let [x, y, _] = sources.bits.map(i128::from);
             Exact(flush(

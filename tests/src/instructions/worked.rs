@@ -59,6 +59,7 @@ const FLOAT_MODIFIERS: &[Case] = &[
     ("mode 0x1f0; v_mul_f32_e64 v4, v0, v0 mul:2; mode 0x3c0; v_mul_f32_e64 v5, v0, v0 mul:2", &[ONE], &[ONE, ONE]),
     ("v_add_f32_e64 v4, v0, v0 clamp; mode 0x0c0; v_add_f32_e64 v5, v0, v0 clamp", &[NAN], &[0, NAN]),
     ("v_max_f32 v4, v0, v1; mode 0x3c0; v_max_f32 v5, v0, v1", &[SIGNALLING, ONE], &[ONE, NAN]),
+    ("v_cvt_pkrtz_f16_f32_e64 v4, v0, -v0 clamp", &[f(3.0)], &[0x3c00]),
     ("v_med3_f32 v4, v0, 1.0, 0; v_med3_f32 v5, 4.0, v1, -1.0", &[NAN, f(9.0)], &[0, f(4.0)]),
     ("v_cmp_eq_u32 vcc, 0, v0; v_cndmask_b32_e64 v4, -v0, v1, vcc", &[1, 2], &[SIGN | 1]),
     ("v_add_f64 v[4:5], -v[0:1], 0.5", &[0, 0x4000_0000], &[0, 0xbff8_0000]),
@@ -101,6 +102,7 @@ const REGISTERS: &[Case] = &[
     ("s_mov_b32 m0, s16; v_movrels_b32 v4, v1; s_mov_b32 m0, 1; v_movrels_b32 v5, v1", &[2, 11, 12, 13], &[13, 12]),
     ("s_mov_b32 m0, s16; v_movreld_b32 v4, v1", &[2, 11], &[OLD, OLD, 11, OLD]),
     ("s_and_b32 m0, s16, 3; v_movrelsd_b32 v4, v2", &[1, 11, 12, 13], &[OLD, 13, OLD]),
+    ("v_min_u32 v8, 2, v0; v_readfirstlane_b32 s20, v8; s_mov_b32 m0, s20; v_movrels_b32 v4, v1", &[9, 11, 12, 13], &[13]),
     // Out of range, a source is the first register and a result is dropped.
     ("s_mov_b32 m0, s16; v_movrels_b32 v4, v1; v_movreld_b32 v5, v1", &[999, 11], &[999, OLD]),
     ("s_mov_b32 m0, s16; s_movrels_b32 s20, s17; v_mov_b32 v4, s20", &[2, 11, 12, 13], &[13]),

@@ -22,10 +22,10 @@ pub(super) fn lower(cx: &mut Context, op: ControlOp, scalar: &Scalar) -> Result<
     let immediate = u32::from(scalar.immediate);
     let (register, offset, width) = (immediate & 63, immediate >> 6 & 31, (immediate >> 11) + 1);
     match op {
-        ControlOp::GetPc | ControlOp::Call | ControlOp::SwapPc => ir!(cx, set_sgpr64({ scalar.dst }, next_address())),
+        ControlOp::GetPc => ir!(cx, set_sgpr64({ scalar.dst }, next_address())),
         ControlOp::Barrier => cx.barrier(),
         ControlOp::WaitForStores => cx.fence(),
-        ControlOp::SendMessage => cx.send_message(scalar.immediate as u16)?,
+        ControlOp::SendMessage => cx.send_message(scalar.immediate)?,
         ControlOp::GetRegister => {
             let value = hardware_register(cx, register)?;
             ir!(cx, set_sgpr({ scalar.dst }, field(value, offset, width)));
@@ -40,7 +40,14 @@ pub(super) fn lower(cx: &mut Context, op: ControlOp, scalar: &Scalar) -> Result<
         }
         // The other registers are privileged, record exceptions, or place scratch, which has no address here.
         ControlOp::SetRegister | ControlOp::Hint | ControlOp::DebugBranch => {}
-        ControlOp::SetPc | ControlOp::Jump | ControlOp::Branch(_) | ControlOp::End | ControlOp::Fault(_) => {}
+        // The flow of control is built around these.
+        ControlOp::SetPc
+        | ControlOp::SwapPc
+        | ControlOp::Call
+        | ControlOp::Jump
+        | ControlOp::Branch(_)
+        | ControlOp::End
+        | ControlOp::Fault(_) => {}
     }
     Ok(())
 }

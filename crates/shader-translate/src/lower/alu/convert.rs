@@ -2,11 +2,17 @@
 
 use super::{Real, bits, float};
 use crate::ir::{Alu, FloatOp, Value};
-use crate::isa::Type;
 use crate::isa::operation::ConvertOp;
+use crate::isa::{Modifiers, Type};
 use crate::lower::Context;
 
-pub(super) fn compute(cx: &mut Context, op: ConvertOp, from: Type, to: Type, [a, b, c]: [Value; 3]) -> Value {
+pub(super) fn compute(
+    cx: &mut Context,
+    op: ConvertOp,
+    [from, to]: [Type; 2],
+    clamp: bool,
+    [a, b, c]: [Value; 3],
+) -> Value {
     let f = &mut Real::new(cx, if from.is_float() { from } else { to });
     match op {
         ConvertOp::Plain if !from.is_float() => f.rounded_from_int(from.is_signed(), a),
@@ -27,7 +33,7 @@ pub(super) fn compute(cx: &mut Context, op: ConvertOp, from: Type, to: Type, [a,
         ConvertOp::PackNormalized { signed } => pair(f, a, b, |f, x| normalized(f, x, signed)),
         ConvertOp::PackHalvesTowardZero => pair(f, a, b, |f, x| {
             let half = f.alu(Alu::HalfTowardZero, &[x]);
-            Real::new(f, Type::F16).output(half, &Default::default())
+            Real::new(f, Type::F16).output(half, &Modifiers { clamp, ..Modifiers::default() })
         }),
         ConvertOp::PackHalves => bits::join_halves(f, a, b),
         ConvertOp::PackSaturated if from.is_signed() => pair(f, a, b, |f, x| bits::saturate(f, x, Type::I16)),

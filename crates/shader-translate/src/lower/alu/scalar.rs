@@ -8,7 +8,7 @@ use crate::isa::operation::{BitOp, ControlOp, Relation, Relative, ScalarOp as Op
 use crate::isa::{Operand, Scalar, Sgpr, Type};
 use crate::lower::Context;
 
-/// Lowers a scalar instruction, apart from any change that it makes to the flow of control.
+/// Lowers a scalar instruction that control runs through.
 pub(crate) fn scalar(cx: &mut Context, scalar: &Scalar) -> Result<()> {
     let Scalar { opcode, dst, src, .. } = *scalar;
     let op = opcode.op;

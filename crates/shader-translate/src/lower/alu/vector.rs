@@ -112,16 +112,21 @@ impl Lowering<'_, '_> {
     }
 
     fn sources(&mut self, modifiers: &Modifiers) -> [Value; 3] {
-        let opcode = self.vector.opcode;
-        let [a, b, c] = [0, 1, 2].map(|n| match opcode.op {
-            VectorOp::Mix { .. } if modifiers.op_sel_hi >> n & 1 == 1 => {
-                let half = self.source(n, Type::F16, modifiers);
-                Real::new(self.cx, Type::F32).rounded_from(Float::F16, half)
-            }
-            _ if opcode.src[n] == Type::None => self.raw[n],
-            _ => self.source(n, opcode.src[n], modifiers),
-        });
-        if opcode.form.is_reversed() { [b, a, c] } else { [a, b, c] }
+        let (opcode, mut sources) = (self.vector.opcode, self.raw);
+        for (n, ty) in opcode.src.into_iter().enumerate() {
+            sources[n] = match opcode.op {
+                VectorOp::Mix { .. } if modifiers.op_sel_hi >> n & 1 == 1 => {
+                    let half = self.source(n, Type::F16, modifiers);
+                    Real::new(self.cx, Type::F32).rounded_from(Float::F16, half)
+                }
+                _ if ty == Type::None => break,
+                _ => self.source(n, ty, modifiers),
+            };
+        }
+        if opcode.form.is_reversed() {
+            sources.swap(0, 1);
+        }
+        sources
     }
 
     fn compute(&mut self, modifiers: &Modifiers) -> Option<Value> {
@@ -138,7 +143,7 @@ impl Lowering<'_, '_> {
             VectorOp::Float(op) => float::compute(&mut Real::new(cx, to), op, sources),
             VectorOp::Int(op) => integer::compute(cx, op, to, clamp, sources),
             VectorOp::Bits(op) => bits::compute(cx, op, if from.is_signed() { from } else { to }, a, b),
-            VectorOp::Convert(op) => convert::compute(cx, op, from, to, sources),
+            VectorOp::Convert(op) => convert::compute(cx, op, [from, to], modifiers.clamp, sources),
             VectorOp::Dot(width) => self.dot(width.into(), sources),
             VectorOp::Mix { fused, .. } => {
                 let single = &mut Real::new(cx, Type::F32);
