@@ -259,6 +259,8 @@ pub struct Stream {
 pub struct Output {
     /// What it draws a list of.
     pub shape: Shape,
+    /// The host reads the list of vertices as indices. Otherwise the vertex shader reads it.
+    pub indexed: bool,
     /// Its vertex shader: the last stage itself, or one that reads that stage's exports.
     pub vertex: Stage,
     /// Everything after it.

@@ -2,7 +2,7 @@
 
 use cp::Arenas;
 use cp::draw::{Shape, Topology};
-use cp::geometry::{STREAMOUT_STATE, Stage, StagedDraw};
+use cp::geometry::{Output, STREAMOUT_STATE, Stage, StagedDraw};
 use cp::memory::Span;
 use shader_translate::abi::DeviceBuffer;
 use smallvec::SmallVec;
@@ -54,7 +54,7 @@ impl<'a> Placed<'a> {
             Step::Draw { output, buffers, round } => {
                 self.with_stage(recorder, &output.vertex, buffers, |recorder, bound, uses, images| {
                     uses.buffer(self.scratch, Access::Read);
-                    let call = self.call(output.shape, *round);
+                    let call = self.call(output, *round);
                     draws.record(recorder, VertexWork { bound, uses, images }, &call, &output.raster, self.arenas)
                 })
             }
@@ -78,16 +78,17 @@ impl<'a> Placed<'a> {
         record(recorder, &mut bound, &mut uses, &mut images)
     }
 
-    fn call(&self, shape: Shape, round: Round) -> Call {
+    fn call(&self, output: &Output, round: Round) -> Call {
         let source = |region: Region| Source::Host(region.of(self.scratch));
         Call {
-            topology: match shape {
+            topology: match output.shape {
                 Shape::Point => Topology::Points,
                 Shape::Line => Topology::Lines,
                 Shape::Triangle | Shape::Rectangle => Topology::Triangles,
             },
             // lavapipe 22.3 ignores where an indirect draw's indices are bound, so the arguments say where they start.
-            indices: (shape != Shape::Rectangle)
+            indices: output
+                .indexed
                 .then(|| (Source::Host(self.buffer.part(0, self.scratch.offset() + self.scratch.len())), 4)),
             restarts: false,
             amount: Amount::Indirect {

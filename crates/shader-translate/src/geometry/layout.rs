@@ -31,7 +31,7 @@ pub enum Buffer {
     Reservation,
     /// The number of primitives, then for each group the number in those before it.
     Sums,
-    /// The vertices of the primitives that are drawn, for rectangles, which hosts draw without indices.
+    /// The vertices of the primitives that are drawn.
     Indices,
     /// For each thread of a legacy geometry shader, [`log_dwords`] about stream 0: how many vertices
     /// it emitted, how many of those are in the open strip, and how many primitives it completed. From

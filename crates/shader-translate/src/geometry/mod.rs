@@ -21,4 +21,5 @@ pub(crate) use exports::export;
 pub(crate) use launch::prologue;
 pub use rings::RingOffset;
 pub(crate) use rings::ring_bindings;
+pub use vertex_function::host_reads_indices;
 pub(crate) use vertex_function::{feed, replay};

@@ -44,9 +44,17 @@ pub(crate) fn feed(cx: &mut Context, stage: &VertexStage, feed: Feed, host_verte
     }
 }
 
+/// Whether the host draws with the indices of [`Buffer::Indices`]. Otherwise the vertex shader reads them.
+///
+/// A rectangle is six host vertices. And lavapipe takes a viewport from every third vertex that it
+/// shades, which is each triangle's first only if none is shared.
+pub fn host_reads_indices(stage: &VertexStage) -> bool {
+    stage.expansion != Expansion::Rectangles && !stage.outputs.viewport
+}
+
 /// The place of a host's vertex among those of all groups.
 fn slot(cx: &mut Context, stage: &VertexStage, host_vertex: Value) -> Value {
-    if stage.expansion != Expansion::Rectangles {
+    if host_reads_indices(stage) {
         return host_vertex;
     }
     let (offset, all) = (cx.mul_imm(host_vertex, 4), cx.bool(true));

@@ -94,7 +94,7 @@ impl Stages<'_, '_> {
         self.bind(program, traced, StageRings::default())
     }
 
-    fn host_vertex_stage(&self) -> VertexStage {
+    pub(super) fn host_vertex_stage(&self) -> VertexStage {
         let expansion = if self.draw.shape == Shape::Rectangle { Expansion::Rectangles } else { Expansion::None };
         VertexStage { expansion, outputs: *self.draw.outputs, ..VertexStage::default() }
     }

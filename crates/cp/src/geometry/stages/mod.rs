@@ -5,7 +5,7 @@ mod programs;
 
 use shader_translate::WaveSize;
 use shader_translate::geometry::layout::{GROUP_LANES, word};
-use shader_translate::geometry::{Emits, Exports, Instancing, Lanes, Role};
+use shader_translate::geometry::{Emits, Exports, Instancing, Lanes, Role, host_reads_indices};
 use shader_translate::stage::state_word;
 use smallvec::SmallVec;
 
@@ -120,7 +120,8 @@ impl<'a, 'b> Stages<'a, 'b> {
         if is_streamed {
             self.cx.may_write(STREAMOUT_STATE, Writer::Streamout);
         }
-        let output = vertex.map(|vertex| Output { shape: self.draw.shape, vertex, raster: self.draw.raster });
+        let indexed = host_reads_indices(&self.host_vertex_stage());
+        let output = vertex.map(|vertex| Output { shape: self.draw.shape, indexed, vertex, raster: self.draw.raster });
         Ok(StagedDraw {
             source: self.source,
             tessellation,

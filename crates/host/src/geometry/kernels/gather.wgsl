@@ -8,6 +8,7 @@ struct Parameters {
     slots: u32,
     // The dwords from one primitive to the next.
     stride: u32,
+    indexed: u32,
     // Where the indices start in their buffer.
     first_index: u32,
 }
@@ -41,7 +42,7 @@ fn gather_primitives(@builtin(global_invocation_id) id: vec3u) {
     }
     if id.x == 0 {
         round.draw[0] = sums.total * parameters.drawn;
-        round.draw[2] = select(0, parameters.first_index, parameters.drawn == parameters.corners);
+        round.draw[2] = select(0, parameters.first_index, parameters.indexed != 0);
     }
     var next = sums.each[id.x] * parameters.corners;
     for (var slot = 0u; slot < parameters.slots; slot++) {

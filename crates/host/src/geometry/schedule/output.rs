@@ -112,8 +112,9 @@ impl<'a> Tail<'a> {
         let corners = u32::from(stream.corners);
         let (primitives, stride) =
             if exports_primitives { (Buffer::ExportedPrimitives, 1) } else { (Buffer::Primitives, RECORD_BYTES / 4) };
+        let indexed = self.draw.output.as_ref().is_some_and(|output| output.indexed);
         let is_rectangle = self.draw.output.as_ref().is_some_and(|output| output.shape == Shape::Rectangle);
-        let parameters = [corners, if is_rectangle { 6 } else { corners }, self.slots, stride];
+        let parameters = [corners, if is_rectangle { 6 } else { corners }, self.slots, stride, indexed.into()];
         let bindings = [round.region, buffers[primitives], buffers[Buffer::Sums], buffers[Buffer::Indices]];
         if stream.rasterised || stream.streamout.is_some() {
             steps.kernel(Kernel::CountPrimitives, round.run_threads(), &parameters, &bindings);
