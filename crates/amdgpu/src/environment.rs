@@ -6,13 +6,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// Settings by which the user chose a driver for the host. They are not meant for the guest.
-const HOST_SETTINGS: [&str; 7] = [
+const HOST_SETTINGS: [&str; 6] = [
     "VK_ADD_DRIVER_FILES",
     "VK_INSTANCE_LAYERS",
     "VK_LOADER_DRIVERS_SELECT",
     "VK_LOADER_DRIVERS_DISABLE",
     "LIBGL_ALWAYS_SOFTWARE",
-    "GALLIUM_DRIVER",
     "DRI_PRIME",
 ];
 
@@ -55,5 +54,9 @@ pub(crate) fn prepare(command: &mut Command, chip: Chip, shim: &str, socket: &Pa
         .env("NODEVICE_SELECT", "1")
         .env("MESA_VK_IGNORE_CONFORMANCE_WARNING", "true")
         // No display server can import this device's buffers, so Vulkan presents through the CPU.
-        .env("MESA_VK_WSI_DEBUG", "sw");
+        .env("MESA_VK_WSI_DEBUG", "sw")
+        // Nor can one offer this device to OpenGL. In place of its own GPU, or of llvmpipe, a window gets Zink on RADV.
+        .env("LIBGL_DRI3_DISABLE", "1")
+        .env("LIBGL_DRI2_DISABLE", "1")
+        .env("GALLIUM_DRIVER", "zink");
 }

@@ -52,3 +52,32 @@ fn a_record_that_cannot_be_obeyed_is_named_by_its_number() {
     replay(&[Record::Map { address: DATA, size: u64::MAX }]).refused(&["record 1", "end of the address space"]);
     replay(&[check("lost", DATA, 0)]).refused(&["lost", "not mapped"]);
 }
+
+/// `DOORBELL_ROUNDS` asks for more. Damaged shaders go only to lavapipe, never to a real GPU.
+#[test]
+fn captures_with_flipped_bits_end_in_a_status_and_never_in_a_crash() {
+    let rounds = std::env::var("DOORBELL_ROUNDS").map_or(8, |rounds| rounds.parse().unwrap());
+    let (folder, mut random) = (Folder::new(), fastrand::Rng::with_seed(1));
+    for name in ["first_dispatch", "first_triangle", "packet_nested", "settle_table"] {
+        for round in 0..rounds {
+            let mut records = records(&fixture(name));
+            // The short writes are the packets, descriptors and shaders.
+            let mut writes: Vec<_> = records
+                .iter_mut()
+                .filter_map(|record| if let Record::Write { bytes, .. } = record { Some(bytes) } else { None })
+                .collect();
+            writes.retain(|bytes| bytes.len() <= 4096);
+            for _ in 0..random.usize(1..6) {
+                let bytes = random.choice(writes.iter_mut()).unwrap();
+                *random.choice(bytes.iter_mut()).unwrap() ^= 1 << random.u8(..8);
+            }
+            folder.write(&format!("{name}_{round}.pm4cap"), &records);
+        }
+    }
+    for backend in ["--backend cpu", "--adapter llvmpipe"] {
+        let ran = folder.run(&format!("replay . --json --timeout 120 {backend}"));
+        assert_eq!(ran.lines().len(), 4 * rounds);
+        assert!(ran.lines().iter().any(|line| line["ok"] == false), "no flip mattered");
+        assert!(!["panicked", "crashed", "--timeout"].iter().any(|word| ran.err.contains(word)), "{}", ran.err);
+    }
+}

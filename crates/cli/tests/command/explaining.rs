@@ -70,7 +70,7 @@ fn shaders_writes_a_valid_module_for_each_program() {
 fn until_stops_after_a_draw_and_dumps_its_target() {
     let folder = Folder::new();
     let line = &folder
-        .run("replay @draw_depth --until draw:1 --dump target:0=t.png --dump depth=d.bin --json")
+        .run("replay @draw_blending --until draw:1 --dump target:0=t.png --dump target:0=d.bin --json")
         .expect(0)
         .lines()[0];
     assert_eq!(line["draws"], 2);

@@ -5,3 +5,5 @@ mod explaining;
 mod kit;
 mod replaying;
 mod rewriting;
+#[cfg(target_os = "linux")]
+mod running;

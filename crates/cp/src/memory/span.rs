@@ -104,7 +104,7 @@ impl Span {
     pub const EVERYTHING: Self = Self::from_raw(0, Self::ON_CHIP.end.0);
     /// The global data share, on chip.
     pub const GDS: Self = GuestAddress::LIMIT.span(0x1_0000);
-    /// The constant engine's RAM, on chip.
+    /// The constant engine's RAM, on chip. The shaders' clock follows it.
     pub const CONSTANT_RAM: Self = Self::GDS.end.span(0xc000);
     /// Registers that the GPU itself updates, such as streamout offsets and statistics.
     pub const COUNTERS: Self = GuestAddress(GuestAddress::LIMIT.0 + 0x2_0000).span(0x2_0000);
