@@ -118,6 +118,20 @@ impl Builder {
             _ => {}
         }
         match (op, self.op(a)) {
+            (Alu::And | Alu::Shr, Op::Alu(Alu::Or)) if ty == Type::B32 => {
+                // One of two packed fields.
+                let ([x, y], kept) =
+                    (self.operands_of(a, Alu::Or)?, if op == Alu::And { constant } else { ones << (constant & 31) });
+                let [_, field] =
+                    [[x, y], [y, x]].into_iter().find(|&[other, _]| self.possible_bits(other) & kept == 0)?;
+                let constant = self.u32(constant as u32);
+                Some(self.alu(op, &[field, constant]))
+            }
+            (Alu::Shr, Op::Alu(Alu::Shl)) if ty == Type::B32 => {
+                let [field, amount] = self.operands_of(a, Alu::Shl)?;
+                let is_intact = constant < 32 && self.possible_bits(field) << constant <= ones;
+                (is_intact && self.constant(amount) == Some(constant)).then_some(field)
+            }
             (Alu::Add | Alu::And | Alu::Or | Alu::Xor | Alu::Mul, same) if same == op.into() => {
                 let [inner, other] = self.operands_of(a, op)?;
                 let both = eval::alu(op, ty, [self.constant(other)?, constant, 0]);

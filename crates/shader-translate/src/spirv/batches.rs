@@ -45,7 +45,7 @@ impl Emitter<'_> {
             {
                 batch.push((value, memory));
                 bytes += memory.width.bytes();
-                loads += self.pieces(memory, function.args(value)[0]).len();
+                loads += self.load_pieces(memory, function.args(value)[0]).len();
             }
         }
         // The furthest of some constant offsets stands for all, unless it is too far to say.

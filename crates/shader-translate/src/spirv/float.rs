@@ -77,6 +77,10 @@ impl Emitter<'_> {
             FloatOp::Div => self.exact(Op::FDiv, ty, a, b),
             FloatOp::Fma => self.fused(format, [a, b, c]),
             FloatOp::Min | FloatOp::Max => self.extreme(op == FloatOp::Min, format, a, b),
+            FloatOp::Saturate if !software => {
+                let (zero, one) = (self.number(format, 0.0), self.number(format, 1.0));
+                self.glsl(Glsl::NClamp, ty, &[a, zero, one])
+            }
             FloatOp::Saturate => {
                 let (zero, one) = (self.number(format, 0.0), self.number(format, 1.0));
                 let (positive, capped) =
@@ -98,7 +102,7 @@ impl Emitter<'_> {
             FloatOp::Log2 => self.glsl(Glsl::Log2, ty, &[a]),
             FloatOp::Sin | FloatOp::Cos => {
                 // Hosts are accurate only within half a turn of zero.
-                let (whole, turn) = (self.glsl(Glsl::RoundEven, ty, &[a]), self.f32(std::f32::consts::TAU));
+                let (whole, turn) = (self.whole_turns(a), self.f32(std::f32::consts::TAU));
                 let part = self.exact(Op::FSub, ty, a, whole);
                 let angle = self.exact(Op::FMul, ty, part, turn);
                 self.glsl(if op == FloatOp::Sin { Glsl::Sin } else { Glsl::Cos }, ty, &[angle])
@@ -111,6 +115,17 @@ impl Emitter<'_> {
             result = self.with_sign_of(result, a);
         }
         self.convert(result, format, format)
+    }
+
+    /// A whole number close to a single. A GPU rounds in the same slow unit that does sines, but
+    /// adding and taking away 1.5 × 2²³ rounds too.
+    fn whole_turns(&mut self, turns: Id) -> Id {
+        let (ty, bias) = (self.types.f32, self.f32(12_582_912.0));
+        if self.options.capabilities.software {
+            return self.glsl(Glsl::RoundEven, ty, &[turns]);
+        }
+        let raised = self.exact(Op::FAdd, ty, turns, bias);
+        self.exact(Op::FSub, ty, raised, bias)
     }
 
     /// A double's size, rounded to a whole number. Lavapipe 22 rounds ties toward zero.

@@ -27,7 +27,7 @@ impl Emitter<'_> {
 
     pub(super) fn load_checked(&mut self, value: Value, memory: Memory, checks: Checks) -> Id {
         let (word, address) = (self.types.u32, self.function.args(value)[0]);
-        let pieces = self.pieces(memory, address);
+        let pieces = self.load_pieces(memory, address);
         let mut parts = SmallVec::<[Id; 4]>::new();
         if self.array_element(memory.space).is_some() {
             for (skip, element) in pieces {
@@ -39,7 +39,14 @@ impl Emitter<'_> {
             for (skip, element) in pieces {
                 let place = self.place_within(reach, skip, element);
                 let loaded = self.load_from(place, element, self.caching(memory));
-                parts.push(if element.bytes() < 4 { self.op(Op::UConvert, word, &[loaded]) } else { loaded });
+                parts.push(match element.bytes() {
+                    ..4 => self.op(Op::UConvert, word, &[loaded]),
+                    bytes if bytes > memory.width.bytes() => {
+                        let three = self.type_of(Type::Words(3));
+                        self.op(Op::VectorShuffle, three, &[loaded, loaded, 0, 1, 2])
+                    }
+                    _ => loaded,
+                });
             }
         }
         let loaded = self.gather(&parts, memory.width.bytes());
@@ -158,8 +165,15 @@ impl Emitter<'_> {
         }
     }
 
+    /// The pieces of a load. Three aligned dwords are loaded as four, since the fourth is then in bounds too.
+    pub(super) fn load_pieces(&self, memory: Memory, address: Value) -> SmallVec<[(u32, Element); 4]> {
+        let widens = memory.width == Width::Dwords(3) && !self.options.capabilities.software;
+        let wide = widens.then(|| self.pieces(Memory { width: Width::Dwords(4), ..memory }, address));
+        wide.filter(|pieces| pieces.len() == 1).unwrap_or_else(|| self.pieces(memory, address))
+    }
+
     /// The host accesses that make up one of the guest's: how far into it each starts, and what it moves.
-    pub(super) fn pieces(&self, memory: Memory, address: Value) -> SmallVec<[(u32, Element); 4]> {
+    fn pieces(&self, memory: Memory, address: Value) -> SmallVec<[(u32, Element); 4]> {
         let Width::Dwords(count) = memory.width else {
             return [(0, Element::Integer(memory.width.bytes()))].into_iter().collect();
         };
