@@ -1,7 +1,7 @@
 //! Clears that the guest makes by writing DCC, CMASK or HTILE.
 //!
 //! Nothing is ever compressed, so metadata can only say that texels are cleared or that they are
-//! as stored. After anything has written it, the next access that heeds it draws over the layer if
+//! as stored. After anything has written it, the next access that heeds it clears the layer if
 //! its first tile says so. An access that writes then marks the metadata as expanded, as the
 //! hardware's would, so that changing one field later does not bring the clear back.
 
@@ -25,6 +25,30 @@ const DCC: u32 = 0;
 const CMASK: u32 = 1;
 const HTILE_DEPTH: u32 = 2;
 const HTILE_STENCIL: u32 = 3;
+
+/// Two of its choices. The four before them are DCC's constants.
+const REGISTERS: usize = 4;
+const FIRST_TEXEL: usize = 5;
+
+/// Its immediates.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+struct Job {
+    values: [[u32; 4]; FIRST_TEXEL],
+    kind: u32,
+    has_registers: u32,
+    first: u32,
+    least_drawn: u32,
+}
+
+impl Job {
+    /// Points the job at `marks`, which an operation that has just begun declared.
+    fn read(&mut self, cx: &Context, marks: Span) -> Descriptor {
+        let (dwords, lead) = cx.slice(marks).bindable();
+        self.first = lead / 4;
+        Descriptor::storage(dwords)
+    }
+}
 
 /// What an access takes a cleared texel to hold.
 pub(super) struct ClearValues {
@@ -50,6 +74,24 @@ impl ClearValues {
         let value = if class == Class::Stencil { target.stencil_clear.into() } else { target.depth_clear };
         let htile_has_stencil = target.htile_has_stencil;
         Self { heeded: as_target(writes), registers: Some([value, 0]), alpha_on_msb: false, htile_has_stencil }
+    }
+
+    /// The bits of a cleared texel, for each choice whose value the CPU knows.
+    fn texels(&self, kind: u32, format: Format) -> [[u32; 4]; FIRST_TEXEL] {
+        let [low, high] = self.registers.unwrap_or_default();
+        if kind == HTILE_DEPTH {
+            let depth = Some(f32::from_bits(low)).filter(|depth| *depth > 0.0).map_or(0.0, |depth| depth.min(1.0));
+            return [0.0, 0.0, 0.0, 1.0, depth].map(|depth| [depth.to_bits(), 0, 0, 0]);
+        }
+        let [colour, alpha] = ones(format, self.alpha_on_msb);
+        let mut texels: [[u32; 4]; FIRST_TEXEL] = bytemuck::cast([0, alpha, colour, colour | alpha, 0]);
+        // Registers have room for 64 bits. Wider texels take the first dword for all three colours.
+        texels[REGISTERS] = match format.element().bytes {
+            bytes @ ..4 => [low & !(u32::MAX << (8 * bytes)), 0, 0, 0],
+            16 => [low, low, low, high],
+            _ => [low, high, 0, 0],
+        };
+        texels
     }
 }
 
@@ -172,32 +214,45 @@ impl Images {
         }
         tracing::debug!(image = %plane.image.address, ?layer, kind, "heed metadata");
         let (surface, aspect) = (plane.image.surface, plane.class.aspect());
-        // RDNA has a DCC code that leaves the colour in each block's first texel.
-        let first_texel = match surface.tiling {
-            Tiling::Gfx10(_) if kind == DCC => {
-                let piece = Piece { rows: 0..1, width: 1, ..self.piece(id, layer.clone()) };
-                self.take(cx, id, &piece)?
-            }
-            _ => cx.scratch(16)?,
-        };
         let cached = self.image(id);
         let key = CoverKey { source: Source::Clear, format: cached.format, aspect, samples: surface.samples };
-        let attachment = cached.attachment(key.format, layer.level, Run::one(layer.slices.start))?;
-        cx.begin(cached.uses(Access::Write).guest(marks, Access::Read).buffer(first_texel, Access::Read))?;
-        let (marks, lead) = cx.slice(marks).bindable();
-        let [low, high] = values.registers.unwrap_or_default();
-        let texel_mask = u32::MAX >> (32 - 8 * u32::from(surface.element.bytes.min(4)));
-        let rest = [low, high, values.registers.is_some().into(), kind, lead / 4, texel_mask, 0, 0];
-        let job = [bytemuck::cast(ones(format, values.alpha_on_msb)), rest];
         let size = surface.level_extent(layer.level);
         let area = Rectangle { start: [0; 2], end: [size.width, size.height] };
-        let buffers = [marks, first_texel].map(Descriptor::storage);
-        self.cover(cx, key)?.draw(
-            cx.commands(),
-            (attachment, area),
-            buffers,
-            [(bytemuck::bytes_of(&job), [low as u8, 0xff])],
-        );
+        let attachment = (cached.attachment(key.format, layer.level, Run::one(layer.slices.start))?, area);
+        let conditional = cx.device().features().conditional_rendering.conditional_rendering == ash::vk::TRUE;
+        let mut job = Job {
+            values: values.texels(kind, format),
+            kind,
+            has_registers: values.registers.is_some().into(),
+            first: 0,
+            least_drawn: if conditional { FIRST_TEXEL as u32 } else { 0 },
+        };
+        if conditional {
+            let (kernel, chosen) = (self.kernel(cx, Source::Clear, "decide")?, cx.scratch(4 * FIRST_TEXEL as u64)?);
+            cx.begin(Uses::new().guest(marks, Access::Read).buffer(chosen, Access::Overwrite))?;
+            let descriptors = [(0, job.read(cx, marks)), (2, Descriptor::storage(chosen))];
+            kernel.bind(cx.commands(), &descriptors, bytemuck::bytes_of(&job));
+            cx.commands().dispatch([1; 3]);
+            cx.begin(self.image(id).uses(Access::Write).buffer(chosen, Access::Read))?;
+            cx.commands().begin_pass(&key.attachments(attachment));
+            for (choice, bits) in (0..).zip(job.values) {
+                cx.commands().clear_attachment_if(chosen.part(4 * choice, 4), aspect, area.end, bits);
+            }
+            cx.commands().end_rendering();
+        }
+        // RDNA has a DCC code that leaves the colour in each block's first texel, which only a draw can spread.
+        let first_texel = match surface.tiling {
+            Tiling::Gfx10(_) if kind == DCC => {
+                let piece = Piece { rows: 0..1, width: 1, ..self.piece(id, layer) };
+                self.take(cx, id, &piece)?
+            }
+            _ if conditional => return Ok(()),
+            _ => cx.scratch(16)?,
+        };
+        cx.begin(self.image(id).uses(Access::Write).guest(marks, Access::Read).buffer(first_texel, Access::Read))?;
+        let buffers = [job.read(cx, marks), Descriptor::storage(first_texel)];
+        let stencil = [job.values[REGISTERS][0] as u8, 0xff];
+        self.cover(cx, key)?.draw(cx.commands(), attachment, buffers, [(bytemuck::bytes_of(&job), stencil)]);
         Ok(())
     }
 }

@@ -67,6 +67,19 @@ pub(super) struct CoverKey {
     pub samples: u8,
 }
 
+impl CoverKey {
+    /// A pass over an area of one layer.
+    pub fn attachments(self, (view, area): (ViewHandle, Rectangle)) -> Attachments {
+        let mut attachments = Attachments { formats: formats(self.format), area, layers: 1, ..Attachments::default() };
+        (attachments.writes_depth, attachments.writes_stencil) = (true, true);
+        match self.aspect {
+            vk::ImageAspectFlags::COLOR => attachments.colors[0] = Some(view),
+            _ => attachments.depth_stencil = Some(view),
+        }
+        attachments
+    }
+}
+
 /// A pipeline that draws one triangle over a whole attachment. Its shaders read two buffers.
 pub(super) struct Cover {
     key: CoverKey,
@@ -141,15 +154,8 @@ impl Cover {
         buffers: [Descriptor; 2],
         draws: impl IntoIterator<Item = (&'a [u8], [u8; 2])>,
     ) {
-        let mut attachments =
-            Attachments { formats: formats(self.key.format), area, layers: 1, ..Attachments::default() };
-        (attachments.writes_depth, attachments.writes_stencil) = (true, true);
-        match self.key.aspect {
-            vk::ImageAspectFlags::COLOR => attachments.colors[0] = Some(view),
-            _ => attachments.depth_stencil = Some(view),
-        }
         let half = area.end.map(|end| end as f32 / 2.0);
-        commands.begin_pass(&attachments);
+        commands.begin_pass(&self.key.attachments((view, area)));
         commands.bind_pipeline(&self.pipeline);
         commands.push_descriptors(
             vk::PipelineBindPoint::GRAPHICS,

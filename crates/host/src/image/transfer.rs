@@ -167,10 +167,17 @@ impl Images {
 
     /// Detiles a piece into `packed`, or tiles it from there if `access` to guest memory writes.
     fn reorder(&mut self, cx: &mut Context, id: PlaneId, piece: &Piece, packed: Slice, access: Access) -> Result<()> {
-        let (entry, packed_access) = if access.writes() { ("tile", Access::Read) } else { ("detile", Access::Overwrite) };
+        let (entry, packed_access) =
+            if access.writes() { ("tile", Access::Read) } else { ("detile", Access::Overwrite) };
         let mut uses = Uses::new();
         uses.buffer(packed, packed_access);
-        self.run_tiling(cx, (id, piece), (entry, access), uses, &[0, 1].map(|binding| (binding, Descriptor::storage(packed))))
+        self.run_tiling(
+            cx,
+            (id, piece),
+            (entry, access),
+            uses,
+            &[0, 1].map(|binding| (binding, Descriptor::storage(packed))),
+        )
     }
 
     /// Runs an entry of `tiling.wgsl`, with its `access` to guest memory. `uses` and `other` are its other end.

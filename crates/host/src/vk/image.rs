@@ -244,6 +244,34 @@ impl Commands<'_> {
         }
     }
 
+    /// Clears one aspect of the open pass's only attachment to `bits`, unless the dword `condition` is zero.
+    /// The device must have conditional rendering.
+    pub(crate) fn clear_attachment_if(
+        &self,
+        condition: Slice,
+        aspect: vk::ImageAspectFlags,
+        [width, height]: [u32; 2],
+        bits: [u32; 4],
+    ) {
+        let clear_value = match aspect {
+            vk::ImageAspectFlags::COLOR => vk::ClearValue { color: vk::ClearColorValue { uint32: bits } },
+            vk::ImageAspectFlags::DEPTH => vk::ClearValue {
+                depth_stencil: vk::ClearDepthStencilValue { depth: f32::from_bits(bits[0]), stencil: 0 },
+            },
+            _ => vk::ClearValue { depth_stencil: vk::ClearDepthStencilValue { depth: 0.0, stencil: bits[0] } },
+        };
+        let attachment = vk::ClearAttachment { aspect_mask: aspect, color_attachment: 0, clear_value };
+        let area = vk::ClearRect { rect: vk::Extent2D { width, height }.into(), base_array_layer: 0, layer_count: 1 };
+        let info = vk::ConditionalRenderingBeginInfoEXT::default().buffer(condition.buffer).offset(condition.offset);
+        let extension = ash::ext::conditional_rendering::Device::new(self.device.raw_instance(), self.api());
+        // SAFETY: the extension is enabled, the buffer outlives the submission, and the area is the pass's.
+        unsafe {
+            (extension.fp().cmd_begin_conditional_rendering_ext)(self.raw, &info);
+            self.api().cmd_clear_attachments(self.raw, &[attachment], &[area]);
+            (extension.fp().cmd_end_conditional_rendering_ext)(self.raw);
+        }
+    }
+
     /// Sets every bit of `range` to zero. The image is not compressed.
     pub(crate) fn zero_image(&self, image: &Image, range: vk::ImageSubresourceRange) {
         let (api, raw) = (self.api(), image.raw.raw());
