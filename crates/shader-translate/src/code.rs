@@ -14,7 +14,8 @@ const MAX_DWORDS: usize = 1 << 20;
 pub struct Code {
     /// The program. It may be empty, when the stage's prologue does all the work.
     pub words: Vec<u32>,
-    /// The code that it calls through a pointer in its user data (a fetch shader), if any.
+    /// The code that it calls or jumps to through a pointer in its user data, if any: a fetch shader,
+    /// or the shader that follows a prologue.
     pub subroutine: Vec<u32>,
 }
 
@@ -42,7 +43,7 @@ impl Code {
         }
     }
 
-    /// The first of the two scalar registers through which `words` call a subroutine, if they do.
+    /// The first of the two scalar registers through which `words` reach a subroutine, if they do.
     pub fn subroutine_pointer(isa: Isa, words: &[u32]) -> Option<Sgpr> {
         Listing::survey(isa, words).ok()?.subroutine_pointer
     }

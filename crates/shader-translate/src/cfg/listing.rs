@@ -141,7 +141,7 @@ impl<'a> Listing<'a> {
                     (Some((from, dwords)), None) => Some(relative(from, dwords)?),
                     (Some((from, dwords)), Some(_)) => Some(self.call(relative(from, dwords)?, next)?),
                     (None, _) if place.call != 0 => Some(self.calls[place.call as usize - 1].back),
-                    (None, _) => self.leave(pointer, link.map(|_| next))?,
+                    (None, _) => self.leave(place, pointer, link.map(|_| next))?,
                 }
             }
             Flow::Indirect { .. } => return Err(Error::unsupported("a jump to a constant address")),
@@ -149,16 +149,18 @@ impl<'a> Listing<'a> {
         Ok([only, None])
     }
 
-    /// Follows a call through a pointer that the program was given. Without a way `back`, this is
-    /// a subroutine's return.
-    fn leave(&mut self, pointer: Sgpr, back: Option<Place>) -> Result<Option<Place>> {
-        if back.is_some() && *self.subroutine_pointer.get_or_insert(pointer) != pointer {
-            return Err(Error::unsupported("calls to more than one subroutine"));
+    /// Follows a call through a pointer that the program was given. Without a way `back`, it is the
+    /// jump from a prologue to its shader, or the return of a subroutine that is surveyed by itself.
+    fn leave(&mut self, from: Place, pointer: Sgpr, back: Option<Place>) -> Result<Option<Place>> {
+        if *self.subroutine_pointer.get_or_insert(pointer) != pointer || from.in_subroutine {
+            return Err(Error::unsupported("jumps to more than one address outside a program"));
         }
+        let start = Place { offset: 0, in_subroutine: true, call: 0 };
         match (self.subroutine, back) {
             (None, _) => Ok(back),
-            (Some([_, ..]), Some(back)) => self.call(Place { offset: 0, in_subroutine: true, call: 0 }, back).map(Some),
-            _ => Err(Error::unsupported("a jump to an address that is computed at run time")),
+            (Some([]), _) => Err(Error::unsupported("a jump to an address that is computed at run time")),
+            (_, Some(back)) => self.call(start, back).map(Some),
+            (_, None) => Ok(Some(start)),
         }
     }
 

@@ -42,8 +42,8 @@ impl Builder {
     }
 
     fn fold_alu(&mut self, op: Alu, ty: Type, args: &[Value]) -> Option<Value> {
-        let mut bits = [0; 3];
-        if args.iter().zip(&mut bits).all(|(&arg, bits)| self.constant(arg).map(|known| *bits = known).is_some()) {
+        if args.iter().all(|&arg| self.constant(arg).is_some()) {
+            let bits = std::array::from_fn(|index| args.get(index).and_then(|&arg| self.constant(arg)).unwrap_or(0));
             return Some(self.bits(ty, eval::alu(op, self.ty(args[0]), bits)));
         }
         match *args {

@@ -285,9 +285,14 @@ impl Function {
         }
     }
 
-    /// Its operands, if `op` computes it.
+    /// Its operands, if `op`, which is arithmetic or an exchange between lanes, computes it.
     #[inline]
     pub fn operands_of<const N: usize>(&self, value: Value, op: impl Into<Op>) -> Option<[Value; N]> {
-        if self.op(value) == op.into() { self.args(value).try_into().ok() } else { None }
+        let matches = match (self.op(value), op.into()) {
+            (Op::Alu(own), Op::Alu(wanted)) => own == wanted,
+            (Op::Lanes(own), Op::Lanes(wanted)) => own == wanted,
+            _ => false,
+        };
+        if matches { self.args(value).try_into().ok() } else { None }
     }
 }

@@ -27,8 +27,17 @@ pub(crate) fn lower(listing: &Listing, config: &Config) -> Result<Function> {
     let graph = Graph::new(listing)?;
     let mut builder = Builder::new(config.wave, 64 + VALUES_PER_INSTRUCTION * listing.nodes.len());
     let registers = Registers::new(&mut builder, config.mode);
-    let mut cx = Context { config, builder, registers, masks: SmallVec::new(), next_offset: 0 };
+    let mut cx = Context {
+        config,
+        builder,
+        registers,
+        masks: SmallVec::new(),
+        next_offset: 0,
+        subroutine_address: None,
+        in_subroutine: false,
+    };
     cx.prologue()?;
+    cx.subroutine_address = listing.subroutine_pointer.map(|pointer| cx.sgpr64(pointer));
 
     let mut arrivals = vec![Arrivals::default(); graph.blocks.len()];
     for &index in &graph.order {
@@ -75,6 +84,7 @@ impl Context<'_> {
 
     /// Lowers one instruction, and gives its condition if it is a branch.
     fn instruction(&mut self, node: &Node) -> Result<Option<Value>> {
+        self.in_subroutine = node.place.in_subroutine;
         self.next_offset = 4 * (node.place.offset + u32::from(node.instruction.dwords));
         match (&node.instruction.kind, &self.config.stage) {
             (Kind::Scalar(scalar), _) => match node.instruction.flow() {

@@ -28,8 +28,11 @@ pub(crate) struct Context<'a> {
     registers: Registers,
     /// Lane masks whose bits have not been worked out yet, with their first registers. Most never are.
     masks: SmallVec<[(Sgpr, Value); 4]>,
-    /// Where the next instruction lies, in bytes from the program's start.
+    /// Where the next instruction lies, in bytes from the start of the program or of its subroutine.
     next_offset: u32,
+    /// The guest address of the subroutine, if there is one.
+    subroutine_address: Option<Value>,
+    in_subroutine: bool,
 }
 
 impl Deref for Context<'_> {
@@ -239,7 +242,8 @@ impl Context<'_> {
 
     /// The guest address of the next instruction, as a B64.
     pub fn next_address(&mut self) -> Value {
-        let (start, offset) = (self.input(Input::ProgramAddress), self.next_offset);
+        let (own, offset) = (self.subroutine_address.filter(|_| self.in_subroutine), self.next_offset);
+        let start = own.unwrap_or_else(|| self.input(Input::ProgramAddress));
         self.add_imm(start, offset)
     }
 

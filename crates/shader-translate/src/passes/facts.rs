@@ -38,23 +38,23 @@ impl<'a> Facts<'a> {
         };
         // A loop's phi is guessed to keep its first value, until a back edge shows otherwise.
         let mut changes = vec![false; function.value_count()];
+        let mut from = BlockId::ENTRY;
         for _ in 0..MAX_GUESSES {
-            facts.sweep(&given, |phi| changes[phi.index()]);
-            let mut holds = true;
+            facts.sweep(from, &given, |phi| changes[phi.index()]);
+            let mut first_wrong = None;
             for phi in function.blocks().iter().flat_map(|block| block.phis.iter().copied()) {
                 let header = function.block_of(phi);
-                if function.is_loop_header(header)
-                    && facts.settled[phi.index()].is_some()
+                if facts.settled[phi.index()].is_some()
+                    && function.is_loop_header(header)
                     && facts.join(phi, &facts.edges_into(header, true)) != facts.settled[phi.index()]
                 {
-                    (changes[phi.index()], holds) = (true, false);
+                    (changes[phi.index()], first_wrong) = (true, first_wrong.or(Some(header)));
                 }
             }
-            if holds {
-                return facts;
-            }
+            let Some(header) = first_wrong else { return facts };
+            from = header;
         }
-        facts.sweep(&given, |_| true);
+        facts.sweep(BlockId::ENTRY, &given, |_| true);
         facts
     }
 
@@ -145,10 +145,10 @@ impl<'a> Facts<'a> {
         truths.next()?.filter(|&first| truths.all(|other| other == Some(first)))
     }
 
-    fn sweep(&mut self, given: impl Fn(Op) -> Option<bool>, changes: impl Fn(Value) -> bool) {
+    fn sweep(&mut self, from: BlockId, given: impl Fn(Op) -> Option<bool>, changes: impl Fn(Value) -> bool) {
         let function = self.function;
         let is_bool = |value: &&Value| function.ty(**value) == Type::Bool;
-        for (id, block) in function.block_ids().zip(function.blocks()) {
+        for (id, block) in function.block_ids().zip(function.blocks()).skip(from.index()) {
             let edges = self.edges_into(id, false);
             let mut known = edges.first().map(|edge| edge.1.clone()).unwrap_or_default();
             known.retain(|fact| edges[1..].iter().all(|edge| edge.1.contains(fact)));

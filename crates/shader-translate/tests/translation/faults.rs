@@ -58,6 +58,15 @@ fn a_fetch_shader_is_inlined_and_is_part_of_the_hash() {
 }
 
 #[test]
+fn a_prologue_jumps_to_its_shader_which_has_a_program_counter_of_its_own() {
+    let prologue = Code { words: llvm_mc::GFX10_3.assemble("s_setpc_b64 s[2:3]"), ..Code::default() };
+    assert_eq!(Code::subroutine_pointer(Isa::Gfx10_3, &prologue.words), Some(Sgpr(2)));
+    let subroutine = code("s_getpc_b64 s[10:11]\n v_mov_b32 v1, s10\n ds_write_b32 v0, v1").words;
+    let ir = Program::new(Code { subroutine, ..prologue }, config()).unwrap().ir().to_string();
+    assert!(ir.contains("UserData(2)") && !ir.contains("ProgramAddress"), "{ir}");
+}
+
+#[test]
 fn real_code_with_bits_flipped_translates_or_is_refused() {
     let original = code(
         "v_cmp_gt_u32 vcc, 9, v0\n s_and_saveexec_b64 s[10:11], vcc\n s_cbranch_execz end
