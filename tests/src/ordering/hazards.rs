@@ -32,8 +32,6 @@ fn only_work_that_conflicts_is_ordered() {
 #[test]
 fn with_the_barriers_removed_the_checker_fails_each_kind_of_hazard() {
     let machine = Machine::with(|options| options.omit_barriers = true);
-    // The first use uploads, which is a hazard of its own.
-    assert!(machine.run(&increments(&machine, [(0, 1)])).is_err());
     machine.run(&increments(&machine, [(0, 1), (0, 2)])).unwrap();
     for (second, words) in
         [((1, 2), ["a read", "write"]), ((2, 0), ["a write", "read"]), ((2, 1), ["a write", "write"])]

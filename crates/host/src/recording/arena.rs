@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::Result;
-use crate::vk::{ArgumentSet, Buffer, Device, Location, SetLayout, Slice};
+use crate::vk::{ArgumentSet, Buffer, Commands, Device, Location, SetLayout, Slice};
 
 /// Hands out parts of a few buffers, and takes them all back at once.
 pub(super) struct Arena {
@@ -67,11 +67,21 @@ impl Arena {
     }
 }
 
+/// A stretch of the argument ring.
+struct Chunk {
+    /// The CPU writes here, where memory is cached, and not across the bus.
+    staged: Buffer,
+    device: Buffer,
+    /// One for each of [`ArgumentRing::WINDOWS`].
+    sets: Vec<ArgumentSet>,
+    used: u64,
+}
+
 /// The argument blocks of guest shaders.
 #[derive(Default)]
 pub(super) struct ArgumentRing {
-    chunks: Vec<(Buffer, Vec<ArgumentSet>)>,
-    cursor: (usize, u64),
+    chunks: Vec<Chunk>,
+    filling: usize,
 }
 
 impl ArgumentRing {
@@ -80,7 +90,8 @@ impl ArgumentRing {
     /// A driver may copy the whole window for each draw, as lavapipe does, so there is a set for each of these sizes.
     const WINDOWS: [u64; 3] = [256, 2 << 10, ArgumentSet::WINDOW];
 
-    /// Gives `len` bytes, with their offset and a set whose windows hold `window` bytes. `len` keeps the alignment of uniform buffers.
+    /// Gives `len` bytes, with their offset and a set whose windows hold `window` bytes. `len` keeps
+    /// the alignment of uniform buffers.
     #[inline]
     pub(super) fn allocate(
         &mut self,
@@ -91,22 +102,36 @@ impl ArgumentRing {
     ) -> Result<(&ArgumentSet, u32, &mut [u8])> {
         let too_large = || cp::Cause::limit("the size of a shader's arguments", ArgumentSet::WINDOW);
         let size = Self::WINDOWS.iter().position(|&size| window <= size).ok_or_else(too_large)?;
-        if self.cursor.1 + len > Self::CHUNK {
-            self.cursor = (self.cursor.0 + 1, 0);
+        if self.chunks.get(self.filling).is_some_and(|chunk| chunk.used + len > Self::CHUNK) {
+            self.filling += 1;
         }
-        let (chunk, offset) = self.cursor;
-        if chunk == self.chunks.len() {
-            let buffer = Buffer::new(device, Self::CHUNK + ArgumentSet::WINDOW, Location::Shared)?;
-            let sets = Self::WINDOWS.iter().map(|&window| ArgumentSet::new(layout, &buffer, window));
-            let sets = sets.collect::<Result<_, _>>()?;
-            self.chunks.push((buffer, sets));
+        if self.filling == self.chunks.len() {
+            self.grow(device, layout)?;
         }
-        self.cursor.1 += len;
-        let (buffer, sets) = &mut self.chunks[chunk];
-        Ok((&sets[size], offset as u32, &mut buffer.bytes_mut()[offset as usize..][..len as usize]))
+        let chunk = &mut self.chunks[self.filling];
+        let offset = chunk.used;
+        chunk.used += len;
+        Ok((&chunk.sets[size], offset as u32, &mut chunk.staged.bytes_mut()[offset as usize..][..len as usize]))
     }
 
-    pub(super) fn reset(&mut self) {
-        self.cursor = (0, 0);
+    #[cold]
+    fn grow(&mut self, device: &Arc<Device>, layout: &SetLayout) -> Result<()> {
+        let staged = Buffer::new(device, Self::CHUNK, Location::Host)?;
+        let device = Buffer::new(device, Self::CHUNK + ArgumentSet::WINDOW, Location::Device)?;
+        let sets = Self::WINDOWS.iter().map(|&window| ArgumentSet::new(layout, &device, window));
+        let sets = sets.collect::<Result<_, _>>()?;
+        self.chunks.push(Chunk { staged, device, sets, used: 0 });
+        Ok(())
+    }
+
+    /// Copies the blocks to the device, says whether there are any, and starts again.
+    pub(super) fn upload(&mut self, commands: Commands<'_>) -> bool {
+        let any = self.chunks.iter().any(|chunk| chunk.used > 0);
+        for chunk in &mut self.chunks {
+            let used = std::mem::take(&mut chunk.used);
+            commands.copy(chunk.staged.whole().part(0, used), chunk.device.whole().part(0, used));
+        }
+        self.filling = 0;
+        any
     }
 }

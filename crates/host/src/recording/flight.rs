@@ -138,7 +138,6 @@ impl Flight {
             frame.fault_words.clear();
             frame.staging.reset();
             frame.scratch.reset();
-            frame.arguments.reset();
             frames.free.push_back(frame);
         }
         Ok(())

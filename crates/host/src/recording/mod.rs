@@ -43,8 +43,6 @@ pub(crate) struct Recording {
     device: Arc<Device>,
     flight: Arc<Flight>,
     argument_layout: SetLayout,
-    /// Where argument blocks are put together.
-    blocks: Vec<u32>,
     /// `None` until something is recorded.
     frame: Option<Frame>,
     /// The command buffer for work outside a pass.
@@ -74,7 +72,6 @@ impl Recording {
             argument_layout: SetLayout::arguments(&device)?,
             device,
             statistics: HostStatistics::default(),
-            blocks: Vec::new(),
             frame: None,
             outside: 0,
             pass: None,
@@ -314,10 +311,7 @@ impl Recording {
         let frame = self.frame.as_mut().expect("an operation has begun");
         let (set, offset, bytes) =
             frame.arguments.allocate(&self.device, &self.argument_layout, first + second, first.max(second))?;
-        // The ring may be uncached memory across a bus, where one wide copy beats many stores.
-        self.blocks.resize(bytes.len() / 4, 0);
-        write(self.blocks.split_at_mut(first as usize / 4).into());
-        bytes.copy_from_slice(bytemuck::cast_slice(&self.blocks));
+        write(bytemuck::cast_slice_mut(bytes).split_at_mut(first as usize / 4).into());
         frame.pool.commands(buffer).bind_arguments(point, layout, set, [offset, offset + first as u32]);
         Ok(())
     }
@@ -346,7 +340,8 @@ impl Recording {
             barriers = frame.pool.barriers().sum::<u32>()
         )
         .entered();
-        if std::mem::take(&mut self.prologue_used) && !self.omits_barriers {
+        let uploads = std::mem::take(&mut self.prologue_used) && !self.omits_barriers;
+        if frame.arguments.upload(frame.pool.commands(PROLOGUE)) || uploads {
             frame.pool.commands(PROLOGUE).barrier();
         }
         let last = frame.pool.commands(self.outside);

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::Result;
 use super::{Buffer, Commands, Device, Owned, PipelineLayout, Slice};
 
-/// The layout of one descriptor set, visible to all stages.
+/// The layout of one descriptor set.
 #[derive(Clone)]
 pub(crate) struct SetLayout(pub(super) Arc<Owned<vk::DescriptorSetLayout>>);
 
@@ -25,25 +25,40 @@ impl SetLayout {
         Self::new(device, vk::DescriptorSetLayoutCreateFlags::PUSH_DESCRIPTOR_KHR, bindings)
     }
 
-    /// The layout of an [`ArgumentSet`].
+    /// The layout of an [`ArgumentSet`]. A driver may rebind a window for each stage that sees it.
     pub(crate) fn arguments(device: &Arc<Device>) -> Result<Self> {
-        let bindings = [0, 1].map(|binding| (binding, ArgumentSet::TYPE));
-        Self::new(device, vk::DescriptorSetLayoutCreateFlags::empty(), &bindings)
+        use vk::ShaderStageFlags as Stages;
+        let bindings = [(0, Stages::VERTEX | Stages::COMPUTE), (1, Stages::FRAGMENT)];
+        let bindings = bindings.map(|(binding, stages)| (binding, ArgumentSet::TYPE, stages));
+        Self::for_stages(device, vk::DescriptorSetLayoutCreateFlags::empty(), bindings)
     }
 
+    /// A set that all stages see.
     pub(super) fn new(
         device: &Arc<Device>,
         flags: vk::DescriptorSetLayoutCreateFlags,
         bindings: &[(u32, vk::DescriptorType)],
     ) -> Result<Self> {
+        Self::for_stages(
+            device,
+            flags,
+            bindings.iter().map(|&(binding, kind)| (binding, kind, super::pipeline::STAGES)),
+        )
+    }
+
+    fn for_stages(
+        device: &Arc<Device>,
+        flags: vk::DescriptorSetLayoutCreateFlags,
+        bindings: impl IntoIterator<Item = (u32, vk::DescriptorType, vk::ShaderStageFlags)>,
+    ) -> Result<Self> {
         let bindings: Vec<_> = bindings
-            .iter()
-            .map(|&(binding, kind)| {
+            .into_iter()
+            .map(|(binding, kind, stages)| {
                 vk::DescriptorSetLayoutBinding::default()
                     .binding(binding)
                     .descriptor_type(kind)
                     .descriptor_count(1)
-                    .stage_flags(super::pipeline::STAGES)
+                    .stage_flags(stages)
             })
             .collect();
         let info = vk::DescriptorSetLayoutCreateInfo::default().flags(flags).bindings(&bindings);

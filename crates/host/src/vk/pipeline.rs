@@ -8,7 +8,7 @@ use ash::vk;
 use super::Result;
 use super::{Commands, Device, Owned, SetLayout};
 
-/// The stages that Doorbell uses. Descriptors and push constants are visible to all of them.
+/// The stages that Doorbell uses. Pushed descriptors and constants are visible to all of them.
 pub(super) const STAGES: vk::ShaderStageFlags = vk::ShaderStageFlags::from_raw(
     vk::ShaderStageFlags::VERTEX.as_raw()
         | vk::ShaderStageFlags::FRAGMENT.as_raw()
