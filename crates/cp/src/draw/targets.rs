@@ -151,7 +151,8 @@ impl Bound {
         }
 
         let mut samples = needed.views().map(|view| view.samples());
-        let first = samples.next().unwrap_or(1 << registers.field(PA_SC_AA_CONFIG::MSAA_EXPOSED_SAMPLES));
+        let exposed = if assembly.rasterises { registers.field(PA_SC_AA_CONFIG::MSAA_EXPOSED_SAMPLES) } else { 0 };
+        let first = samples.next().unwrap_or(1 << exposed);
         if samples.any(|samples| samples != first) {
             return Err(Cause::unsupported("targets with different numbers of samples"));
         }

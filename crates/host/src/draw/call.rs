@@ -88,7 +88,7 @@ impl Call {
             Count::Direct { vertices: 0, .. } => return Ok(None),
             Count::Direct { vertices, instances } => {
                 let amount = Amount::Direct { vertices, instances, offset: draw.vertices.offset };
-                (amount, indices.map(|(span, bytes)| (Source::Guest(span), bytes)))
+                (amount, indices.map(|(span, bytes)| (Source::Guest(recorder.cx.residency.home(span)), bytes)))
             }
             Count::Indirect(arguments) => match indirect::copy_arguments(recorder, arguments, indices)? {
                 Some(copied) => copied,

@@ -164,10 +164,10 @@ impl Counting {
     /// Copies the count so far to each render backend's counter.
     pub fn store(&mut self, recorder: &mut Recorder, address: GuestAddress, backends: u32) -> Result<()> {
         let Some(last) = backends.checked_sub(1) else { return Ok(()) };
-        let (all, mut uses) = (address.span(STRIDE * u64::from(last) + 8), Uses::new());
+        let (all, mut uses) = (recorder.cx.residency.home(address.span(STRIDE * u64::from(last) + 8)), Uses::new());
         // The counters of a query's start and of its end are interleaved, and must not conflict.
         for backend in 0..u64::from(backends) {
-            uses.guest((address + STRIDE * backend).span(8), Access::Write);
+            uses.guest((all.start + STRIDE * backend).span(8), Access::Write);
         }
         recorder.take_over(&uses)?;
         let cx = &mut recorder.cx;

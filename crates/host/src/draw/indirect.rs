@@ -19,12 +19,15 @@ use crate::vk::Descriptor;
 const MOST_DRAWS: u64 = 1 << 20;
 const WORKGROUP: u32 = 64;
 
-/// Gives the amount to draw, and where the indices are. `indices` are a span and the size of each.
+/// The amount to draw, and where the indices are with the size of each.
+type Copied = (Amount, Option<(Source, u8)>);
+
+/// `None` if there is nothing to draw. `indices` are a span and the size of each.
 pub(super) fn copy_arguments(
     recorder: &mut Recorder,
     given: IndirectArguments,
     indices: Option<(Span, u8)>,
-) -> Result<Option<(Amount, Option<(Source, u8)>)>> {
+) -> Result<Option<Copied>> {
     let aligned = |address: GuestAddress| GuestAddress::new(address.get() & !3);
     let (size, stride) = (IndirectArguments::size(indices.is_some()), given.stride & !3);
     let mut arguments = IndirectArguments { address: aligned(given.address), stride, ..given };
@@ -39,12 +42,13 @@ pub(super) fn copy_arguments(
     if given.count.is_none() && arguments.draws < given.draws {
         return Err(Cause::limit("the number of draws in one packet", arguments.draws.into()));
     }
-    let indices = indices.map(|(span, bytes)| (cx.residency.trim(span), bytes));
+    let indices = indices.map(|(span, bytes)| (cx.residency.home(cx.residency.trim(span)), bytes));
     if indices.is_some_and(|(span, _)| span.is_empty()) {
         return Ok(None);
     }
 
-    let (source, count) = (arguments.span(indices.is_some()), given.count.map(|count| aligned(count).span(4)));
+    let source = cx.residency.home(arguments.span(indices.is_some()));
+    let count = given.count.map(|count| cx.residency.home(aligned(count).span(4)));
     let kernel = recorder.cx.kernel(include_str!("indirect.wgsl"), "copy")?;
     let copied = recorder.cx.scratch(4 + u64::from(size) * u64::from(arguments.draws))?;
     let (fault, fault_lead) = recorder.cx.recording.fault_word(recorder.cx.operation)?.bindable();

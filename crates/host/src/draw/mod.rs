@@ -6,12 +6,13 @@
 mod call;
 mod counting;
 mod emulation;
+mod followers;
 mod indirect;
 mod pass;
 mod pipelines;
 
 use ash::vk::PipelineBindPoint;
-use cp::draw::{Count, Draw, Query, Raster, Shader, TargetWork};
+use cp::draw::{Draw, Query, Raster, Shader, TargetWork};
 use cp::{Arenas, Cause, Operation};
 
 pub(crate) use call::{Amount, Call, Source};
@@ -19,7 +20,7 @@ pub(crate) use call::{Amount, Call, Source};
 use crate::Result;
 use crate::image::ImageBindings;
 use crate::recorder::Recorder;
-use crate::recording::{Reach, Uses};
+use crate::recording::{Access, Uses};
 use crate::shaders::Bound;
 use counting::Counting;
 use emulation::{EmptyProgram, Emulated};
@@ -52,9 +53,6 @@ struct Ready<'a> {
 
 type Shaders<'a, 'b> = (&'b Bound<'a>, &'b Ready<'a>);
 
-/// So many draws are recorded in one go, before the backend asks whether to submit.
-const MOST_FOLLOWERS: usize = 255;
-
 fn bind<'a>(
     recorder: &mut Recorder,
     shader: &Shader,
@@ -69,6 +67,9 @@ impl Draws {
     pub(crate) fn start_batch(&mut self) {
         self.attached.forget_index();
         self.applied.forget_indices();
+        if self.pipelines.trim() {
+            self.applied = Applied::default();
+        }
     }
 
     /// Records the first of `operations`, or several draws that share their resources, and says how many.
@@ -98,50 +99,36 @@ impl Draws {
     fn draw(&mut self, recorder: &mut Recorder, draw: &Draw, later: &[Operation], arenas: &Arenas) -> Result<usize> {
         let Some(call) = Call::of(draw, recorder)? else { return Ok(1) };
         let (uses, images) = (&mut Uses::new(), &mut ImageBindings::default());
+        let (followers, their_indices) = followers::followers(draw, later, arenas);
         let mut vertex = bind(recorder, &draw.vertex, arenas, (uses, images))?;
-        let mut ready =
-            self.prepare(recorder, VertexWork { bound: &vertex, uses, images }, &call, &draw.raster, arenas)?;
+        // Aliased indices may each have their home elsewhere.
+        let can_lead = !followers.is_empty() && !recorder.cx.memory().has_aliases();
+        if can_lead {
+            uses.guest(their_indices, Access::Read);
+        }
+        let work = VertexWork { bound: &vertex, uses, images };
+        let mut ready = self.prepare(recorder, work, &call, &draw.raster, arenas)?;
         self.emit(recorder, (&vertex, &ready), &call, &draw.raster, arenas)?;
+        if !can_lead || ready.emulated.is_some() || !self.attached.serves_again(uses) {
+            return Ok(1);
+        }
 
-        let (mut recorded, epoch) = (1, recorder.images.epoch());
-        let only_reads = || uses.iter().all(|used| !used.access.writes() && used.reach != Reach::Paged);
-        for next in later.iter().take(MOST_FOLLOWERS) {
+        let mut recorded = 1;
+        for next in followers {
             let Operation::Draw(next) = next else { break };
-            if !can_follow(draw, next, arenas) || ready.emulated.is_some() || (recorded == 1 && !only_reads()) {
-                break;
-            }
             recorder.cx.operation += 1;
             vertex.user_data = next.vertex.arguments.user_data.of(&arenas.user_data);
             if let Some((pixel, shader)) = ready.pixel.as_mut().zip(next.raster.pixel.as_ref()) {
                 pixel.user_data = shader.arguments.user_data.of(&arenas.user_data);
             }
-            if !matches!(self.follow(recorder, (&vertex, &ready), next, epoch, arenas), Ok(true)) {
-                // The draw is tried again by itself, and meets any obstacle or fault again.
-                recorder.cx.residency.take_obstacle();
+            // A draw that fails is tried again by itself, which blames the right packet.
+            let Ok(Some(call)) = Call::of(next, recorder) else { break };
+            if self.emit(recorder, (&vertex, &ready), &call, &next.raster, arenas).is_err() {
                 break;
             }
             recorded += 1;
         }
         Ok(recorded)
-    }
-
-    /// Records a draw whose resources are already in the open pass, unless its indices end that.
-    #[inline]
-    fn follow(
-        &mut self,
-        recorder: &mut Recorder,
-        shaders: Shaders<'_, '_>,
-        draw: &Draw,
-        epoch: u64,
-        arenas: &Arenas,
-    ) -> Result<bool> {
-        let Some(call) = Call::of(draw, recorder)? else { return Ok(true) };
-        let uses = &mut Uses::new();
-        call.declare(uses);
-        if self.enter_pass(recorder, uses, &draw.raster, arenas)? || recorder.images.epoch() != epoch {
-            return Ok(false);
-        }
-        self.emit(recorder, shaders, &call, &draw.raster, arenas).map(|()| true)
     }
 
     /// Records one host draw: a vertex shader from [`Recorder::bind`], and all that `raster` says.
@@ -223,16 +210,10 @@ impl Draws {
         Ok(())
     }
 
-    /// Leaves a pass open that has the draw's attachments, and in which it is ordered. Says whether it is a new one.
+    /// Leaves a pass open that has the draw's attachments, and in which it is ordered.
     #[inline]
-    fn enter_pass(
-        &mut self,
-        recorder: &mut Recorder,
-        uses: &mut Uses,
-        raster: &Raster,
-        arenas: &Arenas,
-    ) -> Result<bool> {
-        let (counts, mut opened) = (arenas.draws.dynamic[raster.dynamic as usize].counts_samples, false);
+    fn enter_pass(&mut self, recorder: &mut Recorder, uses: &mut Uses, raster: &Raster, arenas: &Arenas) -> Result<()> {
+        let counts = arenas.draws.dynamic[raster.dynamic as usize].counts_samples;
         loop {
             let starts_counting = counts && self.counting.declare(&mut recorder.cx, uses);
             // Buffers go first: reading a target's bytes as one makes its image clean, and the draw makes it dirty.
@@ -240,7 +221,7 @@ impl Draws {
             self.attached.acquire(recorder, raster, &arenas.draws)?;
             recorder.images.commit_attachments(&mut recorder.cx)?;
             if self.attached.begin(&mut recorder.cx, uses)? {
-                (self.applied, opened) = (Applied::default(), true);
+                self.applied = Applied::default();
                 self.counting.forget_pass();
                 if counts && !starts_counting {
                     continue;
@@ -249,24 +230,7 @@ impl Draws {
             if starts_counting {
                 self.counting.start(&mut recorder.cx)?;
             }
-            return Ok(opened);
+            return Ok(());
         }
     }
-}
-
-/// Whether `next` has the pipeline, targets, buffers and images of `first`.
-#[inline]
-fn can_follow(first: &Draw, next: &Draw, arenas: &Arenas) -> bool {
-    let same = |a: &Shader, b: &Shader| {
-        a.program == b.program && a.arguments.traced == b.arguments.traced && a.arguments.images == b.arguments.images
-    };
-    same(&first.vertex, &next.vertex)
-        && match (&first.raster.pixel, &next.raster.pixel) {
-            (Some(a), Some(b)) => same(a, b),
-            (a, b) => a.is_none() && b.is_none(),
-        }
-        && (first.raster.targets, first.raster.fixed) == (next.raster.targets, next.raster.fixed)
-        && first.topology.shape() == next.topology.shape()
-        && matches!(next.vertices.count, Count::Direct { .. })
-        && arenas.draws.dynamic[next.raster.dynamic as usize].depth_bounds.is_none()
 }

@@ -3,13 +3,14 @@
 use ash::vk;
 use cp::draw::{Arenas, DynamicState, Raster, Shape, Targets, Topology, Viewport};
 use cp::image::ColorTarget;
+use cp::memory::Span;
 use shader_translate::trace::ArenaRange;
 
 use super::pipelines::{GraphicsPipeline, StateId};
 use crate::Result;
 use crate::context::Context;
 use crate::recorder::Recorder;
-use crate::recording::Uses;
+use crate::recording::{Reach, Uses};
 use crate::vk::Commands;
 use crate::vk::graphics::{Attachments, BoundIndices, Formats};
 
@@ -89,6 +90,15 @@ impl Attached {
         (self.targets, self.attachments, self.uses) = (targets.clone(), attachments, uses);
         self.epoch = Some(recorder.images.epoch());
         Ok(())
+    }
+
+    /// Whether another draw with the same `uses` needs no ordering after the last: it must write nothing
+    /// but these attachments, and read none that are written. Without attachments, the area depends on the draw.
+    #[inline]
+    pub fn serves_again(&self, uses: &Uses) -> bool {
+        let is_written = |span: Span| self.uses.iter().any(|used| used.access.writes() && used.span.overlaps(span));
+        !self.is_empty
+            && uses.iter().all(|used| !used.access.writes() && used.reach != Reach::Paged && !is_written(used.span))
     }
 
     /// Orders a draw, and says whether it has opened a pass.

@@ -35,6 +35,16 @@ pub(super) struct Pipelines {
 }
 
 impl Pipelines {
+    /// Forgets everything if there is much, for a guest that never stops making programs, and says whether it did.
+    pub fn trim(&mut self) -> bool {
+        const MOST: usize = 1 << 15;
+        let is_full = self.made.len().max(self.states.len()) > MOST;
+        if is_full {
+            *self = Self::default();
+        }
+        is_full
+    }
+
     pub fn state_id(&mut self, shape: Shape, fixed: &FixedState, formats: Formats) -> StateId {
         *self.state_ids.entry(GraphicsState { shape, fixed: *fixed, formats }).or_insert_with_key(|state| {
             self.states.push(*state);
