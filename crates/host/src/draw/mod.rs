@@ -101,10 +101,12 @@ impl Draws {
         let (uses, images) = (&mut Uses::new(), &mut ImageBindings::default());
         let (followers, their_indices) = followers::followers(draw, later, arenas);
         let mut vertex = bind(recorder, &draw.vertex, arenas, (uses, images))?;
-        // Aliased indices may each have their home elsewhere.
-        let can_lead = !followers.is_empty() && !recorder.cx.memory().has_aliases();
+        // Aliased indices may have their homes in several places.
+        let residency = &recorder.cx.residency;
+        let can_lead =
+            !followers.is_empty() && (!recorder.cx.memory().has_aliases() || residency.homes(their_indices).len() <= 1);
         if can_lead {
-            uses.guest(their_indices, Access::Read);
+            uses.guest(residency.home(their_indices), Access::Read);
         }
         let work = VertexWork { bound: &vertex, uses, images };
         let mut ready = self.prepare(recorder, work, &call, &draw.raster, arenas)?;
