@@ -3,7 +3,6 @@
 use doorbell::capture::Element;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use std::collections::HashSet;
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 /// What some file system gives a meaning to, and the escape character itself.
@@ -39,18 +38,19 @@ impl FileNames {
     }
 }
 
-/// The folder for each capture's files: its stem, and before it as much of its path as tells it from the others.
+/// The folder for each capture's files: its stem, after its own folder's name if an earlier capture has that stem.
 pub fn folders(captures: &[PathBuf]) -> Vec<PathBuf> {
-    let stem = |path: &Path| path.file_stem().unwrap_or(OsStr::new("capture")).to_string_lossy().into_owned();
-    let mut seen = HashSet::new();
-    let shared: HashSet<_> = captures.iter().map(|path| stem(path)).filter(|stem| !seen.insert(stem.clone())).collect();
     let mut names = FileNames::default();
-    let folder = |path: &PathBuf| match path.parent().and_then(Path::file_name).filter(|_| shared.contains(&stem(path)))
-    {
-        Some(parent) => names.add(&format!("{}-{}", parent.to_string_lossy(), stem(path))),
-        None => names.add(&stem(path)),
+    let folder = |path: &PathBuf| {
+        let stem = path.file_stem().unwrap_or_default();
+        let text = stem.to_string_lossy();
+        if !matches!(&*text, "" | "." | "..") && names.0.insert(text.to_lowercase()) {
+            return stem.into();
+        }
+        let parent = path.parent().and_then(Path::file_name).unwrap_or_default();
+        names.add(&format!("{}-{text}", parent.to_string_lossy())).into()
     };
-    captures.iter().map(folder).map(PathBuf::from).collect()
+    captures.iter().map(folder).collect()
 }
 
 /// `text` on one line, with nothing that a terminal or an XML parser would act on.
@@ -82,7 +82,7 @@ mod tests {
 
     #[test]
     fn captures_with_one_stem_get_folders_of_their_own() {
-        let captures = ["a/x.pm4cap", "b/x.pm4cap", "b/y.pm4cap"].map(PathBuf::from);
-        assert_eq!(folders(&captures), ["a-x", "b-x", "y"].map(PathBuf::from));
+        let captures = ["a/x.pm4cap", "b/x.pm4cap", "b/5%.pm4cap", "b/...pm4cap"].map(PathBuf::from);
+        assert_eq!(folders(&captures), ["x", "b-x", "5%", "b-.."].map(PathBuf::from));
     }
 }
