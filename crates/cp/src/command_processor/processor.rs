@@ -17,6 +17,8 @@ const FLUSHES_IN_FLIGHT: usize = 2;
 /// How long the thread looks for more work before it sleeps. Waking it costs the guest a system call.
 /// It does not yield meanwhile: on a busy host that gives a whole time slice away.
 const SPIN: Duration = Duration::from_micros(50);
+/// How long it looks for more before it flushes, if nobody is waiting. A guest's small submissions then share a flush.
+const LINGER: Duration = Duration::from_micros(15);
 /// How often a wait is polled, where the guest can store to its label unnoticed.
 const POLL: Duration = Duration::from_micros(250);
 
@@ -40,7 +42,12 @@ pub(super) fn run(shared: &Shared, backend: Box<dyn Backend>) {
     };
     let mut next = 0;
     loop {
-        let runnable = state.next_runnable(next);
+        let mut runnable = state.next_runnable(next);
+        if runnable.is_none() && !executor.unflushed.is_urgent() {
+            // Everything below is decided afresh under the lock, which is then held until the thread sleeps.
+            state = linger(shared, state);
+            runnable = state.next_runnable(next);
+        }
         let due = executor.unflushed.since().is_some_and(|since| {
             let idle = runnable.is_none() && (state.in_flight < FLUSHES_IN_FLIGHT || state.closing);
             idle || executor.unflushed.is_urgent() || (!sync::is_modelled() && since.elapsed() > FLUSH_AGE)
@@ -60,21 +67,24 @@ pub(super) fn run(shared: &Shared, backend: Box<dyn Backend>) {
     *shared.retired_backend.lock() = Some(executor.backend);
 }
 
+/// Lets go of the lock for a moment, or until somebody rings, unless a thread waits for a flush.
+/// With a blocked queue it does not, since that may have to be polled.
+fn linger<'a>(shared: &'a Shared, state: Locked<'a>) -> Locked<'a> {
+    if state.awaiting > 0 && state.unflushed || state.queues.iter().any(|queue| queue.blocked.is_some()) {
+        return state;
+    }
+    let limit = if state.unflushed { LINGER } else { SPIN };
+    let (rung, began) = (shared.rung.load(Ordering::Acquire), Instant::now());
+    drop(state);
+    while !sync::is_modelled() && shared.rung.load(Ordering::Acquire) == rung && began.elapsed() < limit {
+        std::hint::spin_loop();
+    }
+    shared.state.lock()
+}
+
 fn sleep<'a>(shared: &'a Shared, mut state: Locked<'a>) -> Locked<'a> {
     shared.finished.notify_all();
     shared.issued.notify_all();
-    let rung = shared.rung.load(Ordering::Acquire);
-    if !sync::is_modelled() && state.queues.iter().all(|queue| queue.blocked.is_none()) {
-        drop(state);
-        let began = Instant::now();
-        while shared.rung.load(Ordering::Acquire) == rung && began.elapsed() < SPIN {
-            std::hint::spin_loop();
-        }
-        state = shared.state.lock();
-        if shared.rung.load(Ordering::Acquire) != rung {
-            return state;
-        }
-    }
     let memory = &shared.environment.memory;
     let polls =
         state.queues.iter().filter_map(|queue| queue.blocked).any(|(_, wait)| memory.needs_polling(wait.span()));

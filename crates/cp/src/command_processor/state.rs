@@ -86,6 +86,8 @@ pub(super) struct State {
     pub next_id: SubmissionId,
     pub unfinished: FxHashMap<SubmissionId, Unfinished>,
     pub faults: BTreeMap<SubmissionId, Fault>,
+    /// How many threads are waiting for work to finish.
+    pub awaiting: usize,
     /// How many guest threads are preparing.
     pub preparing: usize,
     #[expect(clippy::vec_box, reason = "a preparation is large, and moves between threads in its box")]

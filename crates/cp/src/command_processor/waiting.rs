@@ -25,7 +25,12 @@ impl CommandProcessor {
             } else if state.is_own_thread() {
                 return Err(Error::InCallback);
             }
+            state.awaiting += 1;
+            if state.unflushed {
+                self.shared.ring_processor();
+            }
             state = self.shared.finished.wait(state, left);
+            state.awaiting -= 1;
         }
         Ok(state)
     }
