@@ -64,7 +64,7 @@ impl ProgramCache {
 struct Site {
     words: Arc<[u32]>,
     /// The user data that points to the code that it calls.
-    pointer: Option<usize>,
+    pointer: Option<shader_translate::isa::Sgpr>,
     /// The epoch in which memory was last seen to hold it.
     checked: u64,
     variants: Vec<Variant>,
@@ -109,7 +109,8 @@ impl Programs {
         let mut site = self.site(reads, epoch, address, config.isa)?;
         let mut subroutine = None;
         if let Some(pointer) = site.pointer {
-            let Some(&[low, high]) = user_data.get(pointer..pointer + 2) else {
+            let Some(&[low, high]) = config.user_data_word(pointer).and_then(|word| user_data.get(word..word + 2))
+            else {
                 return Err(Cause::unsupported("a call through a pointer that is not in user data"));
             };
             let called = GuestAddress::from_words(low & !3, high);
@@ -148,7 +149,7 @@ impl Programs {
             // The old code may be longer than the new, so the comparison is only noted if it holds.
             if site.words.is_empty() || !reads.confirm(address, &site.words, &mut self.found) {
                 let words = read_code(reads, address, isa, &mut self.found)?;
-                let pointer = Code::subroutine_pointer(isa, &words).map(|register| usize::from(register.0));
+                let pointer = Code::subroutine_pointer(isa, &words);
                 *site = Site { words: words.into(), pointer, ..Site::default() };
             }
             site.checked = epoch;
