@@ -4,7 +4,6 @@ use rspirv::spirv::{Capability, Decoration, GlslStd450Op as Glsl, Op};
 
 use super::emitter::Made;
 use super::{Emitter, Id};
-use crate::abi::{Argument, Pointer};
 use crate::ir::{self, Alu, Float, FloatOp, Type, Value};
 
 impl Emitter<'_> {
@@ -20,28 +19,6 @@ impl Emitter<'_> {
             op => matches!(op, ir::Op::Alu(Alu::FromInt { .. })),
         };
         if is_flushed { real } else { self.flush(format, real) }
-    }
-
-    /// Takes a denormal for zero, where the format asks for that and the host would not.
-    /// Lavapipe has the CPU flush while it draws, but not in compute.
-    fn flush(&mut self, format: Float, real: Id) -> Id {
-        if format != Float::F32Flush || !self.options.capabilities.software || self.config.workgroup().is_none() {
-            return real;
-        }
-        let types = self.types;
-        let bits = self.op(Op::Bitcast, types.u32, &[real]);
-        let [exponent, sign] = [0x7f80_0000, 1 << 31].map(|mask| self.with_constant(Op::BitwiseAnd, bits, mask));
-        let zero = self.u32(0);
-        let tiny = self.op(Op::IEqual, types.bool, &[exponent, zero]);
-        let flushed = self.op(Op::Select, types.u32, &[tiny, sign, bits]);
-        self.op(Op::Bitcast, types.f32, &[flushed])
-    }
-
-    /// A zero that the driver cannot see. Lavapipe takes `x + 0` for `x` and `x * 0` for 0, whatever `x` is.
-    fn hidden_zero(&mut self, format: Float) -> Id {
-        let (ty, high) = (self.float_type(format.ty()), self.argument(Argument::High(Pointer::Zeros)));
-        let zero = self.with_constant(Op::ShiftRightLogical, high, 31);
-        self.op(Op::ConvertUToF, ty, &[zero])
     }
 
     /// Rounds a [`Self::real`] of the format `from` to the format `to`.
@@ -128,25 +105,6 @@ impl Emitter<'_> {
         self.exact(Op::FSub, ty, raised, bias)
     }
 
-    /// A double's size, rounded to a whole number. Lavapipe 22 rounds ties toward zero.
-    fn round_double(&mut self, real: Id) -> Id {
-        let (ty, bool, whole) = (self.float_type(Type::B64), self.types.bool, self.number(Float::F64, 2f64.powi(52)));
-        let size = self.glsl(Glsl::FAbs, ty, &[real]);
-        let raised = self.exact(Op::FAdd, ty, size, whole);
-        let rounded = self.exact(Op::FSub, ty, raised, whole);
-        let has_fraction = self.op(Op::FOrdLessThan, bool, &[size, whole]);
-        self.op(Op::Select, ty, &[has_fraction, rounded, size])
-    }
-
-    /// Lavapipe loses the sign of a double that rounds to zero.
-    fn with_sign_of(&mut self, rounded: Id, original: Id) -> Id {
-        let (ty, integer, sign) = (self.float_type(Type::B64), self.type_of(Type::B64), self.u64(1 << 63));
-        let [rounded, original] = [rounded, original].map(|real| self.op(Op::Bitcast, integer, &[real]));
-        let sign = self.op(Op::BitwiseAnd, integer, &[original, sign]);
-        let signed = self.op(Op::BitwiseOr, integer, &[rounded, sign]);
-        self.op(Op::Bitcast, ty, &[signed])
-    }
-
     pub(super) fn half_toward_zero(&mut self, value: Value) -> Id {
         let (types, exact) = (self.types, self.float(value));
         let nearest = self.round_to_half(exact);
@@ -197,7 +155,7 @@ impl Emitter<'_> {
         self.op(op, ty, &[bits, operand])
     }
 
-    fn number(&mut self, format: Float, number: f64) -> Id {
+    pub(super) fn number(&mut self, format: Float, number: f64) -> Id {
         if format != Float::F64 {
             return self.f32(number as f32);
         }
@@ -206,7 +164,7 @@ impl Emitter<'_> {
     }
 
     /// An operation that the host may not fuse or reorder.
-    fn exact(&mut self, op: Op, ty: Id, a: Id, b: Id) -> Id {
+    pub(super) fn exact(&mut self, op: Op, ty: Id, a: Id, b: Id) -> Id {
         let result = self.op(op, ty, &[a, b]);
         self.decorate(result, Decoration::NoContraction, &[]);
         result
@@ -227,100 +185,6 @@ impl Emitter<'_> {
         let rounded = self.op(Op::FConvert, half, &[real]);
         let both = self.op(Op::CompositeConstruct, pair, &[rounded, zero]);
         self.op(Op::Bitcast, word, &[both])
-    }
-
-    fn fused(&mut self, format: Float, operands: [Id; 3]) -> Id {
-        let (ty, capabilities) = (self.float_type(format.ty()), self.options.capabilities);
-        // The product of two halves is exact in single precision, fused or not.
-        // A picture does not show the second rounding of a single, and its shaders are mostly these.
-        let emulates = capabilities.software && (format == Float::F64 || self.config.workgroup().is_some());
-        if !(emulates && capabilities.float64) || format == Float::F16 {
-            let result = self.glsl(Glsl::Fma, ty, &operands);
-            self.decorate(result, Decoration::NoContraction, &[]);
-            return result;
-        }
-        if format == Float::F64 {
-            return self.fused_doubles(operands);
-        }
-        let double = self.float_type(Type::B64);
-        let [a, b, c] = operands.map(|operand| self.op(Op::FConvert, double, &[operand]));
-        let product = self.exact(Op::FMul, double, a, b);
-        let sum = self.odd_sum(product, c);
-        self.op(Op::FConvert, ty, &[sum])
-    }
-
-    /// Dekker's product and Knuth's sum recover what the two roundings lose.
-    fn fused_doubles(&mut self, [a, b, c]: [Id; 3]) -> Id {
-        let (ty, bool, splitter) =
-            (self.float_type(Type::B64), self.types.bool, self.number(Float::F64, 134_217_729.0));
-        // A product that is near overflow, or past it, is worked on 2^1200 times smaller.
-        let [bound, one, down, up] = [900, 0, -600, 600].map(|power| self.number(Float::F64, 2f64.powi(power)));
-        let rough = self.exact(Op::FMul, ty, a, b);
-        let [size, a_size, b_size] = [rough, a, b].map(|real| self.glsl(Glsl::FAbs, ty, &[real]));
-        let (least, room) = (self.glsl(Glsl::FMin, ty, &[a_size, b_size]), self.number(Float::F64, 2f64.powi(-200)));
-        let large = [[size, bound], [least, room]].map(|pair| self.op(Op::FOrdGreaterThan, bool, &pair));
-        let is_large = self.op(Op::LogicalAnd, bool, &large);
-        let [down, up] = [down, up].map(|scale| self.op(Op::Select, ty, &[is_large, scale, one]));
-        let mut op = |op, a, b| self.exact(op, ty, a, b);
-        let [a, b, c] = [a, b, op(Op::FMul, c, down)].map(|x| op(Op::FMul, x, down));
-        let [[a_high, a_low], [b_high, b_low]] = [a, b].map(|x| {
-            let scaled = op(Op::FMul, x, splitter);
-            let excess = op(Op::FSub, scaled, x);
-            let high = op(Op::FSub, scaled, excess);
-            [high, op(Op::FSub, x, high)]
-        });
-        let (product, leading) = (op(Op::FMul, a, b), op(Op::FMul, a_high, b_high));
-        let mut lost = op(Op::FSub, leading, product);
-        for [x, y] in [[a_high, b_low], [a_low, b_high], [a_low, b_low]] {
-            let part = op(Op::FMul, x, y);
-            lost = op(Op::FAdd, lost, part);
-        }
-        let sum = op(Op::FAdd, product, c);
-        let from_c = op(Op::FSub, sum, product);
-        let from_product = op(Op::FSub, sum, from_c);
-        let parts = [op(Op::FSub, product, from_product), op(Op::FSub, c, from_c)];
-        let dropped = op(Op::FAdd, parts[0], parts[1]);
-        let error = op(Op::FAdd, dropped, lost);
-        let corrected = op(Op::FAdd, sum, error);
-        // The error is NaN where something overflowed, and adding a zero would lose the sum's sign.
-        let zero = self.number(Float::F64, 0.0);
-        let matters = self.op(Op::FOrdNotEqual, bool, &[error, zero]);
-        let result = self.op(Op::Select, ty, &[matters, corrected, sum]);
-        [up, up].into_iter().fold(result, |result, up| self.exact(Op::FMul, ty, result, up))
-    }
-
-    /// `product + c` with its last bit set if it is inexact, so that rounding it again is rounding once.
-    fn odd_sum(&mut self, product: Id, c: Id) -> Id {
-        let (ty, integer, bool) = (self.float_type(Type::B64), self.type_of(Type::B64), self.types.bool);
-        let mut op = |op, a, b| self.exact(op, ty, a, b);
-        let sum = op(Op::FAdd, product, c);
-        let lost = [[product, c], [c, product]].map(|[x, y]| {
-            let kept = op(Op::FSub, sum, x);
-            op(Op::FSub, y, kept)
-        });
-        let lost = op(Op::FAdd, lost[0], lost[1]);
-        let outward = op(Op::FMul, lost, sum);
-        let (zero, one, bits) = (self.number(Float::F64, 0.0), self.u64(1), self.op(Op::Bitcast, integer, &[sum]));
-        let [too_large, inexact] = [Op::FOrdLessThan, Op::FOrdNotEqual].map(|op| self.op(op, bool, &[outward, zero]));
-        let below = self.op(Op::ISub, integer, &[bits, one]);
-        let truncated = self.op(Op::Select, integer, &[too_large, below, bits]);
-        let odd = self.op(Op::BitwiseOr, integer, &[truncated, one]);
-        let result = self.op(Op::Select, integer, &[inexact, odd, bits]);
-        self.op(Op::Bitcast, ty, &[result])
-    }
-
-    fn extreme(&mut self, least: bool, format: Float, a: Id, b: Id) -> Id {
-        let (ty, bool) = (self.float_type(format.ty()), self.types.bool);
-        let result = self.glsl(if least { Glsl::NMin } else { Glsl::NMax }, ty, &[a, b]);
-        if !self.options.capabilities.software {
-            return result;
-        }
-        // A CPU's instruction does not tell the two zeros apart.
-        let integer = self.type_of(format.ty());
-        let bits = [a, b].map(|real| self.op(Op::Bitcast, integer, &[real]));
-        let merged = self.op(if least { Op::BitwiseOr } else { Op::BitwiseAnd }, integer, &bits);
-        let (equal, merged) = (self.op(Op::FOrdEqual, bool, &[a, b]), self.op(Op::Bitcast, ty, &[merged]));
-        self.op(Op::Select, ty, &[equal, merged, result])
     }
 
     /// Multiplies by three powers of two that are each normal, the largest scaling last so that a

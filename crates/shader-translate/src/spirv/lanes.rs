@@ -222,7 +222,7 @@ impl Emitter<'_> {
         let (width, slots) = (self.width(), self.slots);
         (self.slot * width..(self.slot + 1) * width).fold(0, |sources, own| {
             let (known, bits) = known_bits(self.function, lane, own, 8);
-            let possible = |slot: &u32| (slot * width ^ bits) & known & (slots - 1) * width == 0;
+            let possible = |slot: &u32| ((slot * width) ^ bits) & known & ((slots - 1) * width) == 0;
             (0..slots).filter(possible).fold(sources, |sources, slot| sources | 1 << slot)
         })
     }

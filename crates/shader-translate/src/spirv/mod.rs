@@ -6,6 +6,7 @@ mod arrays;
 mod batches;
 mod buffers;
 mod emitter;
+mod emulation;
 mod float;
 mod flow;
 mod image;
