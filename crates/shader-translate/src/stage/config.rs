@@ -70,16 +70,6 @@ pub struct IndirectWords {
     pub draw_index: Option<u8>,
 }
 
-impl IndirectWords {
-    /// A bit for each word.
-    pub fn mask(self) -> u64 {
-        [self.base_vertex, self.base_instance, self.draw_index]
-            .into_iter()
-            .flatten()
-            .fold(0, |mask, word| mask | 1 << word)
-    }
-}
-
 /// Primitives that hosts lack, drawn without indices as lists of triangles or lines.
 ///
 /// The host numbers its vertices from 0.
