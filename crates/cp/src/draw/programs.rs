@@ -210,7 +210,8 @@ impl VertexProgram {
         let program = registers.program(cx, &registers.config(cx, Stage::Vertex(stage))).ok()?;
         let code = Some(program.code()).filter(|code| !code.subroutine.is_empty());
         let pointer = code.and_then(|code| Code::subroutine_pointer(program.config().isa, &code.words));
-        let pointer = pointer.map(|sgpr| registers.user_data().at(sgpr.0.into()));
+        let word = pointer.and_then(|sgpr| program.config().user_data_word(sgpr));
+        let pointer = word.map(|word| registers.user_data().at(word as _));
         let fetch_shader = pointer.map(|low| (low, [0, 1].map(|n| cx.registers.get(low.at(n)))));
         let takes_state = outputs.point_size.is_some() || outputs.clip_planes != 0;
         let words = if takes_state { state_word::END } else { user_sgprs.into() };
