@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::{Emitter, Id};
 use crate::ir::image::{HostImage, HostSampler, IMAGE_SET, ImageOp, Lod, Resource, Sample, Texel, ViewKind, binding};
-use crate::ir::{Atomic, Value};
+use crate::ir::{self, Atomic, Function, Value};
 use crate::{Error, Result};
 
 type Ids = SmallVec<[Id; 8]>;
@@ -91,8 +91,17 @@ fn image_type(e: &mut Emitter, image: HostImage) -> Id {
     e.ty(Op::TypeImage, &[component, dim as u32, depth, layered, samples, 1 + u32::from(storage), format as u32])
 }
 
+/// Whether the function could see what it, or another workgroup, has stored to an image.
+fn reads_storage(function: &Function) -> bool {
+    function.values().any(|value| match function.op(value) {
+        ir::Op::Image(ImageOp::Load(image) | ImageOp::Atomic(image, _)) => is_storage(image),
+        _ => false,
+    })
+}
+
 fn variable(e: &mut Emitter, resource: Resource, ty: Id) -> Id {
     let binding = binding(e.images.partition_point(|&earlier| earlier < resource), &e.config.stage);
+    let function = e.function;
     e.once(Op::Image, &[binding], |module| {
         let variable = module.global(StorageClass::UniformConstant, ty);
         module.decorate(variable, Decoration::DescriptorSet, &[IMAGE_SET]);
@@ -100,7 +109,9 @@ fn variable(e: &mut Emitter, resource: Resource, ty: Id) -> Id {
         if matches!(resource, Resource::Image(image) if is_storage(image)) {
             // Any two descriptors may name the same texels, and other workgroups may write them.
             module.decorate(variable, Decoration::Aliased, &[]);
-            module.decorate(variable, Decoration::Coherent, &[]);
+            if reads_storage(function) {
+                module.decorate(variable, Decoration::Coherent, &[]);
+            }
         }
         variable
     })
