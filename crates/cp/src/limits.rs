@@ -9,6 +9,9 @@ pub const CHAINS: u32 = 1 << 16;
 /// How many dwords of packets and register lists one submission may run through: 256 MiB.
 pub const SUBMISSION_DWORDS: u64 = 1 << 26;
 
+/// How many bytes one submission may copy and fill by DMA: 16 GiB.
+pub const SUBMISSION_DMA_BYTES: u64 = 16 << 30;
+
 /// How many packets of one submission may be stepped over after a fault.
 pub const FAULTS: u32 = 1 << 14;
 

@@ -147,6 +147,8 @@ pub(crate) struct Cursor {
     /// The constant engine's counter less the draw engine's.
     pub lead: i32,
     pub dwords: u64,
+    #[serde(default)]
+    pub dma_bytes: u64,
     pub chains: u32,
     pub faults: u32,
     pub flipped: bool,
@@ -162,7 +164,7 @@ impl Cursor {
     /// Whether a walk could have left it so.
     pub fn is_sound(&self) -> bool {
         self.draw.depth().max(self.constant.depth()) <= limits::BUFFER_DEPTH
-            && self.dwords < 1 << 62
+            && self.dwords.max(self.dma_bytes) < 1 << 62
             && self.faults <= limits::FAULTS
     }
 

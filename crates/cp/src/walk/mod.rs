@@ -111,6 +111,9 @@ impl Walk<'_> {
             if self.cursor.dwords > limits::SUBMISSION_DWORDS {
                 return self.give_up(Cause::limit("a submission's number of dwords", limits::SUBMISSION_DWORDS));
             }
+            if self.cursor.dma_bytes > limits::SUBMISSION_DMA_BYTES {
+                return self.give_up(Cause::limit("a submission's bytes of DMA", limits::SUBMISSION_DMA_BYTES));
+            }
             let fetched = fetcher.fetch(&mut self.cx, self.work, &frame);
             if let Some(end) = self.unsettled() {
                 return end;

@@ -123,6 +123,7 @@ impl Walk<'_> {
         if bytes == 0 || to == NO_ADDRESS || discards {
             return Ok(());
         }
+        self.cursor.dma_bytes += u64::from(bytes);
         let end = |selector, address: u64, registers, one_address| match selector {
             // GDS advances its own address, so drivers ask the engine not to.
             GDS => gds(packet, address, bytes.into()).map(End::Memory),

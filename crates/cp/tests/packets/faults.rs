@@ -65,6 +65,19 @@ fn a_buffer_that_chains_to_itself_or_calls_itself_ends_at_a_limit() {
 }
 
 #[test]
+fn a_loop_of_large_fills_ends_at_the_limit_on_dma() {
+    const BYTES: u32 = 32 << 20;
+    let gpu = Gpu::new(Generation::Gfx10_3, |_| ());
+    gpu.memory().map(Span::new(u64::from(BYTES), BYTES.into())).unwrap();
+    let dwords = gpu.put(BUFFER, gpu.stream().fill(BYTES.into(), 0, BYTES).chain(BUFFER, 11));
+    let spans = gpu.spans(gpu.stream().call(BUFFER, dwords));
+    let Some(cp::Unbounded::Fault { cause: Cause::Limit { limit, .. }, .. }) = spans.unbounded else {
+        panic!("no limit")
+    };
+    assert_eq!((limit, spans.spans.len()), (limits::SUBMISSION_DMA_BYTES, 513));
+}
+
+#[test]
 fn a_dispatch_of_too_many_groups_is_refused() {
     on_rdna(|gpu| {
         let result = gpu.run(gpu.stream().compute_program(DATA, [1; 3], &[]).dispatch([1 << 16, 1 << 16, 1]));
