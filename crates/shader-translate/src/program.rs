@@ -14,6 +14,8 @@ pub struct Program {
     trace: Trace,
     ring_bindings: Vec<(u16, geometry::RingOffset)>,
     instructions: usize,
+    /// Whether MODE ever asks for single-precision denormals.
+    pub(crate) keeps_denormals: bool,
 }
 
 impl Program {
@@ -21,10 +23,11 @@ impl Program {
     pub fn new(code: Code, config: Config) -> Result<Self> {
         config.check()?;
         let listing = Listing::new(config.isa, &code)?;
-        let (ir, instructions) = (passes::simplify(lower::lower(&listing, &config)?), listing.nodes.len());
+        let (ir, keeps_denormals) = lower::lower(&listing, &config)?;
+        let (ir, instructions) = (passes::simplify(ir), listing.nodes.len());
         let trace = Trace::compile(&ir, &config);
         let ring_bindings = geometry::ring_bindings(&config.stage, &ir, &trace);
-        Ok(Self { code, config, ir, trace, ring_bindings, instructions })
+        Ok(Self { code, config, ir, trace, ring_bindings, instructions, keeps_denormals })
     }
 
     /// Its machine code.

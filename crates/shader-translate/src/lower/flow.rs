@@ -6,7 +6,7 @@ use super::registers::{JoinId, Register, Registers, Snapshot};
 use super::{Context, alu, compute, image, memory};
 use crate::abi::FaultKind;
 use crate::cfg::{Exit, Graph, Listing, Node};
-use crate::ir::{BlockId, Builder, Edge, Function, Value};
+use crate::ir::{BlockId, Builder, Edge, Float, Function, Value};
 use crate::isa::{DsOp, Flow, Kind};
 use crate::{Config, Error, Result, Stage, geometry, stage};
 
@@ -22,8 +22,8 @@ struct Arrivals {
     header: Option<(BlockId, JoinId)>,
 }
 
-/// The IR of a program.
-pub(crate) fn lower(listing: &Listing, config: &Config) -> Result<Function> {
+/// The IR of a program, and whether MODE ever asks for single-precision denormals.
+pub(crate) fn lower(listing: &Listing, config: &Config) -> Result<(Function, bool)> {
     let graph = Graph::new(listing)?;
     let mut builder = Builder::new(config.wave, 64 + VALUES_PER_INSTRUCTION * listing.nodes.len());
     let registers = Registers::new(&mut builder, config.mode);
@@ -39,6 +39,7 @@ pub(crate) fn lower(listing: &Listing, config: &Config) -> Result<Function> {
     cx.prologue()?;
     cx.subroutine_address = listing.subroutine_pointer.map(|pointer| cx.sgpr64(pointer));
 
+    let mut keeps_denormals = false;
     let mut arrivals = vec![Arrivals::default(); graph.blocks.len()];
     for &index in &graph.order {
         let block = &graph.blocks[index];
@@ -53,6 +54,7 @@ pub(crate) fn lower(listing: &Listing, config: &Config) -> Result<Function> {
         }
         let mut condition = None;
         for node in &listing.nodes[block.nodes.clone()] {
+            keeps_denormals |= cx.single() == Float::F32;
             condition = cx.instruction(node).map_err(|cause| listing.blame(node.place, cause))?;
         }
         cx.leave(block.exit, condition, &mut arrivals)?;
@@ -61,7 +63,7 @@ pub(crate) fn lower(listing: &Listing, config: &Config) -> Result<Function> {
         return Err(Error::unsupported("a float mode that depends on the path taken"));
     }
     cx.registers.fill_phis(&mut cx.builder);
-    Ok(cx.builder.finish())
+    Ok((cx.builder.finish(), keeps_denormals))
 }
 
 impl Context<'_> {

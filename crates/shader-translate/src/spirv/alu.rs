@@ -4,12 +4,19 @@ use rspirv::spirv::{GlslStd450Op as Glsl, Op};
 
 use super::emitter::Made;
 use super::{Emitter, Id};
-use crate::ir::{Alu, Type, Value};
+use crate::ir::{Alu, Float, Type, Value};
 
 impl Emitter<'_> {
     pub(super) fn alu(&mut self, op: Alu, ty: Type, args: &[Value]) -> Made {
         match op {
             Alu::Float(op, format) => return self.float_arithmetic(op, format, args),
+            Alu::Convert { from, to: Float::F64 } if self.needs_doubles(from) => {
+                return Made::Float(self.widen_single(args[0]));
+            }
+            Alu::Convert { from: Float::F64, to } if self.needs_doubles(to) => {
+                let real = self.float(args[0]);
+                return Made::Bits(self.narrow_double(real));
+            }
             Alu::Convert { from, to } => {
                 let real = self.real(from, args[0]);
                 return self.convert(real, from, to);

@@ -1,16 +1,24 @@
-//! Floating-point operations that a software host does not do as the hardware does.
+//! Floating-point operations that some host does not do as the hardware does.
 
 use rspirv::spirv::{Decoration, GlslStd450Op as Glsl, Op};
 
 use super::{Emitter, Id};
 use crate::abi::{Argument, Pointer};
-use crate::ir::{Float, Type};
+use crate::ir::{self, Alu, Float, FloatOp, Type, Value};
 
 impl Emitter<'_> {
-    /// Takes a denormal for zero, where the format asks for that and the host would not.
-    /// Lavapipe has the CPU flush while it draws, but not in compute.
+    pub(super) fn flushed_operand(&mut self, format: Float, value: Value, real: Id) -> Id {
+        let is_flushed = match self.function.op(value) {
+            ir::Op::Alu(Alu::Float(op, Float::F32Flush)) => !matches!(op, FloatOp::Neg | FloatOp::Abs),
+            op => matches!(op, ir::Op::Alu(Alu::FromInt { .. })),
+        };
+        if is_flushed { real } else { self.flush(format, real) }
+    }
+
+    /// Takes a denormal for zero in a compute shader, if the format asks for that. Lavapipe has the CPU flush
+    /// only while it draws, and NVIDIA flushes in everything but minima, maxima and rounding up or down.
     pub(super) fn flush(&mut self, format: Float, real: Id) -> Id {
-        if format != Float::F32Flush || !self.options.capabilities.software || self.config.workgroup().is_none() {
+        if format != Float::F32Flush || self.config.workgroup().is_none() {
             return real;
         }
         let types = self.types;
@@ -24,9 +32,13 @@ impl Emitter<'_> {
 
     /// A zero that the driver cannot see. Lavapipe takes `x + 0` for `x` and `x * 0` for 0, whatever `x` is.
     pub(super) fn hidden_zero(&mut self, format: Float) -> Id {
-        let (ty, high) = (self.float_type(format.ty()), self.argument(Argument::High(Pointer::Zeros)));
-        let zero = self.with_constant(Op::ShiftRightLogical, high, 31);
+        let (ty, zero) = (self.float_type(format.ty()), self.hidden_zero_bits());
         self.op(Op::ConvertUToF, ty, &[zero])
+    }
+
+    pub(super) fn hidden_zero_bits(&mut self) -> Id {
+        let high = self.argument(Argument::High(Pointer::Zeros));
+        self.with_constant(Op::ShiftRightLogical, high, 31)
     }
 
     /// A double's size, rounded to a whole number. Lavapipe 22 rounds ties toward zero.
@@ -109,7 +121,7 @@ impl Emitter<'_> {
     }
 
     /// `product + c` with its last bit set if it is inexact, so that rounding it again is rounding once.
-    fn odd_sum(&mut self, product: Id, c: Id) -> Id {
+    pub(super) fn odd_sum(&mut self, product: Id, c: Id) -> Id {
         let (ty, integer, bool) = (self.float_type(Type::B64), self.type_of(Type::B64), self.types.bool);
         let mut op = |op, a, b| self.exact(op, ty, a, b);
         let sum = op(Op::FAdd, product, c);

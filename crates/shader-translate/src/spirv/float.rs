@@ -14,11 +14,7 @@ impl Emitter<'_> {
             return self.widen_half(bits);
         }
         let real = self.float(value);
-        let is_flushed = match self.function.op(value) {
-            ir::Op::Alu(Alu::Float(op, Float::F32Flush)) => !matches!(op, FloatOp::Neg | FloatOp::Abs),
-            op => matches!(op, ir::Op::Alu(Alu::FromInt { .. })),
-        };
-        if is_flushed { real } else { self.flush(format, real) }
+        if self.options.capabilities.software { self.flushed_operand(format, value, real) } else { real }
     }
 
     /// Rounds a [`Self::real`] of the format `from` to the format `to`.
@@ -26,7 +22,7 @@ impl Emitter<'_> {
         if from.ty() != to.ty() {
             let ty = self.float_type(to.ty());
             real = self.op(Op::FConvert, ty, &[real]);
-            real = self.flush(to, real);
+            real = if self.options.capabilities.software { self.flush(to, real) } else { real };
         }
         if to == Float::F16 { Made::Bits(self.round_to_half(real)) } else { Made::Float(real) }
     }
@@ -35,11 +31,21 @@ impl Emitter<'_> {
         if matches!(op, FloatOp::Neg | FloatOp::Abs) && !self.only_feeds_arithmetic(format) {
             return Made::Bits(self.change_sign(op, format, args[0]));
         }
+        let is_widened =
+            self.needs_doubles(format) && !matches!(op, FloatOp::Exp2 | FloatOp::Log2 | FloatOp::Sin | FloatOp::Cos);
+        let format = if is_widened { Float::F64 } else { format };
         let (mut reals, software) = ([0; 3], self.options.capabilities.software);
         let is_product_or_sum = matches!(op, FloatOp::Add | FloatOp::Mul | FloatOp::Fma);
         for (real, &arg) in reals.iter_mut().zip(if op == FloatOp::Ldexp { &args[..1] } else { args }) {
             let hides = software && is_product_or_sum && self.function.constant(arg) == Some(0);
-            *real = if hides { self.hidden_zero(format) } else { self.real(format, arg) };
+            *real = match (hides, is_widened) {
+                (true, _) => self.hidden_zero(format),
+                (_, true) => self.widen_single(arg),
+                _ => self.real(format, arg),
+            };
+            if !software && matches!(op, FloatOp::Floor | FloatOp::Ceil) {
+                *real = self.flushed_operand(format, arg, *real);
+            }
         }
         let ([a, b, c], ty, bool) = (reals, self.float_type(format.ty()), self.types.bool);
         let mut result = match op {
@@ -52,6 +58,10 @@ impl Emitter<'_> {
             FloatOp::Add => self.exact(Op::FAdd, ty, a, b),
             FloatOp::Mul => self.exact(Op::FMul, ty, a, b),
             FloatOp::Div => self.exact(Op::FDiv, ty, a, b),
+            FloatOp::Fma if is_widened => {
+                let product = self.exact(Op::FMul, ty, a, b);
+                self.odd_sum(product, c)
+            }
             FloatOp::Fma => self.fused(format, [a, b, c]),
             FloatOp::Min | FloatOp::Max => self.extreme(op == FloatOp::Min, format, a, b),
             FloatOp::Saturate if !software => {
@@ -74,6 +84,11 @@ impl Emitter<'_> {
                 self.exact(Op::FDiv, ty, one, a)
             }
             FloatOp::Sqrt => self.glsl(Glsl::Sqrt, ty, &[a]),
+            // NVIDIA takes a NaN whose high half has no fraction for infinity.
+            FloatOp::Rsq if format == Float::F64 => {
+                let (is_nan, root) = (self.op(Op::IsNan, bool, &[a]), self.glsl(Glsl::InverseSqrt, ty, &[a]));
+                self.op(Op::Select, ty, &[is_nan, a, root])
+            }
             FloatOp::Rsq => self.glsl(Glsl::InverseSqrt, ty, &[a]),
             FloatOp::Exp2 => self.glsl(Glsl::Exp2, ty, &[a]),
             FloatOp::Log2 => self.glsl(Glsl::Log2, ty, &[a]),
@@ -86,12 +101,17 @@ impl Emitter<'_> {
             }
             FloatOp::Ldexp => self.scale(format, a, args[1]),
         };
-        if is_product_or_sum || matches!(op, FloatOp::Div | FloatOp::Rcp | FloatOp::Exp2 | FloatOp::Ldexp) {
+        let may_be_denormal = match op {
+            FloatOp::Min | FloatOp::Max => !software,
+            FloatOp::Div | FloatOp::Rcp | FloatOp::Exp2 | FloatOp::Ldexp => software,
+            _ => software && is_product_or_sum,
+        };
+        if may_be_denormal {
             result = self.flush(format, result);
         } else if software && format == Float::F64 && matches!(op, FloatOp::Trunc | FloatOp::RoundEven) {
             result = self.with_sign_of(result, a);
         }
-        self.convert(result, format, format)
+        if is_widened { Made::Bits(self.narrow_double(result)) } else { self.convert(result, format, format) }
     }
 
     /// A whole number close to a single. A GPU rounds in the same slow unit that does sines, but
@@ -105,7 +125,31 @@ impl Emitter<'_> {
         self.exact(Op::FSub, ty, raised, bias)
     }
 
+    /// Cuts the single down to a value that a half holds. Rounding it and looking at what came out
+    /// would not do, since NVIDIA drops a conversion that is converted back.
     pub(super) fn half_toward_zero(&mut self, value: Value) -> Id {
+        if self.config.workgroup().is_none() {
+            return self.half_for_export(value);
+        }
+        let (types, bits, exact) = (self.types, self.bits(value), self.float(value));
+        let [steps, step, least_normal, least, most, infinity] =
+            [16_777_216.0, 1.0 / 16_777_216.0, 1.0 / 16384.0, -65504.0, 65504.0, f32::INFINITY].map(|n| self.f32(n));
+        let cut = self.with_constant(Op::BitwiseAnd, bits, !0x1fff);
+        let cut = self.op(Op::Bitcast, types.f32, &[cut]);
+        let normal = self.glsl(Glsl::FClamp, types.f32, &[cut, least, most]);
+        let scaled = self.exact(Op::FMul, types.f32, exact, steps);
+        let whole = self.glsl(Glsl::Trunc, types.f32, &[scaled]);
+        let denormal = self.exact(Op::FMul, types.f32, whole, step);
+        let size = self.glsl(Glsl::FAbs, types.f32, &[exact]);
+        let held = [(infinity, normal), (least_normal, denormal)].into_iter().fold(exact, |others, (bound, held)| {
+            let below = self.op(Op::FOrdLessThan, types.bool, &[size, bound]);
+            self.op(Op::Select, types.f32, &[below, held, others])
+        });
+        self.round_to_half(held)
+    }
+
+    /// The cheap way, since nearly every pixel ends with it. A host that drops the round trip rounds to nearest.
+    fn half_for_export(&mut self, value: Value) -> Id {
         let (types, exact) = (self.types, self.float(value));
         let nearest = self.round_to_half(exact);
         let rounded = self.widen_half(nearest);
@@ -137,7 +181,7 @@ impl Emitter<'_> {
     /// Whether the current instruction's result is only ever taken for a number, so that a host
     /// may flush it or change its NaN.
     fn only_feeds_arithmetic(&self, format: Float) -> bool {
-        format != Float::F16 && !self.bits_matter[self.current.index()]
+        format != Float::F16 && !self.needs_doubles(format) && !self.bits_matter[self.current.index()]
     }
 
     fn change_sign(&mut self, op: FloatOp, format: Float, value: Value) -> Id {
@@ -184,7 +228,13 @@ impl Emitter<'_> {
         let (pair, zero) = (self.vector(half, 2), self.constant(Op::Constant, half, &[0]));
         let rounded = self.op(Op::FConvert, half, &[real]);
         let both = self.op(Op::CompositeConstruct, pair, &[rounded, zero]);
-        self.op(Op::Bitcast, word, &[both])
+        let bits = self.op(Op::Bitcast, word, &[both]);
+        if self.options.capabilities.software || self.config.workgroup().is_none() {
+            return bits;
+        }
+        // This keeps NVIDIA from dropping the rounding when the half is widened again.
+        let zero = self.hidden_zero_bits();
+        self.op(Op::BitwiseOr, word, &[bits, zero])
     }
 
     /// Multiplies by three powers of two that are each normal, the largest scaling last so that a

@@ -5,6 +5,7 @@ mod arguments;
 mod arrays;
 mod batches;
 mod buffers;
+mod denormals;
 mod emitter;
 mod emulation;
 mod float;

@@ -7,7 +7,8 @@ use crate::{code, config, program, spirv_tool, translate};
 const STORE: &str = "\nbuffer_store_dwordx2 v[1:2], v0, s[4:7], 0 offen";
 
 /// Between them, these reach every kind of IR operation that a compute shader has.
-const PROGRAMS: [&str; 7] = [
+const PROGRAMS: [&str; 8] = [
+    "s_denorm_mode 15\n v_fma_f32 v1, v0, v0, v0\n v_max_f32 v1, v1, v0\n v_cvt_f64_f32 v[1:2], v1",
     "v_cvt_f32_u32 v1, v0\n v_sin_f32 v2, v1\n v_ldexp_f32 v2, v2, v0\n v_fma_f32 v2, -v2, v1, |v1| clamp
      v_min_f32 v2, v2, v1\n v_cvt_pkrtz_f16_f32 v1, v1, v2\n v_fma_f16 v1, v1, v1, -v2\n v_cvt_i32_f32 v2, v2",
     "v_cvt_f64_i32 v[2:3], v0\n v_fma_f64 v[2:3], v[2:3], v[2:3], 1.0\n v_rsq_f64 v[2:3], v[2:3]
@@ -99,6 +100,6 @@ fn branches_nested_past_the_limit_make_a_valid_module() {
 #[cfg(feature = "msl")]
 #[test]
 fn a_module_becomes_a_metal_kernel() {
-    let source = translate(&program(&format!("{}{STORE}", PROGRAMS[2])), Capabilities::default()).msl().unwrap();
+    let source = translate(&program(&format!("{}{STORE}", PROGRAMS[3])), Capabilities::default()).msl().unwrap();
     assert!(source.contains("kernel void main0"), "{source}");
 }
