@@ -29,6 +29,15 @@ struct Part {
     offset: u32,
 }
 
+// What every element needs of `level`. `plane_part` reads it, once for a thread.
+var<private> splice: Splice;
+
+struct Splice {
+    base: u32,
+    split_stride: u32,
+    channel_bits: u32,
+}
+
 fn flips(axis: u32, coordinate: u32) -> u32 {
     let at = axis * 64 + vec4u(0, 16, 32, 48) + ((vec4(coordinate) >> vec4u(0, 4, 8, 12)) & vec4(15u));
     return level.flips[at.x] ^ level.flips[at.y] ^ level.flips[at.z] ^ level.flips[at.w];
@@ -43,6 +52,7 @@ fn rotated(rotation: Rotation, slice: u32) -> u32 {
 }
 
 fn plane_part(z: u32, sample: u32) -> Part {
+    splice = Splice(level.base, level.split_stride, level.pipe.bits + level.bank.bits);
     let part = along(2u, z);
     let slice = z >> level.block_shift[2];
     let channel = rotated(level.pipe, slice) | (rotated(level.bank, slice) << level.pipe.bits);
@@ -61,7 +71,7 @@ fn column_part(x: u32) -> Part {
 // The bytes from the surface's base to an element.
 fn element_offset(row: Part, column: Part) -> u32 {
     let word = row.word ^ column.word;
-    let offset = row.offset + column.offset + (word >> 24) * level.split_stride + (word & 0xffff);
-    let above = ((offset >> 8) << (level.pipe.bits + level.bank.bits)) | ((word >> 16) & 0xff);
-    return level.base + ((above << 8) | (offset & 0xff));
+    let offset = row.offset + column.offset + (word >> 24) * splice.split_stride + (word & 0xffff);
+    let above = ((offset >> 8) << splice.channel_bits) | ((word >> 16) & 0xff);
+    return splice.base + ((above << 8) | (offset & 0xff));
 }

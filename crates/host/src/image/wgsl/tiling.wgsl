@@ -111,17 +111,25 @@ fn detile(@builtin(global_invocation_id) id: vec3u) {
     move_patch(id, false);
 }
 
-// Colour can skip packed order. A thread moves one column of 4 × ROWS rows.
-@compute @workgroup_size(32, 2)
-fn detile_to_layers(@builtin(global_invocation_id) id: vec3u) {
-    if id.x >= job.width {
-        return;
+fn put_in_layer(row: Part, column: Part, place: vec3u) {
+    if place.x < job.width {
+        textureStore(layers, place.xy, place.z, load_tiled(row, column));
     }
-    let column = column_part(id.x);
-    let plane = plane_part(job.first_slice + id.z, 0u);
-    for (var y = id.y * 4 * ROWS; y < min((id.y + 1) * 4 * ROWS, job.height); y++) {
-        let element = load_tiled(row_part(plane, job.first_row + y), column);
-        textureStore(layers, vec2(id.x, job.first_row + y), job.first_slice + id.z, element);
+}
+
+// Colour can skip packed order. A thread's four columns lie eight apart, so neighbours store together.
+@compute @workgroup_size(8, 8)
+fn detile_to_layers(@builtin(global_invocation_id) id: vec3u) {
+    let x = id.x / 8 * 32 + id.x % 8 + vec4u(0, 8, 16, 24);
+    let columns = array(column_part(x.x), column_part(x.y), column_part(x.z), column_part(x.w));
+    let z = job.first_slice + id.z;
+    let plane = plane_part(z, 0u);
+    for (var y = job.first_row + id.y * ROWS; y < job.first_row + min(id.y * ROWS + ROWS, job.height); y++) {
+        let row = row_part(plane, y);
+        put_in_layer(row, columns[0], vec3(x.x, y, z));
+        put_in_layer(row, columns[1], vec3(x.y, y, z));
+        put_in_layer(row, columns[2], vec3(x.z, y, z));
+        put_in_layer(row, columns[3], vec3(x.w, y, z));
     }
 }
 
