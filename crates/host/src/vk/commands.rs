@@ -71,7 +71,11 @@ impl CommandPool {
         let begun = &self.buffers[..self.begun.len()];
         for &buffer in begun {
             // SAFETY: the buffer is being recorded, with no render pass or query left open.
-            unsafe { self.raw.device().raw.end_command_buffer(buffer) }?;
+            unsafe {
+                // Lavapipe 22.3 skips a barrier that is the last command of its buffer, even a secondary one.
+                self.raw.device().raw.cmd_set_line_width(buffer, 1.0);
+                self.raw.device().raw.end_command_buffer(buffer)
+            }?;
         }
         Ok(begun)
     }
