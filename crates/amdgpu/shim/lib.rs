@@ -155,8 +155,8 @@ pub unsafe extern "C" fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_voi
         };
     };
     let socket = take_idle().map_or_else(|| connect(device.identity.1, &mut [0; protocol::PATH_BYTES]), Ok);
-    // SAFETY: the caller vouches for `argument`.
     let result = socket.and_then(|socket| {
+        // SAFETY: the caller vouches for `argument`.
         unsafe { call(&socket, u64::from(request as u32), argument, fd as u64) }.inspect(|_| put_idle(socket))
     });
     match result.unwrap_or(ENODEV) {

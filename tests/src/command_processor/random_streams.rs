@@ -118,7 +118,10 @@ impl Guest<'_> {
             6 => stream.only_if(flag, self.rig.stream().fill(data, value, 12).set(COMPUTE_USER_DATA.at(2), &[value])),
             7 => stream.predicate(Some(flag)).dispatch(groups).predicated().predicate(None),
             8 => stream.call(self.base + CALLED, 5),
-            9 | 10 => return self.overwrite(stream),
+            9 | 10 => {
+                self.overwrite(stream);
+                stream
+            }
             _ => stream.dispatch(groups),
         };
     }

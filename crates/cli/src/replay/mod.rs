@@ -116,8 +116,7 @@ impl Command {
                         .take_while(|&turn| turn < total);
                     turns
                         .map(|turn| (turn, worker.run(&jobs[turn / repeat], self.timeout)))
-                        .try_for_each(|done| sender.send(done))
-                        .is_ok()
+                        .all(|done| sender.send(done).is_ok())
                 });
             }
             let (mut early, mut due) = (std::collections::HashMap::new(), 0);
