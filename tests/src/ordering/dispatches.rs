@@ -38,7 +38,8 @@ fn an_endless_grid_that_the_device_wrote_is_a_fault_and_later_work_runs() {
 #[test]
 fn a_loop_that_never_ends_is_a_fault_and_later_work_runs() {
     let machine = Machine::new();
-    let fault = machine.run(Spin.bind(&mut machine.stream(), cell(0), cell(1)).dispatch([1; 3])).unwrap_err();
+    let grid = if machine.is_software { [1024, 256, 1] } else { [1; 3] };
+    let fault = machine.run(Spin.bind(&mut machine.stream(), cell(0), cell(1)).dispatch(grid)).unwrap_err();
     assert!(fault.to_string().contains("loop"), "{fault}");
     machine.run(Increment.bind(&mut machine.stream(), cell(0), cell(2)).dispatch([1; 3])).unwrap();
     assert_eq!(machine.value(cell(2)), 1);

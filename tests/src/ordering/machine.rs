@@ -89,6 +89,7 @@ pub fn cell(index: u64) -> Span {
 pub struct Machine {
     rig: Rig,
     pub backend: HostBackend,
+    pub is_software: bool,
 }
 
 impl Machine {
@@ -101,14 +102,16 @@ impl Machine {
         (options.cache_folder, options.check_ordering) = (None, true);
         change(&mut options);
         let memory = Arc::new(Memory::new());
-        let backend = HostBackend::new(HostDevice::open(None).unwrap(), memory.clone(), &options).unwrap();
+        let device = HostDevice::open(None).unwrap();
+        let is_software = device.info().is_software;
+        let backend = HostBackend::new(device, memory.clone(), &options).unwrap();
         memory.map(Span::new(CODE, 0x1000)).unwrap();
         memory.map(Span::new(DATA, DATA_BYTES)).unwrap();
         let rig = Rig::with(Setup::new(Guest::new(Generation::Gfx10_3), memory, Box::new(backend.clone()))).unwrap();
         for program in [Program::Increment, Program::Chase, Program::Peek, Program::Spin] {
             rig.write(program.address(), &llvm_mc::GFX10_3.assemble(program.text())).unwrap();
         }
-        Self { rig, backend }
+        Self { rig, backend, is_software }
     }
 
     /// Stores a pointer to `target` at `slot`, and gives `slot`'s span.

@@ -3,7 +3,7 @@
 use rspirv::spirv::{LoopControl, Op, Scope, StorageClass};
 use smallvec::SmallVec;
 
-use super::buffers::{Caching, Element, Offset};
+use super::buffers::{Caching, Element, Offset, Place};
 use super::emitter::Made;
 use super::{Emitter, Id};
 use crate::Result;
@@ -62,6 +62,8 @@ impl Emitter<'_> {
     ///
     /// Such a host ends every loop after one round once a shader has gone round some number of
     /// times in all. So one more loop, whose count the compiler cannot know, tells.
+    ///
+    /// An invocation that starts after a fault gets no budget, or a large endless grid would take days.
     pub(super) fn checked(&mut self, program: Id) -> Result<Id> {
         const ROUNDS: u32 = 4;
         let source = self.function;
@@ -74,19 +76,26 @@ impl Emitter<'_> {
             return Ok(program);
         }
         let (types, function) = (self.types, self.begin_function());
+        let halves = [Argument::Low, Argument::High].map(|half| self.load_argument(half(Pointer::FaultWord)));
+        let address = self.pack(halves);
+        let earlier = self.load_from(Place { address, valid: None }, Element::WORD, Caching::Volatile);
+        let (is_first, budget) = (self.with_constant(Op::IEqual, earlier, 0), self.budget());
+        let [full, none] = [LOOP_BUDGET, 0].map(|rounds| self.u32(rounds));
+        let granted = self.op(Op::Select, types.u32, &[is_first, full, none]);
+        self.statement(Op::Store, &[budget, granted]);
         match lingering {
             Some(size) => self.call_and_linger(program, size.iter().product())?,
             None => _ = self.op(Op::FunctionCall, types.void, &[program]),
         }
-        let halves = [Argument::Low, Argument::High].map(|half| self.load_argument(half(Pointer::FaultWord)));
         let zero = self.with_constant(Op::BitwiseAnd, halves[0], 1);
         let limit = self.with_constant(Op::IAdd, zero, ROUNDS);
         let rounds = self.count_to(limit, |_, _| Ok(()))?;
         let (is_cut, is_spent) = (self.with_constant(Op::INotEqual, rounds, ROUNDS), self.budget_is_spent());
         let codes = [FaultKind::LoopBudget, FaultKind::LoopCut].map(|kind| self.u32(kind as u32));
         let code = self.op(Op::Select, types.u32, &[is_spent, codes[0], codes[1]]);
-        let (failed, address) = (self.op(Op::LogicalOr, types.bool, &[is_cut, is_spent]), self.pack(halves));
-        self.when(Some(failed), |e| e.store_to(address, code, Element::WORD, Caching::Volatile));
+        let failed = self.op(Op::LogicalOr, types.bool, &[is_cut, is_spent]);
+        let reports = self.op(Op::LogicalAnd, types.bool, &[failed, is_first]);
+        self.when(Some(reports), |e| e.store_to(address, code, Element::WORD, Caching::Volatile));
         self.end_function();
         Ok(function)
     }
