@@ -201,7 +201,10 @@ impl Command {
                 }
             }
         }
-        println!("{count} words differ");
+        match count {
+            0 => println!("no words differ when it runs again, so its results vary from run to run"),
+            _ => println!("{count} words differ"),
+        }
         Ok(())
     }
 
