@@ -1,6 +1,6 @@
 //! What a program's variant must know of its descriptors.
 
-use super::{Bound, Content, Filter, Sampler, Select, Shape, Texels, Texture, Wrap};
+use super::{Bound, Content, Filter, Sampler, Select, Texels, Texture, Wrap};
 use crate::{Arenas, Arguments};
 use shader_translate::Program;
 use shader_translate::ir::image::{Class, DescriptorKind};
@@ -120,7 +120,7 @@ impl Texels {
     pub fn may_be_depth(&self) -> bool {
         use {DataFormat::*, NumberFormat::*};
         let format = (self.view.format.data, self.view.format.number);
-        self.shape != Shape::D3 && matches!(format, (D16 | D8_24, Unorm) | (D32, Float) | (D8, Uint))
+        self.shape != Dim::D3 && matches!(format, (D16 | D8_24, Unorm) | (D32, Float) | (D8, Uint))
     }
 
     /// Its kind when a shader reaches its bits, if its format is components and nothing else.
@@ -151,14 +151,10 @@ impl Texels {
         };
         let (view, size) = (&self.view, self.view.image.surface.extent);
         let dim = match self.shape {
-            Shape::D1 => Dim::D1,
-            Shape::D1Array => Dim::D1Array,
-            Shape::D3 => Dim::D3,
-            Shape::D2Msaa if view.samples() > 1 => Dim::D2Msaa,
-            Shape::D2MsaaArray if view.samples() > 1 => Dim::D2MsaaArray,
-            Shape::D2 | Shape::D2Msaa => Dim::D2,
-            Shape::Cube if view.layers.count >= 6 && size.width == size.height => Dim::Cube,
-            Shape::Cube | Shape::D2Array | Shape::D2MsaaArray => Dim::D2Array,
+            Dim::D2Msaa if view.samples() <= 1 => Dim::D2,
+            Dim::D2MsaaArray if view.samples() <= 1 => Dim::D2Array,
+            Dim::Cube if view.layers.count < 6 || size.width != size.height => Dim::D2Array,
+            shape => shape,
         };
         let mut kind = DescriptorKind::new(class, dim);
         kind.first_slice = if dim == Dim::D3 { view.layers.first as u16 } else { 0 };

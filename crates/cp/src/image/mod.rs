@@ -14,7 +14,7 @@ pub(crate) use resolve::resolve;
 pub use resolve::{Arenas, Bound, Resolved};
 pub use sampler::{Border, Filter, Reduction, Sampler, Wrap};
 pub use target::{ColorTarget, DepthTarget, host_channels};
-pub use texture::{Content, Select, Shape, Texels, Texture};
+pub use texture::{Content, Select, Texels, Texture};
 pub use view::{Image, Metadata, Run, View};
 
 /// `count` bits of `word`, from bit `first` up.

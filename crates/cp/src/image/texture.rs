@@ -4,6 +4,7 @@ use super::{Image, Metadata, Run, View, bits};
 use crate::memory::GuestAddress;
 use crate::registers::Family;
 use crate::{Generation, Guest};
+use shader_translate::isa::Dim;
 use surface::gfx7::TileMode;
 use surface::{
     DataFormat, Dimension, Extent, Format, Layout, MetadataKind, NumberFormat, Surface, SurfaceError, Tiling,
@@ -34,27 +35,6 @@ pub enum Content {
     Texels(Box<Texels>),
 }
 
-/// The TYPE of a T#.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Shape {
-    /// One row.
-    D1,
-    /// A plane.
-    D2,
-    /// A volume.
-    D3,
-    /// Layers, six to a cube.
-    Cube,
-    /// Layers of one row.
-    D1Array,
-    /// Layers.
-    D2Array,
-    /// A plane with samples.
-    D2Msaa,
-    /// Layers with samples.
-    D2MsaaArray,
-}
-
 /// A DST_SEL field: where one component of a result comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Select {
@@ -74,7 +54,7 @@ pub struct Texels {
     /// The layout of the whole image.
     pub layout: Layout,
     /// Which coordinates it takes.
-    pub shape: Shape,
+    pub shape: Dim,
     /// Where red, green, blue and alpha come from.
     pub select: [Select; 4],
     /// For X, Y, Z and W, the component of a border colour that stands in for it.
@@ -98,15 +78,8 @@ struct Fields {
     metadata: Option<Metadata>,
 }
 
-impl Shape {
-    fn from_type(code: u32) -> Option<Self> {
-        use Shape::*;
-        [D1, D2, D3, Cube, D1Array, D2Array, D2Msaa, D2MsaaArray].get(code.wrapping_sub(8) as usize).copied()
-    }
-
-    fn has_layers(self) -> bool {
-        matches!(self, Self::Cube | Self::D1Array | Self::D2Array | Self::D2MsaaArray)
-    }
+fn has_layers(shape: Dim) -> bool {
+    matches!(shape, Dim::Cube | Dim::D1Array | Dim::D2Array | Dim::D2MsaaArray)
 }
 
 impl Texture {
@@ -116,7 +89,7 @@ impl Texture {
             Family::Gcn => (bits(words[1], 20, 6), 44..=56),
             Family::Rdna => (bits(words[1], 20, 9), 156..=168),
         };
-        let content = match Shape::from_type(bits(words[3], 28, 4)) {
+        let content = match Dim::ALL.get(bits(words[3], 28, 4).wrapping_sub(8) as usize).copied() {
             Some(_) if fmask.contains(&format) => Content::Fmask,
             Some(shape) if format != 0 => {
                 texels(&words, shape, guest).map_or_else(Content::Impossible, |texels| Content::Texels(texels.into()))
@@ -127,21 +100,21 @@ impl Texture {
     }
 }
 
-fn texels(words: &[u32; 8], shape: Shape, guest: &Guest) -> Result<Texels, SurfaceError> {
+fn texels(words: &[u32; 8], shape: Dim, guest: &Guest) -> Result<Texels, SurfaceError> {
     // With samples there are no levels, and LAST_LEVEL holds the samples' logarithm.
     let (samples, levels) = match (shape, bits(words[3], 16, 4)) {
-        (Shape::D2Msaa | Shape::D2MsaaArray, log2) => (1 << log2.min(4), [0, 0]),
+        (Dim::D2Msaa | Dim::D2MsaaArray, log2) => (1 << log2.min(4), [0, 0]),
         (_, last) => (1, [bits(words[3], 12, 4), last]),
     };
     let mut fields = match guest.family() {
         Family::Gcn => gcn_fields(words, shape, samples, levels[1].max(levels[0]), guest),
         Family::Rdna => rdna_fields(words, shape, levels[0], guest),
     }?;
-    if matches!(shape, Shape::D1 | Shape::D1Array) {
+    if matches!(shape, Dim::D1 | Dim::D1Array) {
         fields.extent.height = 1;
     }
     let surface = Surface {
-        dimension: if shape == Shape::D3 { Dimension::Volume } else { Dimension::Layers },
+        dimension: if shape == Dim::D3 { Dimension::Volume } else { Dimension::Layers },
         element: fields.format.element(),
         extent: fields.extent,
         levels: if samples > 1 { 1 } else { fields.levels as u8 },
@@ -183,7 +156,7 @@ fn undo(select: [Select; 4]) -> [u8; 4] {
 
 fn gcn_fields(
     words: &[u32; 8],
-    shape: Shape,
+    shape: Dim,
     samples: u8,
     last_level: u32,
     guest: &Guest,
@@ -194,9 +167,9 @@ fn gcn_fields(
     let mode = tables.mode(bits(words[3], 20, 5), format.element(), samples, bits(words[4], 13, 14) + 1)?;
     let (depth, first, last) = (bits(words[4], 0, 13) + 1, bits(words[5], 0, 13), bits(words[5], 13, 13));
     let (depth, layers) = match shape {
-        Shape::D3 => (depth, [0, u32::MAX]),
-        Shape::Cube => ((depth * 6).max(last_face(first, last) + 1), [first, last_face(first, last)]),
-        _ if shape.has_layers() => (depth.max(last + 1), [first, last]),
+        Dim::D3 => (depth, [0, u32::MAX]),
+        Dim::Cube => ((depth * 6).max(last_face(first, last) + 1), [first, last_face(first, last)]),
+        _ if has_layers(shape) => (depth.max(last + 1), [first, last]),
         _ => (depth.max(first + 1), [first, first]),
     };
     let compressed = guest.generation == Generation::Neo && bits(words[6], 21, 1) != 0;
@@ -214,7 +187,7 @@ fn gcn_fields(
     })
 }
 
-fn rdna_fields(words: &[u32; 8], shape: Shape, first_level: u32, guest: &Guest) -> Result<Fields, SurfaceError> {
+fn rdna_fields(words: &[u32; 8], shape: Dim, first_level: u32, guest: &Guest) -> Result<Fields, SurfaceError> {
     /// XYZW, XWYZ, WZYX, WXYZ, ZYXW and YXWZ.
     const BORDER_ORDERS: [[u8; 4]; 6] =
         [[0, 1, 2, 3], [0, 3, 1, 2], [3, 2, 1, 0], [3, 0, 1, 2], [2, 1, 0, 3], [1, 0, 3, 2]];
@@ -225,12 +198,10 @@ fn rdna_fields(words: &[u32; 8], shape: Shape, first_level: u32, guest: &Guest) 
     let (last, first) = (bits(words[4], 0, 13), bits(words[4], 16, 13));
     let (depth, layers, pitch) = match shape {
         // ARRAY_PITCH makes the two fields a range of the first level's slices.
-        Shape::D3 if bits(words[5], 0, 1) != 0 => {
-            (((last + 1) << first_level).min(Surface::MAX_SIDE), [first, last], 0)
-        }
-        Shape::D3 => (last + 1, [0, u32::MAX], 0),
-        Shape::Cube => (last_face(first, last) + 1, [first, last_face(first, last)], 0),
-        _ if shape.has_layers() => (last.max(first) + 1, [first, last], 0),
+        Dim::D3 if bits(words[5], 0, 1) != 0 => (((last + 1) << first_level).min(Surface::MAX_SIDE), [first, last], 0),
+        Dim::D3 => (last + 1, [0, u32::MAX], 0),
+        Dim::Cube => (last_face(first, last) + 1, [first, last_face(first, last)], 0),
+        _ if has_layers(shape) => (last.max(first) + 1, [first, last], 0),
         _ => (first + 1, [first, first], bits(words[4], 0, 14) + 1),
     };
     let pitch = if guest.generation == Generation::Gfx10_3 && pitch > width { pitch } else { 0 };

@@ -92,7 +92,7 @@ impl ImageOp {
     }
 }
 
-/// The shape of an RDNA image instruction's coordinates, in the order of the DIM field.
+/// The shape of an image's coordinates: an RDNA instruction's DIM, or a T#'s TYPE.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Dim {
     /// x.
@@ -111,6 +111,12 @@ pub enum Dim {
     D2Msaa,
     /// x, y, layer, sample.
     D2MsaaArray,
+}
+
+impl Dim {
+    /// Every shape, by its DIM. Its TYPE is 8 more.
+    pub const ALL: [Self; 8] =
+        [Self::D1, Self::D2, Self::D3, Self::Cube, Self::D1Array, Self::D2Array, Self::D2Msaa, Self::D2MsaaArray];
 }
 
 /// An image instruction's address registers: consecutive, or each one named (NSA).

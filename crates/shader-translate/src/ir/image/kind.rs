@@ -75,10 +75,6 @@ impl DescriptorKind {
         use Class::*;
         [Null, Fmask, Impossible, Sampler, Unorm, Snorm, Float, Uint, Sint, Uscaled, Sscaled]
     };
-    const SHAPES: [Dim; 8] = {
-        use Dim::*;
-        [D1, D2, D3, Cube, D1Array, D2Array, D2Msaa, D2MsaaArray]
-    };
 
     /// A descriptor of `class` whose TYPE is `shape`, with the other fields at their defaults.
     pub fn new(class: Class, shape: Dim) -> Self {
@@ -97,7 +93,7 @@ impl DescriptorKind {
 
     /// Its TYPE.
     pub fn shape(&self) -> Dim {
-        Self::SHAPES[usize::from(self.shape) % 8]
+        Dim::ALL[usize::from(self.shape) % 8]
     }
 
     /// The words for [`Options::images`](crate::Options::images).

@@ -6,9 +6,6 @@ use crate::isa::{
     Addresses, CachePolicy, Dim, Export, ExportTarget, Image, Interp, InterpOp, Kind, Modifiers, Operand, Sgpr, Type,
 };
 
-const DIMS: [Dim; 8] =
-    [Dim::D1, Dim::D2, Dim::D3, Dim::Cube, Dim::D1Array, Dim::D2Array, Dim::D2Msaa, Dim::D2MsaaArray];
-
 impl Decoder<'_> {
     pub(super) fn image(&mut self, first: Word) -> Result<Kind> {
         let rdna = !self.isa.is_gcn();
@@ -28,7 +25,7 @@ impl Decoder<'_> {
             resource: Sgpr(second.byte(20, 16) * 4),
             sampler: if op.has_sampler() { Sgpr(second.byte(25, 21) * 4) } else { Sgpr::NULL },
             dmask: first.byte(11, 8),
-            dim: rdna.then_some(DIMS[first.bits(5, 3) as usize]),
+            dim: rdna.then_some(Dim::ALL[first.bits(5, 3) as usize]),
             da: !rdna && first.bit(14),
             unorm: first.bit(12),
             r128: first.bit(15),
