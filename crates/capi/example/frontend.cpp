@@ -153,7 +153,7 @@ int main(int argc, char** argv) {
     const DoorbellFlip flip{0, 0, 0, frame, kFlipLabel};
     packets.submit(DOORBELL_QUEUE_GRAPHICS, &flip);
     if (frame == 3 && argc > 1) {
-      char waits[256] = "";
+      char waits[256 * (kWorkers + 1)] = "";  // a line for each queue, in the order of their first use
       while (!strstr(waits, "graphics")) check(doorbell_describe_waits(gpu, waits, sizeof waits));
       check(doorbell_start_capture(gpu, argv[1], "frontend"));
     }
