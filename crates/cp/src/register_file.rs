@@ -1,7 +1,7 @@
 //! The state that a queue carries from packet to packet, and from one submission to the next.
 
 use crate::Generation;
-use crate::draw::Dirty;
+use crate::draw::{Dirty, GROUPS_OF_SLOTS};
 use crate::memory::GuestAddress;
 use crate::registers::{Bank, Field, Register, defaults};
 
@@ -9,7 +9,8 @@ use crate::registers::{Bank, Field, Register, defaults};
 const CONTEXT: usize = 0x1000;
 const UCONFIG: usize = CONTEXT + 0x400;
 /// Higher uconfig registers belong to performance counters and thread traces, and change no result.
-const INTERNAL: usize = UCONFIG + 0x800;
+pub(crate) const REGISTER_SLOTS: usize = UCONFIG + 0x800;
+const INTERNAL: usize = REGISTER_SLOTS;
 const CONSTANT_RAM: usize = INTERNAL + 0x40;
 const SAVED_CONTEXT: usize = CONSTANT_RAM + CONSTANT_RAM_DWORDS;
 const SLOTS: usize = SAVED_CONTEXT + (UCONFIG - CONTEXT);
@@ -78,7 +79,7 @@ impl Carried {
 }
 
 #[inline]
-const fn slot(register: Register) -> Option<usize> {
+pub(crate) const fn slot(register: Register) -> Option<usize> {
     match register.index() as usize {
         index @ 0x2000..0x3000 => Some(index - 0x2000),
         index @ 0xa000..0xa400 => Some(index - 0xa000 + CONTEXT),
@@ -172,7 +173,7 @@ impl RegisterFile {
         if let Some(slot) = slot(register)
             && self.set_slot(slot, value)
         {
-            self.dirty |= Dirty::of(register);
+            self.dirty |= GROUPS_OF_SLOTS[slot];
         }
     }
 
@@ -196,12 +197,11 @@ impl RegisterFile {
     pub(crate) fn set_run(&mut self, bank: Bank, offset: u16, values: &[u32]) -> bool {
         let (first, end) = (bank.range().start as u16, usize::from(offset) + values.len());
         let Some(base) = slot(Register::new(first)).filter(|_| end <= bank.range().len()) else { return false };
-        let room = INTERNAL.saturating_sub(base + usize::from(offset));
-        let kept = if matches!(bank, Bank::Uconfig) { values.len().min(room) } else { values.len() };
+        let start = base + usize::from(offset);
         let mut dirty = self.dirty;
-        for (offset, &value) in (usize::from(offset)..).zip(&values[..kept]) {
-            if self.set_slot(base + offset, value) {
-                dirty |= Dirty::of(Register::new(first + offset as u16));
+        for (slot, &value) in (start..(start + values.len()).min(INTERNAL)).zip(values) {
+            if self.set_slot(slot, value) {
+                dirty |= GROUPS_OF_SLOTS[slot];
             }
         }
         self.dirty = dirty;

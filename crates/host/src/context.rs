@@ -24,6 +24,8 @@ pub(crate) struct Context {
     pub zeros: Buffer,
     /// The number of the guest operation that is being recorded, for faults that show later.
     pub operation: u64,
+    /// The argument blocks that were bound last.
+    pub arguments: [Vec<u32>; 2],
 }
 
 impl Context {
@@ -35,7 +37,7 @@ impl Context {
         let mut zeros = Buffer::new(recording.device(), Buffer::ALIGNMENT, Location::Shared)?;
         zeros.bytes_mut().fill(0);
         let kernels = Kernels::default();
-        Ok(Self { recording, residency, kernels, pipeline_cache, zeros, operation: 0 })
+        Ok(Self { recording, residency, kernels, pipeline_cache, zeros, operation: 0, arguments: Default::default() })
     }
 
     /// Its `read` would fetch, which needs the lock that recording holds.

@@ -169,36 +169,51 @@ impl Context {
     ) -> Result<()> {
         let may_fault = stages.iter().any(|stage| stage.shader.may_fault);
         let fault_word = if may_fault { self.recording.fault_word(self.operation)?.address() } else { 0 };
-        let dwords =
-            [0, 1].map(|index| stages.get(index).map_or(0, |stage| stage.shader.translation.arguments.dwords()));
         let (residency, zeros) = (&self.residency, self.zeros.whole().address());
-        self.recording.bind_argument_blocks(point, layout, dwords, |blocks| {
-            for (stage, block) in stages.iter().zip(blocks) {
-                let buffers = stage.bindings.iter().zip(&stage.reached).map(|(binding, &Reached { span, offset })| {
-                    if span.is_empty() {
-                        return DeviceBuffer { address: 0, size: if binding.paged { binding.size } else { 0 } };
-                    }
-                    let address = residency.slice(span).address().wrapping_sub(offset);
-                    // Trimming must leave an aligned size aligned. The extra bytes are on the same page.
-                    let end = offset + (span.end.get().next_multiple_of(16) - span.start.get());
-                    DeviceBuffer { address, size: end.min(binding.size.into()) as u32 }
-                });
-                let mut buffers: SmallVec<[DeviceBuffer; 8]> = buffers.collect();
-                stage.replaced.iter().for_each(|&(binding, buffer)| buffers[usize::from(binding)] = buffer);
-                let arguments = abi::Arguments {
-                    user_data: stage.user_data,
-                    traced_words: stage.traced_words,
-                    bindings: &buffers,
-                    system_buffers: stage.system_buffers,
-                    page_table: residency.page_table().map_or(0, |root| root.address()),
-                    zeros,
-                    fault_word,
-                    workspace: stage.workspace,
-                    base_group: stage.base_group,
-                    program_address: 0,
-                };
-                stage.shader.translation.arguments.write(&arguments, block);
+        self.arguments[1].clear();
+        for (stage, block) in stages.iter().zip(&mut self.arguments) {
+            let buffers = stage.bindings.iter().zip(&stage.reached).map(|(binding, &Reached { span, offset })| {
+                if span.is_empty() {
+                    return DeviceBuffer { address: 0, size: if binding.paged { binding.size } else { 0 } };
+                }
+                let address = residency.slice(span).address().wrapping_sub(offset);
+                // Trimming must leave an aligned size aligned. The extra bytes are on the same page.
+                let end = offset + (span.end.get().next_multiple_of(16) - span.start.get());
+                DeviceBuffer { address, size: end.min(binding.size.into()) as u32 }
+            });
+            let mut buffers: SmallVec<[DeviceBuffer; 8]> = buffers.collect();
+            stage.replaced.iter().for_each(|&(binding, buffer)| buffers[usize::from(binding)] = buffer);
+            let arguments = abi::Arguments {
+                user_data: stage.user_data,
+                traced_words: stage.traced_words,
+                bindings: &buffers,
+                system_buffers: stage.system_buffers,
+                page_table: residency.page_table().map_or(0, |root| root.address()),
+                zeros,
+                fault_word,
+                workspace: stage.workspace,
+                base_group: stage.base_group,
+                program_address: 0,
+            };
+            block.clear();
+            block.resize(stage.shader.translation.arguments.dwords(), 0);
+            stage.shader.translation.arguments.write(&arguments, block);
+        }
+        self.recording.bind_argument_blocks(point, layout, &self.arguments)
+    }
+
+    /// The same for the next draw, whose shaders differ from the last one's only in their user data.
+    #[inline]
+    pub(crate) fn bind_user_data(&mut self, layout: &PipelineLayout, stages: &[&Bound<'_>]) -> Result<()> {
+        // Each draw has a fault word of its own.
+        if stages.iter().any(|stage| stage.shader.may_fault) {
+            return self.bind_arguments(PipelineBindPoint::GRAPHICS, layout, stages);
+        }
+        for (stage, block) in stages.iter().zip(&mut self.arguments) {
+            for &(place, word) in &stage.shader.user_data {
+                block[place] = stage.user_data.get(word).copied().unwrap_or(0);
             }
-        })
+        }
+        self.recording.bind_argument_blocks(PipelineBindPoint::GRAPHICS, layout, &self.arguments)
     }
 }

@@ -158,6 +158,14 @@ impl ArgumentLayout {
         self.words.contains(&Argument::Low(Pointer::PageTable))
     }
 
+    /// Each word of the block that is user data, with its place in the user data.
+    pub fn user_data(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.words.iter().enumerate().filter_map(|(place, word)| match *word {
+            Argument::UserData(index) => Some((place, index.into())),
+            _ => None,
+        })
+    }
+
     /// Fills a block of [`Self::dwords`] words.
     pub fn write(&self, arguments: &Arguments, block: &mut [u32]) {
         for (word, &argument) in block.iter_mut().zip(&self.words) {

@@ -1,5 +1,6 @@
 //! Which parts of a draw's state each register feeds.
 
+use crate::register_file::{REGISTER_SLOTS, slot};
 use crate::registers::*;
 
 bitflags::bitflags! {
@@ -51,7 +52,7 @@ const GROUPS: &[(Dirty, &[(Register, u16)])] = groups! {
         CB_SHADER_MASK, CB_BLEND_CONTROL, TA_BC_BASE_ADDR[2], PA_SC_AA_CONFIG;
     VERTEX_PROGRAM: SPI_SHADER_PGM_LO_VS[4], SPI_SHADER_PGM_RSRC1_GS[2], SPI_SHADER_PGM_LO_ES[2], SPI_TMPRING_SIZE,
         VGT_SHADER_STAGES_EN, VGT_PRIMITIVEID_EN, VGT_INSTANCE_STEP_RATE[2], PA_CL_CLIP_CNTL, PA_CL_VTE_CNTL[2],
-        PA_CL_VPORT_XSCALE;
+        PA_CL_VPORT_XSCALE, TA_BC_BASE_ADDR[2];
     FIXED: CB_BLEND_CONTROL[8], CB_COLOR_CONTROL, PA_CL_CLIP_CNTL, PA_SC_LINE_STIPPLE, PA_SC_MODE_CNTL_0[2],
         PA_SC_LINE_CNTL, PA_SC_AA_MASK_X0Y0_X1Y0, DB_ALPHA_TO_MASK, DB_SHADER_CONTROL, DB_EQAA, DB_RENDER_OVERRIDE,
         DB_RENDER_CONTROL, CB_TARGET_MASK, PA_SC_CONSERVATIVE_RASTERIZATION_CNTL;
@@ -63,14 +64,9 @@ const GROUPS: &[(Dirty, &[(Register, u16)])] = groups! {
     PIXEL_DATA: SPI_SHADER_USER_DATA_PS[32];
 };
 
-/// The first 1,024 registers of the SH, context and uconfig banks differ in the top two bits of their index.
-const fn slot(register: Register) -> usize {
-    let index = register.index() as usize;
-    (index >> 14) << 10 | index & 0x3ff
-}
-
-static TABLE: [Dirty; 0x1000] = {
-    let mut table = [Dirty::empty(); 0x1000];
+/// The groups that a change to each slot of the register file touches.
+pub(crate) static GROUPS_OF_SLOTS: [Dirty; REGISTER_SLOTS] = {
+    let mut table = [Dirty::empty(); REGISTER_SLOTS];
     let mut group = 0;
     while group < GROUPS.len() {
         let (dirty, runs) = GROUPS[group];
@@ -79,7 +75,7 @@ static TABLE: [Dirty; 0x1000] = {
             let (first, mut count) = runs[run];
             while count > 0 {
                 count -= 1;
-                let slot = slot(first) + count as usize;
+                let slot = slot(first).expect("a draw's register is kept") + count as usize;
                 table[slot] = table[slot].union(dirty);
             }
             run += 1;
@@ -88,11 +84,3 @@ static TABLE: [Dirty; 0x1000] = {
     }
     table
 };
-
-impl Dirty {
-    /// The groups that a change to `register` touches. Registers that no draw reads may name some too.
-    #[inline]
-    pub fn of(register: Register) -> Self {
-        TABLE[slot(register)]
-    }
-}

@@ -69,13 +69,20 @@ fn stencil(registers: &RegisterFile, usage: &Usage) -> Result<[StencilFace; 2], 
         };
         return Ok([StencilFace { write_mask: 0xff, ..face }; 2]);
     }
-    let face = |test, masks, shift: u32| {
-        let test = Comparison(registers.field(test) as u8);
-        let face = stencil_face(test, registers.get(masks), registers.get(DB_STENCIL_CONTROL) >> shift)?;
+    let words = |test, masks, shift: u32| {
+        (
+            Comparison(registers.field(test) as u8),
+            registers.get(masks),
+            registers.get(DB_STENCIL_CONTROL) >> shift & 0xfff,
+        )
+    };
+    let face = |(test, masks, operations)| {
+        let face = stencil_face(test, masks, operations)?;
         Ok::<_, Cause>(StencilFace { write_mask: if usage.writes_stencil { face.write_mask } else { 0 }, ..face })
     };
-    let front = face(STENCILFUNC, DB_STENCILREFMASK, 0)?;
-    let back = if registers.is_set(BACKFACE_ENABLE) { face(STENCILFUNC_BF, DB_STENCILREFMASK_BF, 12)? } else { front };
+    let sides = [words(STENCILFUNC, DB_STENCILREFMASK, 0), words(STENCILFUNC_BF, DB_STENCILREFMASK_BF, 12)];
+    let front = face(sides[0])?;
+    let back = if registers.is_set(BACKFACE_ENABLE) && sides[1] != sides[0] { face(sides[1])? } else { front };
     Ok([front, back])
 }
 
@@ -84,8 +91,7 @@ fn stencil(registers: &RegisterFile, usage: &Usage) -> Result<[StencilFace; 2], 
 fn stencil_face(test: Comparison, masks: u32, operations: u32) -> Result<StencilFace, Cause> {
     use StencilOp::*;
     let [compared, compare_mask, write_mask, operand] = masks.to_le_bytes();
-    let unsupported =
-        || Cause::unsupported(format!("the stencil operations {:#05x} with {masks:#010x}", operations & 0xfff));
+    let unsupported = || Cause::unsupported(format!("the stencil operations {operations:#05x} with {masks:#010x}"));
     let (mut written, mut stored) = (None, None);
     let mut translate = |field: Field| {
         let (op, mask, value) = match (field.get(operations), operand) {

@@ -19,6 +19,7 @@ mod viewports;
 
 pub use assembly::{Count, Indices, Primitive, Vertices};
 pub use dirty::Dirty;
+pub(crate) use dirty::GROUPS_OF_SLOTS;
 pub use drawer::MOST_VERTICES;
 pub(crate) use drawer::{Drawer, Handover};
 pub(crate) use interface::{state_words, vertex_launch};

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use shader_translate::stage::{
     self, Expansion, IndirectWords, Launch, Varyings, VertexOutputs, VertexStage, state_word,
 };
-use shader_translate::trace::IdRange;
+use shader_translate::trace::{ArenaRange, IdRange};
 use shader_translate::{Code, Config, Program, Stage, WaveSize};
 use smallvec::SmallVec;
 
@@ -171,11 +171,11 @@ impl PixelProgram {
     #[inline]
     pub fn trace(&mut self, cx: &mut Context<'_>) -> Result<Option<Shader>, Cause> {
         match self.tracer.again(cx, SPI_SHADER_USER_DATA_PS, self.user_sgprs) {
-            None => {
+            Ok(shader) => Ok(Some(shader)),
+            Err(vacancy) => {
                 let words = StageRegisters::PIXEL.words(cx);
-                self.tracer.trace(cx, (&words[..self.user_sgprs], Ids::ANY), |_, _| true)
+                self.tracer.trace(cx, (&words[..self.user_sgprs], Ids::ANY), vacancy, |_, _| true)
             }
-            shader => Ok(shader),
         }
     }
 }
@@ -192,6 +192,8 @@ pub(super) struct VertexProgram {
     fetch_shader: Option<(Register, [u32; 2])>,
     /// The last variant that was found to run for each vertex alone.
     accepted: Option<SmallVec<[u32; 16]>>,
+    /// Where such a variant lies in the arena.
+    accepted_at: Option<ArenaRange>,
 }
 
 impl VertexProgram {
@@ -216,7 +218,7 @@ impl VertexProgram {
         let takes_state = outputs.point_size.is_some() || outputs.clip_planes != 0;
         let words = if takes_state { state_word::END } else { user_sgprs.into() };
         let tracer = Tracer::new(cx, program, registers.program_address(cx));
-        Some(Self { tracer, registers, words, expansion, indirect, fetch_shader, accepted: None })
+        Some(Self { tracer, registers, words, expansion, indirect, fetch_shader, accepted: None, accepted_at: None })
     }
 
     /// Whether it serves another draw, when only user data has changed.
@@ -235,14 +237,32 @@ impl VertexProgram {
         known: &mut KnownPrograms,
         vertices: &Vertices,
     ) -> Result<Option<Shader>, Cause> {
-        if self.words != state_word::END
-            && let Some(shader) = self.tracer.again(cx, self.registers.user_data(), self.words)
-        {
-            return Ok(Some(shader));
-        }
+        let mut accepts = |program: &Arc<Program>, variant: &[u32]| {
+            if self.accepted.as_deref() != Some(variant) {
+                self.accepted = known.runs_per_vertex(program, variant).then(|| SmallVec::from_slice(variant));
+            }
+            self.accepted.is_some()
+        };
+        let takes_state = self.words == state_word::END;
+        let recalled =
+            if takes_state { Err(None) } else { self.tracer.again(cx, self.registers.user_data(), self.words) };
+        let vacancy = match recalled {
+            Ok(shader) => {
+                // The earlier run may have been another program's.
+                let variant = shader.arguments.traced.specialisation;
+                if self.accepted_at != Some(variant)
+                    && !accepts(&self.tracer.program, variant.of(&cx.arenas.trace.specialisation))
+                {
+                    return Ok(None);
+                }
+                self.accepted_at = Some(variant);
+                return Ok(Some(shader));
+            }
+            Err(vacancy) => vacancy,
+        };
         let mut words = [0; state_word::END];
         words[..32].copy_from_slice(cx.registers.values(self.registers.user_data(), 32));
-        if self.words == state_word::END {
+        if takes_state {
             interface::state_words(cx.registers, &mut words);
         }
         let ids = match vertices.count {
@@ -252,12 +272,6 @@ impl VertexProgram {
             },
             Count::Indirect(_) => Ids::ANY,
         };
-        self.tracer.trace(cx, (&words[..self.words], ids), |program, variant| {
-            let is_known = self.accepted.as_ref().is_some_and(|accepted| accepted.iter().eq(variant));
-            if !is_known {
-                self.accepted = known.runs_per_vertex(program, variant).then(|| variant.into());
-            }
-            self.accepted.is_some()
-        })
+        self.tracer.trace(cx, (&words[..self.words], ids), vacancy, accepts)
     }
 }

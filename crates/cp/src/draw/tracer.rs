@@ -3,27 +3,30 @@
 use std::sync::Arc;
 
 use shader_translate::Program;
-use shader_translate::trace::{IdRange, TraceInput, Traced};
+use shader_translate::trace::{Found, IdRange, TraceInput, Traced};
 
 use super::{Shader, push};
-use crate::Cause;
+
 use crate::memory::GuestAddress;
-use crate::prepare::{Context, TraceKey};
+use crate::prepare::{Context, TraceKey, Vacancy};
 use crate::registers::{Register, TA_BC_BASE_ADDR, TA_BC_BASE_ADDR_HI};
+use crate::{Arguments, Cause};
 
 /// A buffer of up to this size is bound whole, so that later draws can share the binding.
 const SHARED_BYTES: u32 = 64 << 20;
 
 /// A program in use. It lasts for one epoch at most, within which what a trace read still holds.
 pub(super) struct Tracer {
-    program: Arc<Program>,
+    pub program: Arc<Program>,
     /// Its place in the arena of programs.
     index: u32,
     address: GuestAddress,
-    /// The words of user data that its descriptors depend on.
-    needed: u64,
-    /// Whether bounds that depend on nothing else are worth trying.
+    key: TraceKey,
+    /// Whether bounds that depend on nothing but its descriptors are worth trying.
     may_share: bool,
+    /// The last run with such bounds, and the descriptors that it found.
+    last: Arguments,
+    found: Found,
 }
 
 /// The vertex and instance ids of a run.
@@ -39,55 +42,59 @@ impl Ids {
 
 impl Tracer {
     pub fn new(cx: &mut Context<'_>, program: Arc<Program>, address: GuestAddress) -> Self {
-        let (index, needed) =
-            (push(&mut cx.arenas.draws.programs, program.clone()), program.trace().needed_user_data());
-        // An observer is shown each run by itself.
-        Self { program, index, address, needed, may_share: cx.used.is_none() }
+        let index = push(&mut cx.arenas.draws.programs, program.clone());
+        let key = TraceKey::new(program.trace(), address, cx.registers.address(TA_BC_BASE_ADDR, TA_BC_BASE_ADDR_HI));
+        let may_share = !cx.is_watched(&program);
+        Self { program, index, address, key, may_share, last: Arguments::default(), found: Found::default() }
     }
 
-    #[inline]
-    fn key(&self, cx: &Context<'_>) -> TraceKey {
-        let border_colours = cx.registers.address(TA_BC_BASE_ADDR, TA_BC_BASE_ADDR_HI);
-        TraceKey {
-            program: Arc::as_ptr(&self.program).addr(),
-            address: self.address,
-            needed: self.needed,
-            border_colours,
+    /// An earlier run's results with the user data at `first`, if any serve. Otherwise, where this run's may be kept.
+    #[inline(always)]
+    pub fn again(&self, cx: &mut Context<'_>, first: Register, words: usize) -> Result<Shader, Option<Vacancy>> {
+        if !self.may_share {
+            return Err(None);
         }
-    }
-
-    /// An earlier run's results with the user data at `first`, if any serve.
-    #[inline]
-    pub fn again(&self, cx: &mut Context<'_>, first: Register, words: usize) -> Option<Shader> {
-        Some(Shader { program: self.index, arguments: cx.recall(self.key(cx), first, words)? })
+        Ok(Shader { program: self.index, arguments: cx.recall(&self.key, first, words).map_err(Some)? })
     }
 
     /// Traces a run, and binds it if `accepts` takes its specialisation.
-    #[inline]
+    #[inline(never)]
     pub fn trace(
         &mut self,
         cx: &mut Context<'_>,
         (words, ids): (&[u32], Ids),
+        vacancy: Option<Vacancy>,
         accepts: impl FnOnce(&Arc<Program>, &[u32]) -> bool,
     ) -> Result<Option<Shader>, Cause> {
-        let input = TraceInput { program_address: self.address.get(), ..Context::trace_input(words) };
+        let (trace, mut input) = (self.program.trace(), Context::trace_input(words));
+        input.program_address = self.address.get();
+        trace.read(&input, &mut cx.reads, &mut cx.arenas.trace);
         // Where the vertices are known, as without indices, tight bounds save uploads.
-        let loose = (self.may_share && ids.vertices == IdRange::ANY)
-            .then(|| cx.run_trace(&self.program, &TraceInput { unknown_user_data: !self.needed, ..input }))
-            .filter(|traced| {
-                self.may_share = costs_nothing(traced, cx);
-                self.may_share
-            });
-        let tight = TraceInput { vertices: ids.vertices, instances: ids.instances, ..input };
-        let traced = loose.unwrap_or_else(|| cx.run_trace(&self.program, &tight));
-        if !accepts(&self.program, traced.specialisation.of(&cx.arenas.trace.specialisation)) {
-            return Ok(None);
+        let is_loose = self.may_share && ids.vertices == IdRange::ANY;
+        if !(is_loose && trace.repeats(&cx.arenas.trace, &mut self.found)) {
+            let mut traced = None;
+            if is_loose {
+                let loose = TraceInput { unknown_user_data: !self.key.needed, ..input };
+                traced =
+                    Some(trace.finish(&loose, &mut cx.reads, &mut cx.arenas.trace)).filter(|it| costs_nothing(it, cx));
+                self.may_share = traced.is_some();
+            }
+            (input.vertices, input.instances) = (ids.vertices, ids.instances);
+            let traced = traced.unwrap_or_else(|| trace.finish(&input, &mut cx.reads, &mut cx.arenas.trace));
+            if !accepts(&self.program, traced.specialisation.of(&cx.arenas.trace.specialisation)) {
+                self.found = Found::default();
+                return Ok(None);
+            }
+            let arguments = cx.bind(&self.program, &input, traced)?;
+            if !(is_loose && self.may_share) {
+                return Ok(Some(Shader { program: self.index, arguments }));
+            }
+            self.last = arguments;
+        } else {
+            self.last.user_data = cx.arenas.add_user_data(words);
         }
-        let arguments = cx.bind(&self.program, &input, traced)?;
-        if loose.is_some() {
-            cx.remember(self.key(cx), arguments);
-        }
-        Ok(Some(Shader { program: self.index, arguments }))
+        vacancy.inspect(|&place| cx.remember(place, &self.key, self.last));
+        Ok(Some(Shader { program: self.index, arguments: self.last }))
     }
 }
 

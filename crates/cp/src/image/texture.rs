@@ -78,10 +78,6 @@ struct Fields {
     metadata: Option<Metadata>,
 }
 
-fn has_layers(shape: Dim) -> bool {
-    matches!(shape, Dim::Cube | Dim::D1Array | Dim::D2Array | Dim::D2MsaaArray)
-}
-
 impl Texture {
     /// Decodes any eight words.
     pub fn decode(words: [u32; 8], guest: &Guest) -> Self {
@@ -169,7 +165,7 @@ fn gcn_fields(
     let (depth, layers) = match shape {
         Dim::D3 => (depth, [0, u32::MAX]),
         Dim::Cube => ((depth * 6).max(last_face(first, last) + 1), [first, last_face(first, last)]),
-        _ if has_layers(shape) => (depth.max(last + 1), [first, last]),
+        _ if shape.has_layers() => (depth.max(last + 1), [first, last]),
         _ => (depth.max(first + 1), [first, first]),
     };
     let compressed = guest.generation == Generation::Neo && bits(words[6], 21, 1) != 0;
@@ -201,7 +197,7 @@ fn rdna_fields(words: &[u32; 8], shape: Dim, first_level: u32, guest: &Guest) ->
         Dim::D3 if bits(words[5], 0, 1) != 0 => (((last + 1) << first_level).min(Surface::MAX_SIDE), [first, last], 0),
         Dim::D3 => (last + 1, [0, u32::MAX], 0),
         Dim::Cube => (last_face(first, last) + 1, [first, last_face(first, last)], 0),
-        _ if has_layers(shape) => (last.max(first) + 1, [first, last], 0),
+        _ if shape.has_layers() => (last.max(first) + 1, [first, last], 0),
         _ => (first + 1, [first, first], bits(words[4], 0, 14) + 1),
     };
     let pitch = if guest.generation == Generation::Gfx10_3 && pitch > width { pitch } else { 0 };

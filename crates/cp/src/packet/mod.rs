@@ -150,7 +150,7 @@ impl Field {
     }
 
     /// Its value in `body`. Dwords that a short form lacks count as zero.
-    #[inline]
+    #[inline(always)]
     pub fn wide(self, body: &[u32]) -> u64 {
         let word = |n: u8| body.get(usize::from(self.dword + n)).map_or(0, |&word| u64::from(word));
         let high = if self.shift + self.width > 32 { word(1) << 32 } else { 0 };
@@ -158,7 +158,7 @@ impl Field {
     }
 
     /// The low 32 bits of its value.
-    #[inline]
+    #[inline(always)]
     pub fn get(self, body: &[u32]) -> u32 {
         self.wide(body) as u32
     }
@@ -170,7 +170,7 @@ impl Field {
     }
 
     /// Its value as the address of a dword: the low two bits mean something else, or nothing.
-    #[inline]
+    #[inline(always)]
     pub fn address(self, body: &[u32]) -> GuestAddress {
         GuestAddress::new(self.wide(body) & !3)
     }

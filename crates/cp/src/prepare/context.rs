@@ -4,7 +4,7 @@ use super::own::{OwnWrites, Value};
 use super::prepared::{Action, Gate, Part, Prepared, Step};
 use super::programs::{ProgramCache, Programs};
 use super::reads::{QueuedStores, SettledReads};
-use super::traces::{TraceKey, Traces};
+use super::traces::{TraceKey, Traces, Vacancy};
 use crate::memory::{GuestAddress, Memory, Span};
 use crate::register_file::Change;
 use crate::registers::Register;
@@ -230,16 +230,22 @@ impl<'a> Context<'a> {
     }
 
     /// What an earlier run of this epoch was given, with the user data at `first`, if [`remember`](Self::remember) says it serves.
-    #[inline]
-    pub fn recall(&mut self, key: TraceKey, first: Register, words: usize) -> Option<Arguments> {
+    #[inline(always)]
+    pub fn recall(&mut self, key: &TraceKey, first: Register, words: usize) -> Result<Arguments, Vacancy> {
         let user_data = self.registers.values(first, words);
         let earlier = self.traces.find(*self.epoch, key, user_data, &self.arenas.user_data)?;
-        Some(Arguments { user_data: self.arenas.add_user_data(user_data), ..*earlier })
+        Ok(Arguments { user_data: self.arenas.add_user_data(user_data), ..*earlier })
     }
 
     /// Says that `arguments` serve any run with the same key, and the same values of the words that it names.
-    pub fn remember(&mut self, key: TraceKey, arguments: Arguments) {
-        self.traces.insert(*self.epoch, key, arguments, &self.arenas.user_data);
+    #[inline]
+    pub fn remember(&mut self, place: Vacancy, key: &TraceKey, arguments: Arguments) {
+        self.traces.insert(place, *self.epoch, key, arguments);
+    }
+
+    /// Whether each run of `program` must be traced by itself: an observer is shown it, or the frontend skips it.
+    pub fn is_watched(&self, program: &Program) -> bool {
+        self.used.is_some() || self.programs.is_skipped(program)
     }
 
     /// Adds a span that the packet's operations may write.
@@ -256,7 +262,7 @@ impl<'a> Context<'a> {
     }
 
     /// Adds an operation. Its spans are added apart, with [`may_write`](Self::may_write).
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, operation: Operation) {
         self.operations.push(operation);
         self.places.push(self.packet);

@@ -19,4 +19,4 @@ pub(crate) use prepared::{Action, End, Gate, Observed, Prepared, Step};
 pub use programs::Override;
 pub(crate) use reads::QueuedStores;
 pub(crate) use span_map::SpanMap;
-pub(crate) use traces::TraceKey;
+pub(crate) use traces::{TraceKey, Vacancy};

@@ -40,7 +40,7 @@ impl<'a> SettledReads<'a> {
     }
 
     /// Fills `words` with what the current packet will find at the dword-aligned `address`.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, address: GuestAddress, words: &mut [u32]) -> Result<(), MemoryError> {
         let span = address.span(size_of_val(words) as u64);
         if self.window(span).is_some_and(|(_, region)| region.read(address, bytemuck::cast_slice_mut(words))) {
@@ -51,7 +51,7 @@ impl<'a> SettledReads<'a> {
     }
 
     /// A window on `span`, unless the submission writes there or the bytes need fetching.
-    #[inline]
+    #[inline(always)]
     fn window(&mut self, span: Span) -> Option<&(Span, Region)> {
         self.windows.around(span, || self.own.map.gap_around(span))
     }

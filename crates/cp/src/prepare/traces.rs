@@ -3,49 +3,64 @@
 use crate::Arguments;
 use crate::memory::GuestAddress;
 use crate::register_file::ones;
-use rustc_hash::FxHasher;
-use std::hash::{Hash, Hasher};
+use shader_translate::trace::Trace;
 
 /// How many traces are remembered. Each has one place, and takes it from whatever was there.
 const PLACES: usize = 1024;
 
 /// All that a trace depends on, but for user data. Within an epoch, memory holds what it did.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct TraceKey {
-    /// The program's place in the host's memory. The preparation keeps it there.
-    pub program: usize,
-    pub address: GuestAddress,
+    identity: u128,
     /// The words of user data that it depends on.
     pub needed: u64,
-    pub border_colours: GuestAddress,
 }
 
+/// Where a trace that was not found belongs.
+#[derive(Clone, Copy)]
+pub(crate) struct Vacancy(usize);
+
 impl TraceKey {
-    #[inline]
-    fn place(self, user_data: &[u32]) -> usize {
-        let mut hasher = FxHasher::default();
-        self.program.hash(&mut hasher);
-        ones(self.needed, 0).filter_map(|word| user_data.get(word)).for_each(|&word| hasher.write_u32(word));
-        hasher.finish() as usize % PLACES
+    pub fn new(trace: &Trace, program: GuestAddress, border_colours: GuestAddress) -> Self {
+        let program = if trace.needs_program_address() { program.get() } else { 0 };
+        let identity = trace.identity() ^ (u128::from(program) << 64 | u128::from(border_colours.get()));
+        Self { identity, needed: trace.needed_user_data() }
     }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Entry {
+    identity: u128,
+    epoch: u64,
+    arguments: Arguments,
 }
 
 #[derive(Default)]
-pub(super) struct Traces(Vec<(u64, TraceKey, Arguments)>);
+pub(super) struct Traces(Vec<Entry>);
 
 impl Traces {
     /// The results of a run of this epoch that `user_data` would repeat. `arena` holds that run's user data.
-    #[inline]
-    pub fn find(&self, epoch: u64, key: TraceKey, user_data: &[u32], arena: &[u32]) -> Option<&Arguments> {
-        let (made_in, made_for, arguments) = self.0.get(key.place(user_data))?;
+    #[inline(always)]
+    pub fn find(&self, epoch: u64, key: &TraceKey, user_data: &[u32], arena: &[u32]) -> Result<&Arguments, Vacancy> {
+        let words = ones(key.needed, 0).filter_map(|word| user_data.get(word));
+        let mix = |hash: u64, &word| (hash.rotate_left(20) ^ u64::from(word)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let place = (words.fold(key.identity as u64, mix) >> (64 - PLACES.ilog2())) as usize;
         let agrees = |old: &[u32]| ones(key.needed, 0).all(|word| old.get(word) == user_data.get(word));
-        (*made_in == epoch && *made_for == key && agrees(arguments.user_data.of(arena))).then_some(arguments)
+        match self.0.get(place) {
+            Some(Entry { identity, epoch: made_in, arguments })
+                if *made_in == epoch && *identity == key.identity && agrees(arguments.user_data.of(arena)) =>
+            {
+                Ok(arguments)
+            }
+            _ => Err(Vacancy(place)),
+        }
     }
 
-    pub fn insert(&mut self, epoch: u64, key: TraceKey, arguments: Arguments, arena: &[u32]) {
+    #[inline]
+    pub fn insert(&mut self, Vacancy(place): Vacancy, epoch: u64, key: &TraceKey, arguments: Arguments) {
         if self.0.is_empty() {
-            self.0.resize_with(PLACES, Default::default);
+            self.0.resize(PLACES, Entry::default());
         }
-        self.0[key.place(arguments.user_data.of(arena))] = (epoch, key, arguments);
+        self.0[place] = Entry { identity: key.identity, epoch, arguments };
     }
 }

@@ -1,6 +1,7 @@
 //! Reading guest memory in small pieces without taking a lock for each.
 
 use crate::memory::{GuestAddress, Memory, MemoryError, PAGE, Region, Span};
+use crate::register_file::ones;
 use smallvec::SmallVec;
 
 /// The most windows that are remembered. Each table of descriptors can have a mapping of its own.
@@ -17,12 +18,14 @@ pub(crate) struct Windows<'a> {
     open: SmallVec<[(Span, Region); 6]>,
     /// For each page, by the low bits of its number: the window that last served it.
     hints: [u8; HINTS],
+    /// The windows of more than a page. Only its hint leads to any other.
+    wide: u128,
     oldest: usize,
 }
 
 impl<'a> Windows<'a> {
     pub fn new(memory: &'a Memory) -> Self {
-        Self { memory, open: SmallVec::new(), hints: [0; HINTS], oldest: 0 }
+        Self { memory, open: SmallVec::new(), hints: [0; HINTS], wide: 0, oldest: 0 }
     }
 
     /// A window that covers `span`, if there can be one. A new one lies within `bounds`.
@@ -31,7 +34,9 @@ impl<'a> Windows<'a> {
         let covers = |(window, _): &(Span, Region)| window.start <= span.start && span.end <= window.end;
         let hint = (span.start.get() / PAGE) as usize % HINTS;
         if !self.open.get(usize::from(self.hints[hint])).is_some_and(covers) {
-            self.hints[hint] = self.open.iter().position(covers).or_else(|| self.open(span, bounds()?))? as u8;
+            let mut wide = ones(self.wide as u64, 0).chain(ones((self.wide >> 64) as u64, 1));
+            self.hints[hint] =
+                wide.find(|&index| covers(&self.open[index])).or_else(|| self.open(span, bounds()?))? as u8;
         }
         self.open.get(usize::from(self.hints[hint]))
     }
@@ -42,13 +47,15 @@ impl<'a> Windows<'a> {
         let within = bounds.intersection(region.span())?;
         let mut candidates = [REACH, PAGE].into_iter().filter_map(|reach| span.aligned(reach).intersection(within));
         let window = candidates.find(|&window| !self.memory.is_on_device([window]))?;
-        if self.open.len() < WINDOWS {
+        let mut index = self.open.len();
+        if index < WINDOWS {
             self.open.push((window, region));
-            return Some(self.open.len() - 1);
+        } else {
+            self.oldest = (self.oldest + 1) % WINDOWS;
+            (index, self.open[self.oldest]) = (self.oldest, (window, region));
         }
-        self.oldest = (self.oldest + 1) % WINDOWS;
-        self.open[self.oldest] = (window, region);
-        Some(self.oldest)
+        self.wide = self.wide & !(1 << index) | u128::from(window.len() > PAGE) << index;
+        Some(index)
     }
 
     /// Keeps `span` out of every window.

@@ -37,6 +37,8 @@ pub(crate) struct Shader {
     pub module: ShaderModule,
     pub may_fault: bool,
     pub uses_page_table: bool,
+    /// Each word of its argument block that is user data, with its place in the user data.
+    pub user_data: Vec<(usize, usize)>,
     compute: OnceLock<GuestPipeline>,
     /// Held while `compute` is made, so that only one thread does it.
     compiling: Mutex<()>,
@@ -143,6 +145,7 @@ impl Compiler {
                 module: ShaderModule::new(self.device(), &translation.spirv)?,
                 may_fault: translation.arguments.may_fault(),
                 uses_page_table: translation.arguments.uses_page_table(),
+                user_data: translation.arguments.user_data().collect(),
                 translation,
                 compute: OnceLock::new(),
                 compiling: Mutex::new(()),

@@ -49,6 +49,8 @@ struct Ready<'a> {
     pixel: Option<Bound<'a>>,
     pipeline: u32,
     emulated: Option<Emulated>,
+    /// Whether the last draw had the same shaders and resources.
+    follows: bool,
 }
 
 type Shaders<'a, 'b> = (&'b Bound<'a>, &'b Ready<'a>);
@@ -116,6 +118,7 @@ impl Draws {
         }
 
         let mut recorded = 1;
+        ready.follows = true;
         for next in followers {
             let Operation::Draw(next) = next else { break };
             recorder.cx.operation += 1;
@@ -178,7 +181,7 @@ impl Draws {
         let commands = recorder.cx.pass_commands();
         self.applied.set_pipeline(commands, pipeline);
         recorder.images.bind_set(commands, PipelineBindPoint::GRAPHICS, &pipeline.guest.layout, images)?;
-        Ok(Ready { pixel, pipeline: pipeline.number, emulated })
+        Ok(Ready { pixel, pipeline: pipeline.number, emulated, follows: false })
     }
 
     /// Sets what may differ between draws that share their resources, and draws.
@@ -198,7 +201,11 @@ impl Draws {
             Some(pixel) => &[vertex, pixel],
             None => &[vertex],
         };
-        cx.bind_arguments(PipelineBindPoint::GRAPHICS, layout, stages)?;
+        if ready.follows {
+            cx.bind_user_data(layout, stages)?;
+        } else {
+            cx.bind_arguments(PipelineBindPoint::GRAPHICS, layout, stages)?;
+        }
         self.counting.count(cx, dynamic.counts_samples);
         let Some(emulated) = ready.emulated else {
             call.record(cx, &mut self.applied);

@@ -1,5 +1,6 @@
 //! Memory that lasts for one host submission.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::Result;
@@ -82,6 +83,8 @@ struct Chunk {
 pub(super) struct ArgumentRing {
     chunks: Vec<Chunk>,
     filling: usize,
+    /// Where in that chunk the last block of each stage lies.
+    last: [Range<usize>; 2],
 }
 
 impl ArgumentRing {
@@ -90,28 +93,36 @@ impl ArgumentRing {
     /// A driver may copy the whole window for each draw, as lavapipe does, so there is a set for each of these sizes.
     const WINDOWS: [u64; 3] = [256, 2 << 10, ArgumentSet::WINDOW];
 
-    /// Gives `len` bytes, with their offset and a set whose windows hold `window` bytes. `len` keeps
-    /// the alignment of uniform buffers.
+    /// Gives the offset of each block, and a set whose windows hold them.
+    ///
+    /// A block that is the same as its stage's last keeps that one's place, so that a driver sees no change.
     #[inline]
-    pub(super) fn allocate(
+    pub(super) fn place(
         &mut self,
         device: &Arc<Device>,
         layout: &SetLayout,
-        len: u64,
-        window: u64,
-    ) -> Result<(&ArgumentSet, u32, &mut [u8])> {
+        blocks: [&[u8]; 2],
+    ) -> Result<(&ArgumentSet, [u32; 2])> {
+        let window = blocks[0].len().max(blocks[1].len()) as u64;
         let too_large = || cp::Cause::limit("the size of a shader's arguments", ArgumentSet::WINDOW);
         let size = Self::WINDOWS.iter().position(|&size| window <= size).ok_or_else(too_large)?;
-        if self.chunks.get(self.filling).is_some_and(|chunk| chunk.used + len > Self::CHUNK) {
-            self.filling += 1;
+        let spare = device.limits().min_uniform_buffer_offset_alignment.max(16) - 1;
+        if self.chunks.get(self.filling).is_some_and(|chunk| chunk.used + 2 * (window + spare) > Self::CHUNK) {
+            (self.filling, self.last) = (self.filling + 1, Default::default());
         }
         if self.filling == self.chunks.len() {
             self.grow(device, layout)?;
         }
         let chunk = &mut self.chunks[self.filling];
-        let offset = chunk.used;
-        chunk.used += len;
-        Ok((&chunk.sets[size], offset as u32, &mut chunk.staged.bytes_mut()[offset as usize..][..len as usize]))
+        let bytes = chunk.staged.bytes_mut();
+        for (block, last) in blocks.into_iter().zip(&mut self.last) {
+            if !block.is_empty() && bytes[last.clone()] != *block {
+                *last = chunk.used as usize..chunk.used as usize + block.len();
+                bytes[last.clone()].copy_from_slice(block);
+                chunk.used = (last.end as u64 + spare) & !spare;
+            }
+        }
+        Ok((&chunk.sets[size], self.last.each_ref().map(|last| last.start as u32)))
     }
 
     #[cold]
@@ -131,7 +142,7 @@ impl ArgumentRing {
             let used = std::mem::take(&mut chunk.used);
             commands.copy(chunk.staged.whole().part(0, used), chunk.device.whole().part(0, used));
         }
-        self.filling = 0;
+        (self.filling, self.last) = Default::default();
         any
     }
 }

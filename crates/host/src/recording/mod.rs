@@ -294,25 +294,20 @@ impl Recording {
         Ok(word)
     }
 
-    /// Binds two argument blocks of so many dwords, which `write` fills, for a dispatch or for a
-    /// draw in the open pass.
+    /// Binds two argument blocks, for a dispatch or for a draw in the open pass.
     #[inline]
     pub(crate) fn bind_argument_blocks(
         &mut self,
         point: PipelineBindPoint,
         layout: &PipelineLayout,
-        dwords: [usize; 2],
-        write: impl FnOnce([&mut [u32]; 2]),
+        blocks: &[Vec<u32>; 2],
     ) -> Result<()> {
-        let alignment = self.device.limits().min_uniform_buffer_offset_alignment.max(16);
-        let [first, second] = dwords.map(|count| (4 * count as u64 + alignment - 1) & !(alignment - 1));
         let pass = self.pass.as_ref().filter(|_| point == PipelineBindPoint::GRAPHICS);
         let buffer = pass.map_or(self.outside, |pass| pass.buffer);
         let frame = self.frame.as_mut().expect("an operation has begun");
-        let (set, offset, bytes) =
-            frame.arguments.allocate(&self.device, &self.argument_layout, first + second, first.max(second))?;
-        write(bytemuck::cast_slice_mut(bytes).split_at_mut(first as usize / 4).into());
-        frame.pool.commands(buffer).bind_arguments(point, layout, set, [offset, offset + first as u32]);
+        let blocks = blocks.each_ref().map(|block| bytemuck::cast_slice(block));
+        let (set, offsets) = frame.arguments.place(&self.device, &self.argument_layout, blocks)?;
+        frame.pool.commands(buffer).bind_arguments(point, layout, set, offsets);
         Ok(())
     }
 

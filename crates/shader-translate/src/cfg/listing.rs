@@ -64,6 +64,7 @@ impl<'a> Listing<'a> {
     }
 
     /// Says that `cause` was met at `place`.
+    #[cold]
     pub fn blame(&self, place: Place, cause: Error) -> Error {
         let words = self.words_at(place);
         let is_near = |node: &&Node| {
@@ -91,39 +92,55 @@ impl<'a> Listing<'a> {
     }
 
     fn explore(mut self) -> Result<Self> {
-        let mut known = FxHashMap::with_capacity_and_hasher(self.words.len(), Default::default());
+        const UNSEEN: u32 = u32::MAX;
+        // The node of each place: by its offset for the program's own code, which is nearly all.
+        let (mut own, mut called) = (vec![UNSEEN; self.words.len()], FxHashMap::default());
         // Each place, with the node and the side of its exit that lead there.
-        let mut pending = vec![(Place { offset: 0, in_subroutine: false, call: 0 }, None::<(usize, usize)>)];
-        while let Some((place, source)) = pending.pop() {
-            let fresh = self.nodes.len();
-            let index = *known.entry(place).or_insert(fresh);
+        let mut next = Some((Place { offset: 0, in_subroutine: false, call: 0 }, None::<(usize, usize)>));
+        let mut pending = Vec::new();
+        while let Some((place, source)) = next.take().or_else(|| pending.pop()) {
+            let known = match own.get_mut(place.offset as usize) {
+                Some(known) if !place.in_subroutine && place.call == 0 => known,
+                _ => called.entry(place).or_insert(UNSEEN),
+            };
+            *known = (*known).min(self.nodes.len() as u32);
+            let index = *known as usize;
             if let Some((node, side)) = source {
                 self.nodes[node].exit.targets()[side] = index;
             }
-            if index != fresh {
+            if index != self.nodes.len() {
                 continue;
             }
             if index >= MAX_INSTRUCTIONS as usize {
                 return Err(Error::Limit { what: "instructions", limit: MAX_INSTRUCTIONS });
             }
-            let instruction =
-                isa::decode(self.isa, self.words_at(place)).map_err(|error| self.blame(place, error.into()))?;
-            let exit = match self.successors(place, &instruction).map_err(|error| self.blame(place, error))? {
-                [Some(taken), Some(next)] if taken != next => {
-                    pending.extend([(taken, Some((index, 0))), (next, Some((index, 1)))]);
-                    Exit::Branch([0; 2])
+            let instruction = match isa::decode(self.isa, self.words_at(place)) {
+                Ok(instruction) => instruction,
+                Err(error) => return Err(self.blame(place, error.into())),
+            };
+            let exit = if instruction.flow() == Flow::Next {
+                next =
+                    Some((Place { offset: place.offset + u32::from(instruction.dwords), ..place }, Some((index, 0))));
+                Exit::Jump(0)
+            } else {
+                match self.successors(place, &instruction).map_err(|error| self.blame(place, error))? {
+                    [Some(taken), Some(onward)] if taken != onward => {
+                        pending.extend([(taken, Some((index, 0))), (onward, Some((index, 1)))]);
+                        Exit::Branch([0; 2])
+                    }
+                    [Some(only), _] => {
+                        pending.push((only, Some((index, 0))));
+                        Exit::Jump(0)
+                    }
+                    _ => Exit::End,
                 }
-                [Some(next), _] => {
-                    pending.push((next, Some((index, 0))));
-                    Exit::Jump(0)
-                }
-                _ => Exit::End,
             };
             self.nodes.push(Node { instruction, place, exit });
         }
         Ok(self)
     }
 
+    #[inline(never)]
     fn successors(&mut self, place: Place, instruction: &Instruction) -> Result<[Option<Place>; 2]> {
         let next = Place { offset: place.offset + u32::from(instruction.dwords), ..place };
         let relative = |from: Place, dwords: i32| match from.offset.checked_add_signed(dwords) {

@@ -45,7 +45,7 @@ impl Executable {
 impl Compiler<'_> {
     fn block(&mut self, id: BlockId) -> Result<()> {
         let (block, mut segment) = (self.function.block(id), id.index());
-        for &value in &block.body {
+        for &value in self.function.body(id) {
             if self.function.op(value) == Op::Barrier {
                 let next = self.new_segment();
                 self.close(segment, Exit::Barrier(next));
@@ -61,7 +61,7 @@ impl Compiler<'_> {
             Terminator::Branch { condition, then, otherwise } => {
                 let steps = std::mem::take(&mut self.steps);
                 let [then, otherwise] = [then, otherwise].map(|target| {
-                    if target > id && self.function.block(target).phis.is_empty() {
+                    if target > id && self.function.phis(target).is_empty() {
                         return target.index();
                     }
                     let edge = self.new_segment();
@@ -89,7 +89,7 @@ impl Compiler<'_> {
     fn edge(&mut self, segment: usize, from: BlockId, to: BlockId) {
         let function = self.function;
         let (mut rows, mut scalars) = (Vec::new(), Vec::new());
-        for &phi in &function.block(to).phis {
+        for &phi in function.phis(to) {
             let (source, target) = (function.args(phi)[function.predecessor_index(from, to)], self.layout.slots(phi));
             if in_rows(function, phi) {
                 rows.extend(target.into_iter().zip(self.rows(source)).take(dwords(function.ty(phi))));

@@ -78,7 +78,7 @@ impl<'a> Layout<'a> {
             local_broadcasts: Vec::new(),
             setup: Vec::new(),
         };
-        function.blocks().iter().flat_map(|block| &block.phis).for_each(|&phi| _ = layout.define(phi));
+        function.all_phis().for_each(|phi| _ = layout.define(phi));
         layout
     }
 

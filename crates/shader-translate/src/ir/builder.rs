@@ -4,9 +4,10 @@ use std::ops::Deref;
 
 use smallvec::{SmallVec, smallvec};
 
+use super::finish::Aliases;
 use super::fold::commutes;
 use super::table::Table;
-use super::{Alu, Block, BlockId, Effect, Function, Instruction, Op, Terminator, Type, Value, WaveSize};
+use super::{Alu, Block, BlockId, Effect, Function, Instruction, Op, Operands, Terminator, Type, Value, WaveSize};
 
 /// Where a block stands in the dominator tree.
 #[derive(Clone, Copy)]
@@ -23,6 +24,11 @@ pub struct Builder {
     current: BlockId,
     dominance: Vec<Dominance>,
     known: Table,
+    /// The instructions that stay even if nothing uses them.
+    effects: Vec<Value>,
+    phis: Vec<Value>,
+    /// Whether some phi was made before its operands.
+    has_open_phis: bool,
     /// The constants that were last asked for, by their low bits.
     recent: [Value; 64],
     /// The system buffer and the offset in it that stand for LDS.
@@ -50,36 +56,60 @@ pub(crate) struct Edge {
 impl Builder {
     /// Starts a function at its entry block, with room for about `capacity` values.
     pub fn new(wave: WaveSize, capacity: usize) -> Self {
+        let blocks = 4 + capacity / 16;
         let function = Function {
             wave,
             instructions: Vec::with_capacity(capacity),
-            args: Vec::with_capacity(2 * capacity),
-            blocks: Vec::new(),
+            spilled: Vec::with_capacity(capacity / 2),
+            blocks: Vec::with_capacity(blocks),
+            order: Vec::new(),
         };
-        let known = Table::new(capacity);
-        let (current, recent) = (BlockId::ENTRY, [Value(0); 64]);
-        let mut builder =
-            Self { function, current, dominance: Vec::new(), known, recent, lds_home: None, fold_depth: 0 };
+        let mut builder = Self {
+            function,
+            current: BlockId::ENTRY,
+            dominance: Vec::with_capacity(blocks),
+            known: Table::new(capacity),
+            effects: Vec::with_capacity(128),
+            phis: Vec::new(),
+            has_open_phis: false,
+            recent: [Value(0); 64],
+            lds_home: None,
+            fold_depth: 0,
+        };
         builder.begin_block(&[]);
         // The first value is a constant, so that `recent` starts with nothing but constants.
-        builder.share(Op::Const(0), Type::B32, &[]);
+        builder.new_bits(Type::B32, 0);
         builder
     }
 
     /// The value of `op` on `args`: a simpler or an earlier value if there is one, or else a new
     /// instruction of type `ty`.
+    #[inline(always)]
     pub fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        if let Op::Const(bits) = op {
-            return self.bits(ty, bits);
+        match op {
+            Op::Const(bits) => self.bits(ty, bits),
+            Op::Alu(op) => self.alu(op, args),
+            _ => self.emit_other(op, ty, args),
         }
-        if let Some(value) = self.fold(op, ty, args) {
-            return value;
-        }
-        if matches!(op, Op::Alu(_)) || op.effect() == Effect::Pure {
-            self.share(op, ty, args)
-        } else {
-            self.append(op, ty, args)
-        }
+    }
+
+    /// Most values are made here, so there is a copy for each number of operands.
+    #[inline(never)]
+    pub(super) fn emit_alu<const N: usize>(&mut self, op: Alu, args: [Value; N]) -> Value {
+        let ty = self.result_type(op, &args);
+        self.folding(|builder| builder.fold_alu(op, ty, &args)).unwrap_or_else(|| self.share(Op::Alu(op), ty, &args))
+    }
+
+    #[inline(never)]
+    fn emit_other(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        self.folding(|builder| builder.fold(op, ty, args)).unwrap_or_else(|| match op.effect() {
+            Effect::Pure => self.share(op, ty, args),
+            effect => {
+                let value = self.append(op, ty, args);
+                self.effects.extend((effect == Effect::Writes).then_some(value));
+                value
+            }
+        })
     }
 
     /// A constant of any type, from as many of the bits as fit.
@@ -89,9 +119,14 @@ impl Builder {
         let place = (bits.wrapping_add(ty.ones()).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58) as usize;
         let recent = self.recent[place];
         if self.constant(recent) != Some(bits) || self.ty(recent) != ty {
-            self.recent[place] = self.share(Op::Const(bits), ty, &[]);
+            self.recent[place] = self.new_bits(ty, bits);
         }
         self.recent[place]
+    }
+
+    #[inline(never)]
+    fn new_bits(&mut self, ty: Type, bits: u64) -> Value {
+        self.share(Op::Const(bits), ty, &[])
     }
 
     /// Runs one of two pieces of code, by a Bool that is the same in every lane, and gives the
@@ -153,14 +188,21 @@ impl Builder {
     /// Removes what is unused, works out which values are uniform, and gives the function.
     pub fn finish(self) -> Function {
         let mut function = self.function;
-        if function.blocks.iter().all(|block| block.phis.is_empty()) {
-            function.remove_dead_values();
-            return function;
+        let aliases = if self.has_open_phis { function.trivial_phis(self.phis) } else { Aliases::default() };
+        function.place_live_values(self.effects, aliases);
+        if self.has_open_phis {
+            function.infer_through_phis();
         }
-        function.remove_trivial_phis();
-        function.remove_dead_values();
-        function.find_uniform_values();
         function
+    }
+
+    /// What `make` gives, with its instructions added to the end of an earlier block.
+    #[inline(always)]
+    pub(crate) fn at_end_of(&mut self, block: BlockId, make: impl FnOnce(&mut Self) -> Value) -> Value {
+        let current = std::mem::replace(&mut self.current, block);
+        let value = make(self);
+        self.current = current;
+        value
     }
 
     /// The block that instructions are appended to.
@@ -175,9 +217,9 @@ impl Builder {
         self.function.blocks.push(Block {
             dominator: parent.unwrap_or(block),
             predecessors: SmallVec::new(),
-            phis: Vec::new(),
-            body: Vec::with_capacity(16),
             terminator: Terminator::Return,
+            is_loop_header: false,
+            bounds: [0; 3],
         });
         self.dominance.push(parent.map_or(Dominance { parent: block, skip: block, depth: 0 }, |parent| {
             let above = self.dominance[parent.index()];
@@ -211,14 +253,19 @@ impl Builder {
         let Some(condition) = condition else { return smallvec![(self.jump(), then)] };
         match (self.constant(condition), self.operands_of(condition, Alu::Not)) {
             (Some(truth), _) => smallvec![(self.jump(), if truth != 0 { then } else { otherwise })],
-            (_, Some([opposite])) => self.branch(opposite).into_iter().zip([otherwise, then]).collect(),
-            _ => self.branch(condition).into_iter().zip(targets).collect(),
+            (_, opposite) => {
+                let [taken, skipped] = self.branch(opposite.map_or(condition, |[opposite]| opposite));
+                let [first, second] = if opposite.is_some() { [otherwise, then] } else { targets };
+                SmallVec::from_buf([(taken, first), (skipped, second)])
+            }
         }
     }
 
     /// Makes an edge lead to `target`.
     pub(crate) fn link(&mut self, edge: Edge, target: BlockId) {
-        self.function.blocks[target.index()].predecessors.push(edge.from);
+        let block = &mut self.function.blocks[target.index()];
+        block.predecessors.push(edge.from);
+        block.is_loop_header |= edge.from >= target;
         match (&mut self.function.blocks[edge.from.index()].terminator, edge.side) {
             (Terminator::Branch { then, .. }, Some(true)) => *then = target,
             (Terminator::Branch { otherwise, .. }, Some(false)) => *otherwise = target,
@@ -228,23 +275,20 @@ impl Builder {
 
     /// Adds a phi whose operands are set later. `uniform` promises that they will all be.
     pub(crate) fn phi(&mut self, block: BlockId, ty: Type, uniform: bool) -> Value {
-        let value = Value(self.function.instructions.len() as u32);
-        self.function.instructions.push(Instruction {
-            op: Op::Phi,
-            ty,
-            uniform,
-            possible: u32::MAX,
-            block,
-            first_arg: 0,
-            arg_count: 0,
-        });
-        self.function.blocks[block.index()].phis.push(value);
-        value
+        self.has_open_phis = true;
+        self.add_phi(block, ty, uniform)
+    }
+
+    fn add_phi(&mut self, block: BlockId, ty: Type, uniform: bool) -> Value {
+        let phi = self.at_end_of(block, |builder| builder.append(Op::Phi, ty, &[]));
+        self.function.instructions[phi.index()].uniform = uniform;
+        self.phis.push(phi);
+        phi
     }
 
     /// Adds a phi to the current block, which no back edge leads to.
     pub(crate) fn phi_of(&mut self, args: &[Value]) -> Value {
-        let phi = self.phi(self.current, self.ty(args[0]), args.iter().all(|&arg| self.is_uniform(arg)));
+        let phi = self.add_phi(self.current, self.ty(args[0]), args.iter().all(|&arg| self.is_uniform(arg)));
         self.set_phi_args(phi, args);
         let possible = args.iter().fold(0, |bits, &arg| bits | self.possible_bits(arg));
         self.function.instructions[phi.index()].possible = possible as u32;
@@ -258,10 +302,7 @@ impl Builder {
 
     /// Gives a phi its operands.
     pub(crate) fn set_phi_args(&mut self, phi: Value, args: &[Value]) {
-        let instruction = &mut self.function.instructions[phi.index()];
-        instruction.first_arg = self.function.args.len() as u32;
-        instruction.arg_count = args.len() as u32;
-        self.function.args.extend_from_slice(args);
+        self.function.instructions[phi.index()].operands = Operands::new(args, &mut self.function.spilled);
     }
 
     /// Whether every path to `block` passes through `dominator`.
@@ -293,32 +334,37 @@ impl Builder {
     }
 
     /// The earlier value of a pure operation, if one serves here, and otherwise a new one.
+    #[inline(always)]
     fn share(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        let is_it = |value: Value| {
+        let mut search = self.known.search(op, args);
+        while let Some(value) = self.known.next(&mut search) {
             let same_args = match (self.args(value), args) {
                 (&[a, b], &[c, d]) => (a, b) == (c, d) || (a, b) == (d, c) && matches!(op, Op::Alu(op) if commutes(op)),
                 (theirs, _) => theirs == args,
             };
-            same_args && self.op(value) == op && self.ty(value) == ty
-        };
-        let (place, known) = self.known.find(op, args, is_it);
-        known.filter(|&value| self.dominates(self.block_of(value), self.current)).unwrap_or_else(|| {
-            let value = self.append(op, ty, args);
-            self.known.set(place, value);
-            value
-        })
+            if same_args && self.op(value) == op && self.ty(value) == ty {
+                if self.dominates(self.block_of(value), self.current) {
+                    return value;
+                }
+                break;
+            }
+        }
+        let value = self.append(op, ty, args);
+        self.known.set(search, value);
+        value
     }
 
-    #[inline]
+    #[inline(always)]
     fn append(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         let value = Value(self.function.instructions.len() as u32);
         let block = if matches!(op, Op::Const(_) | Op::Input(_)) { BlockId::ENTRY } else { self.current };
-        let uniform = op.is_uniform(args.iter().all(|&arg| self.is_uniform(arg)));
-        let (first_arg, arg_count) = (self.function.args.len() as u32, args.len() as u32);
-        let possible = self.infer_possible_bits(op, args);
-        self.function.instructions.push(Instruction { op, ty, uniform, possible, block, first_arg, arg_count });
-        args.iter().for_each(|&arg| self.function.args.push(arg));
-        self.function.blocks[block.index()].body.push(value);
+        let uniform = op.is_uniform(args.iter().fold(true, |all, &arg| all & self.is_uniform(arg)));
+        let (possible, samples) = match ty {
+            Type::Bool => (1, self.infer_samples(value, op, args)),
+            _ => (self.infer_possible_bits(op, args), 0),
+        };
+        let operands = Operands::new(args, &mut self.function.spilled);
+        self.function.instructions.push(Instruction { op, ty, uniform, possible, samples, block, operands });
         value
     }
 }

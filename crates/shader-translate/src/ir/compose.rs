@@ -73,18 +73,13 @@ impl Builder {
     }
 
     /// Any arithmetic within a lane.
+    #[inline(always)]
     pub fn alu(&mut self, op: Alu, args: &[Value]) -> Value {
-        let ty = match op {
-            Alu::Eq | Alu::ULt | Alu::SLt | Alu::Float(FloatOp::Eq | FloatOp::Lt | FloatOp::Le | FloatOp::IsNan, _) => {
-                Type::Bool
-            }
-            Alu::Select => self.ty(args[1]),
-            Alu::Pack => Type::B64,
-            Alu::Lo | Alu::Hi | Alu::ToInt { .. } => Type::B32,
-            Alu::Convert { to, .. } | Alu::FromInt { to, .. } => to.ty(),
-            _ => self.ty(args[0]),
-        };
-        self.emit(Op::Alu(op), ty, args)
+        match *args {
+            [a] => self.emit_alu(op, [a]),
+            [a, b] => self.emit_alu(op, [a, b]),
+            _ => self.emit_alu(op, [args[0], args[1], args[2]]),
+        }
     }
 
     operations! {

@@ -21,7 +21,7 @@ impl fmt::Display for Function {
         for (id, block) in self.block_ids().zip(self.blocks()) {
             let sources: Vec<String> = block.predecessors.iter().map(BlockId::to_string).collect();
             writeln!(out, "{id}({}):", sources.join(", "))?;
-            for value in block.phis.iter().chain(&block.body).copied().filter(listed) {
+            for value in self.contents(id).iter().copied().filter(listed) {
                 let args: Vec<String> = self.args(value).iter().map(|&arg| name(arg)).collect();
                 let op = match self.op(value) {
                     Op::Alu(Alu::Float(op, format)) => format!("{op:?}.{format:?}"),

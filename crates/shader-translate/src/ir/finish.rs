@@ -1,157 +1,134 @@
 //! Tidies a function once all of it is built.
 
-use super::{Alu, Effect, Function, Input, Lanes, Op, Terminator, Type, Value};
+use super::{BlockId, Function, Op, Terminator, Type, Value};
+
+/// For each value, the one that stands for it. It is empty if each stands for itself.
+#[derive(Default)]
+pub(super) struct Aliases(Vec<Value>);
+
+impl Aliases {
+    #[inline]
+    fn of(&mut self, mut value: Value) -> Value {
+        while let Some(&next) = self.0.get(value.index()).filter(|&&next| next != value) {
+            self.0[value.index()] = self.0[next.index()];
+            value = next;
+        }
+        value
+    }
+}
 
 impl Function {
-    /// Replaces each phi that only ever holds one value with that value.
-    pub(super) fn remove_trivial_phis(&mut self) {
+    /// Finds each of `phis` that only ever holds one value.
+    pub(super) fn trivial_phis(&self, mut phis: Vec<Value>) -> Aliases {
         // A loop's phi may become trivial only after those of the loops inside it.
         const MAX_ROUNDS: usize = 16;
-        let mut alias: Vec<Value> = (0..self.value_count() as u32).map(Value).collect();
-        let find = |alias: &mut [Value], mut value: Value| {
-            while alias[value.index()] != value {
-                alias[value.index()] = alias[alias[value.index()].index()];
-                value = alias[value.index()];
-            }
-            value
-        };
-        let mut phis: Vec<Value> = self.blocks.iter().flat_map(|block| block.phis.iter().copied()).collect();
+        let mut aliases = Aliases((0..self.value_count() as u32).map(Value).collect());
+        phis.sort_unstable_by_key(|&phi| self.block_of(phi));
         for _ in 0..MAX_ROUNDS {
             let before = phis.len();
             phis.retain(|&phi| {
-                let mut others = self.args(phi).iter().map(|&arg| find(&mut alias, arg)).filter(|&arg| arg != phi);
-                let only = others.next().filter(|&first| others.all(|other| other == first));
-                only.map(|only| alias[phi.index()] = only).is_none()
+                let mut only = None;
+                for &arg in self.args(phi) {
+                    let arg = aliases.of(arg);
+                    if arg != phi && *only.get_or_insert(arg) != arg {
+                        return true;
+                    }
+                }
+                only.map(|only| aliases.0[phi.index()] = only).is_none()
             });
             if phis.len() == before {
                 break;
             }
         }
-        for arg in &mut self.args {
-            *arg = find(&mut alias, *arg);
-        }
+        aliases
+    }
+
+    /// Lists, block by block, the `effects` and all that they and the branches depend on.
+    pub(super) fn place_live_values(&mut self, effects: Vec<Value>, mut aliases: Aliases) {
+        let (mut live, mut pending) = (vec![false; self.value_count()], effects);
+        pending.iter().for_each(|effect| live[effect.index()] = true);
+        pending.reserve(64);
+        let mut reach = |value: &mut Value, pending: &mut Vec<Value>| {
+            *value = aliases.of(*value);
+            if !std::mem::replace(&mut live[value.index()], true) {
+                pending.push(*value);
+            }
+        };
         for block in &mut self.blocks {
             if let Terminator::Branch { condition, .. } = &mut block.terminator {
-                *condition = find(&mut alias, *condition);
+                reach(condition, &mut pending);
             }
         }
-    }
-
-    /// Sweeps backward, since users follow their operands. What a loop's phi needs from further on
-    /// is followed by itself.
-    pub(super) fn remove_dead_values(&mut self) {
-        let mut live = vec![false; self.value_count()];
-        let mut behind: Vec<Value> = Vec::new();
-        for (id, block) in self.block_ids().rev().zip(self.blocks.iter().rev()) {
-            if let Terminator::Branch { condition, .. } = block.terminator {
-                live[condition.index()] = true;
-            }
-            for &value in block.body.iter().rev() {
-                if live[value.index()] || self.op(value).effect() == Effect::Writes {
-                    live[value.index()] = true;
-                    self.args(value).iter().for_each(|arg| live[arg.index()] = true);
-                }
-            }
-            for &phi in &block.phis {
-                if live[phi.index()] {
-                    behind.extend(self.args(phi));
-                }
-            }
-            while let Some(value) = behind.pop() {
-                let is_passed = self.block_of(value) >= id;
-                if !std::mem::replace(&mut live[value.index()], true) && is_passed {
-                    behind.extend(self.args(value));
-                }
+        // A block's last two bounds first count its phis and its body, and then move through them.
+        let part = |op: &Op| if matches!(op, Op::Phi) { 1 } else { 2 };
+        while let Some(value) = pending.pop() {
+            let instruction = &mut self.instructions[value.index()];
+            self.blocks[instruction.block.index()].bounds[part(&instruction.op)] += 1;
+            for arg in instruction.operands.get_mut(&mut self.spilled) {
+                reach(arg, &mut pending);
             }
         }
+        let mut end = 0;
         for block in &mut self.blocks {
-            block.phis.retain(|value| live[value.index()]);
-            block.body.retain(|value| live[value.index()]);
+            let [_, phis, body] = block.bounds;
+            block.bounds = [end, end, end + phis];
+            end += phis + body;
+        }
+        self.order = vec![Value(0); end as usize];
+        for (index, (instruction, &is_live)) in self.instructions.iter().zip(&live).enumerate() {
+            if is_live {
+                let next = &mut self.blocks[instruction.block.index()].bounds[part(&instruction.op)];
+                self.order[*next as usize] = Value(index as u32);
+                *next += 1;
+            }
         }
     }
 
-    /// Guesses that every loop's phi is uniform, and sweeps forward until no back edge says otherwise.
-    pub(super) fn find_uniform_values(&mut self) {
+    /// Works out again what the phis hid. It guesses that every loop's phi is uniform, and sweeps
+    /// forward until no back edge says otherwise.
+    pub(super) fn infer_through_phis(&mut self) {
         /// After so many sweeps, only the phis that were promised to be uniform are guessed to be.
         const MAX_SWEEPS: usize = 8;
-        let phis = self.blocks.iter().flat_map(|block| block.phis.iter().copied());
-        let mut guesses: Vec<(Value, bool)> = phis
-            .filter(|&phi| self.is_loop_header(self.block_of(phi)))
-            .map(|phi| (phi, self.is_uniform(phi)))
-            .collect();
+        let headers = self.block_ids().filter(|&block| self.is_loop_header(block));
+        let mut guesses: Vec<(Value, bool)> =
+            headers.flat_map(|header| self.phis(header)).map(|&phi| (phi, self.is_uniform(phi))).collect();
         guesses.iter().for_each(|(phi, _)| self.instructions[phi.index()].uniform = true);
+        let mut from = Some(BlockId::ENTRY);
         for sweep in 0.. {
-            self.sweep_uniform();
-            let before = guesses.len();
+            let Some(first) = from.take() else { break };
+            self.sweep(first);
             guesses.retain(|&(phi, promised)| {
-                let holds = self.is_uniform(phi)
+                let was_guessed = self.is_uniform(phi);
+                let holds = was_guessed
                     && (promised || sweep < MAX_SWEEPS)
                     && self.args(phi).iter().all(|&arg| self.is_uniform(arg));
-                self.instructions[phi.index()].uniform = holds;
+                if was_guessed && !holds {
+                    self.instructions[phi.index()].uniform = false;
+                    from.get_or_insert(self.block_of(phi));
+                }
                 holds
             });
-            if guesses.len() == before {
-                break;
-            }
         }
     }
 
-    fn sweep_uniform(&mut self) {
-        for (id, block) in self.block_ids().zip(&self.blocks) {
-            let is_header = self.is_loop_header(id);
-            for (index, &value) in block.phis.iter().chain(&block.body).enumerate() {
-                let instruction = self.instructions[value.index()];
-                let args = &self.args[instruction.first_arg as usize..][..instruction.arg_count as usize];
-                let uniform = |arg: &Value| self.instructions[arg.index()];
-                self.instructions[value.index()].uniform = if is_header && index < block.phis.len() {
-                    instruction.uniform && args.iter().map(uniform).all(|arg| arg.uniform || arg.block >= id)
-                } else {
-                    instruction.op.is_uniform(args.iter().all(|arg| uniform(arg).uniform))
-                };
+    fn sweep(&mut self, from: BlockId) {
+        for index in self.block(from).bounds[0] as usize..self.order.len() {
+            let value = self.order[index];
+            let instruction = &self.instructions[value.index()];
+            let args = instruction.operands.get(&self.spilled);
+            let mut operands = args.iter().map(|arg| &self.instructions[arg.index()]);
+            let uniform = match instruction.op {
+                Op::Const(_) => continue,
+                Op::Phi if self.is_loop_header(instruction.block) => {
+                    instruction.uniform && operands.all(|arg| arg.uniform || arg.block >= instruction.block)
+                }
+                Op::Alu(_) => operands.all(|arg| arg.uniform),
+                op => op.is_uniform(operands.all(|arg| arg.uniform)),
+            };
+            if instruction.ty == Type::Bool {
+                self.instructions[value.index()].samples = self.infer_samples(value, instruction.op, args);
             }
-        }
-    }
-
-    /// The bits that may be set in an integer.
-    #[inline]
-    pub fn possible_bits(&self, value: Value) -> u64 {
-        match self.instructions[value.index()] {
-            super::Instruction { op: Op::Const(bits), .. } => bits,
-            super::Instruction { ty: Type::B64, possible, .. } => u64::from(possible) | u64::MAX << 32,
-            instruction => instruction.possible.into(),
-        }
-    }
-
-    /// Which of the low 32 bits of a new value may be set.
-    #[inline]
-    pub(super) fn infer_possible_bits(&self, op: Op, args: &[Value]) -> u32 {
-        let bits = |index: usize| self.instructions[args[index].index()].possible;
-        let narrow = || self.ty(args[0]) == Type::B32;
-        let amount = || self.constant(args[1]).filter(|&amount| amount < 32);
-        let between = |most: u64, zeros: u32| {
-            let high = u64::MAX.checked_shr(most.leading_zeros()).unwrap_or(0) as u32;
-            high & u32::MAX.checked_shl(zeros).unwrap_or(0)
-        };
-        match op {
-            Op::Const(constant) => constant as u32,
-            Op::Input(Input::LaneId) => self.wave.lanes() - 1,
-            Op::Input(Input::LocalId(_)) => 1023,
-            Op::Input(Input::WaveId) => 31,
-            Op::Alu(Alu::And) => bits(0) & bits(1),
-            Op::Alu(Alu::Or | Alu::Xor | Alu::UMin | Alu::UMax | Alu::SMin | Alu::SMax) => bits(0) | bits(1),
-            Op::Alu(Alu::Select) => bits(1) | bits(2),
-            Op::Alu(Alu::Pack | Alu::Lo) | Op::Lanes(Lanes::Read | Lanes::ReadFirst) => bits(0),
-            Op::Alu(Alu::Shl) => amount().map_or(u32::MAX, |amount| bits(0) << amount),
-            Op::Alu(Alu::Shr) if narrow() => amount().map_or(between(bits(0).into(), 0), |amount| bits(0) >> amount),
-            Op::Alu(Alu::Add) => between(u64::from(bits(0)) + u64::from(bits(1)), (bits(0) | bits(1)).trailing_zeros()),
-            Op::Alu(Alu::Sub) => between(u64::MAX, (bits(0) | bits(1)).trailing_zeros()),
-            Op::Alu(Alu::Mul) => {
-                between(u64::from(bits(0)) * u64::from(bits(1)), bits(0).trailing_zeros() + bits(1).trailing_zeros())
-            }
-            Op::Alu(Alu::HalfTowardZero) => 0xffff,
-            Op::Alu(Alu::BitCount) | Op::Lanes(Lanes::CountBelow { .. }) => 63,
-            Op::Load(memory) if memory.width.bytes() < 4 => (1 << (8 * memory.width.bytes())) - 1,
-            _ => u32::MAX,
+            self.instructions[value.index()].uniform = uniform;
         }
     }
 }

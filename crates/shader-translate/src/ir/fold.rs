@@ -14,15 +14,22 @@ pub(super) fn commutes(op: Alu) -> bool {
 }
 
 impl Builder {
-    /// A value that equals `op` on `args` and is simpler, if one is known.
-    #[inline]
-    pub(super) fn fold(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
+    /// What `fold` finds, unless it is too deep inside other simplifications.
+    #[inline(always)]
+    pub(super) fn folding(&mut self, fold: impl FnOnce(&mut Self) -> Option<Value>) -> Option<Value> {
         if self.fold_depth >= MAX_DEPTH {
             return None;
         }
         self.fold_depth += 1;
-        let folded = match op {
-            Op::Alu(op) => self.fold_alu(op, ty, args),
+        let folded = fold(self);
+        self.fold_depth -= 1;
+        folded
+    }
+
+    /// A value that equals `op` on `args` and is simpler, if one is known. `op` is not arithmetic.
+    #[inline(always)]
+    pub(super) fn fold(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
+        match op {
             Op::Lanes(op) => self.fold_lanes(op, ty, args),
             Op::Extract(index) if self.op(args[0]) == Op::Image(ImageOp::Bundle) => {
                 self.args(args[0]).get(usize::from(index)).copied()
@@ -32,16 +39,15 @@ impl Builder {
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) if self.constant(args[1]) == Some(0) => Some(self.nothing(ty)),
             Op::Fault(_) if self.constant(args[0]) == Some(0) => Some(args[0]),
             _ => None,
-        };
-        self.fold_depth -= 1;
-        folded
+        }
     }
 
     fn nothing(&mut self, ty: Type) -> Value {
         if ty == Type::B64 { self.u64(0) } else { self.u32(0) }
     }
 
-    fn fold_alu(&mut self, op: Alu, ty: Type, args: &[Value]) -> Option<Value> {
+    #[inline(always)]
+    pub(super) fn fold_alu(&mut self, op: Alu, ty: Type, args: &[Value]) -> Option<Value> {
         if args.iter().all(|&arg| self.constant(arg).is_some()) {
             let bits = std::array::from_fn(|index| args.get(index).and_then(|&arg| self.constant(arg)).unwrap_or(0));
             return Some(self.bits(ty, eval::alu(op, self.ty(args[0]), bits)));
@@ -59,17 +65,19 @@ impl Builder {
         }
     }
 
+    #[inline(always)]
     fn fold_unary(&mut self, op: Alu, a: Value) -> Option<Value> {
         let inner = self.args(a).first().copied();
         match (op, self.op(a)) {
             (Alu::Not, Op::Alu(Alu::Not)) | (Alu::Lo, Op::Alu(Alu::Pack)) => inner,
             (Alu::Hi, Op::Alu(Alu::Pack)) => Some(self.args(a)[1]),
-            (Alu::Not, _) => self.fold_ballots(op, &[a]),
+            (Alu::Not, Op::Lanes(_)) => self.fold_ballots(op, &[a]),
             (Alu::Float(FloatOp::Neg, Float::F32 | Float::F32Flush | Float::F64), same) if same == op.into() => inner,
             _ => None,
         }
     }
 
+    #[inline(always)]
     fn fold_binary(&mut self, op: Alu, a: Value, b: Value) -> Option<Value> {
         let ty = self.ty(a);
         match op {
@@ -88,6 +96,7 @@ impl Builder {
         }
     }
 
+    #[inline(always)]
     fn fold_with_constant(&mut self, op: Alu, a: Value, constant: u64) -> Option<Value> {
         let ty = self.ty(a);
         let ones = ty.ones();
@@ -152,6 +161,7 @@ impl Builder {
         }
     }
 
+    #[inline(always)]
     fn fold_select(&mut self, condition: Value, a: Value, b: Value) -> Option<Value> {
         if let Some(truth) = self.constant(condition) {
             return Some(if truth != 0 { a } else { b });

@@ -7,6 +7,7 @@ const REACH: u8 = 4;
 
 impl Function {
     /// A value that equals `value` in the lanes where `mask` is true.
+    #[inline(always)]
     pub fn assuming(&self, mask: Value, mut value: Value) -> Value {
         for _ in 0..REACH {
             match self.operands_of(value, Alu::Select) {
@@ -19,36 +20,47 @@ impl Function {
     }
 
     /// Whether `b` is known to be true in every lane where `a` is.
+    #[inline(always)]
     pub fn implies(&self, a: Value, b: Value) -> bool {
         self.implies_within(a, b, REACH)
     }
 
+    #[inline(always)]
+    fn samples(&self, mask: Value) -> u64 {
+        self.instructions[mask.index()].samples
+    }
+
+    #[inline(always)]
     fn implies_within(&self, a: Value, b: Value, reach: u8) -> bool {
-        a == b
-            || reach > 0
-                && match (self.op(a), self.op(b)) {
-                    (Op::Alu(Alu::And), _) if self.args(a).iter().any(|&x| self.implies_within(x, b, reach - 1)) => {
-                        true
-                    }
-                    (Op::Alu(Alu::Or), _) => self.args(a).iter().all(|&x| self.implies_within(x, b, reach - 1)),
-                    (_, Op::Alu(Alu::And)) => self.args(b).iter().all(|&x| self.implies_within(a, x, reach - 1)),
-                    (_, Op::Alu(Alu::Or) | Op::Lanes(Lanes::QuadAny)) => {
-                        self.args(b).iter().any(|&x| self.implies_within(a, x, reach - 1))
-                    }
-                    _ => false,
-                }
+        a == b || reach > 0 && self.samples(a) & !self.samples(b) == 0 && self.prove_implication(a, b, reach - 1)
+    }
+
+    fn prove_implication(&self, a: Value, b: Value, reach: u8) -> bool {
+        let holds = |a, b| self.implies_within(a, b, reach);
+        match (self.op(a), self.args(a), self.op(b), self.args(b)) {
+            (Op::Alu(Alu::And), &[x, y], ..) if holds(x, b) || holds(y, b) => true,
+            (Op::Alu(Alu::Or), &[x, y], ..) => holds(x, b) && holds(y, b),
+            (.., Op::Alu(Alu::And), &[x, y]) => holds(a, x) && holds(a, y),
+            (.., Op::Alu(Alu::Or), &[x, y]) => holds(a, x) || holds(a, y),
+            (.., Op::Lanes(Lanes::QuadAny), &[x]) => holds(a, x),
+            _ => false,
+        }
     }
 
     /// Whether `a` and `b` are never true in the same lane.
+    #[inline(always)]
     fn excludes(&self, a: Value, b: Value, reach: u8) -> bool {
-        reach > 0
-            && match (self.op(a), self.op(b)) {
-                (Op::Alu(Alu::Not), _) if self.implies_within(b, self.args(a)[0], 1) => true,
-                (_, Op::Alu(Alu::Not)) if self.implies_within(a, self.args(b)[0], 1) => true,
-                (Op::Alu(Alu::And), _) => self.args(a).iter().any(|&x| self.excludes(b, x, reach - 1)),
-                (_, Op::Alu(Alu::And)) => self.args(b).iter().any(|&x| self.excludes(a, x, reach - 1)),
-                _ => false,
-            }
+        reach > 0 && self.samples(a) & self.samples(b) == 0 && self.prove_exclusion(a, b, reach - 1)
+    }
+
+    fn prove_exclusion(&self, a: Value, b: Value, reach: u8) -> bool {
+        match (self.op(a), self.args(a), self.op(b), self.args(b)) {
+            (Op::Alu(Alu::Not), &[x], ..) if self.implies_within(b, x, 1) => true,
+            (.., Op::Alu(Alu::Not), &[x]) if self.implies_within(a, x, 1) => true,
+            (Op::Alu(Alu::And), &[x, y], ..) => self.excludes(b, x, reach) || self.excludes(b, y, reach),
+            (.., Op::Alu(Alu::And), &[x, y]) => self.excludes(a, x, reach) || self.excludes(a, y, reach),
+            _ => false,
+        }
     }
 
     /// The other operand of `both`, if it is the conjunction of `a` with something.
@@ -57,8 +69,10 @@ impl Function {
         if x == a { Some(y) } else { (y == a).then_some(x) }
     }
 
+    #[inline(always)]
     fn are_opposite(&self, a: Value, b: Value) -> bool {
-        self.operands_of(a, Alu::Not) == Some([b]) || self.operands_of(b, Alu::Not) == Some([a])
+        self.samples(a) == !self.samples(b)
+            && (self.operands_of(a, Alu::Not) == Some([b]) || self.operands_of(b, Alu::Not) == Some([a]))
     }
 }
 
@@ -74,6 +88,7 @@ impl Builder {
     }
 
     /// The shapes that saving, inverting and restoring EXEC make.
+    #[inline(always)]
     fn fold_ordered_logic(&mut self, op: Alu, a: Value, b: Value) -> Option<Value> {
         if self.are_opposite(a, b) {
             return Some(self.bool(op != Alu::And));
@@ -105,12 +120,18 @@ impl Builder {
     }
 
     /// Does bitwise logic or a comparison lane by lane, if one operand is a ballot and both are scalars.
+    #[inline(always)]
     pub(super) fn fold_ballots(&mut self, op: Alu, args: &[Value]) -> Option<Value> {
-        args.iter().find(|&&arg| self.op(arg) == Lanes::Ballot.into())?;
-        args.iter().all(|&arg| self.is_uniform(arg)).then_some(())?;
+        let applies = args.iter().any(|&arg| matches!(self.op(arg), Op::Lanes(Lanes::Ballot)))
+            && args.iter().all(|&arg| self.is_uniform(arg));
+        applies.then(|| self.lane_by_lane(op, args))
+    }
+
+    #[inline(never)]
+    fn lane_by_lane(&mut self, op: Alu, args: &[Value]) -> Value {
         let a = self.lane_bit(args[0]);
         let b = args.get(1).map(|&b| self.lane_bit(b));
-        Some(match b {
+        match b {
             Some(b) if op == Alu::Eq => {
                 let differs = self.xor(a, b);
                 let any = self.any(differs);
@@ -121,17 +142,19 @@ impl Builder {
                 let mask = self.alu(op, &mask[..args.len()]);
                 self.ballot(mask)
             }
-        })
+        }
     }
 
     /// The lane's id, as both halves of a count of all the lanes below it.
+    #[inline(always)]
     pub(super) fn fold_lane_count(&mut self, a: Value, b: Value) -> Option<Value> {
         let counts_all = |value, high| {
             self.operands_of(value, Lanes::CountBelow { high })
                 .is_some_and(|[bits]| self.constant(bits) == Some(u32::MAX.into()))
         };
-        (counts_all(a, false) && counts_all(b, true) || counts_all(a, true) && counts_all(b, false))
-            .then(|| self.input(Input::LaneId))
+        (matches!(self.op(a), Op::Lanes(_))
+            && [false, true].iter().any(|&high| counts_all(a, high) && counts_all(b, !high)))
+        .then(|| self.input(Input::LaneId))
     }
 
     pub(super) fn fold_lanes(&mut self, op: Lanes, ty: Type, args: &[Value]) -> Option<Value> {

@@ -14,6 +14,7 @@ mod finish;
 mod fold;
 mod fold_masks;
 pub mod image;
+mod infer;
 mod op;
 pub mod stage;
 mod table;
@@ -143,12 +144,11 @@ pub struct Block {
     pub predecessors: SmallVec<[BlockId; 2]>,
     /// The last block that every path to it passes through; for the entry, itself.
     pub dominator: BlockId,
-    /// Its [`Op::Phi`] instructions, which all take their values at once, on entry.
-    pub phis: Vec<Value>,
-    /// Its other instructions, in order.
-    pub body: Vec<Value>,
     /// How it ends.
     pub terminator: Terminator,
+    is_loop_header: bool,
+    /// Where its phis start, its body starts and its body ends, in [`Function::order`].
+    bounds: [u32; 3],
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -158,9 +158,50 @@ struct Instruction {
     uniform: bool,
     /// Which of its low 32 bits may be set.
     possible: u32,
+    /// What a Bool is in 64 arbitrary lanes: see [`Function::infer_samples`].
+    samples: u64,
     block: BlockId,
-    first_arg: u32,
-    arg_count: u32,
+    operands: Operands,
+}
+
+/// Up to three operands, or where more lie in [`Function::spilled`].
+#[derive(Clone, Copy, Debug)]
+struct Operands {
+    count: u32,
+    values: [Value; 3],
+}
+
+impl Operands {
+    #[inline(always)]
+    fn new(args: &[Value], spilled: &mut Vec<Value>) -> Self {
+        let values = match *args {
+            [] => [Value(0); 3],
+            [a] => [a, Value(0), Value(0)],
+            [a, b] => [a, b, Value(0)],
+            [a, b, c] => [a, b, c],
+            _ => {
+                spilled.extend_from_slice(args);
+                [spilled.len() - args.len(), spilled.len(), 0].map(|bound| Value(bound as u32))
+            }
+        };
+        Self { count: args.len() as u32, values }
+    }
+
+    #[inline(always)]
+    fn get<'a>(&'a self, spilled: &'a [Value]) -> &'a [Value] {
+        self.values.get(..self.count as usize).unwrap_or_else(|| &spilled[self.spill()])
+    }
+
+    #[inline(always)]
+    fn get_mut<'a>(&'a mut self, spilled: &'a mut [Value]) -> &'a mut [Value] {
+        let spill = self.spill();
+        self.values.get_mut(..self.count as usize).unwrap_or_else(|| &mut spilled[spill])
+    }
+
+    #[inline(always)]
+    fn spill(&self) -> std::ops::Range<usize> {
+        self.values[0].index()..self.values[1].index()
+    }
 }
 
 /// A whole program.
@@ -171,8 +212,10 @@ struct Instruction {
 pub struct Function {
     wave: WaveSize,
     instructions: Vec<Instruction>,
-    args: Vec<Value>,
+    spilled: Vec<Value>,
     blocks: Vec<Block>,
+    /// The live values, block by block. It is empty until the function is finished.
+    order: Vec<Value>,
 }
 
 impl Function {
@@ -203,10 +246,41 @@ impl Function {
         &self.blocks[block.index()]
     }
 
+    /// A block's [`Op::Phi`] instructions, which all take their values at once, on entry.
+    #[inline]
+    pub fn phis(&self, block: BlockId) -> &[Value] {
+        let [start, end, _] = self.block(block).bounds;
+        &self.order[start as usize..end as usize]
+    }
+
+    /// A block's other instructions, in order.
+    #[inline]
+    pub fn body(&self, block: BlockId) -> &[Value] {
+        let [_, start, end] = self.block(block).bounds;
+        &self.order[start as usize..end as usize]
+    }
+
+    /// A block's phis, and then its body.
+    #[inline]
+    pub fn contents(&self, block: BlockId) -> &[Value] {
+        let [start, _, end] = self.block(block).bounds;
+        &self.order[start as usize..end as usize]
+    }
+
+    /// The phis of every block.
+    pub fn all_phis(&self) -> impl Iterator<Item = Value> {
+        self.block_ids().flat_map(|block| self.phis(block)).copied()
+    }
+
     /// Whether a back edge leads to a block.
     #[inline]
     pub fn is_loop_header(&self, block: BlockId) -> bool {
-        self.block(block).predecessors.iter().any(|&source| source >= block)
+        self.block(block).is_loop_header
+    }
+
+    /// Whether it has a back edge.
+    pub fn has_loops(&self) -> bool {
+        self.blocks.iter().any(|block| block.is_loop_header)
     }
 
     /// For each block, whether it lies between the header and the last back edge of some loop.
@@ -225,18 +299,20 @@ impl Function {
     }
 
     /// Every live value, block by block. Operands come before their users, those of phis aside.
-    pub fn values(&self) -> impl DoubleEndedIterator<Item = Value> {
-        self.blocks.iter().flat_map(|block| block.phis.iter().chain(&block.body).copied())
+    #[inline]
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator {
+        self.order.iter().copied()
     }
 
     /// Calls `visit` with each use of a value and the block of that use. A phi uses its operands in
     /// the blocks that they come from.
+    #[inline(always)]
     pub fn for_each_use(&self, mut visit: impl FnMut(Value, BlockId)) {
         for (id, block) in self.block_ids().zip(&self.blocks) {
-            for &phi in &block.phis {
+            for &phi in self.phis(id) {
                 self.args(phi).iter().zip(&block.predecessors).for_each(|(&arg, &source)| visit(arg, source));
             }
-            for &value in &block.body {
+            for &value in self.body(id) {
                 self.args(value).iter().for_each(|&arg| visit(arg, id));
             }
             if let Terminator::Branch { condition, .. } = block.terminator {
@@ -246,16 +322,15 @@ impl Function {
     }
 
     /// The operation that computes a value.
-    #[inline]
+    #[inline(always)]
     pub fn op(&self, value: Value) -> Op {
         self.instructions[value.index()].op
     }
 
     /// Its operands.
-    #[inline]
+    #[inline(always)]
     pub fn args(&self, value: Value) -> &[Value] {
-        let instruction = &self.instructions[value.index()];
-        &self.args[instruction.first_arg as usize..][..instruction.arg_count as usize]
+        self.instructions[value.index()].operands.get(&self.spilled)
     }
 
     /// Its type.
@@ -277,7 +352,7 @@ impl Function {
     }
 
     /// Its bits, if it is a constant.
-    #[inline]
+    #[inline(always)]
     pub fn constant(&self, value: Value) -> Option<u64> {
         match self.instructions[value.index()].op {
             Op::Const(bits) => Some(bits),
@@ -286,13 +361,14 @@ impl Function {
     }
 
     /// Its operands, if `op`, which is arithmetic or an exchange between lanes, computes it.
-    #[inline]
+    #[inline(always)]
     pub fn operands_of<const N: usize>(&self, value: Value, op: impl Into<Op>) -> Option<[Value; N]> {
         let matches = match (self.op(value), op.into()) {
             (Op::Alu(own), Op::Alu(wanted)) => own == wanted,
             (Op::Lanes(own), Op::Lanes(wanted)) => own == wanted,
             _ => false,
         };
-        if matches { self.args(value).try_into().ok() } else { None }
+        let Operands { count, values } = &self.instructions[value.index()].operands;
+        if matches && *count as usize == N { values.first_chunk().copied() } else { None }
     }
 }

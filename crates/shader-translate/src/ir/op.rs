@@ -7,6 +7,7 @@ use crate::abi::FaultKind;
 
 /// What an instruction does. Operands are given in parentheses; a `mask` is a Bool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
 pub enum Op {
     /// These bits, zero-extended.
     Const(u64),
@@ -124,6 +125,7 @@ pub enum Float {
 
 /// Arithmetic within a lane. Integer operations wrap, and take B32 or B64 unless they say otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
 pub enum Alu {
     /// (a, b)
     Add,
@@ -266,6 +268,7 @@ pub enum FloatOp {
 /// Exchange between lanes. Lane numbers are taken modulo the wave's size, and lanes that EXEC
 /// leaves out take part like any other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
 pub enum Lanes {
     /// (mask): a bit for each lane, in the wave's [mask type](super::WaveSize::mask_type).
     Ballot,

@@ -6,7 +6,7 @@ use rustc_hash::FxHasher;
 
 use super::{Op, Value};
 
-const EMPTY: Entry = Entry { hash: 0, value: Value(u32::MAX) };
+const EMPTY: Entry = Entry { hash: u32::MAX, value: Value(u32::MAX) };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Entry {
@@ -21,9 +21,9 @@ pub(super) struct Table {
     used: usize,
 }
 
-/// Where a value is, or belongs.
+/// How far a search has come. When it ends, that is where its value is or belongs.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct Search {
     index: usize,
     hash: u32,
 }
@@ -33,29 +33,38 @@ impl Table {
         Self { entries: vec![EMPTY; (2 * capacity).max(64).next_power_of_two()], used: 0 }
     }
 
-    /// Looks for a value that `is_it`. The order of `args` does not count towards where it is.
-    #[inline]
-    pub fn find(&self, op: Op, args: &[Value], is_it: impl Fn(Value) -> bool) -> (Place, Option<Value>) {
+    /// Starts a search. The order of `args` does not count towards where a value is.
+    #[inline(always)]
+    pub fn search(&self, op: Op, args: &[Value]) -> Search {
         let mut hasher = FxHasher::default();
-        op.hash(&mut hasher);
+        match op {
+            Op::Alu(op) => std::mem::discriminant(&op).hash(&mut hasher),
+            _ => op.hash(&mut hasher),
+        }
         hasher.write_u64(args.iter().fold(0, |sum, arg| sum.wrapping_add(u64::from(arg.0 | 1 << 20).pow(2))));
-        let (hash, last) = (hasher.finish() as u32, self.entries.len() - 1);
-        let mut index = hash as usize & last;
+        let hash = hasher.finish() as u32;
+        Search { index: (hash as usize).wrapping_sub(1), hash }
+    }
+
+    /// The next value that may be the one sought.
+    #[inline(always)]
+    pub fn next(&self, search: &mut Search) -> Option<Value> {
         loop {
-            let entry = self.entries[index];
-            if entry == EMPTY || entry.hash == hash && is_it(entry.value) {
-                return (Place { index, hash }, (entry != EMPTY).then_some(entry.value));
+            search.index = search.index.wrapping_add(1) & (self.entries.len() - 1);
+            match self.entries[search.index] {
+                Entry { value, .. } if value == EMPTY.value => return None,
+                Entry { hash, value } if hash == search.hash => return Some(value),
+                _ => {}
             }
-            index = (index + 1) & last;
         }
     }
 
-    /// Puts a value in the place that the last [`Self::find`] gave.
-    #[inline]
-    pub fn set(&mut self, place: Place, value: Value) {
-        let old = std::mem::replace(&mut self.entries[place.index], Entry { hash: place.hash, value });
-        self.used += usize::from(old == EMPTY);
-        if 4 * self.used > 3 * self.entries.len() {
+    /// Puts a value where a search ended.
+    #[inline(always)]
+    pub fn set(&mut self, search: Search, value: Value) {
+        self.entries[search.index] = Entry { hash: search.hash, value };
+        self.used += 1;
+        if 2 * self.used > self.entries.len() {
             self.grow();
         }
     }

@@ -117,6 +117,11 @@ impl Dim {
     /// Every shape, by its DIM. Its TYPE is 8 more.
     pub const ALL: [Self; 8] =
         [Self::D1, Self::D2, Self::D3, Self::Cube, Self::D1Array, Self::D2Array, Self::D2Msaa, Self::D2MsaaArray];
+
+    /// Whether its coordinates include a layer.
+    pub const fn has_layers(self) -> bool {
+        matches!(self, Self::Cube | Self::D1Array | Self::D2Array | Self::D2MsaaArray)
+    }
 }
 
 /// An image instruction's address registers: consecutive, or each one named (NSA).

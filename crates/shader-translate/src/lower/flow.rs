@@ -11,10 +11,13 @@ use crate::isa::{DsOp, Flow, Kind};
 use crate::{Config, Error, Result, Stage, geometry, stage};
 
 /// About how many values an instruction makes.
-const VALUES_PER_INSTRUCTION: usize = 4;
+const VALUES_PER_INSTRUCTION: usize = 3;
+
+/// The most values that a program may be lowered to. One relative access can make hundreds.
+const MAX_VALUES: u32 = 1 << 21;
 
 /// What is known of a block of machine code.
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Arrivals {
     edges: SmallVec<[Edge; 2]>,
     registers: SmallVec<[Snapshot; 2]>,
@@ -26,21 +29,13 @@ struct Arrivals {
 pub(crate) fn lower(listing: &Listing, config: &Config) -> Result<(Function, bool)> {
     let graph = Graph::new(listing)?;
     let mut builder = Builder::new(config.wave, 64 + VALUES_PER_INSTRUCTION * listing.nodes.len());
-    let registers = Registers::new(&mut builder, config.mode);
-    let mut cx = Context {
-        config,
-        builder,
-        registers,
-        masks: SmallVec::new(),
-        next_offset: 0,
-        subroutine_address: None,
-        in_subroutine: false,
-    };
+    let registers = Registers::new(&mut builder, config.mode, graph.blocks.len());
+    let mut cx = Context { config, builder, registers, next_offset: 0, subroutine_address: None, in_subroutine: false };
     cx.prologue()?;
     cx.subroutine_address = listing.subroutine_pointer.map(|pointer| cx.sgpr64(pointer));
 
     let mut keeps_denormals = false;
-    let mut arrivals = vec![Arrivals::default(); graph.blocks.len()];
+    let mut arrivals: Vec<_> = graph.blocks.iter().map(|_| Arrivals::default()).collect();
     for &index in &graph.order {
         let block = &graph.blocks[index];
         let Arrivals { edges, registers, .. } = std::mem::take(&mut arrivals[index]);
@@ -56,6 +51,9 @@ pub(crate) fn lower(listing: &Listing, config: &Config) -> Result<(Function, boo
         for node in &listing.nodes[block.nodes.clone()] {
             keeps_denormals |= cx.single() == Float::F32;
             condition = cx.instruction(node).map_err(|cause| listing.blame(node.place, cause))?;
+            if cx.value_count() > MAX_VALUES as usize {
+                return Err(Error::Limit { what: "operations once it is lowered", limit: MAX_VALUES });
+            }
         }
         cx.leave(block.exit, condition, &mut arrivals)?;
     }
@@ -131,10 +129,7 @@ impl Context<'_> {
                 (Some(self.eq_imm(meant, entry)), targets)
             }
         };
-        while let Some(&(first, _)) = self.masks.last() {
-            self.settle_mask(first);
-        }
-        let registers = self.registers.snapshot();
+        let registers = self.registers.snapshot(self.builder.current_block());
         for (edge, target) in self.builder.fork(condition, targets) {
             let arrivals = &mut arrivals[target];
             if let Some((header, join)) = arrivals.header {

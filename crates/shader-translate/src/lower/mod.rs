@@ -13,8 +13,7 @@ mod registers;
 use std::ops::{Deref, DerefMut};
 
 pub(crate) use flow::lower;
-use registers::{Register, Registers};
-use smallvec::SmallVec;
+use registers::{Deferred, Register, Registers};
 
 use crate::ir::{Alu, Builder, Float, Input, Lanes, Value, WaveSize};
 use crate::isa::{Isa, Sgpr, Vgpr};
@@ -26,8 +25,6 @@ pub(crate) struct Context<'a> {
     pub config: &'a Config,
     builder: Builder,
     registers: Registers,
-    /// Lane masks whose bits have not been worked out yet, with their first registers. Most never are.
-    masks: SmallVec<[(Sgpr, Value); 4]>,
     /// Where the next instruction lies, in bytes from the start of the program or of its subroutine.
     next_offset: u32,
     /// The guest address of the subroutine, if there is one.
@@ -68,10 +65,7 @@ impl Context<'_> {
                     _ => self.hi(bits),
                 }
             }
-            _ => {
-                self.settle_mask(register);
-                self.read(Register::scalar(register))
-            }
+            _ => self.read(Register::scalar(register)),
         }
     }
 
@@ -91,10 +85,7 @@ impl Context<'_> {
             (_, WaveSize::Wave32) if let Some([mask]) = self.operands_of(value, Lanes::Ballot) => {
                 return self.set_mask(register, mask);
             }
-            _ => {
-                self.settle_mask(register);
-                return self.registers.write(Register::scalar(register), value);
-            }
+            _ => return self.registers.write(Register::scalar(register), value),
         };
         let exec = self.lane_bit(bits);
         self.set_exec(exec);
@@ -152,11 +143,7 @@ impl Context<'_> {
             return self.set_halves(first, bits);
         }
         if first != Sgpr::EXEC_HI {
-            self.masks.retain(|held| held.0 != first);
-            for half in 0..self.wave().lanes() as u8 / 32 {
-                self.settle_mask(first.offset(half));
-            }
-            self.masks.push((first, mask));
+            self.registers.write_mask(first, self.builder.wave(), mask);
         }
     }
 
@@ -178,6 +165,11 @@ impl Context<'_> {
     /// Writes SCC with a Bool that is the same in every lane.
     pub fn set_scc(&mut self, truth: Value) {
         self.registers.write(Register::SCC, truth);
+    }
+
+    /// The same, with one that is worked out only if something reads it.
+    pub fn defer_scc(&mut self, truth: Deferred) {
+        self.registers.defer(Register::SCC, truth);
     }
 
     /// A vector register, as a B32 that is right in the active lanes only.
@@ -247,27 +239,12 @@ impl Context<'_> {
         self.add_imm(start, offset)
     }
 
-    fn known_mask(&mut self, first: Sgpr) -> Option<Value> {
-        if first == Sgpr::EXEC_LO {
-            return Some(self.exec());
-        }
-        self.masks.iter().find(|held| held.0 == first).map(|held| held.1)
+    /// The Bool that one or two scalar registers were written with, if they were.
+    pub fn known_mask(&mut self, first: Sgpr) -> Option<Value> {
+        if first == Sgpr::EXEC_LO { Some(self.exec()) } else { self.registers.mask(first, self.wave()) }
     }
 
-    /// Works out the bits of the lane mask that lies in a register, if one does.
-    fn settle_mask(&mut self, register: Sgpr) {
-        let size = self.wave().lanes() as u8 / 32;
-        let Some(index) = self.masks.iter().position(|held| register.0.wrapping_sub(held.0.0) < size) else { return };
-        let (first, mask) = self.masks.swap_remove(index);
-        let mut low = self.ballot(mask);
-        if size == 2 {
-            let high = self.hi(low);
-            self.registers.write(Register::scalar(first.offset(1)), high);
-            low = self.lo(low);
-        }
-        self.registers.write(Register::scalar(first), low);
-    }
-
+    #[inline(always)]
     fn read(&mut self, register: Register) -> Value {
         self.registers.read(&mut self.builder, register)
     }

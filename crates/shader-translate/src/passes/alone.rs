@@ -58,15 +58,15 @@ fn for_workgroups(function: Function, threads: u32, waits: bool, capabilities: &
     {
         return (function, Layout::Subgroup);
     }
-    let facts = Facts::new(&function, BlockId::ENTRY, |_| None);
-    if !lanes_are_independent(&function, &facts) {
-        return (function, Layout::Subgroup);
-    }
-    let given = |op| (op == Op::Input(Input::Launched)).then_some(true);
     let is_plain = |value| !matches!(function.op(value), Op::Lanes(_) | Op::Input(Input::Launched));
     if function.values().all(is_plain) {
         return (function, Layout::Alone);
     }
+    let facts = Facts::new(&function, BlockId::ENTRY, |_| None);
+    if !lanes_are_independent(&function, &facts) {
+        return (function, Layout::Subgroup);
+    }
+    let given = |op| matches!(op, Op::Input(Input::Launched)).then_some(true);
     let alone = &mut Alone { function: &function, facts, from: BlockId::ENTRY, is_whole_wave: false, given };
     (copy(&function, alone), Layout::Alone)
 }
@@ -95,7 +95,8 @@ fn for_pixels(function: &Function) -> (Function, Layout) {
     };
     // The host runs its helpers and drops their outputs, so they need telling apart only for stores.
     let helpers_matter = helpers_matter || layout.is_some();
-    let given = |op| (!helpers_matter && op == Op::Stage(StageOp::Input(stage::Input::Helper))).then_some(false);
+    let given =
+        |op| (!helpers_matter && matches!(op, Op::Stage(StageOp::Input(stage::Input::Helper)))).then_some(false);
     let facts = Facts::new(function, from, given);
     let function = copy(function, &mut Alone { function, facts, from, is_whole_wave: false, given });
     (function, layout.unwrap_or(if last_derivative.is_some() { Layout::Quad } else { Layout::Alone }))
@@ -113,7 +114,7 @@ fn takes_derivatives(op: Op) -> bool {
 fn after_loops(function: &Function, last: BlockId) -> BlockId {
     let headers = function.blocks()[..=last.index()].iter();
     let end = headers.flat_map(|block| &block.predecessors).copied().filter(|&source| source >= last).max();
-    let has_quad_vote = function.block(last).body.iter().any(|&value| function.op(value) == Lanes::QuadAny.into());
+    let has_quad_vote = function.body(last).iter().any(|&value| function.op(value) == Lanes::QuadAny.into());
     match end {
         Some(end) => BlockId(end.0 + 1),
         None => BlockId(last.0 + u32::from(has_quad_vote)),
@@ -131,6 +132,7 @@ struct Alone<'a, G> {
 }
 
 impl<G: Fn(Op) -> Option<bool>> Rewrite for Alone<'_, G> {
+    #[inline(always)]
     fn value(&mut self, builder: &mut Builder, old: Value, op: Op, args: &[Value], _: &[Value]) -> Option<Value> {
         match op {
             Op::Lanes(_) if self.function.block_of(old) < self.from => None,

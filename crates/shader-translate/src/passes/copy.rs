@@ -1,12 +1,14 @@
 //! Copies a function through the folding builder. Every rewrite is made on the way.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use crate::ir::{Alu, BlockId, Builder, Edge, Function, Op, Terminator, Type, Value};
 
 /// What a copy changes. Values of the original are called `old`; all others belong to the copy.
 pub(crate) trait Rewrite {
-    /// The value that stands for `old`, which is no phi, or `None` to copy it. `new` holds
+    /// The value that stands for `old`, which is no phi or constant, or `None` to copy it. `new` holds
     /// the copy of each earlier value.
     fn value(
         &mut self,
@@ -36,16 +38,19 @@ pub(crate) trait Rewrite {
 struct Phi {
     old: Value,
     partner: Option<Value>,
+    /// Where the operands of its copy start in [`Copier::operands`].
+    operands: usize,
+    /// Its copy, in a loop's header.
+    copy: Value,
 }
 
 /// What is known of a block of the original.
-#[derive(Default)]
 struct Arrivals {
     edges: SmallVec<[Edge; 2]>,
-    /// For each edge in turn, the operand of each phi.
-    operands: Vec<Value>,
-    /// Its copy and that copy's phis, if it heads a loop.
-    header: Option<(BlockId, Vec<Value>)>,
+    /// Its share of [`Copier::phis`].
+    phis: Range<usize>,
+    /// Its copy, if it heads a loop.
+    header: Option<BlockId>,
 }
 
 struct Copier<'a, R> {
@@ -53,31 +58,36 @@ struct Copier<'a, R> {
     rewrite: &'a mut R,
     builder: Builder,
     new: Vec<Value>,
-    phis: Vec<Vec<Phi>>,
+    phis: Vec<Phi>,
+    /// For each phi, what comes on each edge in turn.
+    operands: Vec<Value>,
     arrivals: Vec<Arrivals>,
 }
 
 /// A folded copy of `old`, without the blocks that can no longer be reached.
 pub(crate) fn copy(old: &Function, rewrite: &mut impl Rewrite) -> Function {
     let mut is_high_half = vec![false; old.value_count()];
-    let mut phis_of = |block: &crate::ir::Block| {
-        let mut phis: Vec<Phi> =
-            block.phis.iter().map(|&old| Phi { old, partner: rewrite.mask_partner(old) }).collect();
-        for phi in &phis {
-            phi.partner.filter(|&high| high != phi.old).inspect(|high| is_high_half[high.index()] = true);
+    for phi in old.all_phis() {
+        rewrite.mask_partner(phi).filter(|&high| high != phi).inspect(|high| is_high_half[high.index()] = true);
+    }
+    let (mut phis, mut operands) = (Vec::new(), 0);
+    let arrivals = old.block_ids().map(|block| {
+        let first = phis.len();
+        for &phi in old.phis(block).iter().filter(|phi| !is_high_half[phi.index()]) {
+            phis.push(Phi { old: phi, partner: rewrite.mask_partner(phi), operands, copy: phi });
+            operands += old.args(phi).len();
         }
-        phis.retain(|phi| !is_high_half[phi.old.index()]);
-        phis
-    };
-    let phis = old.blocks().iter().map(&mut phis_of).collect();
-    let live = old.blocks().iter().map(|block| block.phis.len() + block.body.len()).sum::<usize>();
+        Arrivals { edges: SmallVec::new(), phis: first..phis.len(), header: None }
+    });
+    let (arrivals, live) = (arrivals.collect(), old.values().len());
     let mut copier = Copier {
         old,
         rewrite,
-        builder: Builder::new(old.wave(), live + live / 2),
+        builder: Builder::new(old.wave(), 32 + live + live / 2),
         new: vec![Value(0); old.value_count()],
         phis,
-        arrivals: old.blocks().iter().map(|_| Arrivals::default()).collect(),
+        operands: vec![Value(0); operands],
+        arrivals,
     };
     for block in old.block_ids() {
         if block == BlockId::ENTRY || copier.enter(block) {
@@ -85,11 +95,9 @@ pub(crate) fn copy(old: &Function, rewrite: &mut impl Rewrite) -> Function {
             copier.leave(block);
         }
     }
-    for Arrivals { header, operands, .. } in &copier.arrivals {
-        for (index, &phi) in header.iter().flat_map(|(_, phis)| phis.iter().enumerate()) {
-            let stride = header.as_ref().map_or(1, |(_, phis)| phis.len());
-            let args: SmallVec<[Value; 4]> = operands[index..].iter().step_by(stride).copied().collect();
-            copier.builder.set_phi_args(phi, &args);
+    for arrivals in copier.arrivals.iter().filter(|arrivals| arrivals.header.is_some()) {
+        for phi in &copier.phis[arrivals.phis.clone()] {
+            copier.builder.set_phi_args(phi.copy, &copier.operands[phi.operands..][..arrivals.edges.len()]);
         }
     }
     copier.builder.finish()
@@ -114,43 +122,38 @@ fn steps(function: &Function, phi: Value) -> u32 {
 impl<R: Rewrite> Copier<'_, R> {
     /// Starts the copy of a block, unless nothing leads to it.
     fn enter(&mut self, block: BlockId) -> bool {
-        let is_loop = self.old.is_loop_header(block);
-        let mut arrivals = std::mem::take(&mut self.arrivals[block.index()]);
+        let (is_loop, arrivals) = (self.old.is_loop_header(block), &mut self.arrivals[block.index()]);
         let copy = match arrivals.edges[..] {
             [] => return false,
             [Edge { from, side: None }] if !is_loop && from == self.builder.current_block() => from,
             _ => self.builder.begin_block(&arrivals.edges),
         };
-        let phis = std::mem::take(&mut self.phis[block.index()]);
-        let mut copies = Vec::new();
-        for (index, phi) in phis.iter().enumerate() {
-            let args: SmallVec<[Value; 4]> = arrivals.operands[index..].iter().step_by(phis.len()).copied().collect();
-            let value = if is_loop {
+        arrivals.header = is_loop.then_some(copy);
+        let edges = arrivals.edges.len();
+        for index in arrivals.phis.clone() {
+            let phi = &mut self.phis[index];
+            let args = &self.operands[phi.operands..][..edges];
+            phi.copy = if is_loop {
                 let uniform = phi.partner.is_none() && self.old.is_uniform(phi.old);
-                copies.push(self.builder.phi(copy, self.builder.ty(args[0]), uniform));
-                if phi.partner.is_none() {
+                let value = self.builder.phi(copy, self.builder.ty(args[0]), uniform);
+                if self.builder.ty(value) != Type::Bool {
                     let first = args.iter().fold(0, |bits, &arg| bits | self.builder.possible_bits(arg));
-                    self.builder.promise_multiple(copies[index], first as u32 | steps(self.old, phi.old));
+                    self.builder.promise_multiple(value, first as u32 | steps(self.old, phi.old));
                 }
-                copies[index]
+                value
             } else if args.iter().all(|&arg| arg == args[0]) {
                 args[0]
             } else {
-                self.builder.phi_of(&args)
+                self.builder.phi_of(args)
             };
-            self.define(*phi, value);
-        }
-        self.phis[block.index()] = phis;
-        if is_loop {
-            arrivals.header = Some((copy, copies));
-            self.arrivals[block.index()] = arrivals;
+            self.define(self.phis[index]);
         }
         true
     }
 
-    fn define(&mut self, phi: Phi, value: Value) {
-        let Some(high) = phi.partner else { return self.new[phi.old.index()] = value };
-        let bits = self.builder.ballot(value);
+    fn define(&mut self, phi: Phi) {
+        let Some(high) = phi.partner else { return self.new[phi.old.index()] = phi.copy };
+        let bits = self.builder.ballot(phi.copy);
         if high == phi.old {
             self.new[high.index()] = bits;
         } else {
@@ -158,23 +161,45 @@ impl<R: Rewrite> Copier<'_, R> {
         }
     }
 
+    #[inline(always)]
     fn operand(&mut self, old: Value, block: BlockId, toward: Option<BlockId>) -> Value {
         let truth = if self.old.ty(old) == Type::Bool { self.rewrite.truth(old, block, toward) } else { None };
         truth.map_or(self.new[old.index()], |truth| self.builder.bool(truth))
     }
 
     fn body(&mut self, block: BlockId) {
-        let mut args = SmallVec::<[Value; 16]>::new();
-        for &old in &self.old.block(block).body {
-            args.clear();
-            for &arg in self.old.args(old) {
-                args.push(self.operand(arg, block, None));
-            }
-            let op = self.old.op(old);
-            self.new[old.index()] = match self.rewrite.value(&mut self.builder, old, op, &args, &self.new) {
-                Some(value) => value,
-                None => self.builder.emit(op, self.old.ty(old), &args),
+        let (function, mut many) = (self.old, SmallVec::<[Value; 16]>::new());
+        for &old in function.body(block) {
+            let mut operand = |arg| self.operand(arg, block, None);
+            // Arithmetic is most of a program, and has a way of its own for each number of operands.
+            self.new[old.index()] = match (function.op(old), function.args(old)) {
+                (op @ Op::Alu(_), &[a]) => {
+                    let args = [operand(a)];
+                    self.instruction(old, op, &args)
+                }
+                (op @ Op::Alu(_), &[a, b]) => {
+                    let args = [operand(a), operand(b)];
+                    self.instruction(old, op, &args)
+                }
+                (op @ Op::Alu(_), &[a, b, c]) => {
+                    let args = [operand(a), operand(b), operand(c)];
+                    self.instruction(old, op, &args)
+                }
+                (Op::Const(bits), _) => self.builder.bits(self.old.ty(old), bits),
+                (op, args) => {
+                    many.clear();
+                    args.iter().for_each(|&arg| many.push(operand(arg)));
+                    self.instruction(old, op, &many)
+                }
             };
+        }
+    }
+
+    #[inline(always)]
+    fn instruction(&mut self, old: Value, op: Op, args: &[Value]) -> Value {
+        match self.rewrite.value(&mut self.builder, old, op, args, &self.new) {
+            Some(value) => value,
+            None => self.builder.emit(op, self.old.ty(old), args),
         }
     }
 
@@ -188,8 +213,9 @@ impl<R: Rewrite> Copier<'_, R> {
         };
         for (edge, target) in self.builder.fork(condition, targets) {
             let side = self.old.predecessor_index(block, target);
-            for index in 0..self.phis[target.index()].len() {
-                let Phi { old, partner } = self.phis[target.index()][index];
+            let arrival = self.arrivals[target.index()].edges.len();
+            for index in self.arrivals[target.index()].phis.clone() {
+                let Phi { old, partner, operands, .. } = self.phis[index];
                 let mut operand = self.operand(self.old.args(old)[side], block, Some(target));
                 if let Some(high) = partner {
                     if high != old {
@@ -197,13 +223,11 @@ impl<R: Rewrite> Copier<'_, R> {
                     }
                     operand = self.builder.lane_bit(operand);
                 }
-                self.arrivals[target.index()].operands.push(operand);
+                self.operands[operands + arrival] = operand;
             }
             let arrivals = &mut self.arrivals[target.index()];
-            match arrivals.header {
-                Some((header, _)) => self.builder.link(edge, header),
-                None => arrivals.edges.push(edge),
-            }
+            arrivals.edges.push(edge);
+            arrivals.header.inspect(|&header| self.builder.link(edge, header));
         }
     }
 }

@@ -15,7 +15,49 @@ const REACH: u8 = 3;
 const MAX_GUESSES: usize = 6;
 
 /// Bools that are known at some point of a program.
-pub(super) type Known = SmallVec<[(Value, bool); 8]>;
+#[derive(Clone, Copy, Default)]
+pub(super) struct Known {
+    /// Each value's number, above its truth.
+    facts: [u32; MAX_FACTS],
+    count: usize,
+    /// A bit for each of those numbers, modulo 64.
+    numbers: u64,
+}
+
+impl Known {
+    #[inline(always)]
+    fn get(&self, value: Value) -> Option<bool> {
+        if self.numbers >> (value.0 % 64) & 1 == 0 {
+            return None;
+        }
+        self.facts[..self.count].iter().find(|&&fact| fact >> 1 == value.0).map(|fact| fact & 1 == 1)
+    }
+
+    fn add(&mut self, value: Value, truth: bool) {
+        if self.count == MAX_FACTS {
+            self.facts.copy_within(1.., 0);
+            self.count -= 1;
+        }
+        self.facts[self.count] = value.0 << 1 | u32::from(truth);
+        self.count += 1;
+        self.numbers |= 1 << (value.0 % 64);
+    }
+
+    fn shared_with(&self, other: &Self) -> Self {
+        let mut shared = Self::default();
+        for (value, truth) in self.facts[..self.count].iter().map(|fact| (Value(fact >> 1), fact & 1 == 1)) {
+            if other.get(value) == Some(truth) {
+                shared.add(value, truth);
+            }
+        }
+        shared
+    }
+
+    /// How far into a Bool's operands it is worth looking.
+    fn reach(&self) -> u8 {
+        if self.count == 0 { 0 } else { REACH }
+    }
+}
 
 pub(super) struct Facts<'a> {
     function: &'a Function,
@@ -42,13 +84,13 @@ impl<'a> Facts<'a> {
         for _ in 0..MAX_GUESSES {
             facts.sweep(from, &given, |phi| changes[phi.index()]);
             let mut first_wrong = None;
-            for phi in function.blocks().iter().flat_map(|block| block.phis.iter().copied()) {
-                let header = function.block_of(phi);
-                if facts.settled[phi.index()].is_some()
-                    && function.is_loop_header(header)
-                    && facts.join(phi, &facts.edges_into(header, true)) != facts.settled[phi.index()]
-                {
-                    (changes[phi.index()], first_wrong) = (true, first_wrong.or(Some(header)));
+            for header in function.block_ids().filter(|&block| function.is_loop_header(block)) {
+                let mut edges = None;
+                for &phi in function.phis(header).iter().filter(|phi| facts.settled[phi.index()].is_some()) {
+                    let edges = edges.get_or_insert_with(|| facts.edges_into(header, true));
+                    if facts.join(phi, edges) != facts.settled[phi.index()] {
+                        (changes[phi.index()], first_wrong) = (true, first_wrong.or(Some(header)));
+                    }
                 }
             }
             let Some(header) = first_wrong else { return facts };
@@ -65,7 +107,7 @@ impl<'a> Facts<'a> {
 
     /// What is known on the way from one block to another, if the lane can go that way.
     pub fn between(&self, source: BlockId, target: BlockId) -> Option<Known> {
-        let mut known = self.within(source)?.clone();
+        let mut known = *self.within(source)?;
         if let Terminator::Branch { condition, then, .. } = self.function.block(source).terminator {
             if self.truth(condition, &known) == Some(target != then) {
                 return None;
@@ -76,18 +118,22 @@ impl<'a> Facts<'a> {
     }
 
     /// What a Bool is, given what is known.
+    #[inline(always)]
     pub fn truth(&self, value: Value, known: &Known) -> Option<bool> {
-        self.truth_within(value, known, if known.is_empty() { 0 } else { REACH })
+        self.truth_within(value, known, known.reach())
     }
 
+    #[inline(always)]
     fn truth_within(&self, value: Value, known: &Known, reach: u8) -> Option<bool> {
-        self.settled[value.index()]
-            .or_else(|| known.iter().find(|fact| fact.0 == value).map(|fact| fact.1))
-            .or_else(|| self.derive(value, known, reach.checked_sub(1)?))
+        match self.settled[value.index()].or_else(|| known.get(value)) {
+            None if reach > 0 => self.derive(value, known, reach - 1),
+            truth => truth,
+        }
     }
 
     fn derive(&self, value: Value, known: &Known, reach: u8) -> Option<bool> {
-        let operand = |index: usize| self.truth_within(self.function.args(value)[index], known, reach);
+        let args = self.function.args(value);
+        let operand = |index: usize| self.truth_within(args[index], known, reach);
         match self.function.op(value) {
             Op::Const(bits) => Some(bits != 0),
             Op::Lanes(Lanes::Any | Lanes::QuadAny) => operand(0).filter(|&truth| truth || self.is_alone(value)),
@@ -124,20 +170,21 @@ impl<'a> Facts<'a> {
             }
             _ => {}
         }
-        if known.len() == MAX_FACTS {
-            known.remove(0);
-        }
-        known.push((value, truth));
+        known.add(value, truth);
     }
 
     /// The edges that the lane may take into a block: their place among the phis' operands, and
     /// what is known on them.
     fn edges_into(&self, block: BlockId, with_back_edges: bool) -> SmallVec<[(usize, Known); 2]> {
-        let sources = self.function.block(block).predecessors.iter().enumerate();
-        sources
-            .filter(|&(_, &source)| with_back_edges || source < block)
-            .filter_map(|(side, &source)| Some((side, self.between(source, block)?)))
-            .collect()
+        let mut edges = SmallVec::new();
+        for (side, &source) in self.function.block(block).predecessors.iter().enumerate() {
+            if (with_back_edges || source < block)
+                && let Some(known) = self.between(source, block)
+            {
+                edges.push((side, known));
+            }
+        }
+        edges
     }
 
     fn join(&self, phi: Value, edges: &[(usize, Known)]) -> Option<bool> {
@@ -148,16 +195,15 @@ impl<'a> Facts<'a> {
     fn sweep(&mut self, from: BlockId, given: impl Fn(Op) -> Option<bool>, changes: impl Fn(Value) -> bool) {
         let function = self.function;
         let is_bool = |value: &&Value| function.ty(**value) == Type::Bool;
-        for (id, block) in function.block_ids().zip(function.blocks()).skip(from.index()) {
+        for id in function.block_ids().skip(from.index()) {
             let edges = self.edges_into(id, false);
-            let mut known = edges.first().map(|edge| edge.1.clone()).unwrap_or_default();
-            known.retain(|fact| edges[1..].iter().all(|edge| edge.1.contains(fact)));
-            for &phi in block.phis.iter().filter(is_bool) {
+            let known = edges.iter().map(|edge| edge.1).reduce(|a, b| a.shared_with(&b)).unwrap_or_default();
+            for &phi in function.phis(id).iter().filter(is_bool) {
                 let is_stable = !(function.is_loop_header(id) && changes(phi));
                 self.settled[phi.index()] = self.join(phi, &edges).filter(|_| is_stable);
             }
-            let reach = if known.is_empty() { 0 } else { REACH - 1 };
-            for &value in block.body.iter().filter(is_bool) {
+            let reach = known.reach().saturating_sub(1);
+            for &value in function.body(id).iter().filter(is_bool) {
                 self.settled[value.index()] = given(function.op(value)).or_else(|| self.derive(value, &known, reach));
             }
             self.entering[id.index()] = (id == BlockId::ENTRY || !edges.is_empty()).then_some(known);
@@ -166,13 +212,17 @@ impl<'a> Facts<'a> {
 }
 
 /// Three-valued logic: what an operation on Bools gives, from what is known of each operand.
+#[inline(always)]
 pub(super) fn logic(op: Alu, operand: impl Fn(usize) -> Option<bool>) -> Option<bool> {
     match op {
         Alu::Not => operand(0).map(|truth| !truth),
         Alu::Xor => Some(operand(0)? != operand(1)?),
         Alu::And | Alu::Or => {
-            let (decisive, both) = (op == Alu::Or, [operand(0), operand(1)]);
-            if both.contains(&Some(decisive)) { Some(decisive) } else { both[0].and(both[1]) }
+            let decisive = Some(op == Alu::Or);
+            match operand(0) {
+                first if first == decisive => decisive,
+                first => operand(1).filter(|&second| first.is_some() || Some(second) == decisive),
+            }
         }
         Alu::Select => operand(if operand(0)? { 1 } else { 2 }),
         _ => None,

@@ -58,7 +58,7 @@ impl<'a> Prover<'a> {
             facts,
             last_use,
             fuel: 4096 + FUEL_PER_VALUE * function.value_count(),
-            known: Known::new(),
+            known: Known::default(),
             branch: BlockId::ENTRY,
             symbols: vec![None; function.value_count()],
             assigned: Vec::new(),
@@ -88,7 +88,7 @@ impl<'a> Prover<'a> {
         loop {
             let phis = self.operands(source, block);
             let contents = self.function.block(block);
-            let is_idle = contents.body.len() < 64 && self.run(block, &phis, false).is_some();
+            let is_idle = self.function.body(block).len() < 64 && self.run(block, &phis, false).is_some();
             match contents.terminator {
                 Terminator::Jump(next)
                     if is_idle && steps < MAX_PATH && source < block && self.ends_in(block, next) =>
@@ -102,8 +102,7 @@ impl<'a> Prover<'a> {
 
     /// Whether `next` comes later than `block`, and gets that block's values only through its phis.
     fn ends_in(&self, block: BlockId, next: BlockId) -> bool {
-        let contents = self.function.block(block);
-        next > block && contents.phis.iter().chain(&contents.body).all(|value| self.last_use[value.index()] <= block)
+        next > block && self.function.contents(block).iter().all(|value| self.last_use[value.index()] <= block)
     }
 
     /// Runs every path that the wave may take, in sweeps: forward first, then round the innermost loop.
@@ -127,13 +126,13 @@ impl<'a> Prover<'a> {
                 if target > block {
                     meet(&mut ahead, target, operands);
                 } else if meet(&mut headers, target, operands) {
-                    again.insert(target, headers[&target].clone());
+                    again.insert(target, Symbols::from_slice(&headers[&target]));
                 }
             }
             let Some((next, mut phis)) = ahead.pop_first().or_else(|| again.pop_last()) else { return Some(()) };
             if self.function.is_loop_header(next) {
                 meet(&mut headers, next, phis);
-                phis = headers[&next].clone();
+                phis = Symbols::from_slice(&headers[&next]);
             }
             block = next;
             self.run(block, &phis, goal.is_end)?;
@@ -159,15 +158,14 @@ impl<'a> Prover<'a> {
 
     /// Runs a block, and fails if the lane may have an effect in it.
     fn run(&mut self, block: BlockId, phis: &[Symbol], passes_barriers: bool) -> Option<()> {
-        let contents = self.function.block(block);
-        self.fuel = self.fuel.checked_sub(1 + contents.phis.len() + contents.body.len())?;
-        for (&phi, &symbol) in contents.phis.iter().zip(phis) {
+        self.fuel = self.fuel.checked_sub(1 + self.function.contents(block).len())?;
+        for (&phi, &symbol) in self.function.phis(block).iter().zip(phis) {
             self.assign(phi, symbol);
         }
-        for &value in &contents.body {
+        for &value in self.function.body(block) {
             let (op, args) = (self.function.op(value), self.function.args(value));
             match op {
-                Op::Fence => {}
+                Op::Alu(_) | Op::Fence => {}
                 Op::Barrier => passes_barriers.then_some(())?,
                 _ if op.effect() == Effect::Writes => {
                     let mask = args[usize::from(matches!(op, Op::Store(_) | Op::Atomic(..)))];
@@ -199,9 +197,11 @@ impl<'a> Prover<'a> {
             Op::Alu(_) | Op::Extract(_) | Op::Lanes(Lanes::Bit | Lanes::CountBelow { .. }) => {}
             _ => return Symbol::Unknown,
         }
-        if args.iter().all(|&arg| self.symbol(arg) == self.old(arg)) { self.old(value) } else { Symbol::Unknown }
+        let is_as_it_was = |&arg: &Value| self.symbols[arg.index()].is_none_or(|symbol| symbol == self.old(arg));
+        if args.iter().all(is_as_it_was) { self.old(value) } else { Symbol::Unknown }
     }
 
+    #[inline(always)]
     fn assign(&mut self, value: Value, symbol: Symbol) {
         if self.symbols[value.index()].replace(symbol).is_none() {
             self.assigned.push(value);
@@ -210,9 +210,12 @@ impl<'a> Prover<'a> {
 
     fn operands(&self, source: BlockId, target: BlockId) -> Symbols {
         let side = self.function.predecessor_index(source, target);
-        self.function.block(target).phis.iter().map(|&phi| self.symbol(self.function.args(phi)[side])).collect()
+        let mut symbols = Symbols::with_capacity(self.function.phis(target).len());
+        self.function.phis(target).iter().for_each(|&phi| symbols.push(self.symbol(self.function.args(phi)[side])));
+        symbols
     }
 
+    #[inline(always)]
     fn symbol(&self, value: Value) -> Symbol {
         self.symbols[value.index()].unwrap_or_else(|| self.old(value))
     }

@@ -13,10 +13,10 @@ pub(super) fn lanes_are_independent(function: &Function, facts: &Facts) -> bool 
     let mut branches = Vec::new();
     for (id, block) in function.block_ids().zip(function.blocks()) {
         let Some(known) = facts.within(id) else { continue };
-        for &phi in &block.phis {
+        for &phi in function.phis(id) {
             agreement.agreed[phi.index()] = function.is_uniform(phi);
         }
-        for &value in &block.body {
+        for &value in function.body(id) {
             let (op, args) = (function.op(value), function.args(value));
             agreement.agreed[value.index()] = agreement.holds(value, known);
             let mut voters = args.iter().filter_map(|arg| votes[arg.index()]);
@@ -38,8 +38,7 @@ pub(super) fn lanes_are_independent(function: &Function, facts: &Facts) -> bool 
             branches.push(if truth { [id, then, otherwise] } else { [id, otherwise, then] });
         }
     }
-    let mut phis = function.blocks().iter().flat_map(|block| &block.phis);
-    phis.all(|&phi| function.args(phi).iter().all(|arg| votes[arg.index()].is_none()))
+    function.all_phis().all(|phi| function.args(phi).iter().all(|arg| votes[arg.index()].is_none()))
         && may_leave(function, facts, &branches)
 }
 

@@ -10,8 +10,8 @@ use crate::ir::{Alu, Function, Lanes, Op, Value, WaveSize};
 
 /// Folds what the phis hid while the function was being built, lane masks above all.
 pub(crate) fn simplify(function: Function) -> Function {
-    let has_loops = function.block_ids().any(|block| function.is_loop_header(block));
-    if !has_loops && function.blocks().iter().all(|block| block.phis.is_empty()) {
+    let has_loops = function.has_loops();
+    if !has_loops && function.all_phis().next().is_none() {
         return function;
     }
     let mut masks = MaskPhis::of(&function);

@@ -1,6 +1,6 @@
 //! Finds where lanes or workgroups may pass data through memory with no barrier between.
 
-use crate::ir::{Atomic, Function, Memory, Op, Space};
+use crate::ir::{Atomic, Effect, Function, Memory, Op, Space};
 
 bitflags::bitflags! {
     /// What a wave may have done since its last barrier.
@@ -17,7 +17,9 @@ bitflags::bitflags! {
 /// Whether a loop may wait for what another wave stores.
 pub(super) fn may_wait(function: &Function) -> bool {
     let in_loop = function.blocks_in_loops();
-    function.values().filter(|&value| in_loop[function.block_of(value).index()]).any(|value| match function.op(value) {
+    function.block_ids().filter(|id| in_loop[id.index()]).flat_map(|id| function.body(id)).any(|&value| match function
+        .op(value)
+    {
         Op::Load(memory) => memory.coherent && is_device(memory.space),
         Op::Atomic(space, op) => is_device(space) && matches!(op, Atomic::Swap | Atomic::CompareSwap),
         _ => false,
@@ -34,7 +36,7 @@ pub(super) fn relies_on_step(function: &Function, is_one_wave: bool) -> bool {
 
 /// Whether a barrier may follow a store to device memory.
 pub(super) fn barriers_order_stores(function: &Function) -> bool {
-    finds(function, |op| if op == Op::Barrier { Since::STORED } else { Since::empty() })
+    finds(function, |op| if matches!(op, Op::Barrier) { Since::STORED } else { Since::empty() })
 }
 
 /// Whether any operation may follow, with no barrier between, something that `conflicts` names for it.
@@ -44,8 +46,11 @@ fn finds(function: &Function, conflicts: impl Fn(Op) -> Since) -> bool {
         let mut settled = true;
         for (id, block) in function.block_ids().zip(function.blocks()) {
             let mut since = entering[id.index()];
-            for &value in &block.body {
+            for &value in function.body(id) {
                 let op = function.op(value);
+                if op.effect() == Effect::Pure {
+                    continue;
+                }
                 if since.intersects(conflicts(op)) {
                     return true;
                 }
@@ -94,7 +99,7 @@ fn after(op: Op, since: Since) -> Since {
         Op::Store(Memory { space: Space::Lds, .. }) => since | Since::LDS_WRITTEN,
         Op::Atomic(Space::Lds, _) => since | Since::LDS_UPDATED,
         Op::Store(Memory { space, .. }) | Op::Atomic(space, _) if is_device(space) => since | Since::STORED,
-        Op::Image(image) if image.effect() == crate::ir::Effect::Writes => since | Since::STORED,
+        Op::Image(image) if image.effect() == Effect::Writes => since | Since::STORED,
         _ => since,
     }
 }

@@ -18,9 +18,11 @@ struct Variant<'a> {
 }
 
 impl Rewrite for Variant<'_> {
+    #[inline(always)]
     fn value(&mut self, builder: &mut Builder, old: Value, op: Op, args: &[Value], new: &[Value]) -> Option<Value> {
         match op {
             Op::Image(ImageOp::Guest(access)) => Some(lower::image::expand(builder, access, args, self.images)),
+            _ if self.trace.keeps(old, &op) => None,
             _ => self.trace.rewrite(builder, old, op, args, self.words, new),
         }
     }

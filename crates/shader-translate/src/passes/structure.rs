@@ -72,8 +72,10 @@ impl Structure {
         let mut escapes = vec![false; function.value_count()];
         if scopes.ends.len() > 1 {
             function.for_each_use(|value, block| {
-                let home = scopes.of_block[function.block_of(value).index()];
-                escapes[value.index()] |= !(home..scopes.ends[home]).contains(&scopes.of_block[block.index()]);
+                if ![block, BlockId::ENTRY].contains(&function.block_of(value)) {
+                    let home = scopes.of_block[function.block_of(value).index()];
+                    escapes[value.index()] |= !(home..scopes.ends[home]).contains(&scopes.of_block[block.index()]);
+                }
             });
         }
         Self { nodes, is_noted: builder.is_noted, escapes }
@@ -127,7 +129,7 @@ impl<'a> Builder<'a> {
         let mut builder = Self {
             function,
             outer: enclosing_loops(function),
-            children: vec![Default::default(); count],
+            children: std::iter::repeat_with(Default::default).take(count).collect(),
             weight: vec![1; count],
             loops: Vec::new(),
             depth: 0,

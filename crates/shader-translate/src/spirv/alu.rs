@@ -7,6 +7,7 @@ use super::{Emitter, Id};
 use crate::ir::{Alu, Float, Type, Value};
 
 impl Emitter<'_> {
+    #[inline(always)]
     pub(super) fn alu(&mut self, op: Alu, ty: Type, args: &[Value]) -> Made {
         match op {
             Alu::Float(op, format) => return self.float_arithmetic(op, format, args),

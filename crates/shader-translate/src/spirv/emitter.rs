@@ -1,5 +1,6 @@
 //! The state of one translation: which SPIR-V result holds each value of the IR.
 
+use std::cell::OnceCell;
 use std::ops::{Deref, DerefMut};
 
 use rspirv::spirv::{BuiltIn, Capability, Op, StorageClass};
@@ -20,6 +21,14 @@ struct Scoped {
     scope: u32,
 }
 
+impl Scoped {
+    const OUTERMOST: u32 = 1;
+
+    fn everywhere(id: Id) -> Self {
+        Self { id, scope: Self::OUTERMOST }
+    }
+}
+
 /// One value in one of an invocation's lanes.
 #[derive(Clone, Copy, Default)]
 struct Held {
@@ -27,6 +36,8 @@ struct Held {
     float: Scoped,
     /// The variable that carries it out of its construct, or 0.
     variable: Id,
+    /// The variable that gives a phi its value, or 0.
+    incoming: Id,
 }
 
 /// Something that is worked out once, at the start of the program.
@@ -65,7 +76,7 @@ pub(crate) struct Emitter<'a> {
     /// The workgroup's number in the order of starting, where that stands for its id.
     pub(super) ticket: Option<Id>,
     /// For each value, whether anything but floating-point arithmetic uses it.
-    pub(super) bits_matter: Vec<bool>,
+    pub(super) bits_matter: OnceCell<Vec<bool>>,
     /// The value that is being written.
     pub(super) current: Value,
     /// How many guest lanes each invocation runs.
@@ -105,7 +116,7 @@ impl<'a> Emitter<'a> {
             Layout::WaveInQuad => function.wave().lanes() / 4,
             Layout::Subgroup => function.wave().lanes().div_ceil(options.capabilities.subgroup_size),
         };
-        let mut module = Module::new(6 * function.value_count());
+        let mut module = Module::new(8 * function.values().len() * slots.min(4) as usize);
         Self {
             program,
             function,
@@ -121,16 +132,16 @@ impl<'a> Emitter<'a> {
             },
             has_loops: false,
             ticket: None,
-            bits_matter: super::float::bits_matter(function),
+            bits_matter: OnceCell::new(),
             current: Value(0),
             slots,
             slot: 0,
             arguments: ArgumentBlock::new(&mut module),
             module,
             held: vec![Held::default(); function.value_count() * slots as usize],
-            hoisted: FxHashMap::default(),
+            hoisted: FxHashMap::with_capacity_and_hasher(56, Default::default()),
             at_start: false,
-            scope: 1,
+            scope: Scoped::OUTERMOST,
             open: vec![false, true],
         }
     }
@@ -140,6 +151,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// The SPIR-V type of a value's bits: `bool`, `u32`, `u64` or a vector of `u32`.
+    #[inline]
     pub fn type_of(&mut self, ty: Type) -> Id {
         let types = self.types;
         match ty {
@@ -152,6 +164,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// A value in the current lane, with the type of its bits.
+    #[inline(always)]
     pub fn bits(&mut self, value: Value) -> Id {
         self.bits_in(value, self.slot)
     }
@@ -163,15 +176,18 @@ impl<'a> Emitter<'a> {
             return id;
         }
         let (ty, wide) = (self.float_type(self.function.ty(value)), self.function.ty(value) == Type::B64);
-        let id = match self.function.constant(value) {
-            Some(bits) => self.constant(Op::Constant, ty, &[bits as u32, (bits >> 32) as u32][..1 + usize::from(wide)]),
+        self.held[place].float = match self.function.constant(value) {
+            Some(bits) => {
+                let words = &[bits as u32, (bits >> 32) as u32][..1 + usize::from(wide)];
+                Scoped::everywhere(self.constant(Op::Constant, ty, words))
+            }
             None => {
                 let bits = self.bits(value);
-                self.op(Op::Bitcast, ty, &[bits])
+                let id = self.op(Op::Bitcast, ty, &[bits]);
+                self.scoped(id)
             }
         };
-        self.held[place].float = self.scoped(id);
-        id
+        self.held[place].float.id
     }
 
     /// Runs `body` where the Bool `mask` is true.
@@ -224,22 +240,38 @@ impl<'a> Emitter<'a> {
     }
 
     /// A value in any of the invocation's lanes.
+    #[inline(always)]
     pub(super) fn bits_in(&mut self, value: Value, slot: u32) -> Id {
         let place = self.place(value, slot);
-        let held = self.held[place];
-        if let Some(id) = self.usable(held.bits) {
-            return id;
-        }
-        let ty = self.type_of(self.function.ty(value));
-        let id = match (self.function.constant(value), self.function.ty(value), self.usable(held.float)) {
-            (Some(bits), Type::Bool, _) => self.bool(bits != 0),
-            (Some(bits), Type::B64, _) => self.u64(bits),
-            (Some(bits), ..) => self.u32(bits as u32),
-            (None, _, Some(float)) => self.op(Op::Bitcast, ty, &[float]),
-            (None, _, None) => self.op(Op::Load, ty, &[held.variable]),
+        self.usable(self.held[place].bits).unwrap_or_else(|| self.make_bits(value, place))
+    }
+
+    #[inline(never)]
+    fn make_bits(&mut self, value: Value, place: usize) -> Id {
+        let (held, ty) = (self.held[place], self.function.ty(value));
+        self.held[place].bits = if let Some(bits) = self.function.constant(value) {
+            Scoped::everywhere(match ty {
+                Type::Bool => self.bool(bits != 0),
+                Type::B64 => self.u64(bits),
+                _ => self.u32(bits as u32),
+            })
+        } else {
+            let ty = self.type_of(ty);
+            let (op, source) = self.usable(held.float).map_or((Op::Load, held.variable), |float| (Op::Bitcast, float));
+            let id = self.op(op, ty, &[source]);
+            self.scoped(id)
         };
-        self.held[place].bits = self.scoped(id);
-        id
+        self.held[place].bits.id
+    }
+
+    /// The variable that gives a phi its value in the current lane.
+    pub(super) fn phi_variable(&mut self, phi: Value) -> Id {
+        let place = self.place(phi, self.slot);
+        if self.held[place].incoming == 0 {
+            let ty = self.type_of(self.function.ty(phi));
+            self.held[place].incoming = self.variable(ty);
+        }
+        self.held[place].incoming
     }
 
     /// How many of the invocation's lanes hold copies of a value.

@@ -181,7 +181,9 @@ impl Emitter<'_> {
     /// Whether the current instruction's result is only ever taken for a number, so that a host
     /// may flush it or change its NaN.
     fn only_feeds_arithmetic(&self, format: Float) -> bool {
-        format != Float::F16 && !self.needs_doubles(format) && !self.bits_matter[self.current.index()]
+        format != Float::F16
+            && !self.needs_doubles(format)
+            && !self.bits_matter.get_or_init(|| bits_matter(self.function))[self.current.index()]
     }
 
     fn change_sign(&mut self, op: FloatOp, format: Float, value: Value) -> Id {
@@ -269,7 +271,7 @@ impl Emitter<'_> {
 }
 
 /// For each value, whether anything but floating-point arithmetic uses it.
-pub(super) fn bits_matter(function: &crate::ir::Function) -> Vec<bool> {
+fn bits_matter(function: &crate::ir::Function) -> Vec<bool> {
     use ir::Op;
     let mut matter = vec![false; function.value_count()];
     function.values().rev().for_each(|value| {

@@ -1,7 +1,6 @@
 //! Control flow, and the choice of code for each instruction.
 
 use rspirv::spirv::Op as Spv;
-use rustc_hash::FxHashMap;
 
 use super::buffers::{Caching, Element};
 use super::emitter::{Hoisted, Made};
@@ -15,8 +14,7 @@ use crate::{Error, Result};
 
 struct Walk<'a> {
     structure: &'a Structure,
-    /// The variable that gives each phi its value, in each lane.
-    phis: FxHashMap<(Value, u32), Id>,
+
     innermost: Option<Loop>,
 }
 
@@ -25,7 +23,7 @@ impl Emitter<'_> {
     pub(super) fn body(&mut self) -> Result<()> {
         let structure = Structure::of(self.function);
         self.launch();
-        let mut walk = Walk { structure: &structure, phis: FxHashMap::default(), innermost: None };
+        let mut walk = Walk { structure: &structure, innermost: None };
         let nodes = match &structure.nodes[..] {
             [nodes @ .., Node::Return] => nodes,
             nodes => nodes,
@@ -44,7 +42,7 @@ impl Emitter<'_> {
         for node in nodes {
             match (node, walk.innermost) {
                 (&Node::Block(block), _) => self.block(block, walk)?,
-                (&Node::Edge { source, target }, _) => self.edge(source, target, walk),
+                (&Node::Edge { source, target }, _) => self.edge(source, target),
                 (Node::Aim(block), _) if walk.structure.is_noted[block.index()] => {
                     let operands = [self.aim(), self.u32(block.0)];
                     self.statement(Spv::Store, &operands);
@@ -113,41 +111,39 @@ impl Emitter<'_> {
         });
     }
 
-    fn phi_variable(&mut self, phi: Value, walk: &mut Walk) -> Id {
-        *walk.phis.entry((phi, self.slot)).or_insert_with(|| {
-            let ty = self.type_of(self.function.ty(phi));
-            self.variable(ty)
-        })
-    }
-
-    fn edge(&mut self, source: BlockId, target: BlockId, walk: &mut Walk) {
+    fn edge(&mut self, source: BlockId, target: BlockId) {
         let function = self.function;
         let side = function.predecessor_index(source, target);
-        for &phi in &function.block(target).phis {
+        for &phi in function.phis(target) {
             for slot in 0..self.copies(phi) {
                 self.slot = slot;
-                let operands = [self.phi_variable(phi, walk), self.bits(function.args(phi)[side])];
+                let operands = [self.phi_variable(phi), self.bits(function.args(phi)[side])];
                 self.statement(Spv::Store, &operands);
             }
         }
     }
 
-    fn block(&mut self, id: BlockId, walk: &mut Walk) -> Result<()> {
-        let block = self.function.block(id);
-        for &phi in &block.phis {
-            self.in_each_lane(phi, Op::Phi, walk)?;
-        }
-        for (index, &value) in block.body.iter().enumerate() {
+    fn block(&mut self, id: BlockId, walk: &Walk) -> Result<()> {
+        let contents = self.function.contents(id);
+        for (index, &value) in contents.iter().enumerate() {
             match self.function.op(value) {
                 Op::Const(_) => {}
+                Op::Alu(op) => {
+                    self.current = value;
+                    for slot in 0..self.copies(value) {
+                        self.slot = slot;
+                        let result = self.alu(op, self.function.ty(value), self.function.args(value));
+                        self.record(value, result, walk);
+                    }
+                }
                 Op::Load(_) if self.is_defined(value) => {}
-                Op::Load(_) if let Some(batch) = self.batch(&block.body[index..]) => {
+                Op::Load(_) if let Some(batch) = self.batch(&contents[index..]) => {
                     for (&(load, _), result) in batch.iter().zip(self.load_batch(&batch)) {
                         self.record(load, Made::Bits(result), walk);
                     }
                 }
                 op if self.is_rolled(value, id) => {
-                    for (slot, result) in (0..).zip(self.roll(value, |e| e.instruction(value, op, walk))?) {
+                    for (slot, result) in (0..).zip(self.roll(value, |e| e.instruction(value, op))?) {
                         self.slot = slot;
                         self.record(value, Made::Bits(result), walk);
                     }
@@ -158,19 +154,20 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    fn in_each_lane(&mut self, value: Value, op: Op, walk: &mut Walk) -> Result<()> {
+    fn in_each_lane(&mut self, value: Value, op: Op, walk: &Walk) -> Result<()> {
         if self.plan.layout == Layout::Subgroup {
             self.keep_in_step(op);
         }
         for slot in 0..self.copies(value) {
             (self.current, self.slot) = (value, slot);
-            if let Some(result) = self.instruction(value, op, walk)? {
+            if let Some(result) = self.instruction(value, op)? {
                 self.record(value, result, walk);
             }
         }
         Ok(())
     }
 
+    #[inline(always)]
     fn record(&mut self, value: Value, result: Made, walk: &Walk) {
         self.define(value, result);
         if walk.structure.escapes[value.index()] {
@@ -178,12 +175,11 @@ impl Emitter<'_> {
         }
     }
 
-    fn instruction(&mut self, value: Value, op: Op, walk: &mut Walk) -> Result<Option<Made>> {
+    fn instruction(&mut self, value: Value, op: Op) -> Result<Option<Made>> {
         let (args, ty) = (self.function.args(value), self.function.ty(value));
         let bits = match op {
-            Op::Alu(op) => return Ok(Some(self.alu(op, ty, args))),
             Op::Phi => {
-                let (ty, variable) = (self.type_of(ty), self.phi_variable(value, walk));
+                let (ty, variable) = (self.type_of(ty), self.phi_variable(value));
                 Some(self.op(Spv::Load, ty, &[variable]))
             }
             Op::Input(input) => Some(self.input(input)),
@@ -199,7 +195,9 @@ impl Emitter<'_> {
             Op::Stage(StageOp::Input(Input::Helper)) if self.slot > 0 => Some(self.bool(true)),
             Op::Stage(op) if self.slot > 0 && op.effect() == Effect::Writes => None,
             Op::Stage(op) => stage::emit(self, op, args)?,
-            Op::Const(_) | Op::Access(_) => return Err(Error::unsupported("an access that was not specialised")),
+            Op::Const(_) | Op::Alu(_) | Op::Access(_) => {
+                return Err(Error::unsupported("an access that was not specialised"));
+            }
             Op::Store(_) | Op::Barrier | Op::Fence | Op::Fault(_) => {
                 self.effect(op, args);
                 None

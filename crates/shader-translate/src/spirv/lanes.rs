@@ -220,33 +220,37 @@ impl Emitter<'_> {
     /// A bit for each slot that the lanes of the current slot may name with `lane`.
     fn source_slots(&self, lane: Value) -> u32 {
         let (width, slots) = (self.width(), self.slots);
-        (self.slot * width..(self.slot + 1) * width).fold(0, |sources, own| {
-            let (known, bits) = known_bits(self.function, lane, own, 8);
-            let possible = |slot: &u32| ((slot * width) ^ bits) & known & ((slots - 1) * width) == 0;
-            (0..slots).filter(possible).fold(sources, |sources, slot| sources | 1 << slot)
-        })
+        if slots == 1 {
+            return 1;
+        }
+        let lanes = std::array::from_fn(|n| self.slot * width + n as u32 % width);
+        let (known, bits) = known_bits(self.function, lane, &lanes, 8);
+        let slot_bits = known & ((slots - 1) * width);
+        let is_named = |slot: &u32| bits.iter().any(|bits| ((slot * width) ^ bits) & slot_bits == 0);
+        (0..slots).filter(is_named).fold(0, |sources, slot| sources | 1 << slot)
     }
 }
-
 const ACROSS: u8 = 0b10_11_00_01;
 const DOWN: u8 = 0b01_00_11_10;
 const DIAGONAL: u8 = 0b00_01_10_11;
 
-/// Which bits of a B32 are known in lane `lane`, and what they are.
-fn known_bits(function: &Function, value: Value, lane: u32, reach: u8) -> (u32, u32) {
-    let zeros = (!function.possible_bits(value) as u32, 0);
+/// Which bits of a B32 are known in all of some lanes, and what they are in each.
+fn known_bits(function: &Function, value: Value, lanes: &[u32; 32], reach: u8) -> (u32, [u32; 32]) {
+    let zeros = !function.possible_bits(value) as u32;
     match (function.op(value), function.args(value)) {
-        (ir::Op::Const(bits), _) => (u32::MAX, bits as u32),
-        (ir::Op::Input(Input::LaneId), _) => (u32::MAX, lane),
+        (ir::Op::Const(bits), _) => (u32::MAX, [bits as u32; 32]),
+        (ir::Op::Input(Input::LaneId), _) => (u32::MAX, *lanes),
         (ir::Op::Alu(op), &[a, b]) if reach > 0 && function.ty(a) == Type::B32 => {
-            let [(known_a, a), (known_b, b)] = [a, b].map(|arg| known_bits(function, arg, lane, reach - 1));
+            let (known_a, a) = known_bits(function, a, lanes, reach - 1);
+            let (known_b, b) = known_bits(function, b, lanes, reach - 1);
             let known = match op {
-                ir::Alu::And | ir::Alu::Or | ir::Alu::Xor => known_a & known_b,
+                ir::Alu::And | ir::Alu::Or | ir::Alu::Xor if known_a & known_b != 0 => known_a & known_b,
                 _ if known_a & known_b == u32::MAX => u32::MAX,
-                _ => return zeros,
+                _ => return (zeros, [0; 32]),
             };
-            (known | zeros.0, eval::alu(op, Type::B32, [a.into(), b.into(), 0]) as u32 & known)
+            let bits = std::array::from_fn(|n| eval::alu(op, Type::B32, [a[n].into(), b[n].into(), 0]) as u32 & known);
+            (known | zeros, bits)
         }
-        _ => zeros,
+        _ => (zeros, [0; 32]),
     }
 }

@@ -25,6 +25,22 @@ pub(crate) struct Types {
     pub f32: Id,
 }
 
+/// What something that is declared once is known by: an opcode and a length, then that many words.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Name(u64, u64, u64, u64);
+
+impl Name {
+    #[inline(always)]
+    fn new(op: Op, first: &[u32], rest: &[u32]) -> Self {
+        let mut words = [0; 8];
+        words[0] = ((first.len() + rest.len()) as u32) << 16 | op as u32;
+        words[1..][..first.len()].copy_from_slice(first);
+        words[1 + first.len()..][..rest.len()].copy_from_slice(rest);
+        let [a, b, c, d] = bytemuck::cast(words);
+        Self(a, b, c, d)
+    }
+}
+
 /// The sections of a module, and the function that is being written.
 #[derive(Default)]
 pub(crate) struct Module {
@@ -44,16 +60,25 @@ pub(crate) struct Module {
     start: Vec<u32>,
     code: Vec<u32>,
     label: Id,
-    declared: FxHashMap<SmallVec<[u32; 4]>, Id>,
+    declared: FxHashMap<Name, Id>,
     words: FxHashMap<u32, Id>,
 }
 
-#[inline]
-fn push(section: &mut Vec<u32>, op: Op, first: &[u32], rest: &[u32]) {
-    section.push(((1 + first.len() + rest.len()) as u32) << 16 | op as u32);
+#[inline(always)]
+fn push<const N: usize>(section: &mut Vec<u32>, op: Op, first: [u32; N], rest: &[u32]) {
+    let mut head = [((1 + N + rest.len()) as u32) << 16 | op as u32; 8];
+    head[1..=N].copy_from_slice(&first);
     // Operands are so few that a call to copy them would cost more than the copying.
-    first.iter().for_each(|&word| section.push(word));
-    rest.iter().for_each(|&word| section.push(word));
+    let end = section.len() + 1 + N + rest.len();
+    match *rest {
+        [] => {}
+        [a] => head[N + 1] = a,
+        [a, b] => head[N + 1..N + 3].copy_from_slice(&[a, b]),
+        [a, b, c] => head[N + 1..N + 4].copy_from_slice(&[a, b, c]),
+        _ => return [&head[..=N], rest].into_iter().for_each(|words| section.extend_from_slice(words)),
+    }
+    section.extend_from_slice(&head);
+    section.truncate(end);
 }
 
 fn string(text: &str) -> Vec<u32> {
@@ -65,7 +90,17 @@ fn string(text: &str) -> Vec<u32> {
 impl Module {
     /// An empty module, with room for about `words` of code.
     pub fn new(words: usize) -> Self {
-        let mut module = Self { bound: GLSL + 1, code: Vec::with_capacity(words), ..Self::default() };
+        let mut module = Self {
+            bound: GLSL + 1,
+            decorations: Vec::with_capacity(128),
+            globals: Vec::with_capacity(512),
+            head: Vec::with_capacity(128),
+            start: Vec::with_capacity(512),
+            code: Vec::with_capacity(256 + words),
+            declared: FxHashMap::with_capacity_and_hasher(56, Default::default()),
+            words: FxHashMap::with_capacity_and_hasher(56, Default::default()),
+            ..Self::default()
+        };
         module.capabilities = vec![Capability::Shader, Capability::Int64, Capability::PhysicalStorageBufferAddresses];
         module.types = Types {
             void: module.ty(Op::TypeVoid, &[]),
@@ -112,14 +147,15 @@ impl Module {
     }
 
     pub fn decorate(&mut self, target: Id, decoration: Decoration, operands: &[u32]) {
-        push(&mut self.decorations, Op::Decorate, &[target, decoration as u32], operands);
+        push(&mut self.decorations, Op::Decorate, [target, decoration as u32], operands);
     }
 
     pub fn decorate_member(&mut self, structure: Id, member: u32, decoration: Decoration, operands: &[u32]) {
-        push(&mut self.decorations, Op::MemberDecorate, &[structure, member, decoration as u32], operands);
+        push(&mut self.decorations, Op::MemberDecorate, [structure, member, decoration as u32], operands);
     }
 
     /// A type, declared once.
+    #[inline(always)]
     pub fn ty(&mut self, op: Op, operands: &[u32]) -> Id {
         self.once(op, operands, |module| module.distinct_type(op, operands))
     }
@@ -127,7 +163,7 @@ impl Module {
     /// A new array or structure type, which may be given a layout of its own.
     pub fn distinct_type(&mut self, op: Op, operands: &[u32]) -> Id {
         let id = self.id();
-        push(&mut self.globals, op, &[id], operands);
+        push(&mut self.globals, op, [id], operands);
         id
     }
 
@@ -146,11 +182,11 @@ impl Module {
     }
 
     /// A constant, declared once. `op` is `Constant`, `ConstantComposite`, `ConstantNull` or the like.
+    #[inline(always)]
     pub fn constant(&mut self, op: Op, ty: Id, operands: &[u32]) -> Id {
-        let key: SmallVec<[u32; 5]> = [ty].iter().chain(operands).copied().collect();
-        self.once(op, &key, |module| {
+        self.named(Name::new(op, &[ty], operands), |module| {
             let id = module.id();
-            push(&mut module.globals, op, &[ty, id], operands);
+            push(&mut module.globals, op, [ty, id], operands);
             id
         })
     }
@@ -161,7 +197,7 @@ impl Module {
 
     pub fn u32(&mut self, number: u32) -> Id {
         *self.words.entry(number).or_insert_with(|| {
-            push(&mut self.globals, Op::Constant, &[self.types.u32, self.bound], &[number]);
+            push(&mut self.globals, Op::Constant, [self.types.u32, self.bound], &[number]);
             self.bound += 1;
             self.bound - 1
         })
@@ -185,7 +221,7 @@ impl Module {
     /// A new variable of the invocation, which starts as the constant `initial`.
     pub fn private(&mut self, ty: Id, initial: Id) -> Id {
         let (pointer, id) = (self.pointer(StorageClass::Private, ty), self.id());
-        push(&mut self.globals, Op::Variable, &[pointer, id], &[StorageClass::Private as u32, initial]);
+        push(&mut self.globals, Op::Variable, [pointer, id], &[StorageClass::Private as u32, initial]);
         self.interface.push(id);
         id
     }
@@ -193,7 +229,7 @@ impl Module {
     /// Declares a global variable under an id that code already uses.
     pub fn name_global(&mut self, id: Id, class: StorageClass, ty: Id) {
         let pointer = self.pointer(class, ty);
-        push(&mut self.globals, Op::Variable, &[pointer, id], &[class as u32]);
+        push(&mut self.globals, Op::Variable, [pointer, id], &[class as u32]);
         self.interface.push(id);
     }
 
@@ -209,23 +245,36 @@ impl Module {
         })
     }
 
-    /// What `make` gave the first time that it was asked for under this `op` and `key`.
+    /// What `make` gave the first time that it was asked for under this `op` and `key`, of up to seven words.
+    #[inline(always)]
     pub fn once(&mut self, op: Op, key: &[u32], make: impl FnOnce(&mut Self) -> Id) -> Id {
-        let mut name = SmallVec::from_slice(key);
-        name.push(op as u32);
-        if let Some(&id) = self.declared.get(&name) {
-            return id;
-        }
-        let id = make(self);
+        self.named(Name::new(op, &[], key), make)
+    }
+
+    #[inline(always)]
+    fn named(&mut self, name: Name, make: impl FnOnce(&mut Self) -> Id) -> Id {
+        self.look_up(&name).unwrap_or_else(|| {
+            let id = make(self);
+            self.declare(name, id);
+            id
+        })
+    }
+
+    #[inline(never)]
+    fn look_up(&self, name: &Name) -> Option<Id> {
+        self.declared.get(name).copied()
+    }
+
+    #[inline(never)]
+    fn declare(&mut self, name: Name, id: Id) {
         self.declared.insert(name, id);
-        id
     }
 
     /// Starts a function that takes and returns nothing.
     pub fn begin_function(&mut self) -> Id {
         let (ty, id, label) = (self.ty(Op::TypeFunction, &[self.types.void]), self.id(), self.id());
-        push(&mut self.head, Op::Function, &[self.types.void, id], &[0, ty]);
-        push(&mut self.head, Op::Label, &[label], &[]);
+        push(&mut self.head, Op::Function, [self.types.void, id], &[0, ty]);
+        push(&mut self.head, Op::Label, [label], &[]);
         self.label = label;
         id
     }
@@ -234,6 +283,7 @@ impl Module {
     pub fn end_function(&mut self) {
         self.statement(Op::Return, &[]);
         self.statement(Op::FunctionEnd, &[]);
+        self.functions.reserve(self.head.len() + self.start.len() + self.code.len());
         for part in [&mut self.head, &mut self.start, &mut self.code] {
             self.functions.append(part);
         }
@@ -247,7 +297,7 @@ impl Module {
     /// The same, with the constant that it starts as.
     pub fn local_with(&mut self, ty: Id, initial: Option<Id>) -> Id {
         let (pointer, id) = (self.pointer(StorageClass::Function, ty), self.id());
-        push(&mut self.head, Op::Variable, &[pointer, id, StorageClass::Function as u32], initial.as_slice());
+        push(&mut self.head, Op::Variable, [pointer, id, StorageClass::Function as u32], initial.as_slice());
         id
     }
 
@@ -259,18 +309,18 @@ impl Module {
     /// An instruction with a result.
     pub fn op(&mut self, op: Op, ty: Id, operands: &[u32]) -> Id {
         let id = self.id();
-        push(&mut self.code, op, &[ty, id], operands);
+        push(&mut self.code, op, [ty, id], operands);
         id
     }
 
     /// An instruction without one.
     pub fn statement(&mut self, op: Op, operands: &[u32]) {
-        push(&mut self.code, op, &[], operands);
+        push(&mut self.code, op, [], operands);
     }
 
     pub fn glsl(&mut self, op: GlslStd450Op, ty: Id, operands: &[Id]) -> Id {
         let id = self.id();
-        push(&mut self.code, Op::ExtInst, &[ty, id, GLSL, op as u32], operands);
+        push(&mut self.code, Op::ExtInst, [ty, id, GLSL, op as u32], operands);
         id
     }
 
@@ -297,18 +347,18 @@ impl Module {
         let mut words = Vec::with_capacity(size);
         words.extend([spirv::MAGIC_NUMBER, VERSION, 0, self.bound, 0]);
         for &capability in &self.capabilities {
-            push(&mut words, Op::Capability, &[capability as u32], &[]);
+            push(&mut words, Op::Capability, [capability as u32], &[]);
         }
         for name in &self.extensions {
-            push(&mut words, Op::Extension, &[], &string(name));
+            push(&mut words, Op::Extension, [], &string(name));
         }
-        push(&mut words, Op::ExtInstImport, &[GLSL], &string("GLSL.std.450"));
+        push(&mut words, Op::ExtInstImport, [GLSL], &string("GLSL.std.450"));
         let models = [spirv::AddressingModel::PhysicalStorageBuffer64 as u32, spirv::MemoryModel::GLSL450 as u32];
-        push(&mut words, Op::MemoryModel, &models, &[]);
+        push(&mut words, Op::MemoryModel, models, &[]);
         if let Some((model, function)) = self.entry {
-            push(&mut words, Op::EntryPoint, &[model as u32, function], &[string("main"), self.interface].concat());
+            push(&mut words, Op::EntryPoint, [model as u32, function], &[string("main"), self.interface].concat());
             for (mode, operands) in &self.modes {
-                push(&mut words, Op::ExecutionMode, &[function, *mode as u32], operands);
+                push(&mut words, Op::ExecutionMode, [function, *mode as u32], operands);
             }
         }
         for section in [self.decorations, self.globals, self.functions] {

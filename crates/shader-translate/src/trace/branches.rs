@@ -48,7 +48,7 @@ pub(super) fn guards(function: &Function) -> Vec<Value> {
         {
             conditions.push(condition);
         }
-        if block.body.iter().any(shares) {
+        if function.body(id).iter().any(shares) {
             next_sharing = Some(id);
         }
     }

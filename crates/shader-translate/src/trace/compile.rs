@@ -82,16 +82,17 @@ impl Compiler<'_> {
     /// those that the trace reads anyway are handed over as words.
     fn plan(&mut self) {
         let function = self.function;
-        let mut pending: Vec<Value> = Vec::new();
-        for block in function.blocks() {
+        let mut pending: Vec<Value> = Vec::with_capacity(256);
+        for (id, block) in function.block_ids().zip(function.blocks()) {
             if let Terminator::Branch { condition, .. } = block.terminator {
                 pending.push(condition);
             }
-            for &value in &block.body {
-                if function.op(value).effect() == Effect::Writes {
-                    pending.push(value);
-                } else if let Op::Access(_) = function.op(value) {
-                    self.trace.plans[value.index()] = Plan::Unused;
+            for &value in function.body(id) {
+                match function.op(value) {
+                    Op::Alu(_) | Op::Const(_) => {}
+                    op if op.effect() == Effect::Writes => pending.push(value),
+                    Op::Access(_) => self.trace.plans[value.index()] = Plan::Unused,
+                    _ => {}
                 }
             }
         }
@@ -103,16 +104,15 @@ impl Compiler<'_> {
                 if std::mem::replace(&mut seen[value.index()], true) {
                     continue;
                 }
-                let (op, args) = (function.op(value), function.args(value));
-                let load = if let Op::Extract(_) = op { args[0] } else { value };
-                match op {
-                    _ if function.ty(value) == Type::B32 && scalar_load(function.op(load)).is_some() => {
-                        loaded.push((value, load))
-                    }
+                let args = function.args(value);
+                let is_loaded = |load| function.ty(value) == Type::B32 && scalar_load(function.op(load)).is_some();
+                match function.op(value) {
+                    Op::Extract(_) if is_loaded(args[0]) => loaded.push((value, args[0])),
+                    Op::Access(_) if is_loaded(value) => loaded.push((value, value)),
                     Op::Access(op) => self.plan_access(value, op, &mut pending),
                     Op::Input(Input::ProgramAddress) => self.hand_over(value, &Graph::PROGRAM_ADDRESS),
                     _ if matches!(self.trace.plans[value.index()], Plan::Condition(_)) => {}
-                    _ => pending.extend(args),
+                    _ => args.iter().filter(|arg| !seen[arg.index()]).for_each(|&arg| pending.push(arg)),
                 }
             }
             self.plan_loaded(&mut loaded, &mut pending);
@@ -326,8 +326,14 @@ impl Compiler<'_> {
             source.table = table.zip(source.table).map(|(table, (_, entries))| (table, entries));
             ranges.extend(source.table.as_mut().map(|(_, entries)| entries));
         }
-        registers.into_iter().for_each(|register| *register = placement.register(*register));
+        let place = |register: &mut Reg| {
+            *register = placement.register(*register);
+            *register
+        };
+        let mut deciding: Vec<Reg> = registers.into_iter().map(place).collect();
+        deciding.retain(|&register| usize::from(register) >= trace.exact.constants.len());
         trace.ranges.keep(ranges);
+        trace.deciding = (trace.exact.tables.is_empty() && trace.ranges.is_fixed_without_ids()).then_some(deciding);
         trace.bindings.iter_mut().for_each(|window| window.fetch = Fetch::of(&window.sites));
         trace.specialisation_words = specialisation.into();
         trace

@@ -106,8 +106,16 @@ impl<'a> Graph<'a> {
     pub const PROGRAM_ADDRESS: Known = [1, 2];
 
     pub fn new(function: &'a Function) -> Self {
-        let (numbers, known) = Default::default();
-        let mut graph = Self { function, nodes: Vec::new(), selectors: Vec::new(), needed: Vec::new(), numbers, known };
+        /// How many nodes most programs stay below.
+        const USUAL: usize = 56;
+        let mut graph = Self {
+            function,
+            nodes: Vec::with_capacity(USUAL),
+            selectors: Vec::with_capacity(USUAL),
+            needed: Vec::with_capacity(USUAL),
+            numbers: FxHashMap::with_capacity_and_hasher(USUAL, Default::default()),
+            known: FxHashMap::with_capacity_and_hasher(USUAL, Default::default()),
+        };
         for node in [Node::Const(0), Node::ProgramAddress { high: false }, Node::ProgramAddress { high: true }] {
             graph.node(node);
         }

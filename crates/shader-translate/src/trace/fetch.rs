@@ -14,7 +14,7 @@ const MOST_BYTES: u64 = 1 << 30;
 const LAST_ADDRESS: u64 = ADDRESS_MASK - 2 * MOST_BYTES;
 
 /// Reads of the same bytes of each record, as vertices and constants are fetched.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub(super) struct Fetch {
     index: Range,
     /// From the first byte, rounded down to a dword.

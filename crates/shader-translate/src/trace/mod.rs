@@ -21,8 +21,12 @@ mod schedule;
 mod types;
 mod window;
 
+pub use run::Found;
 pub use types::*;
 pub(crate) use window::ADDRESS_MASK;
+
+use std::hash::Hash;
+use std::sync::OnceLock;
 
 use crate::ir::Value;
 
@@ -39,6 +43,9 @@ pub struct Trace {
     conditions: Vec<exact::Reg>,
     slots: Vec<Slot>,
     sources: Vec<run::Source>,
+    /// The registers that decide its results, unless user data or a table in memory has a say too.
+    deciding: Option<Vec<exact::Reg>>,
+    identity: OnceLock<u128>,
     /// What becomes of each value when the program is specialised.
     plans: Vec<rewrite::Plan>,
     specialisation_words: usize,
@@ -55,6 +62,22 @@ impl Trace {
     /// A bit for each word of user data that a descriptor or pointer depends on.
     pub fn needed_user_data(&self) -> u64 {
         self.exact.user_data.iter().fold(0, |bits, &(index, _)| bits | 1 << index)
+    }
+
+    /// A hash of all that it does. Traces that share one give the same results, whatever their programs.
+    pub fn identity(&self) -> u128 {
+        *self.identity.get_or_init(|| {
+            let Self { gcn, exact, ranges, bindings, words, conditions, slots, sources, .. } = self;
+            let mut hasher = xxhash_rust::xxh3::Xxh3::new();
+            (gcn, exact, ranges, bindings, words, conditions, slots, sources).hash(&mut hasher);
+            (self.unbounded_reads, self.unbounded_writes).hash(&mut hasher);
+            hasher.digest128()
+        })
+    }
+
+    /// Whether its results depend on [`TraceInput::program_address`].
+    pub fn needs_program_address(&self) -> bool {
+        self.exact.steps.iter().any(|step| matches!(step, schedule::Step::ProgramAddress { .. }))
     }
 
     /// How many specialisation words each run yields.

@@ -28,7 +28,7 @@ enum Step {
 }
 
 /// The steps that give every interval that depends on the draw or dispatch.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Hash)]
 pub(super) struct Program {
     steps: Vec<Step>,
     /// The results when vertex and instance ids may be anything, if nothing else then matters.
@@ -50,6 +50,11 @@ impl Range {
 }
 
 impl Program {
+    /// Whether its results are the same for every run whose vertex and instance ids may be anything.
+    pub fn is_fixed_without_ids(&self) -> bool {
+        self.without_ids.is_some()
+    }
+
     /// The result of each step, in `results` if they must be worked out.
     #[inline(always)]
     pub fn results<'a>(&'a self, input: &TraceInput, results: &'a mut Vec<Interval>) -> &'a [Interval] {
@@ -142,7 +147,9 @@ pub(super) struct Ranges<'a> {
 
 impl<'a> Ranges<'a> {
     pub fn new(function: &'a Function, config: &'a Config) -> Self {
-        Self { function, config, program: Program::default(), numbers: Default::default(), known: Default::default() }
+        let numbers = FxHashMap::with_capacity_and_hasher(28, Default::default());
+        let known = FxHashMap::with_capacity_and_hasher(56, Default::default());
+        Self { function, config, program: Program::default(), numbers, known }
     }
 
     fn step(&mut self, step: Step) -> Range {

@@ -35,6 +35,12 @@ pub(super) enum Plan {
 }
 
 impl Trace {
+    /// Whether `old` is sure to be the same in every variant.
+    #[inline(always)]
+    pub(crate) fn keeps(&self, old: Value, op: &Op) -> bool {
+        !matches!(op, Op::Access(_) | Op::Input(_)) && matches!(self.plans[old.index()], Plan::Keep)
+    }
+
     /// What stands for `old` in the variant that `specialisation` chooses; `None` to copy it.
     ///
     /// `args` are its new operands, and `renamed` has the new value of each that dominates it.

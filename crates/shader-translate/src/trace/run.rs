@@ -21,6 +21,10 @@ pub(super) struct Registers {
     ranges: Vec<Interval>,
 }
 
+/// The words that decided one trace's results: see [`Trace::repeats`].
+#[derive(Default)]
+pub struct Found(smallvec::SmallVec<[u32; 32]>);
+
 /// The arenas that bindings append to.
 struct Outputs<'a> {
     bindings: &'a mut Vec<Binding>,
@@ -29,7 +33,7 @@ struct Outputs<'a> {
 }
 
 /// Where a slot's descriptor comes from.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub(super) struct Source {
     pub words: [Reg; 8],
     /// For a table: its steps, and the numbers of the entries that may be used.
@@ -106,7 +110,43 @@ fn read_singly(memory: &mut impl TraceMemory, address: u64, words: &mut [u32]) {
 
 impl Trace {
     /// Appends to `arenas` what one draw or dispatch binds.
+    #[inline]
     pub fn run(&self, input: &TraceInput, memory: &mut impl TraceMemory, arenas: &mut TraceArenas) -> Traced {
+        self.read(input, memory, arenas);
+        self.finish(input, memory, arenas)
+    }
+
+    /// The first half of [`run`](Self::run), which reads descriptors and pointers.
+    #[inline]
+    pub fn read(&self, input: &TraceInput, memory: &mut impl TraceMemory, arenas: &mut TraceArenas) {
+        let words = &mut arenas.registers.words;
+        if words.len() < self.exact.registers {
+            words.resize(self.exact.registers, 0);
+        }
+        let words = words.as_mut_slice();
+        words[..self.exact.constants.len()].copy_from_slice(&self.exact.constants);
+        for &(index, to) in &self.exact.user_data {
+            words[usize::from(to)] = input.user_data.get(usize::from(index)).copied().unwrap_or(0);
+        }
+        execute(&self.exact.steps, input, memory, words);
+    }
+
+    /// Whether [`read`](Self::read) has just found what it had at the last call with `found`, so that a run
+    /// whose vertex and instance ids may be anything has the same results as then.
+    #[inline]
+    pub fn repeats(&self, arenas: &TraceArenas, found: &mut Found) -> bool {
+        let Some(deciding) = &self.deciding else { return false };
+        let mut differences = u32::from(found.0.len() != deciding.len());
+        found.0.resize(deciding.len(), 0);
+        for (old, &register) in found.0.iter_mut().zip(deciding) {
+            let new = arenas.registers.words[usize::from(register)];
+            differences |= std::mem::replace(old, new) ^ new;
+        }
+        differences == 0 && !deciding.is_empty()
+    }
+
+    /// The second half of [`run`](Self::run).
+    pub fn finish(&self, input: &TraceInput, memory: &mut impl TraceMemory, arenas: &mut TraceArenas) -> Traced {
         let from_end = |length: usize| ArenaRange { start: length as u32, end: length as u32 };
         let mut traced = Traced {
             bindings: from_end(arenas.bindings.len()),
@@ -118,15 +158,7 @@ impl Trace {
         };
 
         let Registers { words, ranges } = &mut arenas.registers;
-        if words.len() < self.exact.registers {
-            words.resize(self.exact.registers, 0);
-        }
         let words = words.as_mut_slice();
-        words[..self.exact.constants.len()].copy_from_slice(&self.exact.constants);
-        for &(index, to) in &self.exact.user_data {
-            words[usize::from(to)] = input.user_data.get(usize::from(index)).copied().unwrap_or(0);
-        }
-        execute(&self.exact.steps, input, memory, words);
         let ranges = self.ranges.results(input, ranges);
 
         for &register in &self.words {

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::exact::{Base, Graph, Known, Node, Reg, ZERO};
 use crate::ir::{Alu, Type, Value};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub(super) enum Step {
     ProgramAddress {
         to: Reg,
@@ -28,13 +28,13 @@ pub(super) enum Step {
 }
 
 /// The steps that make one entry of the tables that share a selector.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Hash)]
 pub(super) struct Table {
     pub entry: Reg,
     pub steps: Vec<Step>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Hash)]
 pub(super) struct Schedule {
     /// The first registers.
     pub constants: Vec<u32>,

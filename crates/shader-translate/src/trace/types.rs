@@ -147,7 +147,7 @@ pub enum SlotKind {
 }
 
 /// A place where a program takes an image or sampler descriptor from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Slot {
     /// What it holds.
     pub kind: SlotKind,

@@ -70,7 +70,7 @@ pub(super) struct Site {
 }
 
 /// One binding of a trace.
-#[derive(Debug)]
+#[derive(Debug, Hash)]
 pub(super) struct Window {
     pub origin: Origin,
     pub sites: Vec<Site>,

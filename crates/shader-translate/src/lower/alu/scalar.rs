@@ -3,7 +3,7 @@
 use super::operand::{holder, read, write_scalar};
 use super::{bits, compare, control, relative};
 use crate::Result;
-use crate::ir::{self, Lanes, Value};
+use crate::ir::{self, Builder, Lanes, Value};
 use crate::isa::operation::{BitOp, ControlOp, Relation, Relative, ScalarOp as Op};
 use crate::isa::{Operand, Scalar, Sgpr, Type};
 use crate::lower::Context;
@@ -17,10 +17,16 @@ pub(crate) fn scalar(cx: &mut Context, scalar: &Scalar) -> Result<()> {
         return Ok(());
     }
     let ty = if opcode.dst.bits() > opcode.src[0].bits() { opcode.dst } else { opcode.src[0] };
+    if ty.bits() == cx.wave().lanes() && on_masks(cx, scalar).is_some() {
+        return Ok(());
+    }
     let x = read(cx, src[0], opcode.src[0]);
     let y = if opcode.src[1] == Type::None { x } else { read(cx, src[1], opcode.src[1]) };
     let old = |cx: &mut Context| read(cx, Operand::Sgpr(dst), opcode.dst);
-    let tested = |cx: &mut Context, result| (result, Some(cx.nonzero(result)));
+    let tested = |cx: &mut Context, result| {
+        cx.defer_scc((|b, [result, ..]| b.nonzero(result), [result; 3]));
+        (result, None)
+    };
 
     let (result, scc) = match op {
         Op::Move => (x, None),
@@ -35,9 +41,15 @@ pub(crate) fn scalar(cx: &mut Context, scalar: &Scalar) -> Result<()> {
                 _ => (result, None),
             }
         }
-        Op::Add | Op::Sub if ty.is_signed() => {
-            let (result, risky) = if op == Op::Add { (cx.add(x, y), cx.not(y)) } else { (cx.sub(x, y), y) };
-            (result, Some(ir!(cx, slt(and(xor(x, risky), xor(x, result)), u32(0)))))
+        Op::Add if ty.is_signed() => {
+            let sum = cx.add(x, y);
+            cx.defer_scc((|b, [x, y, sum]| subtraction_overflows(b, [sum, y, x]), [x, y, sum]));
+            (sum, None)
+        }
+        Op::Sub if ty.is_signed() => {
+            let difference = cx.sub(x, y);
+            cx.defer_scc((subtraction_overflows, [x, y, difference]));
+            (difference, None)
         }
         Op::Add | Op::Sub | Op::AddCarry | Op::SubBorrow => {
             let carry = matches!(op, Op::AddCarry | Op::SubBorrow).then(|| cx.scc());
@@ -93,7 +105,8 @@ pub(crate) fn scalar(cx: &mut Context, scalar: &Scalar) -> Result<()> {
             let before = read(cx, Operand::Sgpr(Sgpr::EXEC_LO), ty);
             let after = bits::logic(cx, function, x, before);
             write_scalar(cx, Sgpr::EXEC_LO, after);
-            (if op == Op::SaveExec(function) { before } else { after }, Some(cx.nonzero(after)))
+            tested(cx, after);
+            (if op == Op::SaveExec(function) { before } else { after }, None)
         }
         Op::Control(op) => return control::lower(cx, op, scalar),
         Op::MoveRelative(relative) => {
@@ -108,6 +121,36 @@ pub(crate) fn scalar(cx: &mut Context, scalar: &Scalar) -> Result<()> {
         cx.set_scc(scc);
     }
     Ok(())
+}
+
+fn subtraction_overflows(b: &mut Builder, [x, y, difference]: [Value; 3]) -> Value {
+    ir!(b, slt(and(xor(x, y), xor(x, difference)), u32(0)))
+}
+
+/// Moves or logic as wide as a wave, done lane by lane if a source is a lane mask.
+/// Folding would find the same, by way of the mask's bits.
+fn on_masks(cx: &mut Context, scalar: &Scalar) -> Option<()> {
+    let (op, [x, y]) = (scalar.opcode.op, scalar.src);
+    let exec = Operand::Sgpr(Sgpr::EXEC_LO);
+    let (function, y) = match op {
+        Op::Move => (None, x),
+        Op::Bits(BitOp::Logic(function)) => (Some(function), y),
+        Op::SaveExec(function) | Op::WriteExec(function) => (Some(function), exec),
+        _ => return None,
+    };
+    [x, y].into_iter().find(|&source| {
+        matches!(source, Operand::Sgpr(first) if cx.known_mask(first).is_some_and(|mask| !cx.is_uniform(mask)))
+    })?;
+    let [x, y] = [x, y].map(|source| read(cx, source, Type::Mask));
+    let result = function.map_or(x, |function| bits::logic(cx, function, x, y));
+    if function.is_some() {
+        cx.defer_scc((|b, [mask, ..]| b.any(mask), [result; 3]));
+    }
+    if matches!(op, Op::SaveExec(_) | Op::WriteExec(_)) {
+        cx.set_exec(result);
+    }
+    cx.set_mask(scalar.dst, if matches!(op, Op::SaveExec(_)) { y } else { result });
+    Some(())
 }
 
 /// The lowest bit of each group of four, set if any of the group is.

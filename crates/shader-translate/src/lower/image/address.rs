@@ -31,10 +31,6 @@ pub(super) fn axes(dim: Dim) -> usize {
     }
 }
 
-pub(super) fn has_layer(dim: Dim) -> bool {
-    matches!(dim, Dim::Cube | Dim::D1Array | Dim::D2Array | Dim::D2MsaaArray)
-}
-
 pub(super) fn has_sample(dim: Dim) -> bool {
     matches!(dim, Dim::D2Msaa | Dim::D2MsaaArray)
 }
@@ -67,7 +63,7 @@ pub(super) fn most_dwords(access: GuestAccess) -> u8 {
         return 1;
     }
     let (axes, coordinates) = match access.dim {
-        Some(dim) => (axes(dim), axes(dim) + usize::from(has_layer(dim)) + usize::from(has_sample(dim))),
+        Some(dim) => (axes(dim), axes(dim) + usize::from(dim.has_layers()) + usize::from(has_sample(dim))),
         None => (3, if access.op.has_sampler() { 3 } else { 4 }),
     };
     let before = sampling(access.op).map_or(0, |sampling| {
@@ -146,7 +142,7 @@ impl Address {
         }
         address.position[..axes(dim)].fill_with(|| reader.take(b, access.a16));
         let trailing = [
-            (&mut address.position[2], has_layer(dim)),
+            (&mut address.position[2], dim.has_layers()),
             (&mut address.sample, has_sample(dim) && !access.op.has_sampler()),
             (&mut address.level, has_level(access.op)),
         ];

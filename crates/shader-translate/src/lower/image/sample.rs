@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::address::{self, has_layer};
+use super::address;
 use super::cube::Face;
 use super::expand::{Placed, Quad, Site, fault};
 use crate::abi::FaultKind;
@@ -100,7 +100,7 @@ impl Site<'_> {
         if address::axes(self.kind.shape()) == 1 {
             (position[1], gradients[0][1], gradients[1][1]) = (self.b.f32(0.5), zero, zero);
         }
-        if image.kind == ViewKind::Layers && !has_layer(self.kind.shape()) {
+        if image.kind == ViewKind::Layers && !self.kind.shape().has_layers() {
             position[2] = zero;
         }
         Some(Lookup { sampling, image, sampler, coordinates: Values::from_slice(&position), gradients })

@@ -3,7 +3,7 @@
 //! An image that a program writes is bound as raw bits, and converted here. That serves every
 //! format, where a host's storage images have few.
 
-use super::address::{self, has_layer};
+use super::address;
 use super::expand::{Quad, Site, fault};
 use crate::abi::FaultKind;
 use crate::ir::image::{Class, HostImage, ImageOp, Texel, ViewKind};
@@ -17,7 +17,7 @@ impl Site<'_> {
         let ([x, y, z], shape, zero) = (self.address.position, self.kind.shape(), self.b.u32(0));
         let z = match shape {
             Dim::D3 => self.b.add_imm(z, self.kind.first_slice.into()),
-            _ if has_layer(shape) => z,
+            _ if shape.has_layers() => z,
             _ => zero,
         };
         [x, if address::axes(shape) == 1 { zero } else { y }, z]
