@@ -4,8 +4,10 @@ use crate::memory::{GuestAddress, Span};
 use crate::prepare::Context;
 use crate::registers::*;
 use crate::{Arguments, Cause, Operation, limits};
-use shader_translate::trace::{Binding, IdRange, TraceArenas, TraceInput, Traced, Unbounded};
-use shader_translate::{ComputeStage, Config, Program, Stage, WaveSize};
+use shader_translate::trace::{
+    Binding, GWS_RESOURCES, IdRange, ORDERED_TURNS, SYNC_OFFSET, TraceArenas, TraceInput, Traced, Unbounded,
+};
+use shader_translate::{ComputeStage, Config, Ordering, Program, Stage, WaveSize};
 use std::array::from_fn;
 use std::sync::Arc;
 
@@ -65,10 +67,12 @@ impl Pipeline {
         let mut first_group = from_fn(|axis| if starts { cx.registers.get(COMPUTE_START_X.at(axis)) } else { 0 });
         let (in_threads, partial) = (USE_THREAD_DIMENSIONS.is_set(initiator), PARTIAL_TG_EN.is_set(initiator));
         let mut partial_threads = [0; 3];
+        let ordered = if ORDERED_APPEND_MODE.is_set(initiator) { Ordering::Workgroups } else { Ordering::Waves };
+        let ordering = ORDERED_APPEND_ENBL.is_set(initiator).then_some(ordered);
         let ends = match groups {
             Groups::Direct(ends) => Some(ends),
-            // A partial workgroup shapes the program, so such a grid cannot be left for the device to read.
-            Groups::Indirect(address) if in_threads || partial || first_group != [0; 3] => {
+            // The program needs to know such a grid, so it cannot be left for the device to read.
+            Groups::Indirect(address) if in_threads || partial || ordering.is_some() || first_group != [0; 3] => {
                 Some(cx.read_array(address)?)
             }
             Groups::Indirect(address) => cx.memory.require_mapped(address.span(12)).map(|()| None)?,
@@ -95,9 +99,12 @@ impl Pipeline {
             let problem = format!("a workgroup has 1 to {MOST_THREADS} threads, not {threads:?}");
             return Err(Cause::register(COMPUTE_NUM_THREAD_X, sizes[0], problem));
         }
+        if ordering == Some(Ordering::Waves) && partial_threads != [0; 3] {
+            return Err(Cause::unsupported("ordering the waves of partial workgroups"));
+        }
         let wave32 = cx.guest.family() == Family::Rdna && CS_W32_EN.is_set(initiator);
         let wave = if wave32 { WaveSize::Wave32 } else { WaveSize::Wave64 };
-        Ok(Some(Self { config: config(cx, wave, threads, partial_threads)?, first_group, groups }))
+        Ok(Some(Self { config: config(cx, wave, [threads, partial_threads], ordering)?, first_group, groups }))
     }
 
     /// The spans that a traced dispatch may write, found without translating or running its program.
@@ -117,7 +124,12 @@ impl Pipeline {
     }
 }
 
-fn config(cx: &Context<'_>, wave: WaveSize, threads: [u32; 3], partial_threads: [u32; 3]) -> Result<Config, Cause> {
+fn config(
+    cx: &Context<'_>,
+    wave: WaveSize,
+    [threads, partial_threads]: [[u32; 3]; 2],
+    ordering: Option<Ordering>,
+) -> Result<Config, Cause> {
     use COMPUTE_PGM_RSRC2::*;
     let (first, second) = (cx.registers.get(COMPUTE_PGM_RSRC1), cx.registers.get(COMPUTE_PGM_RSRC2));
     let lds_bytes = LDS_SIZE.get(second) * LDS_GRANULE;
@@ -143,6 +155,7 @@ fn config(cx: &Context<'_>, wave: WaveSize, threads: [u32; 3], partial_threads: 
             group_ids: [TGID_X_EN, TGID_Y_EN, TGID_Z_EN].map(|field| field.is_set(second)),
             group_info: TG_SIZE_EN.is_set(second),
             scratch_offset: SCRATCH_EN.is_set(second),
+            ordering,
         }),
     })
 }
@@ -151,13 +164,16 @@ fn config(cx: &Context<'_>, wave: WaveSize, threads: [u32; 3], partial_threads: 
 pub(crate) fn prepare(cx: &mut Context<'_>, groups: Groups, initiator: u32) -> Result<(), Cause> {
     let Some(pipeline) = Pipeline::decode(cx, groups, initiator)? else { return Ok(()) };
     let ids = pipeline.group_ids();
-    let mut user_data = [0; USER_DATA + 3];
+    let mut user_data = [0; USER_DATA + 6];
     user_data[..USER_DATA].copy_from_slice(cx.registers.values(COMPUTE_USER_DATA, USER_DATA));
-    user_data[USER_DATA..].copy_from_slice(&ids.map(|ids| ids.last));
+    user_data[USER_DATA..].copy_from_slice([ids.map(|ids| ids.last), pipeline.first_group].as_flattened());
     let address = cx.registers.address(COMPUTE_PGM_LO, COMPUTE_PGM_HI);
     let program = cx.program(address, &pipeline.config, &user_data)?;
     let input = TraceInput { groups: ids, program_address: address.get(), ..Context::trace_input(&user_data) };
     let arguments = cx.trace(&program, &input)?;
+    if COMPUTE_DISPATCH_INITIATOR::ORDERED_APPEND_ENBL.is_set(initiator) {
+        cx.fill(Span::GDS.start + SYNC_OFFSET + 4 * u64::from(GWS_RESOURCES), 0, 4 * u64::from(ORDERED_TURNS))?;
+    }
     let Pipeline { first_group, groups, .. } = pipeline;
     cx.push(Operation::Dispatch(Dispatch { program, arguments, first_group, groups }));
     Ok(())

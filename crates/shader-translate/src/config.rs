@@ -113,11 +113,25 @@ pub struct ComputeStage {
     pub group_info: bool,
     /// Whether the wave's scratch offset comes last (SCRATCH_EN).
     pub scratch_offset: bool,
+    /// What takes turns at ordered counts (ORDERED_APPEND_ENBL). It needs whole workgroups, and the user-data words
+    /// [`Self::LAST_GROUP`] and [`Self::FIRST_GROUP`].
+    pub ordering: Option<Ordering>,
+}
+
+/// What takes turns at ordered counts, in the order of its launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Ordering {
+    /// Every wave.
+    Waves,
+    /// One wave of each workgroup.
+    Workgroups,
 }
 
 impl ComputeStage {
-    /// The first of the three user-data words that hold the ids of partial workgroups.
+    /// The first of the three user-data words that hold the last workgroup's ids.
     pub const LAST_GROUP: u8 = 16;
+    /// The same for the first workgroup's.
+    pub const FIRST_GROUP: u8 = 19;
 
     /// Whole workgroups that get their user data and then all three ids.
     pub const fn new(threads: [u16; 3], user_sgprs: u8) -> Self {
@@ -128,6 +142,7 @@ impl ComputeStage {
             group_ids: [true; 3],
             group_info: false,
             scratch_offset: false,
+            ordering: None,
         }
     }
 }
@@ -146,6 +161,8 @@ pub struct Capabilities {
     pub float64: bool,
     /// `shaderBufferInt64Atomics`.
     pub buffer_atomics_64: bool,
+    /// `shaderImageInt64Atomics`.
+    pub image_atomics_64: bool,
     /// `shaderSignedZeroInfNanPreserveFloat32`, and the same for 64 bits.
     pub preserves_special_floats: bool,
     /// `shaderDenormPreserveFloat32`.
@@ -168,6 +185,7 @@ impl Default for Capabilities {
             workgroup_invocations: 1024,
             float64: true,
             buffer_atomics_64: true,
+            image_atomics_64: true,
             preserves_special_floats: true,
             preserves_denormals: false,
             depth_bounds: true,

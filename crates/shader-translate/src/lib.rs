@@ -24,7 +24,7 @@ pub mod trace;
 mod translation;
 
 pub use code::Code;
-pub use config::{Capabilities, ComputeStage, Config, Options, Stage};
+pub use config::{Capabilities, ComputeStage, Config, Options, Ordering, Stage};
 pub use error::{Error, Result};
 pub use ir::WaveSize;
 pub use isa::Isa;

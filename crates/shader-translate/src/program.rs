@@ -81,20 +81,21 @@ impl Program {
 
     /// Whether the interpreter can run a variant that a software driver takes very long to compile: a large
     /// one whose lanes run in step, so that each invocation holds many copies of it.
-    ///
-    /// The limit is lower where waves wait for each other: lavapipe 22.3, alone of the hosts, drops the last stores
-    /// of one such program (RADV's BVH converter in wave32), for a reason that is not known.
     pub fn overwhelms_software(&self, options: &Options) -> bool {
         const MAX_ACCESSES: usize = 100;
-        const MAX_WAITING_ACCESSES: usize = 32;
-        if !self.is_compute() || self.instructions <= MAX_ACCESSES || !self.trace.slots().is_empty() {
+
+        if !self.is_compute() || !self.trace.slots().is_empty() {
             return false;
+        }
+        // Such a driver runs a workgroup's waves one after another, and few workgroups at once.
+        if self.trace.synchronises() || self.instructions <= MAX_ACCESSES {
+            return self.trace.synchronises();
         }
         let variant = self.variant(options.specialisation, options.images);
         let (function, plan) = passes::for_host(variant, &self.config, &options.capabilities);
         let is_access = |value: &Value| matches!(function.op(*value), Op::Load(_) | Op::Store(_) | Op::Atomic(..));
-        let most = if plan.ordered { MAX_WAITING_ACCESSES } else { MAX_ACCESSES };
-        plan.layout == passes::Layout::Subgroup && function.values().filter(is_access).count() > most
+
+        plan.layout == passes::Layout::Subgroup && function.values().filter(is_access).count() > MAX_ACCESSES
     }
 
     /// Makes the host shader of one variant. One host workgroup runs one of the guest's.

@@ -147,6 +147,6 @@ stored! {
         1 => Self::Uint {},
         2 => Self::Sint {},
         3 => Self::Depth {},
-        4 => Self::Raw { bytes: a, level: b },
+        4 => Self::Raw { bytes: a, level: b, whole: c },
     }
 }

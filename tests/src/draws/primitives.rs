@@ -135,3 +135,14 @@ fn draw_indirect(scene: &mut Scene, arguments: u64, indices: u64, capacity: u32)
     scene.stream.packet(Kind::INDEX_BUFFER_SIZE, &[(INDEX_BUFFER_SIZE::INDICES, capacity.into())], &[]);
     scene.stream.packet(Kind::DRAW_INDEX_INDIRECT, &[], &[]);
 }
+
+#[test]
+fn a_vertex_program_that_counts_its_lanes_counts_each_vertex_once() {
+    let count = "s_bcnt1_i32_b64 s10, exec\n s_mov_b64 s[12:13], exec\n s_and_b64 exec, exec, 1\n v_mov_b32 v1, s10
+                 buffer_atomic_add v1, off, s[4:7], 0\n s_mov_b64 exec, s[12:13]";
+    let mut scene = Scene::new();
+    scene.program(VERTEX_PROGRAM, &format!("{FETCH}\n{count}{EXPORT}"));
+    scene.stream.set(cp::registers::SPI_SHADER_USER_DATA_VS.at(4), &[SPARE as u32, 0, 4, 0x3101_6fac]);
+    scene.draw(primitive::POINTS, &[at(1.5, 1.5, 1.0); 3]).run().unwrap();
+    assert_eq!(scene.rig.read(SPARE), Ok([3]));
+}

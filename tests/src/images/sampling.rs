@@ -136,3 +136,20 @@ fn a_size_query_counts_from_the_views_first_level() {
         assert_eq!(kit.try_probe(query, &picture.words(kit.generation()), [1, 0, 0, 0]).unwrap(), [25, 10, 3, 4]);
     }
 }
+
+#[test]
+fn atomics_of_64_bits_carry_compare_and_give_the_old_value() {
+    // All 64 lanes add, and then one of them finds the sum and replaces it.
+    const SOURCE: &str = "v_mov_b32 v4, 0x80000000; v_mov_b32 v5, 1
+        image_atomic_add v[4:5], v[0:1], s[8:15] dmask:3 dim:SQ_RSRC_IMG_2D
+        s_waitcnt_vscnt null, 0; s_mov_b64 exec, 1
+        v_mov_b32 v4, 7; v_mov_b32 v5, 8; v_mov_b32 v6, 0; v_mov_b32 v7, 96
+        image_atomic_cmpswap v[4:7], v[0:1], s[8:15] dmask:0xf dim:SQ_RSRC_IMG_2D glc";
+    for mut kit in [Kit::on_cpu(Generation::Gfx10_3), Kit::new()] {
+        let picture = Picture::new(FIRST, RG32_UINT, 8, 8);
+        match kit.try_probe(SOURCE, &picture.words(kit.generation()), [3, 2, 0, 0]) {
+            Err(error) => assert!(kit.host.is_some() && error.to_string().contains("the host lacks"), "{error}"),
+            Ok(old) => assert_eq!([&old[..2], &kit.load(picture, 3, 2)[..2]], [[0, 96], [7, 8]]),
+        }
+    }
+}

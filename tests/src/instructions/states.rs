@@ -5,8 +5,9 @@ use std::fmt::Write;
 
 use shader_translate::abi::FaultKind;
 use shader_translate::ir::Op;
+use shader_translate::isa::BranchCondition::{ForkToAddress, Join};
 use shader_translate::isa::{Flow, Instruction, Isa, Kind};
-use shader_translate::{Code, ComputeStage, Config, Error, Program, Stage, WaveSize};
+use shader_translate::{Code, ComputeStage, Config, Error, Ordering, Program, Stage, WaveSize};
 
 use super::encodings::opcodes;
 use super::kernel::{BACKENDS, Kernel};
@@ -18,12 +19,18 @@ fn refusal(isa: Isa, instruction: &Instruction, words: &[u32]) -> Option<String>
     match (instruction.flow(), instruction.kind) {
         (Flow::Fault(reason), _) => return Some(reason.into()),
         // These need a target, or a graphics stage, and the tests of those run them.
-        (Flow::Indirect { .. }, _) | (_, Kind::Interp(_) | Kind::Export(_)) => return None,
+        (Flow::Indirect { .. } | Flow::Branch(ForkToAddress | Join, _), _) | (_, Kind::Interp(_) | Kind::Export(_)) => {
+            return None;
+        }
         _ => {}
     }
     let config = Config {
         lds_bytes: 1024,
-        ..Config::new(isa, WaveSize::Wave64, Stage::Compute(ComputeStage::new([64, 1, 1], 16)))
+        ..Config::new(
+            isa,
+            WaveSize::Wave64,
+            Stage::Compute(ComputeStage { ordering: Some(Ordering::Waves), ..ComputeStage::new([64, 1, 1], 16) }),
+        )
     };
     match Program::new(Code { words: [words, &[END]].concat(), ..Code::default() }, config) {
         Ok(program) => {

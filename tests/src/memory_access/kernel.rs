@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use cp::memory::{Memory, Span};
 use cp::packet::Stream;
+use cp::registers::COMPUTE_DISPATCH_INITIATOR::ORDERED_APPEND_ENBL;
 use cp::registers::{COMPUTE_PGM_RSRC2, COMPUTE_TMPRING_SIZE};
 use cp::{Backend, Error, Generation, Guest, Rig, Setup, WrittenSpans};
 use cpu::CpuBackend;
 use host::{HostBackend, HostDevice, HostOptions};
 
 const CODE: u64 = 0x10_0000;
+const DISPATCH_DIRECT: u32 = 0xc003_1502;
 const S_ENDPGM: u32 = 0xbf81_0000;
 /// The mapped data. Its second half starts at a multiple of 4 GiB, so that addresses carry.
 pub const DATA: u64 = 0x2_ffff_e000;
@@ -45,6 +47,8 @@ pub struct Kernel {
     pub user_data: [u32; 4],
     pub threads: u32,
     pub groups: u32,
+    /// Whether its waves may use ordered counts.
+    pub is_ordered: bool,
     /// What [`DATA`] starts as.
     pub data: Vec<u8>,
 }
@@ -59,7 +63,15 @@ impl Kernel {
     pub fn new(user_data: &[u32], text: impl Into<String>) -> Self {
         let data = (0..DATA_BYTES as u32 / 4).flat_map(u32::to_le_bytes).collect();
         let user_data = std::array::from_fn(|n| user_data.get(n).copied().unwrap_or(0));
-        Self { generation: Generation::Gfx10_3, text: text.into(), user_data, threads: 1, groups: 1, data }
+        Self {
+            generation: Generation::Gfx10_3,
+            text: text.into(),
+            user_data,
+            threads: 1,
+            groups: 1,
+            is_ordered: false,
+            data,
+        }
     }
 
     pub fn threads(self, threads: u32) -> Self {
@@ -100,10 +112,15 @@ impl Kernel {
     pub fn run(&self) -> Outcome {
         let code = self.assemble();
         let on_cpu = self.run_code_on_cpu(code.clone()).unwrap();
+        let device = HostDevice::open(None).unwrap();
+        // Lavapipe cuts a wait for another workgroup short, so a `Gpu` leaves these to the CPU backend.
+        if self.is_ordered && self.groups > 1 && device.info().is_software {
+            return on_cpu;
+        }
         let on_host = self.run_on(code, |memory| {
             let mut options = HostOptions::default();
             options.cache_folder = None;
-            Box::new(HostBackend::new(HostDevice::open(None).unwrap(), memory, &options).unwrap())
+            Box::new(HostBackend::new(device, memory, &options).unwrap())
         });
         let on_host = on_host.unwrap();
         if let Some(at) = on_cpu.data.iter().zip(&on_host.data).position(|(a, b)| a != b) {
@@ -159,7 +176,7 @@ impl Kernel {
             .compute_program(CODE, [self.threads, 1, 1], user_data.as_flattened())
             .set(COMPUTE_PGM_RSRC2, &[resources])
             .set(COMPUTE_TMPRING_SIZE, &[COMPUTE_TMPRING_SIZE::WAVESIZE.of(4)])
-            .dispatch([self.groups, 1, 1]);
+            .raw(&[DISPATCH_DIRECT, self.groups, 1, 1, 1 | ORDERED_APPEND_ENBL.of(self.is_ordered.into())]);
         stream
     }
 }

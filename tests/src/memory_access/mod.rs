@@ -4,6 +4,7 @@
 
 mod atomics;
 mod buffers;
+mod forks;
 mod formats;
 mod garbage;
 mod kernel;

@@ -77,6 +77,7 @@ fn capabilities(device: &Device) -> Capabilities {
         workgroup_memory_bytes: device.limits().max_compute_shared_memory_size,
         workgroup_invocations: device.limits().max_compute_work_group_invocations,
         float64: features.core.shader_float64 == TRUE,
+        image_atomics_64: features.image_atomic_int64.shader_image_int64_atomics == TRUE,
         buffer_atomics_64: features.v12.shader_buffer_int64_atomics == TRUE,
         preserves_special_floats: properties.v12.shader_signed_zero_inf_nan_preserve_float32 == TRUE
             && properties.v12.shader_signed_zero_inf_nan_preserve_float64 == TRUE,

@@ -56,8 +56,8 @@ pub(super) fn view(texels: &Texels, image: HostImage, cached: &Cached, class: Cl
         layers,
         swizzle: Default::default(),
     };
-    if let Texel::Raw { bytes, level } = image.texel {
-        description.format = bits_format(bytes);
+    if let Texel::Raw { bytes, level, whole } = image.texel {
+        description.format = if whole { vk::Format::R64_UINT } else { bits_format(bytes) };
         description.usage = vk::ImageUsageFlags::STORAGE;
         description.levels = Run::one((view.levels.first + u32::from(level)).min(cached.planes[0].levels.end - 1));
     } else if class.aspect() == vk::ImageAspectFlags::COLOR {

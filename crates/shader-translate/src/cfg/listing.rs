@@ -3,11 +3,13 @@
 use rustc_hash::FxHashMap;
 
 use super::Exit;
-use crate::isa::{self, Flow, Instruction, Isa, Kind, Operand, Sgpr};
+use crate::isa::{self, BranchCondition, Flow, Instruction, Isa, Kind, Operand, Scalar, Sgpr};
 use crate::{Code, Error, Result};
 
 /// The most instructions that a program may have once its calls are inlined.
 const MAX_INSTRUCTIONS: u32 = 1 << 18;
+/// The most places at which the sides of forks may go on.
+const MAX_RESUMPTIONS: u32 = 254;
 /// How deeply calls may nest.
 const MAX_CALL_DEPTH: u32 = 16;
 
@@ -26,6 +28,14 @@ pub(crate) struct Place {
     pub in_subroutine: bool,
     /// One more than the innermost call's index, or 0.
     call: u32,
+    /// VSKIP is set.
+    pub skips: bool,
+    /// A join is followed by a node for each of [`Listing::resumptions`], which asks whether that one is meant.
+    pub choice: Option<u8>,
+}
+
+impl Place {
+    const START: Self = Self { offset: 0, in_subroutine: false, call: 0, skips: false, choice: None };
 }
 
 struct Call {
@@ -39,8 +49,12 @@ pub(crate) struct Listing<'a> {
     /// `None` while only the extent of `words` is sought: calls out of them are then stepped over.
     subroutine: Option<&'a [u32]>,
     calls: Vec<Call>,
+    /// [`Place::call`] of each, by where it returns to.
+    call_numbers: FxHashMap<Place, u32>,
     pub nodes: Vec<Node>,
     pub subroutine_pointer: Option<Sgpr>,
+    /// Both sides of every fork.
+    pub resumptions: Vec<Place>,
 }
 
 impl<'a> Listing<'a> {
@@ -83,7 +97,16 @@ impl<'a> Listing<'a> {
 
     fn empty(isa: Isa, words: &'a [u32], subroutine: Option<&'a [u32]>) -> Self {
         let nodes = Vec::with_capacity(words.len());
-        Self { isa, words, subroutine, calls: Vec::new(), nodes, subroutine_pointer: None }
+        Self {
+            isa,
+            words,
+            subroutine,
+            calls: Vec::new(),
+            call_numbers: FxHashMap::default(),
+            nodes,
+            subroutine_pointer: None,
+            resumptions: Vec::new(),
+        }
     }
 
     fn words_at(&self, place: Place) -> &'a [u32] {
@@ -91,16 +114,28 @@ impl<'a> Listing<'a> {
         words.get(place.offset as usize..).unwrap_or_default()
     }
 
+    /// A join may lead to any fork's sides, and those to further forks.
     fn explore(mut self) -> Result<Self> {
+        loop {
+            let known = self.resumptions.len();
+            self.follow()?;
+            if self.resumptions.len() == known {
+                return Ok(self);
+            }
+            self.nodes.clear();
+        }
+    }
+
+    fn follow(&mut self) -> Result<()> {
         const UNSEEN: u32 = u32::MAX;
         // The node of each place: by its offset for the program's own code, which is nearly all.
         let (mut own, mut called) = (vec![UNSEEN; self.words.len()], FxHashMap::default());
         // Each place, with the node and the side of its exit that lead there.
-        let mut next = Some((Place { offset: 0, in_subroutine: false, call: 0 }, None::<(usize, usize)>));
+        let mut next = Some((Place::START, None::<(usize, usize)>));
         let mut pending = Vec::new();
         while let Some((place, source)) = next.take().or_else(|| pending.pop()) {
             let known = match own.get_mut(place.offset as usize) {
-                Some(known) if !place.in_subroutine && place.call == 0 => known,
+                Some(known) if place == Place { offset: place.offset, ..Place::START } => known,
                 _ => called.entry(place).or_insert(UNSEEN),
             };
             *known = (*known).min(self.nodes.len() as u32);
@@ -137,7 +172,7 @@ impl<'a> Listing<'a> {
             };
             self.nodes.push(Node { instruction, place, exit });
         }
-        Ok(self)
+        Ok(())
     }
 
     #[inline(never)]
@@ -151,13 +186,35 @@ impl<'a> Listing<'a> {
             Flow::Next => Some(next),
             Flow::End | Flow::Fault(_) => None,
             Flow::Jump(offset) => Some(relative(next, offset.into())?),
+            Flow::Branch(BranchCondition::Skip, _) => {
+                return Ok([true, false].map(|skips| Some(Place { skips, ..next })));
+            }
+            Flow::Branch(BranchCondition::Join, _) => {
+                let asking = |choice| Some(Place { choice: Some(choice), ..place });
+                let Some(choice) = place.choice else { return Ok([asking(0), Some(next)]) };
+                return Ok(self
+                    .resumptions
+                    .get(usize::from(choice))
+                    .map_or([None; 2], |&side| [Some(side), asking(choice + 1)]));
+            }
+            Flow::Branch(BranchCondition::Fork, offset) => return self.fork([relative(next, offset.into())?, next]),
+            Flow::Branch(BranchCondition::ForkToAddress, _) => {
+                let Kind::Scalar(Scalar { src: [_, Operand::Sgpr(pointer), ..], .. }) = instruction.kind else {
+                    return Err(Error::unsupported("a jump to a constant address"));
+                };
+                let unknown = || Error::unsupported("a jump to an address that is computed at run time");
+                let (from, dwords) = self.displacement(place, pointer).ok_or_else(unknown)?;
+                return self.fork([relative(from, dwords)?, next]);
+            }
             Flow::Branch(_, offset) => return Ok([Some(relative(next, offset.into())?), Some(next)]),
             Flow::Call(_, offset) => Some(self.call(relative(next, offset.into())?, next)?),
             Flow::Indirect { target: Operand::Sgpr(pointer), link } => {
                 match (self.displacement(place, pointer), link) {
                     (Some((from, dwords)), None) => Some(relative(from, dwords)?),
                     (Some((from, dwords)), Some(_)) => Some(self.call(relative(from, dwords)?, next)?),
-                    (None, _) if place.call != 0 => Some(self.calls[place.call as usize - 1].back),
+                    (None, _) if place.call != 0 => {
+                        Some(Place { skips: place.skips, ..self.calls[place.call as usize - 1].back })
+                    }
                     (None, _) => self.leave(place, pointer, link.map(|_| next))?,
                 }
             }
@@ -166,13 +223,25 @@ impl<'a> Listing<'a> {
         Ok([only, None])
     }
 
+    fn fork(&mut self, sides: [Place; 2]) -> Result<[Option<Place>; 2]> {
+        for side in sides {
+            if !self.resumptions.contains(&side) {
+                self.resumptions.push(side);
+            }
+        }
+        if self.resumptions.len() > MAX_RESUMPTIONS as usize {
+            return Err(Error::Limit { what: "sides of forks", limit: MAX_RESUMPTIONS });
+        }
+        Ok(sides.map(Some))
+    }
+
     /// Follows a call through a pointer that the program was given. Without a way `back`, it is the
     /// jump from a prologue to its shader, or the return of a subroutine that is surveyed by itself.
     fn leave(&mut self, from: Place, pointer: Sgpr, back: Option<Place>) -> Result<Option<Place>> {
         if *self.subroutine_pointer.get_or_insert(pointer) != pointer || from.in_subroutine {
             return Err(Error::unsupported("jumps to more than one address outside a program"));
         }
-        let start = Place { offset: 0, in_subroutine: true, call: 0 };
+        let start = Place { offset: 0, in_subroutine: true, call: 0, ..from };
         match (self.subroutine, back) {
             (None, _) => Ok(back),
             (Some([]), _) => Err(Error::unsupported("a jump to an address that is computed at run time")),
@@ -186,8 +255,11 @@ impl<'a> Listing<'a> {
         if depth > MAX_CALL_DEPTH {
             return Err(Error::Limit { what: "nested calls", limit: MAX_CALL_DEPTH });
         }
-        self.calls.push(Call { back, depth });
-        Ok(Place { call: self.calls.len() as u32, ..target })
+        let call = *self.call_numbers.entry(back).or_insert_with(|| {
+            self.calls.push(Call { back, depth });
+            self.calls.len() as u32
+        });
+        Ok(Place { call, ..target })
     }
 
     /// Where `pointer` points, if the instructions just before `place` made it by adding a constant

@@ -5,7 +5,7 @@ mod order;
 
 use std::ops::Range;
 
-pub(crate) use listing::{Listing, Node};
+pub(crate) use listing::{Listing, Node, Place};
 
 use crate::Result;
 

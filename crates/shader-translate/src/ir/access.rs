@@ -30,6 +30,8 @@ pub enum OnChip {
     Gds,
     /// A dword that rises each time that a wave reads the clock.
     Clock,
+    /// The counters that waves wait on.
+    Sync,
 }
 
 /// What an access does, and how.

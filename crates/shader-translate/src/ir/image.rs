@@ -127,6 +127,8 @@ pub enum Texel {
         bytes: u8,
         /// The level, counted from the descriptor's first.
         level: u8,
+        /// Eight bytes are one integer, for atomics.
+        whole: bool,
     },
 }
 

@@ -106,7 +106,7 @@ pub enum Input {
     GroupId(u8),
     /// The thread's id within its workgroup, on an axis.
     LocalId(u8),
-    /// A Bool: whether the lane holds one of the workgroup's threads.
+    /// A Bool: whether the lane holds one of the workgroup's threads, or the vertex.
     Launched,
 }
 

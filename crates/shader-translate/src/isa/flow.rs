@@ -22,6 +22,14 @@ pub enum BranchCondition {
     SubvectorBegin,
     /// A subvector loop has its high half left to run. The instruction changes them too.
     SubvectorEnd,
+    /// A fork runs the lanes that pass first. It also changes EXEC and the stack of forks.
+    Fork,
+    /// The same, where a register holds the target in place of the offset.
+    ForkToAddress,
+    /// A join finds lanes that wait, and goes where the stack says. It changes EXEC too.
+    Join,
+    /// Vector instructions are skipped from the next on. There is no offset.
+    Skip,
 }
 
 /// Where control goes. An offset counts dwords from the end of the instruction.

@@ -3,7 +3,7 @@
 use super::Context;
 use crate::ir::{Input, Value};
 use crate::isa::{Isa, Sgpr, Vgpr};
-use crate::{ComputeStage, Result};
+use crate::{ComputeStage, Ordering, Result};
 
 pub(super) fn prologue(cx: &mut Context, stage: &ComputeStage) -> Result<()> {
     let mut words: Vec<Value> = (0..stage.user_sgprs).map(|index| cx.input(Input::UserData(index))).collect();
@@ -18,8 +18,8 @@ pub(super) fn prologue(cx: &mut Context, stage: &ComputeStage) -> Result<()> {
         cx.set_sgpr(Sgpr(0).offset(index as u8), word);
     }
 
-    let threads: u32 = stage.threads.iter().map(|&size| u32::from(size)).product();
-    let mut exec = if threads.is_multiple_of(cx.wave().lanes()) { cx.bool(true) } else { cx.input(Input::Launched) };
+    let mut exec =
+        if threads(stage).is_multiple_of(cx.wave().lanes()) { cx.bool(true) } else { cx.input(Input::Launched) };
     for axis in 0..3 {
         let id = if stage.threads[usize::from(axis)] > 1 { local_id(cx, stage, axis) } else { cx.u32(0) };
         cx.set_vgpr(Vgpr(axis), id);
@@ -46,14 +46,38 @@ fn local_id(cx: &mut Context, stage: &ComputeStage, axis: u8) -> Value {
 }
 
 /// TG_SIZE: the number of waves in bits 5:0, the wave's number in 11:6, and bit 31 in the first wave.
-/// gfx10.3 repeats the wave's number in bits 24:20.
+/// gfx10.3 repeats the wave's number in bits 24:20. With ordering, bits 16:6 hold its place in the order instead.
 fn group_info(cx: &mut Context, stage: &ComputeStage) -> Value {
-    let threads: u32 = stage.threads.iter().map(|&size| u32::from(size)).product();
-    let waves = threads.div_ceil(cx.wave().lanes());
+    let waves = threads(stage).div_ceil(cx.wave().lanes());
     let wave = cx.input(Input::WaveId);
     let wave = cx.and_imm(wave, waves.next_power_of_two() - 1);
-    let places = if cx.isa() == Isa::Gfx10_3 { 1 << 6 | 1 << 20 } else { 1 << 6 };
+    let place = stage.ordering.map_or(wave, |ordering| place_in_order(cx, stage, ordering));
+    let repeats = u32::from(cx.isa() == Isa::Gfx10_3);
+    let (place, repeated) = (cx.and_imm(place, 0x7ff), cx.mul_imm(wave, repeats << 20));
+    let place = cx.shl_imm(place, 6);
     let (is_first, first, other) = (cx.eq_imm(wave, 0), cx.u32(1 << 31 | waves), cx.u32(waves));
-    let (numbers, rest) = (cx.mul_imm(wave, places), cx.select(is_first, first, other));
+    let (numbers, rest) = (cx.or(place, repeated), cx.select(is_first, first, other));
     cx.or(numbers, rest)
+}
+
+/// How many waves, or workgroups, of the dispatch were launched before this one.
+pub(super) fn place_in_order(cx: &mut Context, stage: &ComputeStage, ordering: Ordering) -> Value {
+    let group = (0..3).rev().fold(cx.u32(0), |outer, axis| {
+        let [first, last] =
+            [ComputeStage::FIRST_GROUP, ComputeStage::LAST_GROUP].map(|word| cx.input(Input::UserData(word + axis)));
+        let (id, further) = (cx.input(Input::GroupId(axis)), cx.sub(last, first));
+        let (along, count) = (cx.sub(id, first), cx.add_imm(further, 1));
+        let before = cx.mul(outer, count);
+        cx.add(before, along)
+    });
+    if ordering == Ordering::Workgroups {
+        return group;
+    }
+    let waves = threads(stage).div_ceil(cx.wave().lanes());
+    let (before, wave) = (cx.mul_imm(group, waves), cx.input(Input::WaveId));
+    cx.add(before, wave)
+}
+
+fn threads(stage: &ComputeStage) -> u32 {
+    stage.threads.iter().map(|&size| u32::from(size)).product()
 }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::registers::{JoinId, Register, Registers, Snapshot};
 use super::{Context, alu, compute, image, memory};
 use crate::abi::FaultKind;
-use crate::cfg::{Exit, Graph, Listing, Node};
+use crate::cfg::{Exit, Graph, Listing, Node, Place};
 use crate::ir::{BlockId, Builder, Edge, Float, Function, Value};
 use crate::isa::{DsOp, Flow, Kind};
 use crate::{Config, Error, Result, Stage, geometry, stage};
@@ -30,7 +30,16 @@ pub(crate) fn lower(listing: &Listing, config: &Config) -> Result<(Function, boo
     let graph = Graph::new(listing)?;
     let mut builder = Builder::new(config.wave, 64 + VALUES_PER_INSTRUCTION * listing.nodes.len());
     let registers = Registers::new(&mut builder, config.mode, graph.blocks.len());
-    let mut cx = Context { config, builder, registers, next_offset: 0, subroutine_address: None, in_subroutine: false };
+    let has_forks = !listing.resumptions.is_empty();
+    let mut cx = Context {
+        config,
+        builder,
+        registers,
+        next_offset: 0,
+        subroutine_address: None,
+        in_subroutine: false,
+        has_forks,
+    };
     cx.prologue()?;
     cx.subroutine_address = listing.subroutine_pointer.map(|pointer| cx.sgpr64(pointer));
 
@@ -50,7 +59,10 @@ pub(crate) fn lower(listing: &Listing, config: &Config) -> Result<(Function, boo
         let mut condition = None;
         for node in &listing.nodes[block.nodes.clone()] {
             keeps_denormals |= cx.single() == Float::F32;
-            condition = cx.instruction(node).map_err(|cause| listing.blame(node.place, cause))?;
+            condition = match node.place.choice {
+                None => cx.instruction(node).map_err(|cause| listing.blame(node.place, cause))?,
+                Some(choice) => cx.resumption(listing.resumptions.get(usize::from(choice))),
+            };
             if cx.value_count() > MAX_VALUES as usize {
                 return Err(Error::Limit { what: "operations once it is lowered", limit: MAX_VALUES });
             }
@@ -96,8 +108,9 @@ impl Context<'_> {
                 }
                 Flow::End | Flow::Jump(_) => {}
             },
-            (Kind::Vector(vector), _) => alu::vector(self, vector)?,
             (Kind::Smem(smem), _) => memory::smem(self, smem)?,
+            _ if node.place.skips => {}
+            (Kind::Vector(vector), _) => alu::vector(self, vector)?,
             (Kind::Ds(ds), _) => match ds.op {
                 DsOp::Shuffle(shuffle) => alu::shuffle(self, ds, shuffle)?,
                 _ => memory::ds(self, ds)?,
@@ -112,6 +125,17 @@ impl Context<'_> {
             (Kind::Export(export), _) => stage::export(self, export)?,
         }
         Ok(None)
+    }
+
+    /// Whether a join goes on at `place`. One that has no place left to try is a fault.
+    fn resumption(&mut self, place: Option<&Place>) -> Option<Value> {
+        let Some(place) = place else {
+            let always = self.bool(true);
+            self.fault(FaultKind::Unsupported, always);
+            return None;
+        };
+        (self.in_subroutine, self.next_offset) = (place.in_subroutine, 4 * place.offset);
+        Some(alu::resumes_next(self))
     }
 
     fn leave(&mut self, exit: Exit, condition: Option<Value>, arrivals: &mut [Arrivals]) -> Result<()> {

@@ -30,6 +30,8 @@ pub(crate) struct Context<'a> {
     /// The guest address of the subroutine, if there is one.
     subroutine_address: Option<Value>,
     in_subroutine: bool,
+    /// Without forks, all of MODE is known while translating.
+    has_forks: bool,
 }
 
 impl Deref for Context<'_> {

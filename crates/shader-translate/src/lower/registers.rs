@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use crate::ir::{BlockId, Builder, Type, Value, WaveSize};
 use crate::isa::{Sgpr, Vgpr};
 
-const COUNT: usize = 128 + 256 + 3;
+const COUNT: usize = 128 + 256 + 5;
 
 /// Any register that holds an SSA value.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,6 +20,10 @@ impl Register {
     pub const SCC: Self = Self(385);
     /// Which entry of a loop with several the wave is on its way to.
     pub const ENTRY: Self = Self(386);
+    /// How many entries the stack of forks has.
+    pub const FORKS: Self = Self(387);
+    /// How many of its ordered turns the wave has released.
+    pub const TURN: Self = Self(388);
 
     pub fn scalar(register: Sgpr) -> Self {
         Self(u16::from(register.0 & 127))

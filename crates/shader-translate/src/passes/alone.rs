@@ -46,8 +46,13 @@ pub(crate) fn for_host(function: Function, config: &Config, capabilities: &Capab
 
 /// A vertex program, as a wave of one lane. What names other lanes is left as it is.
 pub(crate) fn for_vertices(function: &Function) -> Function {
-    let facts = Facts::new(function, BlockId::ENTRY, |_| None);
-    copy(function, &mut Alone { function, facts, from: BlockId::ENTRY, is_whole_wave: true, given: |_| None })
+    let facts = Facts::new(function, BlockId::ENTRY, launched);
+    copy(function, &mut Alone { function, facts, from: BlockId::ENTRY, is_whole_wave: true, given: launched })
+}
+
+/// A lane that runs alone holds a thread.
+fn launched(op: Op) -> Option<bool> {
+    matches!(op, Op::Input(Input::Launched)).then_some(true)
 }
 
 fn for_workgroups(function: Function, threads: u32, waits: bool, capabilities: &Capabilities) -> (Function, Layout) {
@@ -66,8 +71,8 @@ fn for_workgroups(function: Function, threads: u32, waits: bool, capabilities: &
     if !lanes_are_independent(&function, &facts) {
         return (function, Layout::Subgroup);
     }
-    let given = |op| matches!(op, Op::Input(Input::Launched)).then_some(true);
-    let alone = &mut Alone { function: &function, facts, from: BlockId::ENTRY, is_whole_wave: false, given };
+
+    let alone = &mut Alone { function: &function, facts, from: BlockId::ENTRY, is_whole_wave: false, given: launched };
     (copy(&function, alone), Layout::Alone)
 }
 

@@ -42,8 +42,11 @@ pub(super) fn emit(e: &mut Emitter, op: ImageOp, args: &[Value]) -> Result<Optio
             return Ok(None);
         }
         ImageOp::Atomic(image, op) => {
-            let condition = e.condition(mask);
-            e.or_zero(condition, e.types.u32, |e| atomic(e, image, op, args))
+            if is_whole(image.texel) && !e.options.capabilities.image_atomics_64 {
+                return Err(Error::unsupported("a 64-bit image atomic, which the host lacks,"));
+            }
+            let (condition, ty) = (e.condition(mask), component_type(e, image.texel));
+            e.or_zero(condition, ty, |e| atomic(e, image, op, args))
         }
         ImageOp::Size(image) => size(e, image, args[0]),
     }))
@@ -53,8 +56,13 @@ fn is_storage(image: HostImage) -> bool {
     matches!(image.texel, Texel::Raw { .. })
 }
 
+fn is_whole(texel: Texel) -> bool {
+    matches!(texel, Texel::Raw { whole: true, .. })
+}
+
 fn component_type(e: &Emitter, texel: Texel) -> Id {
     match texel {
+        _ if is_whole(texel) => e.types.u64,
         Texel::Float | Texel::Depth => e.types.f32,
         Texel::Sint => e.types.i32,
         Texel::Uint | Texel::Raw { .. } => e.types.u32,
@@ -64,6 +72,12 @@ fn component_type(e: &Emitter, texel: Texel) -> Id {
 fn image_type(e: &mut Emitter, image: HostImage) -> Id {
     let (samples, storage) = (image.kind == ViewKind::Samples, is_storage(image));
     let format = match image.texel {
+        texel if is_whole(texel) => {
+            e.capability(Capability::Int64Atomics);
+            e.capability(Capability::Int64ImageEXT);
+            e.extension("SPV_EXT_shader_image_int64");
+            ImageFormat::R64ui
+        }
         Texel::Raw { bytes: 1, .. } => ImageFormat::R8ui,
         Texel::Raw { bytes: 2, .. } => ImageFormat::R16ui,
         Texel::Raw { bytes: 4, .. } => ImageFormat::R32ui,
@@ -213,7 +227,7 @@ fn sample(e: &mut Emitter, image: HostImage, sampler: HostSampler, variant: Samp
 }
 
 fn atomic(e: &mut Emitter, image: HostImage, op: Atomic, args: &[Value]) -> Id {
-    let (ty, unsigned) = (image_type(e, image), e.types.u32);
+    let (ty, unsigned) = (image_type(e, image), component_type(e, image.texel));
     let sample = if image.kind == ViewKind::Samples { e.bits(args[3]) } else { e.u32(0) };
     let place = [variable(e, Resource::Image(image), ty), integers(e, &args[..3]), sample];
     let pointer = e.pointer(StorageClass::Image, unsigned);

@@ -130,10 +130,12 @@ impl Emitter<'_> {
             MemorySemantics::UNIFORM_MEMORY | MemorySemantics::IMAGE_MEMORY,
             !waits || self.lds == Lds::Spilled || self.plan.barriers_order_stores,
         );
-        let [device, workgroup, semantics] =
-            [Scope::Device as u32, Scope::Workgroup as u32, semantics.bits()].map(|n| self.u32(n));
+        // Lavapipe 22.3 takes any wider fence for a barrier, which waves that skip it then miss. A CPU keeps the order anyway.
+        let reach = if self.options.capabilities.software { Scope::Subgroup } else { Scope::Device };
+        let [reach, workgroup, semantics] =
+            [reach as u32, Scope::Workgroup as u32, semantics.bits()].map(|n| self.u32(n));
         if !waits {
-            self.statement(Op::MemoryBarrier, &[device, semantics]);
+            self.statement(Op::MemoryBarrier, &[reach, semantics]);
         } else if is_compute {
             self.statement(Op::ControlBarrier, &[workgroup, workgroup, semantics]);
         }

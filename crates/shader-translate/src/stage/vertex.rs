@@ -41,6 +41,8 @@ pub(super) fn prologue(cx: &mut Context, stage: &VertexStage) -> Result<()> {
             set_vgprs(cx, &[(0, vertex), (1, stepped[0]), (2, stepped[1]), (3, instance)]);
             let scratch = cx.input(ir::Input::ScratchOffset);
             cx.set_sgpr(Sgpr(stage.user_sgprs), scratch);
+            let only_lane = cx.input(ir::Input::Launched);
+            cx.set_exec(only_lane);
             0
         }
         Launch::Ngg { passthrough, .. } => {

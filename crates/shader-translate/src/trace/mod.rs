@@ -29,6 +29,7 @@ use std::hash::Hash;
 use std::sync::OnceLock;
 
 use crate::ir::Value;
+use crate::ir::access::OnChip;
 
 /// The compiled descriptor slice of one program.
 #[derive(Debug, Default)]
@@ -78,6 +79,11 @@ impl Trace {
     /// Whether its results depend on [`TraceInput::program_address`].
     pub fn needs_program_address(&self) -> bool {
         self.exact.steps.iter().any(|step| matches!(step, schedule::Step::ProgramAddress { .. }))
+    }
+
+    /// Whether the program uses the global wave sync or ordered counts.
+    pub fn synchronises(&self) -> bool {
+        self.bindings.iter().any(|window| window.origin == window::Origin::OnChip(OnChip::Sync))
     }
 
     /// How many specialisation words each run yields.

@@ -7,6 +7,12 @@ pub const MAX_TABLE_ENTRIES: u32 = 256;
 
 /// How far past [`TraceInput::gds_address`] the caller keeps the dword that is the shader clock.
 pub const CLOCK_OFFSET: u64 = 0x1_c000;
+/// How far past it the caller keeps a dword for each of the [`GWS_RESOURCES`], and then of the [`ORDERED_TURNS`].
+pub const SYNC_OFFSET: u64 = 0x1_d000;
+/// How many semaphores and barriers the global wave sync has.
+pub const GWS_RESOURCES: u32 = 64;
+/// How many turns a wave may take at ordered counts. Their dwords must be zero when a dispatch starts.
+pub const ORDERED_TURNS: u32 = 4;
 
 /// Guest memory, as a trace reads descriptors and pointers from it.
 pub trait TraceMemory {

@@ -5,6 +5,7 @@ use super::fetch::Fetch;
 use super::interval::Interval;
 use super::range::Range;
 use super::{Binding, ByteRange, CLOCK_OFFSET};
+use super::{GWS_RESOURCES, ORDERED_TURNS, SYNC_OFFSET};
 use crate::ir::Type;
 use crate::ir::access::OnChip;
 use crate::lower::memory::format;
@@ -200,6 +201,9 @@ impl Window {
         match part {
             OnChip::Gds => self.bind_offsets(gds_address, GDS_BYTES, ranges),
             OnChip::Clock => self.bind_offsets(gds_address + CLOCK_OFFSET, 4, ranges),
+            OnChip::Sync => {
+                self.bind_offsets(gds_address + SYNC_OFFSET, (4 * (GWS_RESOURCES + ORDERED_TURNS)).into(), ranges)
+            }
         }
     }
 

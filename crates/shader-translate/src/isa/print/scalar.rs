@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Printer, when};
-use crate::isa::operation::ControlOp::{Branch, Call, DebugBranch, Fault, GetRegister, Jump, SetRegister};
+use crate::isa::operation::ControlOp::{Branch, Call, DebugBranch, GetRegister, Jump, SetRegister};
 use crate::isa::operation::ScalarOp::Control;
 use crate::isa::{Isa, Operand, Scalar, ScalarEncoding, Type};
 
@@ -51,7 +51,7 @@ impl Printer<'_, '_> {
                     self.typed(src[0], opcode.src[0])?;
                 }
                 match op {
-                    Control(Call | Branch(_) | Fault(_)) => self.operand(immediate),
+                    Control(Call | Branch(_)) => self.operand(immediate),
                     _ => self.operand(format_args!("{immediate:#x}")),
                 }
             }

@@ -7,7 +7,6 @@ use crate::isa::Type::*;
 use crate::isa::alu::Form::Literal;
 use crate::isa::operation::{BitOp::*, ControlOp::*, Logic::*, Relation::*, Relative::*, ScalarOp, ScalarOp::*};
 
-const FORK: ScalarOp = Control(Fault("branches through the fork and join stack are not supported"));
 const HANDLER: ScalarOp = Control(Fault("only a trap handler may run this instruction"));
 const HALT: ScalarOp = Control(Fault("the wave would halt for a debugger"));
 
@@ -60,7 +59,7 @@ pub static SOP1: &[Opcode<ScalarOp>] = &[
     row(47, ALL,  "s_movrels_b64",          MoveRelative(Source),      &[U64, U64]),
     row(48, ALL,  "s_movreld_b32",          MoveRelative(Destination), &[U32, U32]),
     row(49, ALL,  "s_movreld_b64",          MoveRelative(Destination), &[U64, U64]),
-    row(50, GCN,  "s_cbranch_join",         FORK,                      &[None, U32]),
+    row(50, GCN,  "s_cbranch_join",         Control(Branch(Join)),     &[None, U32]),
     row(52, ALL,  "s_abs_i32",              Abs,                       &[I32, I32]),
     row(55, RDNA, "s_andn1_saveexec_b64",   SaveExec(AndNot1),         &[U64, U64]),
     row(56, RDNA, "s_orn1_saveexec_b64",    SaveExec(OrNot1),          &[U64, U64]),
@@ -126,7 +125,7 @@ pub static SOP2: &[Opcode<ScalarOp>] = &[
     row(40, ALL,  "s_bfe_i32",         Extract,              &[I32, I32, U32]),
     row(41, ALL,  "s_bfe_u64",         Extract,              &[U64, U64, U32]),
     row(42, ALL,  "s_bfe_i64",         Extract,              &[I64, I64, U32]),
-    row(43, GCN,  "s_cbranch_g_fork",  FORK,                 &[None, U64, U64]),
+    row(43, GCN,  "s_cbranch_g_fork",  Control(Branch(ForkToAddress)), &[None, U64, U64]),
     row(44, ALL,  "s_absdiff_i32",     AbsDiff,              &[I32, I32, I32]),
     row(46, RDNA, "s_lshl1_add_u32",   ShiftAdd(1),          &[U32, U32, U32]),
     row(47, RDNA, "s_lshl2_add_u32",   ShiftAdd(2),          &[U32, U32, U32]),
@@ -158,7 +157,7 @@ pub static SOPC: &[Opcode<ScalarOp>] = &[
     row(13, ALL,  "s_bitcmp1_b32", TestBit(true),             &[None, U32, U32]),
     row(14, ALL,  "s_bitcmp0_b64", TestBit(false),            &[None, U64, U32]),
     row(15, ALL,  "s_bitcmp1_b64", TestBit(true),             &[None, U64, U32]),
-    row(16, GCN,  "s_setvskip",    Control(Fault("skipping vector instructions with VSKIP is not supported")), &[None, U32, U32]),
+    row(16, GCN,  "s_setvskip",    Control(Branch(Skip)), &[None, U32, U32]),
     row(18, RDNA, "s_cmp_eq_u64",  Compare(Equal),            &[None, U64, U64]),
     row(19, RDNA, "s_cmp_lg_u64",  Compare(Differs),          &[None, U64, U64]),
 ];
@@ -183,7 +182,7 @@ pub static SOPK: &[Opcode<ScalarOp>] = &[
     row(14, ALL,  "s_cmpk_le_u32",          Compare(LessEqual),     &[None, U32, U32]),
     row(15, ALL,  "s_addk_i32",             Add,                    &[I32, I32, I32]),
     row(16, ALL,  "s_mulk_i32",             Bits(MulLow),           &[I32, I32, I32]),
-    row(17, GCN,  "s_cbranch_i_fork",       FORK,                   &[None, U64]),
+    row(17, GCN,  "s_cbranch_i_fork",       Control(Branch(Fork)),  &[None, U64]),
     row(18, ALL,  "s_getreg_b32",           Control(GetRegister),   &[U32]),
     row(19, ALL,  "s_setreg_b32",           Control(SetRegister),   &[None, U32]),
     row(21, ALL,  "s_setreg_imm32_b32",     Control(SetRegister),   &[None, U32]).with(Literal(0)),

@@ -1,10 +1,12 @@
 //! Scalar instructions that act on the wave: branch conditions, messages and hardware registers.
 
-use super::source;
+use super::operand::source64;
+use super::{forks, source};
 use crate::ir::Value;
 use crate::isa::operation::{ControlOp, ScalarOp};
 use crate::isa::{BranchCondition, Operand, Scalar, Sgpr, Special};
 use crate::lower::Context;
+use crate::lower::registers::Register;
 use crate::{Error, Result};
 
 /// The numbers of hardware registers.
@@ -61,6 +63,7 @@ fn set_mode_field(cx: &mut Context, value: Value, offset: u32, width: u32) -> Re
 fn hardware_register(cx: &mut Context, register: u32) -> Result<Value> {
     const VALID: u32 = 1 << 16;
     Ok(match register {
+        MODE if cx.has_forks => ir!(cx, or(u32(mode()), shl_imm(read({ Register::FORKS }), 29))),
         MODE => ir!(cx, u32(mode())),
         STATUS => {
             let bits = [(Special::Scc, 0), (Special::Execz, 9), (Special::Vccz, 10)];
@@ -77,7 +80,7 @@ fn hardware_register(cx: &mut Context, register: u32) -> Result<Value> {
     })
 }
 
-/// Whether a conditional branch is taken. Those of a subvector loop also change registers.
+/// Whether a conditional branch is taken. Those of a subvector loop, forks and joins also change registers.
 pub(crate) fn branch_condition(cx: &mut Context, scalar: &Scalar) -> Value {
     let ScalarOp::Control(ControlOp::Branch(condition)) = scalar.opcode.op else {
         return cx.bool(true);
@@ -91,6 +94,19 @@ pub(crate) fn branch_condition(cx: &mut Context, scalar: &Scalar) -> Value {
         BranchCondition::Execnz => ir!(cx, any(exec())),
         BranchCondition::SubvectorBegin => begin_subvector(cx, scalar.dst),
         BranchCondition::SubvectorEnd => end_subvector(cx, scalar.dst),
+        BranchCondition::Fork => {
+            let target = ir!(cx, add(next_address(), u64({ (4 * i64::from(scalar.immediate as i16)) as u64 })));
+            forks::fork(cx, scalar.src[0], target)
+        }
+        BranchCondition::ForkToAddress => {
+            let target = source64(cx, scalar.src[1]);
+            forks::fork(cx, scalar.src[0], target)
+        }
+        BranchCondition::Join => forks::join(cx, scalar),
+        BranchCondition::Skip => {
+            let [bits, place] = [0, 1].map(|n| source(cx, scalar.src[n]));
+            ir!(cx, nonzero(and_imm(shr(bits, and_imm(place, 31)), 1)))
+        }
     }
 }
 

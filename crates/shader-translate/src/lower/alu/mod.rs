@@ -22,6 +22,7 @@ mod control;
 mod convert;
 mod division;
 mod float;
+mod forks;
 mod integer;
 mod lanes;
 mod operand;
@@ -32,6 +33,7 @@ mod scalar;
 mod vector;
 
 pub(crate) use control::branch_condition;
+pub(crate) use forks::resumes_next;
 pub(crate) use lanes::shuffle;
 pub(crate) use operand::source;
 pub(crate) use real::Real;

@@ -9,6 +9,11 @@ pub(crate) fn source(cx: &mut Context, operand: Operand) -> Value {
     read(cx, operand, Type::U32)
 }
 
+/// The same, as a B64.
+pub(super) fn source64(cx: &mut Context, operand: Operand) -> Value {
+    read(cx, operand, Type::U64)
+}
+
 /// An operand as a Bool if `ty` is a mask, as a B64 if it is that wide, and otherwise as a whole B32.
 pub(super) fn read(cx: &mut Context, operand: Operand, ty: Type) -> Value {
     let wide = ty.bits() == 64;

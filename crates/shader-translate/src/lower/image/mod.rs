@@ -18,7 +18,7 @@ use crate::ir::image::{Derivatives, GuestAccess, ImageOp};
 use crate::ir::{Op, Type, Value};
 use crate::isa::{self, Image, LodMode};
 use crate::trace::SlotKind;
-use crate::{Error, Result, Stage};
+use crate::{Result, Stage};
 
 /// The operands of [`ImageOp::Guest`] before its data.
 const FIXED_OPERANDS: usize = 3;
@@ -31,6 +31,10 @@ fn components(image: &Image) -> u8 {
     }
 }
 
+fn atomic_operands(op: isa::Atomic) -> u8 {
+    if matches!(op, isa::Atomic::CompareSwap | isa::Atomic::FCompareSwap) { 2 } else { 1 }
+}
+
 pub(crate) fn lower(cx: &mut Context, image: &Image) -> Result<()> {
     use isa::ImageOp::*;
     let count = components(image);
@@ -38,11 +42,9 @@ pub(crate) fn lower(cx: &mut Context, image: &Image) -> Result<()> {
         IntersectRay { .. } => return memory::intersect_ray(cx, image),
         Store { .. } => (count, 0),
         Atomic(op) => {
-            let operands = if matches!(op, isa::Atomic::CompareSwap | isa::Atomic::FCompareSwap) { 2 } else { 1 };
-            if count > operands {
-                return Err(Error::unsupported("a 64-bit image atomic"));
-            }
-            (operands, u8::from(image.cache.glc))
+            // Twice as many components as the operation has operands make it 64 bits wide.
+            let dwords = if count > atomic_operands(op) { 2 } else { 1 };
+            (dwords * atomic_operands(op), dwords * u8::from(image.cache.glc))
         }
         _ => (0, count),
     };

@@ -37,7 +37,7 @@ impl Site<'_> {
     }
 
     fn raw_view(&self, level: u8) -> HostImage {
-        HostImage { texel: Texel::Raw { bytes: self.kind.raw_bytes(), level }, ..self.view() }
+        HostImage { texel: Texel::Raw { bytes: self.kind.raw_bytes(), level, whole: false }, ..self.view() }
     }
 
     /// Runs `access` on each level that some lane may name, for the lanes that do.
@@ -161,22 +161,27 @@ impl Site<'_> {
     }
 
     pub fn atomic(&mut self, op: isa::Atomic, data: &[Value]) -> Quad {
-        if self.kind.raw_bytes() != 4 {
+        let dwords = data.len() / usize::from(super::atomic_operands(op));
+        let (bytes, whole) = (self.kind.raw_bytes(), dwords == 2);
+        if usize::from(bytes) != 4 * dwords {
             return fault(self.b, FaultKind::Image, self.mask);
         }
-        let ([x, y, z], view, sample) = (self.position(), self.raw_view(0), self.address.sample);
+        let view = HostImage { texel: Texel::Raw { bytes, level: 0, whole }, ..self.view() };
+        let ([x, y, z], sample) = (self.position(), self.address.sample);
+        let data =
+            [0, data.len() - dwords].map(|at| if whole { self.b.pack(data[at], data[at + 1]) } else { data[at] });
         let located = self.locate(view, [x, y, z, sample]);
         let mask = located.map_or(self.mask, |(.., mask)| mask);
-        let old =
-            atomic::perform(self.b, op, mask, [data[0], data[data.len() - 1]], |b, op, mask, operands| match located {
-                Some((memory, address, _)) => b.atomic(memory.space, op, address, mask, operands),
-                None => b.emit(
-                    Op::Image(ImageOp::Atomic(view, op)),
-                    Type::B32,
-                    &[&[mask, x, y, z, sample], operands].concat(),
-                ),
-            });
-        [old; 4]
+        let old = atomic::perform(self.b, op, mask, data, |b, op, mask, operands| match located {
+            Some((memory, address, _)) => b.atomic(memory.space, op, address, mask, operands),
+            None => b.emit(
+                Op::Image(ImageOp::Atomic(view, op)),
+                if whole { Type::B64 } else { Type::B32 },
+                &[&[mask, x, y, z, sample], operands].concat(),
+            ),
+        });
+        let [low, high] = if whole { [self.b.lo(old), self.b.hi(old)] } else { [old; 2] };
+        [low, high, low, high]
     }
 
     pub fn size(&mut self, level: Value) -> Quad {

@@ -1,9 +1,9 @@
 //! DS: the local and the global data share.
 
 use super::vector::{lds_lane_address, loaded, read, stored, width, write};
-use super::{Context, Place, Values, access, dwords, plain};
+use super::{Context, Place, Values, access, dwords, plain, sync};
 use crate::Result;
-use crate::abi::FaultKind;
+
 use crate::ir::access::{AccessOp, Action, OnChip, Transfer};
 use crate::ir::{Alu, Lanes, Space, Value, Width};
 use crate::isa::{Access, Atomic, Ds, DsOp, Pair, Part, Sgpr};
@@ -64,7 +64,8 @@ pub(crate) fn ds(cx: &mut Context, ds: &Ds) -> Result<()> {
         }
         DsOp::Append => count_lanes(cx, ds, Atomic::Add),
         DsOp::Consume => count_lanes(cx, ds, Atomic::Sub),
-        DsOp::OrderedCount | DsOp::Gws(_) => cx.fault(FaultKind::Unsupported, exec),
+        DsOp::OrderedCount => sync::ordered_count(cx, ds),
+        DsOp::Gws(op) => sync::gws(cx, ds, op),
         // Shuffles touch no memory, and are lowered with the other exchanges between lanes.
         DsOp::Shuffle(_) | DsOp::Nop => {}
     }

@@ -12,6 +12,7 @@ mod ds;
 pub(crate) mod format;
 pub(crate) mod resource;
 mod scalar;
+mod sync;
 mod vector;
 
 pub(crate) use bits::Bits;
