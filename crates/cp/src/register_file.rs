@@ -284,10 +284,11 @@ impl RegisterFile {
     pub(crate) fn take_changes(&mut self, changes: &mut Vec<Change>) {
         self.uncleared.iter_mut().zip(&self.changed[CONTEXT / 64..]).for_each(|(all, changed)| *all |= changed);
         let slots = if std::mem::take(&mut self.changed_memory) { SLOTS } else { CONSTANT_RAM };
-        for (index, word) in self.changed[..slots.div_ceil(64)].iter_mut().enumerate() {
-            for slot in ones(*word, index) {
-                changes.push(Change { slot: slot as u16, value: self.values.0[slot] });
-                *word = 0;
+        let blocks = self.changed[..slots.div_ceil(64)].chunks_mut(16).enumerate();
+        for (block, words) in blocks.filter(|(_, words)| words.iter().fold(0, |any, word| any | word) != 0) {
+            for (index, word) in (16 * block..).zip(words) {
+                let change = |slot: usize| Change { slot: slot as u16, value: self.values.0[slot] };
+                ones(std::mem::take(word), index).for_each(|slot| changes.push(change(slot)));
             }
         }
     }

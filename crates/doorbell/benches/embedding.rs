@@ -72,5 +72,40 @@ fn dirty_frame(criterion: &mut Criterion) {
     }
 }
 
-criterion_group!(benches, small_submission, dirty_frame);
+/// Ten times as many of a thing must cost about ten times as much. Each is made, used once and dropped.
+fn scaling(criterion: &mut Criterion) {
+    /// Loads a texel through the T# in s0 to s7, and stores it back.
+    const SHADER: [u32; 5] = [0xf000_0108, 0x0000_0200, 0xf020_0108, 0x0000_0200, 0xbf81_0000];
+    const CODE: u64 = 0x10_0000;
+    let gpu = gpu();
+    gpu.map(Span::new(CODE, PAGE)).expect("it maps");
+    gpu.write(CODE, SHADER.map(u32::to_le_bytes).as_flattened()).expect("it is mapped");
+    let mut group = criterion.benchmark_group("scaling");
+    for (name, counts) in [("mappings", [300, 3000]), ("images", [300, 3000]), ("queues", [25, 250])] {
+        let use_one = |index: u64| {
+            let (address, mut stream) = (DATA + 2 * index * PAGE, Stream::new(Generation::Ps5));
+            gpu.map(Span::new(address, PAGE)).expect("it maps");
+            // One linear row of 64 dwords.
+            let image = [(address >> 8) as u32, 20 << 20 | 3 << 30, 63 >> 2, 0x9000_0fac, 0, 0, 0, 0];
+            match name {
+                "images" => stream.compute_program(CODE, [64, 1, 1], &image).dispatch([1; 3]),
+                _ => stream.fill(address, 1, 256),
+            };
+            let queue = Queue::Compute(if name == "queues" { index as u32 } else { 0 });
+            gpu.submit(&Submit::new(queue, &[Buffer::Host(stream.words()).into()])).expect("it is accepted");
+        };
+        for count in counts {
+            group.sample_size(10).bench_function(BenchmarkId::new(name, count), |bencher| {
+                bencher.iter(|| {
+                    (0..count).for_each(use_one);
+                    gpu.wait_idle(None).expect("it finishes");
+                    gpu.unmap(Span::new(DATA, GIB));
+                });
+            });
+        }
+    }
+    assert_eq!(gpu.statistics().faults, 0);
+}
+
+criterion_group!(benches, small_submission, dirty_frame, scaling);
 criterion_main!(benches);

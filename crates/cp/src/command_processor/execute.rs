@@ -175,11 +175,10 @@ impl Executor<'_> {
         let part = &prepared.parts[*index];
         let result = self.run_part(prepared, *index, None);
         *index += 1;
-        let going = *index < prepared.parts.len() || !matches!(prepared.end, End::Finished);
-        if going {
-            (running.cursor, running.gate) = (part.next.clone(), part.gate);
+        if let Some(next) = part.next.as_deref() {
+            (running.cursor, running.gate) = (next.clone(), part.gate);
         }
-        Some(result.map(|()| going))
+        Some(result.map(|()| part.next.is_some()))
     }
 
     /// Prepares from the cursor to the next wait, and runs that. Only this raises the faults of packets.
@@ -200,7 +199,9 @@ impl Executor<'_> {
         }
 
         let part = &prepared.parts[0];
-        (running.cursor, running.gate) = (part.next.clone(), part.gate);
+        if let Some(next) = part.next.as_deref() {
+            (running.cursor, running.gate) = (next.clone(), part.gate);
+        }
         let registers = (reach == Reach::Packet).then_some(&walker.registers);
         let result = self.run_part(&prepared, 0, registers).and_then(|()| match &prepared.end {
             End::Finished => Ok(false),

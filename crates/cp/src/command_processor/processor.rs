@@ -19,6 +19,10 @@ const FLUSHES_IN_FLIGHT: usize = 2;
 const SPIN: Duration = Duration::from_micros(50);
 /// How long it looks for more before it flushes, if nobody is waiting. A guest's small submissions then share a flush.
 const LINGER: Duration = Duration::from_micros(15);
+/// Rings that come closer than this are a burst. To follow one a submission at a time would pull the queue's cache
+/// lines from under the guest for each, so the thread lets it go on for a while first.
+const BURST_GAP: Duration = Duration::from_micros(3);
+const BURST: Duration = Duration::from_micros(200);
 /// How often a wait is polled, where the guest can store to its label unnoticed.
 const POLL: Duration = Duration::from_micros(250);
 
@@ -74,12 +78,24 @@ fn linger<'a>(shared: &'a Shared, state: Locked<'a>) -> Locked<'a> {
         return state;
     }
     let limit = if state.unflushed { LINGER } else { SPIN };
-    let (rung, began) = (shared.rung.load(Ordering::Acquire), Instant::now());
+    let rings = || shared.rung.load(Ordering::Acquire);
+    let mut seen = rings();
     drop(state);
-    while !sync::is_modelled() && shared.rung.load(Ordering::Acquire) == rung && began.elapsed() < limit {
+    spin(limit, || rings() == seen);
+    spin(BURST, || std::mem::replace(&mut seen, rings()) != seen && spin(BURST_GAP, || true));
+    shared.state.lock()
+}
+
+/// Spins while `goes_on`, and says whether that lasted for all of `limit`.
+fn spin(limit: Duration, mut goes_on: impl FnMut() -> bool) -> bool {
+    let began = Instant::now();
+    while !sync::is_modelled() && goes_on() {
+        if began.elapsed() >= limit {
+            return true;
+        }
         std::hint::spin_loop();
     }
-    shared.state.lock()
+    false
 }
 
 fn sleep<'a>(shared: &'a Shared, mut state: Locked<'a>) -> Locked<'a> {

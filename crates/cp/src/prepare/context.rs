@@ -373,15 +373,15 @@ impl<'a> Context<'a> {
         self.reads.log.dwords() + self.reads.own.stored.len() + EACH * (self.operations.len() + self.steps.len())
     }
 
-    /// Ends a part. The stream goes on at `next`, once `gate` lets it.
-    pub fn end_part(&mut self, next: &Cursor, gate: Option<(Place, Gate)>) {
+    /// Ends a part. Unless it has finished, the stream goes on at `next`, once `gate` lets it.
+    pub fn end_part(&mut self, next: Option<&Cursor>, gate: Option<(Place, Gate)>) {
         self.registers.take_changes(self.changes);
         self.parts.push(Part {
             reads: self.reads.end_part(),
             steps: self.steps.len(),
             operations: self.operations.len(),
             changes: self.changes.len(),
-            next: next.clone(),
+            next: next.cloned().map(Box::new),
             gate,
         });
         self.new_epoch();

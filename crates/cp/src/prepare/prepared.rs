@@ -82,7 +82,7 @@ pub(crate) struct Part {
     pub operations: usize,
     pub changes: usize,
     /// Where the stream goes on.
-    pub next: Cursor,
+    pub next: Option<Box<Cursor>>,
     /// The wait that it ends with.
     pub gate: Option<(Place, Gate)>,
 }

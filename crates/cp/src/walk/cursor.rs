@@ -3,6 +3,7 @@
 use crate::memory::GuestAddress;
 use crate::{Buffer, Flip, Place, Ring, Submit, limits};
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 /// Where the dwords of a buffer are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,8 +58,8 @@ impl Rung {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Work {
     /// The draw engine's buffers, each with the constant engine's.
-    pub buffers: Vec<(Frame, Frame)>,
-    pub host: Vec<u32>,
+    pub buffers: SmallVec<[(Frame, Frame); 1]>,
+    pub host: SmallVec<[u32; 16]>,
     pub ring: Option<Rung>,
     pub flip: Option<Flip>,
     /// Whether it ends a frame, and so resets the registers.
@@ -67,7 +68,7 @@ pub(crate) struct Work {
 
 impl Work {
     pub fn new(submit: &Submit<'_>) -> Self {
-        let mut host = Vec::new();
+        let mut host = SmallVec::new();
         let mut frame = |buffer: Buffer<'_>| match buffer {
             Buffer::Guest { address, dwords } => Frame::guest(GuestAddress::new(address.get()), dwords),
             Buffer::Host(words) => {

@@ -83,7 +83,7 @@ impl Walker {
         let cx = Context::new(environment, queued, &mut self.registers, &mut self.caches, out);
         let mut walk = Walk { cx, queue: self.queue, work, cursor, reach, drawer: &mut self.drawer, gate: None };
         let end = walk.run(&mut self.fetcher);
-        walk.end_part();
+        walk.end_part(!matches!(end, End::Finished));
         drop(walk);
         out.end = end;
         out.stored.extend_from_slice(&self.caches.own.stored);
@@ -105,7 +105,7 @@ impl Walk<'_> {
     fn run(&mut self, fetcher: &mut Fetcher) -> End {
         while let Some(frame) = self.next_frame() {
             if self.gate.is_some() {
-                self.end_part();
+                self.end_part(true);
             }
             self.cx.packet = self.work.place(&frame, 0);
             if self.cursor.dwords > limits::SUBMISSION_DWORDS {
@@ -137,15 +137,15 @@ impl Walk<'_> {
             }
         }
         if self.gate.is_some() {
-            self.end_part();
+            self.end_part(true);
         }
         self.finish();
         End::Finished
     }
 
-    fn end_part(&mut self) {
+    fn end_part(&mut self, goes_on: bool) {
         let gate = self.gate.take().map(|gate| (self.cx.packet, gate));
-        self.cx.end_part(&self.cursor, gate);
+        self.cx.end_part(goes_on.then_some(&self.cursor), gate);
     }
 
     /// The buffer that holds the next packet.

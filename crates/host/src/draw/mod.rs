@@ -180,7 +180,9 @@ impl Draws {
         let pipeline = self.pipelines.get(recorder, shaders, state_id)?;
         let commands = recorder.cx.pass_commands();
         self.applied.set_pipeline(commands, pipeline);
-        recorder.images.bind_set(commands, PipelineBindPoint::GRAPHICS, &pipeline.guest.layout, images)?;
+        if self.applied.replace_images(images) {
+            recorder.images.bind_set(commands, PipelineBindPoint::GRAPHICS, &pipeline.guest.layout, images)?;
+        }
         Ok(Ready { pixel, pipeline: pipeline.number, emulated, follows: false })
     }
 

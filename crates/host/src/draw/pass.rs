@@ -9,6 +9,7 @@ use shader_translate::trace::ArenaRange;
 use super::pipelines::{GraphicsPipeline, StateId};
 use crate::Result;
 use crate::context::Context;
+use crate::image::ImageBindings;
 use crate::recorder::Recorder;
 use crate::recording::{Reach, Uses};
 use crate::vk::Commands;
@@ -117,6 +118,8 @@ pub(super) fn colors(targets: &Targets) -> [Option<ColorTarget>; 8] {
 #[derive(Default)]
 pub(super) struct Applied {
     pipeline: Option<u32>,
+    /// What has been bound for that pipeline.
+    images: ImageBindings,
     topology: Option<(Topology, bool)>,
     dynamic: Option<DynamicState>,
     pub indices: BoundIndices,
@@ -144,7 +147,14 @@ impl Applied {
     pub fn set_pipeline(&mut self, commands: Commands<'_>, pipeline: &GraphicsPipeline) {
         if self.pipeline.replace(pipeline.number) != Some(pipeline.number) {
             commands.bind_pipeline(&pipeline.guest.pipeline);
+            self.images.clear();
         }
+    }
+
+    /// Whether `images` differ from those that are bound, whose place they then take.
+    #[inline]
+    pub fn replace_images(&mut self, images: &ImageBindings) -> bool {
+        self.images.replace(images)
     }
 
     #[inline]

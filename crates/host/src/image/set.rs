@@ -24,6 +24,23 @@ pub(crate) struct ImageBindings {
     set: Option<Arc<ImageSet>>,
 }
 
+impl ImageBindings {
+    pub(crate) fn clear(&mut self) {
+        self.entries.clear();
+    }
+
+    /// Takes the entries of `other`, and says whether they differ.
+    #[inline]
+    pub(crate) fn replace(&mut self, other: &Self) -> bool {
+        let differs = self.entries != other.entries;
+        if differs {
+            self.entries.clear();
+            self.entries.extend_from_slice(&other.entries);
+        }
+        differs
+    }
+}
+
 /// The layout of the set for a pipeline's shaders, each given by its stage and resources, if they have any.
 pub(crate) fn set_layout<'a>(
     device: &Arc<Device>,

@@ -56,6 +56,7 @@ pub(crate) struct Recording {
     checker: Option<Checker>,
     omits_barriers: bool,
     operations: u32,
+    passes: u32,
     /// Submissions since the last fence.
     unfenced: u32,
     resources: u64,
@@ -82,6 +83,7 @@ impl Recording {
             checker: options.check_ordering.then(Checker::default),
             omits_barriers: options.omits_barriers(),
             operations: 0,
+            passes: 0,
             unfenced: 0,
             resources: 0,
             broken: None,
@@ -193,6 +195,7 @@ impl Recording {
             let buffer = self.frame()?.pool.begin()?;
             self.pass = Some(Pass { buffer, needs_barrier: false, epilogue: None });
             self.statistics.passes += 1;
+            self.passes += 1;
             open(self.pass_commands());
             self.join_pass(Uses::new().append(uses).append(attachments));
         } else {
@@ -316,11 +319,13 @@ impl Recording {
     pub(crate) fn is_ripe(&self, to_come: usize) -> bool {
         const MOST_OPERATIONS: u32 = 4096;
         const MOST_BYTES: u64 = 16 << 20;
+        let has_many_passes = self.passes >= 16;
         // The first submission after a fence is small, since the GPU may have nothing to do. Ending
-        // a pass costs more than a submission does.
-        let enough = (32 << (2 * self.unfenced.min(2))).max(if self.pass.is_some() { 1024 } else { 0 });
+        // a pass costs more than a submission does, unless it is one of many.
+        let enough =
+            (32 << (2 * self.unfenced.min(2))).max(if self.pass.is_some() && !has_many_passes { 1024 } else { 0 });
         // A submission takes as long as recording dozens of operations, and the last few can wait for the flush.
-        (self.operations >= enough && to_come >= 64)
+        (self.operations >= enough && to_come >= if has_many_passes { 16 } else { 64 })
             || self.operations >= MOST_OPERATIONS
             || self.frame.as_ref().is_some_and(|frame| frame.transient_bytes() > MOST_BYTES)
     }
@@ -347,7 +352,7 @@ impl Recording {
         }
         self.ordered.clear();
         self.unordered.clear();
-        self.operations = 0;
+        (self.operations, self.passes) = (0, 0);
         self.unfenced = self.unfenced.saturating_add(1);
         self.statistics.submissions += 1;
         let checked = self.checker.as_mut().map_or(Ok(()), |checker| checker.finish(frame.pool.barriers()));
