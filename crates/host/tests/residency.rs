@@ -247,6 +247,14 @@ fn a_lost_device_is_an_error_and_what_was_fetched_stays() {
     assert_eq!(bench.backend.flush().err().map(|cause| cause.to_string()), Some(message.clone()));
     assert!(bench.memory.read_value::<u32>(lost.start).unwrap_err().to_string().contains(&message));
     assert_eq!(bench.read(kept), [1; 4]);
+
+    // A device that is given up serves again while another is open, unless it is lost.
+    let _other = Bench::new();
+    drop(bench);
+    let mut next = Bench::new();
+    next.memory.map(Span::new(0, 1 << 20)).unwrap();
+    next.run(Operation::Fill { to: kept, value: 0x0303_0303 });
+    assert_eq!(next.read(kept), [3; 4]);
 }
 
 #[test]

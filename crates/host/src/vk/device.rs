@@ -9,8 +9,9 @@ use parking_lot::Mutex;
 use wgpu::hal::api::Vulkan;
 
 use super::Result;
-use super::adapter::{self, AdapterInfo, Opened, QUEUE_FAMILY};
+use super::adapter::{self, AdapterInfo, QUEUE_FAMILY};
 use super::features::{Features, Properties};
+use super::lease::Lease;
 use super::owned::Graveyard;
 use super::queue::Timeline;
 
@@ -21,7 +22,7 @@ use super::queue::Timeline;
 #[derive(Clone)]
 pub struct HostDevice {
     instance: wgpu::Instance,
-    opened: Arc<Opened>,
+    opened: Arc<Lease>,
 }
 
 /// The Vulkan handles of a [`HostDevice`], valid while a clone of it lives.
@@ -50,7 +51,7 @@ impl HostDevice {
 
     /// As [`open`](Self::open), on a frontend's own instance, which must have the Vulkan backend.
     pub fn open_on(instance: wgpu::Instance, adapter: Option<&str>) -> Result<Self> {
-        let opened = Arc::new(adapter::open_best(&instance, adapter)?);
+        let opened = Arc::new(Lease::new(&instance, adapter)?);
         Ok(Self { instance, opened })
     }
 

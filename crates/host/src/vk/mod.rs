@@ -13,6 +13,7 @@ mod device;
 mod features;
 pub(crate) mod graphics;
 pub(crate) mod image;
+mod lease;
 mod owned;
 mod pipeline;
 mod queue;

@@ -92,6 +92,6 @@ impl Device {
 }
 
 /// wgpu reports a lost device by giving nothing from some calls, and by panicking in others.
-fn unless_lost<T>(call: impl FnOnce() -> Option<T>) -> Result<T> {
+pub(super) fn unless_lost<T>(call: impl FnOnce() -> Option<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(call)).ok().flatten().ok_or(Error::DeviceLost)
 }

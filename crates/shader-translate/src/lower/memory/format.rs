@@ -205,10 +205,16 @@ fn integer_of(b: &mut Builder, signed: bool, number: Value) -> Value {
     b.alu(Alu::ToInt { signed, from: Float::F32 }, &[number])
 }
 
-/// `number` over the integer `divisor`. The reciprocal folds, and gives exactly 1 for every format's largest code.
+/// `number` over the integer `divisor`. The rounded reciprocal gives exactly 1 for every format's largest code.
 fn over(b: &mut Builder, number: Value, divisor: Value) -> Value {
     let (one, divisor) = (b.f32(1.0), float_of(b, false, divisor));
-    let reciprocal = real(b, FloatOp::Div, one, divisor);
+    let mut reciprocal = real(b, FloatOp::Div, one, divisor);
+    if b.constant(reciprocal).is_none() {
+        // A GPU's quotient may be a step off.
+        let negated = b.float(FloatOp::Neg, Float::F32, &[divisor]);
+        let error = b.float(FloatOp::Fma, Float::F32, &[negated, reciprocal, one]);
+        reciprocal = b.float(FloatOp::Fma, Float::F32, &[error, reciprocal, reciprocal]);
+    }
     real(b, FloatOp::Mul, number, reciprocal)
 }
 

@@ -1,0 +1,68 @@
+//! Keeps a device that nobody uses for as long as another is in use.
+//!
+//! NVIDIA's driver can deadlock if one thread destroys a device while others work on theirs. So a device that is given
+//! up waits here, serves the next request for its adapter, and is destroyed with the last.
+
+use std::ops::Deref;
+
+use parking_lot::Mutex;
+
+use super::Result;
+use super::adapter::{self, Opened};
+use super::queue::unless_lost;
+
+/// An instance, and part of an adapter's name.
+type Request = (wgpu::Instance, String);
+
+struct Devices {
+    lent: usize,
+    idle: Vec<(Request, Opened)>,
+}
+
+/// It is held while a device is opened or destroyed.
+static DEVICES: Mutex<Devices> = Mutex::new(Devices { lent: 0, idle: Vec::new() });
+
+/// A device that no other lease has.
+pub(super) struct Lease(Option<(Request, Opened)>);
+
+/// A lost device takes no commands.
+fn is_alive(opened: &Opened) -> bool {
+    let run_nothing = || {
+        let nothing = opened.device.create_command_encoder(&Default::default()).finish();
+        let _turn = opened.queue_turn.lock();
+        let submission_index = Some(opened.queue.submit([nothing])?);
+        opened.device.poll(wgpu::PollType::Wait { submission_index, timeout: None }).ok()
+    };
+    unless_lost(run_nothing).is_ok()
+}
+
+impl Lease {
+    pub fn new(instance: &wgpu::Instance, name: Option<&str>) -> Result<Self> {
+        let (request, mut devices) = ((instance.clone(), name.unwrap_or_default().to_owned()), DEVICES.lock());
+        let device = match devices.idle.iter().position(|(earlier, opened)| *earlier == request && is_alive(opened)) {
+            Some(index) => devices.idle.swap_remove(index),
+            None => (request, adapter::open_best(instance, name)?),
+        };
+        devices.lent += 1;
+        Ok(Self(Some(device)))
+    }
+}
+
+impl Deref for Lease {
+    type Target = Opened;
+
+    fn deref(&self) -> &Opened {
+        &self.0.as_ref().expect("only dropping takes the device").1
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let mut devices = DEVICES.lock();
+        devices.lent -= 1;
+        devices.idle.extend(self.0.take());
+        if devices.lent == 0 {
+            devices.idle.clear();
+        }
+    }
+}
