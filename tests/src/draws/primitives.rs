@@ -1,7 +1,7 @@
 //! From vertices to primitives.
 
 use cp::Generation;
-use cp::packet::{DRAW_INDEX_2, INDEX_BASE, INDEX_BUFFER_SIZE, Kind, SET_BASE};
+use cp::packet::{DRAW_INDEX_2, DRAW_INDIRECT, INDEX_BASE, INDEX_BUFFER_SIZE, Kind, SET_BASE};
 use cp::registers::*;
 
 use super::scene::{EXPORT, FETCH, SPARE, Scene, VERTEX_PROGRAM, Vertex, at, cover, primitive, rows};
@@ -142,7 +142,26 @@ fn a_vertex_program_that_counts_its_lanes_counts_each_vertex_once() {
                  buffer_atomic_add v1, off, s[4:7], 0\n s_mov_b64 exec, s[12:13]";
     let mut scene = Scene::new();
     scene.program(VERTEX_PROGRAM, &format!("{FETCH}\n{count}{EXPORT}"));
-    scene.stream.set(cp::registers::SPI_SHADER_USER_DATA_VS.at(4), &[SPARE as u32, 0, 4, 0x3101_6fac]);
+    scene.stream.set(SPI_SHADER_USER_DATA_VS.at(4), &[SPARE as u32, 0, 4, 0x3101_6fac]);
     scene.draw(primitive::POINTS, &[at(1.5, 1.5, 1.0); 3]).run().unwrap();
     assert_eq!(scene.rig.read(SPARE), Ok([3]));
+}
+
+#[test]
+fn a_staged_draw_takes_arguments_that_a_queued_copy_writes_without_a_conflict() {
+    let base_vertex = SPI_SHADER_USER_DATA_VS.at(4).index() - 0x2c00;
+    // The second program's descriptor depends on the base vertex, so its draw cannot be prepared ahead.
+    for (rebase, unbounded) in [("v_add_nc_u32 v0, s4, v0", 0), ("s_lshl_b32 s5, s4, 5\n s_add_u32 s0, s0, s5", 1)] {
+        let mut scene = Scene::new();
+        let quad = |x: f32, value| [[x, 0.0], [x + 4.0, 0.0], [x + 4.0, 8.0], [x, 8.0]].map(|[x, y]| at(x, y, value));
+        scene.program(VERTEX_PROGRAM, &format!("{rebase}{FETCH}{EXPORT}"));
+        scene.vertices(primitive::QUADS, [quad(0.0, 1.0), quad(4.0, 2.0)].as_flattened());
+        // The copy of bytes that are out of step is one that no preparation can foretell.
+        scene.rig.write(SPARE + 0x100, &[4 << 8, 1 << 8, 4 << 8, 0, 0]).unwrap();
+        scene.stream.copy(SPARE, SPARE + 0x101, 16);
+        scene.stream.packet(Kind::SET_BASE, &[(SET_BASE::BASE_INDEX, 1), (SET_BASE::ADDRESS, SPARE)], &[]);
+        scene.stream.packet(Kind::DRAW_INDIRECT, &[(DRAW_INDIRECT::BASE_VERTEX_REG, base_vertex.into())], &[]);
+        assert_eq!(scene.picture(), rows("....2222"));
+        assert_eq!(scene.rig.statistics().unbounded, unbounded);
+    }
 }

@@ -5,10 +5,12 @@ mod direct;
 mod operation;
 mod rings;
 mod shape;
+mod source;
 mod stages;
 mod streamout;
 
 pub(crate) use direct::prepare;
 pub use operation::*;
+pub use source::Source;
 pub use streamout::{STREAMOUT_STATE, Streamout};
 pub(crate) use streamout::{buffer_update, sample_statistics};

@@ -3,8 +3,8 @@
 use shader_translate::geometry::Exports;
 use smallvec::SmallVec;
 
-use super::Streamout;
-use crate::draw::{Indices, Primitive, Raster, Shader, Shape};
+use super::{Source, Streamout};
+use crate::draw::{Raster, Shader, Shape};
 
 /// An operation of this module.
 #[derive(Clone, Copy, Debug)]
@@ -64,31 +64,6 @@ impl StagedDraw {
     }
 }
 
-/// The vertices of a draw and how they are joined.
-#[derive(Clone, Copy, Debug)]
-pub struct Source {
-    /// The primitive type.
-    pub primitive: Primitive,
-    /// The vertices of each primitive, adjacent ones included.
-    pub corners: u8,
-    /// Whether programs get the adjacent ones.
-    pub keeps_adjacent: bool,
-    /// The order of a primitive's vertices keeps the last one provoking, and not the first.
-    pub provoking_last: bool,
-    /// The same for the triangles that are assembled from the draw's own vertices.
-    pub assembles_provoking_last: bool,
-    /// The indices, unless they are counted from zero.
-    pub indices: Option<Indices>,
-    /// What is added to each index.
-    pub offset: u32,
-    /// The vertices of each instance.
-    pub vertices: u32,
-    /// The instances.
-    pub instances: u32,
-    /// How many primitives an instance has; if its indices restart, at most.
-    pub primitives: u32,
-}
-
 /// One program of the draw.
 #[derive(Clone, Debug)]
 pub struct Stage {
@@ -96,6 +71,8 @@ pub struct Stage {
     pub shader: Shader,
     /// The bindings that reach rings. They are empty in the arguments: the backend gives them memory of its own.
     pub rings: SmallVec<[RingBinding; 4]>,
+    /// The words of its user data that the backend fills with [`Source::bases`].
+    pub bases: [Option<u8>; 3],
 }
 
 /// A ring that carries data from one stage to the next.

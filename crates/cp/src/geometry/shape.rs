@@ -4,15 +4,11 @@ use shader_translate::geometry::Instancing;
 use shader_translate::geometry::layout::GROUP_LANES;
 
 use super::{Domain, Grouping, HullGroups, Partitioning, Source, TessellatorMode};
-use crate::draw::{Handover, Primitive, Shape, Topology, Vertices};
+use crate::draw::{Handover, Primitive, Shape, Topology};
 use crate::prepare::Context;
 use crate::registers::*;
 use crate::{Cause, RegisterFile};
 
-/// The most primitives in one draw, instances included.
-const MAX_PRIMITIVES: u64 = 1 << 27;
-/// The most indices in one draw whose strips restart.
-const MAX_RESTARTED_INDICES: u32 = 1 << 23;
 const MAX_CONTROL_POINTS: u32 = 32;
 /// The most threads in a workgroup of any of these stages.
 pub(super) const MAX_THREADS: u32 = 256;
@@ -25,13 +21,8 @@ pub(super) fn corners(shape: Shape) -> u8 {
     }
 }
 
-/// The primitives of a draw, unless it has none.
-pub(super) fn source(
-    cx: &Context<'_>,
-    draw: &Handover<'_>,
-    Vertices { indices, offset, .. }: Vertices,
-    [vertices, instances]: [u32; 2],
-) -> Result<Option<Source>, Cause> {
+/// The primitives of a draw, but for their number.
+pub(super) fn source(cx: &Context<'_>, draw: &Handover<'_>) -> Result<Source, Cause> {
     use Topology::*;
     let registers = &*cx.registers;
     let tessellates = registers.is_set(VGT_SHADER_STAGES_EN::HS_EN);
@@ -58,34 +49,24 @@ pub(super) fn source(
         Primitive::Plain(TrianglesAdjacent) => (6, 6),
         Primitive::Plain(TriangleStripAdjacent) => (6, 2),
     };
-    let primitives = match (draw.primitive, vertices.checked_sub(corners)) {
-        (_, None) => 0,
-        (Primitive::LineLoop, _) => vertices,
-        (Primitive::Quads, _) => vertices / 4 * 2,
-        (Primitive::QuadStrip, _) => (vertices - 2) / 2 * 2,
-        (_, Some(further)) => further / step + 1,
-    };
-    if u64::from(primitives) * u64::from(instances) > MAX_PRIMITIVES {
-        return Err(Cause::limit("primitives of a draw with geometry stages", MAX_PRIMITIVES));
-    }
-    if indices.is_some_and(|indices| indices.restart.is_some()) && vertices > MAX_RESTARTED_INDICES {
-        return Err(Cause::limit("restarting indices of a draw with geometry stages", MAX_RESTARTED_INDICES.into()));
-    }
     // GCN hands over a strip with adjacency in one order, and drivers rotate it.
     let has_one_order = cx.guest.family() == Family::Gcn && draw.primitive == Primitive::Plain(TriangleStripAdjacent);
     let keeps_adjacent = tessellates || registers.is_set(VGT_SHADER_STAGES_EN::GS_EN);
-    Ok((primitives != 0 && instances != 0).then_some(Source {
+    Ok(Source {
         primitive: draw.primitive,
         corners: corners as u8,
+        step: step as u8,
         keeps_adjacent,
         provoking_last: draw.provoking_last,
         assembles_provoking_last: draw.provoking_last && !(has_one_order && keeps_adjacent),
-        indices,
-        offset,
-        vertices,
-        instances,
-        primitives,
-    }))
+        indices: draw.vertices.indices,
+        offset: draw.vertices.offset,
+        indirect: None,
+        vertices: 0,
+        instances: 0,
+        primitives: 0,
+        bases: [0; 3],
+    })
 }
 
 pub(super) fn control_points(registers: &RegisterFile, field: Field) -> Result<u32, Cause> {

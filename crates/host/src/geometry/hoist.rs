@@ -37,7 +37,8 @@ pub(super) fn followers<'a>(
     let follow = |(operation, number): (&Operation, u64)| {
         let &Operation::Geometry(Work::Draw(index)) = operation else { return None };
         let draw = &leader.arenas.geometry.draws[index as usize];
-        if targets(draw)? != targets(leader.draw)? || draw.streams.iter().any(|stream| stream.streamout.is_some()) {
+        let is_streamed = draw.streams.iter().any(|stream| stream.streamout.is_some());
+        if targets(draw)? != targets(leader.draw)? || is_streamed || draw.source.indirect.is_some() {
             return None;
         }
         let (mut compute, bytes) = super::plan(recorder, draw).ok()?;

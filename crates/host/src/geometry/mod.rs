@@ -12,6 +12,7 @@ mod scratch;
 mod step;
 
 use cp::geometry::{StagedDraw, Work};
+use cp::memory::GuestAddress;
 use cp::{Arenas, Cause, Operation};
 
 use crate::Result;
@@ -43,11 +44,32 @@ impl Geometry {
             }
             _ => unreachable!("the backend passes only this module's operations"),
         };
-        let (steps, bytes) = plan(recorder, first)?;
-        let placed = Placed::new(first, arenas, recorder.cx.operation, self.scratch.take(&recorder.cx, bytes)?);
+        let Some(arguments) = first.source.indirect else {
+            let placed = self.record(recorder, draws, first, arenas)?;
+            let followers = hoist::followers(recorder, &mut self.scratch, &placed, rest);
+            return Ok(1 + hoist::record(recorder, draws, &followers));
+        };
+        // How many rounds a draw needs must be known before they are recorded.
+        let read = |address: GuestAddress, words: &mut [u32]| {
+            recorder.read_now(address.span(size_of_val(words) as u64), bytemuck::cast_slice_mut(words))
+        };
+        for source in first.source.expand(arguments, read)? {
+            self.record(recorder, draws, &StagedDraw { source, ..first.clone() }, arenas)?;
+        }
+        Ok(1)
+    }
+
+    fn record<'a>(
+        &mut self,
+        recorder: &mut Recorder,
+        draws: &mut Draws,
+        draw: &'a StagedDraw,
+        arenas: &'a Arenas,
+    ) -> Result<Placed<'a>> {
+        let (steps, bytes) = plan(recorder, draw)?;
+        let placed = Placed::new(draw, arenas, recorder.cx.operation, self.scratch.take(&recorder.cx, bytes)?);
         steps.iter().try_for_each(|step| placed.record(recorder, draws, step))?;
-        let followers = hoist::followers(recorder, &mut self.scratch, &placed, rest);
-        Ok(1 + hoist::record(recorder, draws, &followers))
+        Ok(placed)
     }
 }
 

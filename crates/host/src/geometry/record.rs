@@ -5,6 +5,7 @@ use cp::draw::{Shape, Topology};
 use cp::geometry::{Output, STREAMOUT_STATE, Stage, StagedDraw};
 use cp::memory::Span;
 use shader_translate::abi::DeviceBuffer;
+use shader_translate::geometry::layout::word;
 use smallvec::SmallVec;
 
 use super::kernel::Kernel;
@@ -74,7 +75,11 @@ impl<'a> Placed<'a> {
             (buffers.system.map(|region| self.device_buffer(region)), self.rings(stage, buffers));
         let program = &self.arenas.draws.programs[stage.shader.program as usize];
         let mut bound = recorder.bind(program, &stage.shader.arguments, self.arenas, &mut uses, &mut images)?;
-        (bound.system_buffers, bound.replaced) = (&system_buffers, &rings);
+        let mut user_data = SmallVec::<[u32; word::END]>::from_slice(bound.user_data);
+        for (word, base) in stage.bases.into_iter().zip(self.draw.source.bases) {
+            word.inspect(|&word| user_data[usize::from(word)] = base);
+        }
+        (bound.user_data, bound.system_buffers, bound.replaced) = (&user_data, &system_buffers, &rings);
         record(recorder, &mut bound, &mut uses, &mut images)
     }
 

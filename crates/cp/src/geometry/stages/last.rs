@@ -83,7 +83,7 @@ impl Stages<'_, '_> {
         if !self.known.runs_per_vertex(&program, traced.specialisation.of(&self.cx.arenas.trace.specialisation)) {
             return Ok(None);
         }
-        self.bind(program, traced, StageRings { writes: None, reads }).map(Some)
+        self.bind(program, traced, StageRings { writes: None, reads }, self.bases(registers)).map(Some)
     }
 
     /// The vertex shader that hands on stored exports.
@@ -91,7 +91,7 @@ impl Stages<'_, '_> {
         let stage = shader_translate::Stage::Vertex(self.host_vertex_stage());
         let program = self.cx.own_program(&Config::new(self.cx.guest.generation.isa(), WaveSize::Wave64, stage))?;
         let traced = self.cx.run_trace(&program, &Context::trace_input(&self.words));
-        self.bind(program, traced, StageRings::default())
+        self.bind(program, traced, StageRings::default(), [None; 3])
     }
 
     pub(super) fn host_vertex_stage(&self) -> VertexStage {

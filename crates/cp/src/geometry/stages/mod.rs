@@ -43,6 +43,8 @@ pub(super) struct Stages<'a, 'b> {
     lanes: Lanes,
     /// On GCN, the LDS of the hull group, which the domain shader may read.
     shared_lds_bytes: u32,
+    /// Whether a descriptor depends on indirect arguments that have not been read.
+    needs_arguments: bool,
 }
 
 impl<'a, 'b> Stages<'a, 'b> {
@@ -63,10 +65,22 @@ impl<'a, 'b> Stages<'a, 'b> {
         let step_rates = [0, 1].map(|n| if is_gcn { cx.registers.get(VGT_INSTANCE_STEP_RATE.at(n)).max(1) } else { 1 });
         let lanes =
             Lanes::Vertices { step_rates, primitive_id: cx.registers.is_set(VGT_PRIMITIVEID_EN::PRIMITIVEID_EN) };
-        Ok(Self { cx, known, draw, source, is_gcn, words, rings: RingAddresses::default(), lanes, shared_lds_bytes: 0 })
+        Ok(Self {
+            cx,
+            known,
+            draw,
+            source,
+            is_gcn,
+            words,
+            rings: RingAddresses::default(),
+            lanes,
+            shared_lds_bytes: 0,
+            needs_arguments: false,
+        })
     }
 
-    pub fn build(mut self) -> Result<StagedDraw, Cause> {
+    /// `None` if it cannot do without the indirect arguments.
+    pub fn build(mut self) -> Result<Option<StagedDraw>, Cause> {
         let tessellation = self.cx.registers.is_set(HS_EN).then(|| self.tessellation()).transpose()?;
         let amplifies = self.cx.registers.is_set(GS_EN);
         let is_primitive_shader = !self.is_gcn && self.cx.registers.is_set(PRIMGEN_EN);
@@ -122,7 +136,7 @@ impl<'a, 'b> Stages<'a, 'b> {
         }
         let indexed = host_reads_indices(&self.host_vertex_stage());
         let output = vertex.map(|vertex| Output { shape: self.draw.shape, indexed, vertex, raster: self.draw.raster });
-        Ok(StagedDraw {
+        Ok((!self.needs_arguments).then(|| StagedDraw {
             source: self.source,
             tessellation,
             grouping,
@@ -131,7 +145,7 @@ impl<'a, 'b> Stages<'a, 'b> {
             streams,
             output,
             ring_starts: self.rings.starts(),
-        })
+        }))
     }
 
     fn tessellation(&mut self) -> Result<Tessellation, Cause> {

@@ -37,7 +37,14 @@ impl Stages<'_, '_> {
         let config = Config { lds_bytes, ..registers.config(self.cx, shader_translate::Stage::Geometry(abi)) };
         let program = registers.program(self.cx, &config)?;
         let traced = self.trace(registers, &program, rings.reads);
-        self.bind(program, traced, rings)
+        self.bind(program, traced, rings, self.bases(registers))
+    }
+
+    /// The words of a stage's user data that wait for indirect arguments.
+    pub(super) fn bases(&self, registers: StageRegisters) -> [Option<u8>; 3] {
+        let words =
+            self.source.indirect.and(self.draw.packet.indirect_words(registers.user_data())).unwrap_or_default();
+        [words.base_vertex, words.base_instance, words.draw_index]
     }
 
     /// Descriptors of rings may claim 4 GiB, which must not send them through the page table.
@@ -46,6 +53,12 @@ impl Stages<'_, '_> {
         let mut input = Context::trace_input(&self.words);
         input.program_address = self.cx.registers.address(registers.address, registers.address.at(1)).get();
         input.unpaged = rings::mask(rings::at_ring_offsets(program));
+        let (unread, needed) = (
+            rings::mask(self.bases(registers).into_iter().flatten().map(u16::from)),
+            program.trace().needed_user_data(),
+        );
+        input.unknown_user_data = unread & !needed;
+        self.needs_arguments |= unread & needed != 0;
         let traced = self.cx.run_trace(program, &input);
 
         let bindings = traced.bindings.of(&self.cx.arenas.trace.bindings);
@@ -56,13 +69,19 @@ impl Stages<'_, '_> {
         }
     }
 
-    pub(super) fn bind(&mut self, program: Arc<Program>, traced: Traced, rings: StageRings) -> Result<Stage, Cause> {
+    pub(super) fn bind(
+        &mut self,
+        program: Arc<Program>,
+        traced: Traced,
+        rings: StageRings,
+        bases: [Option<u8>; 3],
+    ) -> Result<Stage, Cause> {
         let bindings = &mut self.cx.arenas.trace.bindings[traced.bindings.start as usize..traced.bindings.end as usize];
         let rings = self.rings.take(self.cx.registers, (&program, bindings), rings)?;
         let arguments = self.cx.bind(&program, &Context::trace_input(&self.words), traced)?;
         let programs = &mut self.cx.arenas.draws.programs;
         let shader = Shader { program: programs.len() as u32, arguments };
         programs.push(program);
-        Ok(Stage { shader, rings })
+        Ok(Stage { shader, rings, bases })
     }
 }

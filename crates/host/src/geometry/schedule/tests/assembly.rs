@@ -75,6 +75,9 @@ fn source(primitive: Primitive, corners: usize, provoking_last: bool) -> Source 
         vertices: 0,
         instances: 2,
         primitives: 0,
+        step: 1,
+        indirect: None,
+        bases: [0; 3],
     }
 }
 
