@@ -1,7 +1,7 @@
 //! What stands behind a mapping.
 
 use super::{GuestAddress, Span};
-use memmap2::{MmapOptions, MmapRaw};
+use memmap2::{MmapMut, MmapOptions, MmapRaw};
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -88,7 +88,13 @@ pub struct Anonymous(MmapRaw);
 impl Anonymous {
     /// Reserves `bytes` of address space.
     pub fn new(bytes: usize) -> std::io::Result<Self> {
-        Ok(Self(MmapOptions::new().len(bytes).no_reserve_swap().map_anon()?.into()))
+        Ok(Self(Self::pages(bytes)?.into()))
+    }
+
+    /// The same pages, for one owner.
+    pub fn pages(bytes: usize) -> std::io::Result<MmapMut> {
+        let mut options = MmapOptions::new();
+        if cfg!(miri) { &mut options } else { options.no_reserve_swap() }.len(bytes).map_anon()
     }
 }
 
@@ -103,7 +109,7 @@ unsafe impl GuestMemory for Anonymous {
         Sharing::Private
     }
 
-    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    #[cfg(all(target_os = "linux", target_arch = "x86_64", not(miri)))]
     fn release(&self, range: Range<usize>) {
         // SAFETY: host pages are as large as guest pages here, so only unmapped bytes are dropped, and
         // nothing holds a reference to them. If the advice is refused, they last as long as the rest.

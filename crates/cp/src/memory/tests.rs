@@ -91,3 +91,20 @@ fn an_alias_shows_the_same_bytes_and_outlives_its_original() {
     assert_eq!(memory.read_value(0x8000.into()), Ok([1u8, 0xdd, 0]));
     assert!(!memory.has_aliases());
 }
+
+#[test]
+fn a_region_reaches_its_own_bytes_at_any_alignment_and_no_others() {
+    let memory = Memory::new();
+    memory.map(Span::new(PAGE, PAGE)).unwrap();
+    let region = memory.region(PAGE.into()).unwrap();
+    for (address, len) in (2 * PAGE - 17..=2 * PAGE).chain([PAGE - 1]).flat_map(|at| [4, 5, 8].map(|len| (at, len))) {
+        let fits = region.span().covers(Span::new(address, len as u64));
+        let (bytes, mut found, mut words) = (vec![address as u8; len], vec![0; len], vec![7]);
+        assert_eq!([region.write(address.into(), &bytes), region.read(address.into(), &mut found)], [fits; 2]);
+        assert_eq!([region.holds(address.into(), &bytes), found == bytes || !fits], [fits, true]);
+        if fits && region.append_words(address.into(), 1, &mut words) {
+            assert_eq!(words, [7, u32::from_ne_bytes([address as u8; 4])]);
+        }
+    }
+    assert_eq!(region.words().len(), PAGE as usize / 4);
+}

@@ -1,8 +1,8 @@
 //! The twin of a frontend's memory: its bytes as Doorbell last saw or stored them.
 
 use crate::recording::Tape;
-use cp::memory::{GuestAddress, PAGE, Twin};
-use memmap2::{MmapMut, MmapOptions};
+use cp::memory::{Anonymous, GuestAddress, PAGE, Twin};
+use memmap2::MmapMut;
 use parking_lot::{Mutex, MutexGuard};
 use std::ops::Range;
 use std::ptr::NonNull;
@@ -60,10 +60,7 @@ impl PageTwin {
     }
 
     fn empty(bytes: usize) -> std::io::Result<Pages> {
-        Ok(Pages {
-            bytes: MmapOptions::new().len(bytes).no_reserve_swap().map_anon()?,
-            taken: vec![false; bytes / PAGE_BYTES],
-        })
+        Ok(Pages { bytes: Anonymous::pages(bytes)?, taken: vec![false; bytes / PAGE_BYTES] })
     }
 
     /// Forgets every page. While a capture runs, the next scan then finds all that is not zero.
@@ -199,5 +196,31 @@ impl Twin for PageTwin {
             self.tape.end_writes();
         }
         differs
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use cp::memory::GuestMemory;
+
+    #[test]
+    fn a_merge_at_any_alignment_keeps_the_guests_bytes_for_the_next_scan() {
+        for offset in PAGE_BYTES - 9..PAGE_BYTES {
+            let storage = Anonymous::new(2 * PAGE_BYTES).unwrap();
+            // SAFETY: the storage is whole pages, and outlives the twin.
+            let twin = unsafe { PageTwin::new(storage.bytes(), 0.into(), true, Arc::default()) }.unwrap();
+            twin.take(0..2 * PAGE_BYTES);
+            twin.store_changes(offset + 10, &[0], &[9]);
+            let mut results = [1; 20];
+            results[10] = 0;
+            twin.merge(offset, &results);
+
+            let (mut found, mut runs) = ([0; 20], Vec::new());
+            twin.read_live(offset, &mut found);
+            twin.scan(0..2 * PAGE_BYTES, false, &mut |run| runs.push((run.start, run.len())));
+            results[10] = 9;
+            assert_eq!((found, runs), (results, vec![(offset + 10, 1)]));
+        }
     }
 }

@@ -7,13 +7,8 @@ use std::ptr;
 use ash::{ext, khr, vk};
 
 /// Extensions that have no feature structure.
-const PLAIN_EXTENSIONS: &[&CStr] = &[
-    khr::push_descriptor::NAME,
-    ext::depth_range_unrestricted::NAME,
-    ext::shader_stencil_export::NAME,
-    ext::sample_locations::NAME,
-    ext::conservative_rasterization::NAME,
-];
+const PLAIN_EXTENSIONS: &[&CStr] =
+    &[khr::push_descriptor::NAME, ext::depth_range_unrestricted::NAME, ext::shader_stencil_export::NAME];
 
 macro_rules! features {
     ($($field:ident: $structure:ident $(in $extension:expr)?,)*) => {
@@ -51,20 +46,14 @@ features! {
     v12: PhysicalDeviceVulkan12Features,
     v13: PhysicalDeviceVulkan13Features,
     robustness2: PhysicalDeviceRobustness2FeaturesEXT in ext::robustness2::NAME,
-    atomic_float: PhysicalDeviceShaderAtomicFloatFeaturesEXT in ext::shader_atomic_float::NAME,
     image_atomic_int64: PhysicalDeviceShaderImageAtomicInt64FeaturesEXT
         in ext::shader_image_atomic_int64::NAME,
-    barycentric: PhysicalDeviceFragmentShaderBarycentricFeaturesKHR
-        in khr::fragment_shader_barycentric::NAME,
     custom_border_color: PhysicalDeviceCustomBorderColorFeaturesEXT
         in ext::custom_border_color::NAME,
     border_color_swizzle: PhysicalDeviceBorderColorSwizzleFeaturesEXT
         in ext::border_color_swizzle::NAME,
     non_seamless_cube_map: PhysicalDeviceNonSeamlessCubeMapFeaturesEXT
         in ext::non_seamless_cube_map::NAME,
-    image_2d_view_of_3d: PhysicalDeviceImage2DViewOf3DFeaturesEXT
-        in ext::image_2d_view_of_3d::NAME,
-    image_view_min_lod: PhysicalDeviceImageViewMinLodFeaturesEXT in ext::image_view_min_lod::NAME,
     formats_4444: PhysicalDevice4444FormatsFeaturesEXT in ext::_4444_formats::NAME,
     depth_clip_enable: PhysicalDeviceDepthClipEnableFeaturesEXT in ext::depth_clip_enable::NAME,
     depth_clip_control: PhysicalDeviceDepthClipControlFeaturesEXT in ext::depth_clip_control::NAME,
