@@ -1,7 +1,7 @@
 //! From vertices to primitives.
 
 use cp::Generation;
-use cp::packet::{DRAW_INDEX_2, DRAW_INDIRECT, INDEX_BASE, INDEX_BUFFER_SIZE, Kind, SET_BASE};
+use cp::packet::{DRAW_INDEX_2, DRAW_INDIRECT, DRAW_INDIRECT_MULTI, INDEX_BASE, INDEX_BUFFER_SIZE, Kind, SET_BASE};
 use cp::registers::*;
 
 use super::scene::{EXPORT, FETCH, SPARE, Scene, VERTEX_PROGRAM, Vertex, at, cover, primitive, rows};
@@ -163,5 +163,26 @@ fn a_staged_draw_takes_arguments_that_a_queued_copy_writes_without_a_conflict() 
         scene.stream.packet(Kind::DRAW_INDIRECT, &[(DRAW_INDIRECT::BASE_VERTEX_REG, base_vertex.into())], &[]);
         assert_eq!(scene.picture(), rows("....2222"));
         assert_eq!(scene.rig.statistics().unbounded, unbounded);
+    }
+}
+
+#[test]
+fn a_count_in_memory_limits_only_its_own_draw() {
+    // Triangles are drawn directly, and quads are staged.
+    let corners = [[0.0, 0.0], [16.0, 0.0], [0.0, 16.0], [0.0, 16.0]].map(|[x, y]| at(x, y, 2.0));
+    for (shape, vertices) in [(primitive::TRIANGLES, 3), (primitive::QUADS, 4)] {
+        let mut scene = Scene::new();
+        scene.vertices(primitive::TRIANGLES, &corners);
+        scene.rig.write(SPARE, &[vertices, 1, 0, 0]).unwrap();
+        scene.stream.packet(Kind::SET_BASE, &[(SET_BASE::BASE_INDEX, 1), (SET_BASE::ADDRESS, SPARE)], &[]);
+        let none = [
+            (DRAW_INDIRECT_MULTI::COUNT_INDIRECT_ENABLE, 1),
+            (DRAW_INDIRECT_MULTI::COUNT, 1),
+            (DRAW_INDIRECT_MULTI::COUNT_ADDRESS, SPARE + 8),
+            (DRAW_INDIRECT_MULTI::STRIDE, 16),
+        ];
+        scene.stream.packet(Kind::DRAW_INDIRECT_MULTI, &none, &[]);
+        scene.set(VGT_PRIMITIVE_TYPE, shape).stream.packet(Kind::DRAW_INDIRECT, &[], &[]);
+        assert_eq!(scene.picture()[0], "22222222");
     }
 }

@@ -30,7 +30,7 @@ pub(crate) enum Amount {
     /// `offset` is added to each index.
     Direct { vertices: u32, instances: u32, offset: u32 },
     /// As [`IndirectDraws`]. Its first index counts from the start of the host's whole buffer.
-    Indirect { arguments: Source, stride: u32, draws: u32, count: Option<Source> },
+    Indirect { arguments: Source, stride: u32, draws: u32, count: Source },
 }
 
 /// One host draw's vertices.
@@ -104,7 +104,7 @@ impl Call {
             indices.declare(uses);
         }
         if let Amount::Indirect { arguments, count, .. } = self.amount {
-            count.into_iter().chain([arguments]).for_each(|source| source.declare(uses));
+            [arguments, count].into_iter().for_each(|source| source.declare(uses));
         }
     }
 
@@ -118,7 +118,7 @@ impl Call {
         match self.amount {
             Amount::Direct { vertices, instances, offset } => commands.draw(vertices, instances, first, offset),
             Amount::Indirect { arguments, stride, draws, count } => {
-                let (arguments, count) = (arguments.slice(cx), count.map(|count| count.slice(cx)));
+                let (arguments, count) = (arguments.slice(cx), count.slice(cx));
                 commands.draw_indirect(IndirectDraws { arguments, stride, draws, count }, first.is_some());
             }
         }

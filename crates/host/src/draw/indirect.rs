@@ -87,7 +87,7 @@ pub(super) fn copy_arguments(
         arguments: Source::Host(copied.part(4, copied.len() - 4)),
         stride: size,
         draws: arguments.draws,
-        count: count.map(|_| Source::Host(copied.part(0, 4))),
+        count: Source::Host(copied.part(0, 4)),
     };
     Ok(Some((amount, indices.map(|(span, slice, bytes)| (Source::Found(span, slice), bytes)))))
 }

@@ -100,7 +100,8 @@ impl<'a> Placed<'a> {
                 arguments: source(round.draw()),
                 stride: round.draw().len as u32,
                 draws: 1,
-                count: None,
+                // The instance count, which is at most one.
+                count: source(round.draw().part(4, 4)),
             },
         }
     }

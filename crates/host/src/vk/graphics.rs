@@ -35,8 +35,8 @@ pub(crate) struct IndirectDraws {
     /// A multiple of four, and at least the size of one draw's arguments.
     pub stride: u32,
     pub draws: u32,
-    /// A dword that may lower the number of draws.
-    pub count: Option<Slice>,
+    /// A dword that may lower the number of draws. Those past it must be empty, for a device that cannot read it.
+    pub count: Slice,
 }
 
 /// The index buffer that a command buffer has bound, with its offset and the size of an index.
@@ -128,6 +128,8 @@ impl Commands<'_> {
         assert!(offset.is_multiple_of(4) && stride.is_multiple_of(4) && stride >= size && draws > 0);
         assert!(u64::from(draws - 1) * u64::from(stride) + u64::from(size) <= indirect.arguments.len());
         let (api, raw) = (self.api(), self.raw);
+        // Never mix the two kinds: lavapipe applies a draw's count to later draws that have none.
+        let count = (self.device.features().v12.draw_indirect_count == vk::TRUE).then_some(count);
         // SAFETY: as above, and the arguments are aligned and within their buffer. Robust buffer
         // access bounds the indices that they ask for.
         unsafe {
