@@ -120,16 +120,29 @@ impl PageTwin {
     }
 }
 
-/// The runs in which `old` and `new` differ, joined where fewer than `bridged` equal bytes lie between them.
+/// The first place at or after `from` where the bytes' differing is `differ`, or else their length.
+fn seek(old: &[u8], new: &[u8], from: usize, differ: bool) -> usize {
+    let (old_words, new_words) = (old[from..].as_chunks().0, new[from..].as_chunks().0);
+    let unwanted = if differ { 0 } else { u64::MAX };
+    let is_unwanted = |&(&old, &new): &(&[u8; 8], &[u8; 8])| {
+        nonzero_bytes(u64::from_ne_bytes(old) ^ u64::from_ne_bytes(new)) == unwanted
+    };
+    let skipped = 8 * old_words.iter().zip(new_words).take_while(is_unwanted).count();
+    (from + skipped..new.len()).find(|&at| (old[at] != new[at]) == differ).unwrap_or(new.len())
+}
+
+/// The runs in which `old` and `new` differ, joined where at most `bridged` equal bytes lie between them.
 fn changed_runs<'a>(old: &'a [u8], new: &'a [u8], bridged: usize) -> impl Iterator<Item = Range<usize>> + 'a {
-    let mut changed = old.iter().zip(new).enumerate().filter(|(_, (old, new))| old != new).map(|(at, _)| at).peekable();
+    let mut next = seek(old, new, 0, true);
     std::iter::from_fn(move || {
-        let start = changed.next()?;
-        let mut end = start + 1;
-        while let Some(at) = changed.next_if(|&at| at <= end + bridged) {
-            end = at + 1;
+        let (start, mut end) = (next, next);
+        while next < new.len() && next <= end + bridged {
+            // The last change that a gap may reach spares looking at those before it.
+            let last = (next..new.len().min(end + bridged + 1)).rfind(|&at| old[at] != new[at]).unwrap_or(next);
+            end = seek(old, new, last, false);
+            next = seek(old, new, end, true);
         }
-        Some(start..end)
+        (start < end).then_some(start..end)
     })
 }
 
@@ -222,5 +235,16 @@ mod tests {
             results[10] = 9;
             assert_eq!((found, runs), (results, vec![(offset + 10, 1)]));
         }
+    }
+
+    #[test]
+    fn runs_hold_every_change_and_only_short_gaps() {
+        let mut new = [0; 43];
+        [0, 1, 4, 8, 30, 42].into_iter().chain(10..27).for_each(|at| new[at] = 0x80);
+        let runs = |bridged| changed_runs(&[0; 43], &new, bridged).collect::<Vec<_>>();
+        assert_eq!(runs(0), [0..2, 4..5, 8..9, 10..27, 30..31, 42..43]);
+        assert_eq!(runs(2), [0..5, 8..27, 30..31, 42..43]);
+        assert_eq!(runs(10), [0..31, 42..43]);
+        assert_eq!(changed_runs(&new, &new, 3).next(), None);
     }
 }
