@@ -1,4 +1,4 @@
-//! The process-wide page-fault handler, for frontends that have none of their own. It is Doorbell's only global state.
+//! The process-wide page-fault handler, for frontends that have none of their own. 
 
 use super::Views;
 use super::traps::Access;
