@@ -1,4 +1,4 @@
-//! The process-wide page-fault handler, for frontends that have none of their own. 
+//! The process-wide page-fault handler, for frontends that have none of their own.
 
 use super::Views;
 use super::traps::Access;
