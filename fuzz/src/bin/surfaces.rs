@@ -23,8 +23,6 @@ libfuzzer_sys::fuzz_target!(|input: (u8, [u32; 8], [u32; 4])| {
             assert!(holds(&addressing.bytes_of(row..row + 1, slice..slice + 1)));
             assert!(layout.slices_touching(level, start..end).contains(&slice));
         }
-        view.metadata
-            .iter()
-            .for_each(|metadata| metadata.spans(layout, level, 0..size.depth).into_iter().for_each(drop));
+        view.metadata.iter().for_each(|metadata| metadata.spans(layout, level, 0..size.depth).for_each(drop));
     }
 });
