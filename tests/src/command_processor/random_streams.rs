@@ -196,6 +196,17 @@ fn random_streams_on_several_queues_and_threads_leave_the_same_memory_in_every_m
     assert!(conflicts > SEEDS, "the streams must depend on each other");
 }
 
+#[test]
+fn with_overlap_detection_off_random_streams_leave_other_memory() {
+    let programs = programs();
+    let differs = |seed| {
+        let blind = rig(MODES[0]);
+        blind.switch_overlap_detection_off();
+        run(&blind, &programs, seed, THREADS) != run(&rig(MODES[2]), &programs, seed, THREADS)
+    };
+    assert!((0..SEEDS).any(differs));
+}
+
 /// Compares memory before and after each packet.
 struct Audit {
     memory: Arc<Memory>,

@@ -297,6 +297,12 @@ impl CommandProcessor {
             threads.into_iter().for_each(|thread| drop(thread.join()));
         }
     }
+
+    /// Lets preparations keep what they read too early, to show that a test depends on settled reads.
+    #[cfg(feature = "test-switches")]
+    pub fn switch_overlap_detection_off(&self) {
+        self.shared.state.lock().blind = true;
+    }
 }
 
 impl Drop for CommandProcessor {

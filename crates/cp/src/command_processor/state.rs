@@ -109,7 +109,7 @@ pub(super) struct State {
     /// The two threads that run callbacks.
     pub own_threads: Vec<ThreadId>,
     /// Switches overlap detection off, to show that the tests depend on it.
-    #[cfg(test)]
+    #[cfg(any(test, feature = "test-switches"))]
     pub blind: bool,
 }
 
@@ -141,12 +141,12 @@ impl State {
         Ok(self.queues.len() - 1)
     }
 
-    #[cfg(not(test))]
+    #[cfg(not(any(test, feature = "test-switches")))]
     pub const fn is_blind(&self) -> bool {
         false
     }
 
-    #[cfg(test)]
+    #[cfg(any(test, feature = "test-switches"))]
     pub const fn is_blind(&self) -> bool {
         self.blind
     }
