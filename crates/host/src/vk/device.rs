@@ -110,6 +110,7 @@ impl std::fmt::Debug for HostDevice {
 pub(crate) struct Device {
     pub(super) raw: ash::Device,
     pub(super) push_descriptor: ash::khr::push_descriptor::Device,
+    pub(super) conditional_rendering: ash::ext::conditional_rendering::Device,
     pub(super) timeline: Timeline,
     pub(super) graveyard: Graveyard,
     pub(super) allocator: Mutex<Allocator>,
@@ -134,6 +135,10 @@ impl Device {
         Ok(Arc::new(Self {
             raw: opened.raw_device.clone(),
             push_descriptor: ash::khr::push_descriptor::Device::new(&opened.raw_instance, &opened.raw_device),
+            conditional_rendering: ash::ext::conditional_rendering::Device::new(
+                &opened.raw_instance,
+                &opened.raw_device,
+            ),
             timeline: Timeline::default(),
             graveyard: Graveyard::default(),
             allocator: Mutex::new(allocator),

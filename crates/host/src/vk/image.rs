@@ -263,7 +263,7 @@ impl Commands<'_> {
         let attachment = vk::ClearAttachment { aspect_mask: aspect, color_attachment: 0, clear_value };
         let area = vk::ClearRect { rect: vk::Extent2D { width, height }.into(), base_array_layer: 0, layer_count: 1 };
         let info = vk::ConditionalRenderingBeginInfoEXT::default().buffer(condition.buffer).offset(condition.offset);
-        let extension = ash::ext::conditional_rendering::Device::new(self.device.raw_instance(), self.api());
+        let extension = &self.device.conditional_rendering;
         // SAFETY: the extension is enabled, the buffer outlives the submission, and the area is the pass's.
         unsafe {
             (extension.fp().cmd_begin_conditional_rendering_ext)(self.raw, &info);
