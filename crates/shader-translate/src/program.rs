@@ -88,8 +88,11 @@ impl Program {
             return false;
         }
         // Such a driver runs a workgroup's waves one after another, and few workgroups at once.
-        if self.trace.synchronises() || self.instructions <= MAX_ACCESSES {
-            return self.trace.synchronises();
+        if self.trace.synchronises() {
+            return true;
+        }
+        if self.instructions <= MAX_ACCESSES {
+            return false;
         }
         let variant = self.variant(options.specialisation, options.images);
         let (function, plan) = passes::for_host(variant, &self.config, &options.capabilities);

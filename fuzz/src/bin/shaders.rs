@@ -68,7 +68,7 @@ fn kind(program: &Program, place: u16, descriptor: &Descriptor) -> DescriptorKin
 }
 
 fn translate(mut input: Unstructured<'_>) -> arbitrary::Result<()> {
-    let isa = *input.choose(&[Isa::Gfx7, Isa::Neo, Isa::Gfx10_1, Isa::Gfx10_3, Isa::Ps5])?;
+    let isa = *input.choose(&Isa::ALL)?;
     let wave = if input.arbitrary()? && !isa.is_gcn() { WaveSize::Wave32 } else { WaveSize::Wave64 };
     let usual = Config::new(isa, wave, stage(&mut input)?);
     let config = Config { mode: input.int_in_range(0..=0x3ff)?, lds_bytes: 1024, scratch_bytes: 64, ..usual };

@@ -13,11 +13,14 @@ pub(crate) fn prepare(cx: &mut Context<'_>, known: &mut KnownPrograms, draw: &Ha
     let unsized_source = shape::source(cx, draw)?;
     let arguments = match draw.vertices.count {
         Count::Direct { vertices, instances } => {
-            return push(cx, known, draw, unsized_source.sized(vertices, instances)?).map(drop);
+            if let Some(source) = unsized_source.sized(vertices, instances)? {
+                push(cx, known, draw, source)?;
+            }
+            return Ok(());
         }
         Count::Indirect(arguments) => arguments,
     };
-    if push(cx, known, draw, Some(Source { indirect: Some(arguments), ..unsized_source }))? {
+    if push(cx, known, draw, Source { indirect: Some(arguments), ..unsized_source })? {
         return Ok(());
     }
     let DrawCount::Indirect { base_vertex, base_instance, draw_index, .. } = draw.packet.count else { return Ok(()) };
@@ -25,19 +28,13 @@ pub(crate) fn prepare(cx: &mut Context<'_>, known: &mut KnownPrograms, draw: &Ha
         for (register, value) in [base_vertex, base_instance, draw_index].into_iter().zip(source.bases) {
             register.inspect(|&register| cx.registers.set(register, value));
         }
-        push(cx, known, draw, Some(source))?;
+        push(cx, known, draw, source)?;
     }
     Ok(())
 }
 
 /// Says whether it could do without the arguments that `source` leaves unread.
-fn push(
-    cx: &mut Context<'_>,
-    known: &mut KnownPrograms,
-    draw: &Handover<'_>,
-    source: Option<Source>,
-) -> Result<bool, Cause> {
-    let Some(source) = source else { return Ok(true) };
+fn push(cx: &mut Context<'_>, known: &mut KnownPrograms, draw: &Handover<'_>, source: Source) -> Result<bool, Cause> {
     let Some(staged) = Stages::new(cx, known, draw, source)?.build()? else { return Ok(false) };
     let draws = &mut cx.arenas.geometry.draws;
     let work = Work::Draw(draws.len() as u32);

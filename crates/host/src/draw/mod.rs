@@ -180,7 +180,7 @@ impl Draws {
         let pipeline = self.pipelines.get(recorder, shaders, state_id)?;
         let commands = recorder.cx.pass_commands();
         self.applied.set_pipeline(commands, pipeline);
-        if self.applied.replace_images(images) {
+        if self.applied.images.replace(images) {
             recorder.images.bind_set(commands, PipelineBindPoint::GRAPHICS, &pipeline.guest.layout, images)?;
         }
         Ok(Ready { pixel, pipeline: pipeline.number, emulated, follows: false })

@@ -119,7 +119,7 @@ pub(super) fn colors(targets: &Targets) -> [Option<ColorTarget>; 8] {
 pub(super) struct Applied {
     pipeline: Option<u32>,
     /// What has been bound for that pipeline.
-    images: ImageBindings,
+    pub images: ImageBindings,
     topology: Option<(Topology, bool)>,
     dynamic: Option<DynamicState>,
     pub indices: BoundIndices,
@@ -149,12 +149,6 @@ impl Applied {
             commands.bind_pipeline(&pipeline.guest.pipeline);
             self.images.clear();
         }
-    }
-
-    /// Whether `images` differ from those that are bound, whose place they then take.
-    #[inline]
-    pub fn replace_images(&mut self, images: &ImageBindings) -> bool {
-        self.images.replace(images)
     }
 
     #[inline]
