@@ -1,8 +1,10 @@
 //! Draws that are built from packets and assembled programs, for what drivers' captures do not show.
 
 mod depth;
+mod outlines;
 mod preparation;
 mod primitives;
 mod queries;
 mod rasteriser;
 pub(crate) mod scene;
+mod targets;

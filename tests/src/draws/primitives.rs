@@ -121,6 +121,17 @@ fn an_indirect_draw_finds_its_indices_anywhere_and_stays_within_them() {
 }
 
 #[test]
+fn an_indirect_draw_restarts_its_strips() {
+    let mut scene = Scene::new();
+    scene.rig.write(SPARE, &[7, 1, 0, 0, 0]).unwrap();
+    scene.rig.write(SPARE + 0x100, &[0, 1, u32::MAX, 2, 3, 4, 5]).unwrap();
+    scene.set(VGT_INDEX_TYPE, 1).set(VGT_MULTI_PRIM_IB_RESET_INDX, u32::MAX).set(GE_MULTI_PRIM_IB_RESET_EN, 1);
+    scene.vertices(primitive::STRIP, &columns().map(|Vertex(place, ..)| at(place[0], place[1], 1.0)));
+    draw_indirect(&mut scene, SPARE, SPARE + 0x100, 7);
+    assert_eq!(scene.picture(), rows("....1111"));
+}
+
+#[test]
 fn an_indirect_draw_past_the_limit_on_vertices_is_a_fault() {
     let mut scene = Scene::new();
     scene.rig.write(SPARE, &[3, u32::MAX, 0, 0, 0]).unwrap();

@@ -124,3 +124,21 @@ fn half_floats_are_interpolated_in_pairs() {
     let corners = [[0.0, 0.0], [8.0, 0.0], [0.0, 8.0]].map(|place| Vertex(place, 0.5, place));
     assert_eq!(scene.draw(primitive::RECTANGLES, &corners).pixels()[6][2], [2.5, 6.5]);
 }
+
+#[test]
+fn clip_rectangles_leave_any_set_of_their_pieces() {
+    let mut scene = Scene::new();
+    scene.stream.set(PA_SC_CLIPRECT_TL, &[1, 8 << 16 | 4, 2 << 16 | 3, 4 << 16 | 7, 0, 0, 0, 0]);
+    // Outside both, in just one, in either, and in the two that are empty.
+    let rules = [
+        (0x1111, ["1...1111", "1......1"]),
+        (0x6666, [".111....", ".11.111."]),
+        (0xeeee, [".111....", ".111111."]),
+        (0xfff0, ["........"; 2]),
+    ];
+    for (rule, expected) in rules {
+        let picture =
+            scene.clear().set(PA_SC_CLIPRECT_RULE, rule).draw(primitive::RECTANGLES, &cover(0.5, 1.0)).picture();
+        assert_eq!([&picture[1], &picture[2]], expected, "{rule:#x}");
+    }
+}

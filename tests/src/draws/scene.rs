@@ -153,6 +153,11 @@ impl Scene {
         self
     }
 
+    pub fn clear(&mut self) -> &mut Self {
+        self.rig.write(TARGET, &[0; 2 * PITCH * SIZE]).unwrap();
+        self
+    }
+
     pub fn smooth(&mut self) -> &mut Self {
         self.set(SPI_PS_INPUT_CNTL, 0)
     }

@@ -153,3 +153,32 @@ fn atomics_of_64_bits_carry_compare_and_give_the_old_value() {
         }
     }
 }
+
+#[test]
+fn formats_that_hosts_lack_are_read() {
+    let mut kit = Kit::new();
+    let cases = [
+        ("10_10_10_2", Code(8, 4, 48), 7 << 22 | 6 << 12 | 5 << 2 | 3, 0, [3, 5, 6]),
+        ("11_11_10", Code(7, 7, 43), 0x400 << 21 | 0x380 << 10 | 0x1e0, 0, [1.0, 0.5, 2.0].map(f32::to_bits)),
+        ("GB_GR", Code(32, 4, 149), 0x0403_0201, 0, [1, 2, 3]),
+        ("GB_GR", Code(32, 4, 149), 0x0403_0201, 1, [1, 4, 3]),
+        ("BG_RG", Code(33, 4, 153), 0x0403_0201, 0, [2, 1, 4]),
+        ("BG_RG", Code(33, 4, 153), 0x0403_0201, 1, [2, 3, 4]),
+    ];
+    for (name, format, bits, x, expected) in cases {
+        kit.rig.write(FIRST, &[bits]).unwrap();
+        assert_eq!(kit.load(Picture { tiling: 0, ..Picture::new(FIRST, format, 5, 3) }, x, 0)[..3], expected, "{name}");
+    }
+}
+
+#[test]
+fn scaled_integers_are_filtered() {
+    let mut kit = Kit::new();
+    kit.rig.write(FIRST, &[0x0000_1480]).unwrap();
+    for (format, expected) in [(Code(1, 2, 3), 74.0), (Code(1, 3, 4), -54.0)] {
+        let picture = Picture { tiling: 0, ..Picture::new(FIRST, format, 2, 1) };
+        let descriptors = [&picture.words(kit.generation())[..], &sampler(2, true, 0)].concat();
+        let source = "image_sample_lz v[4:7], v[0:1], s[8:15], s[16:19] dmask:0xf dim:SQ_RSRC_IMG_2D";
+        assert_eq!(kit.try_probe(source, &descriptors, floats([0.5; 4])), Ok(floats([expected, 0.0, 0.0, 1.0])));
+    }
+}

@@ -2,7 +2,7 @@
 
 use shader_translate::stage::{Expansion, IndirectWords};
 
-use super::{DrawCount, DrawPacket, Fill, IndirectArguments, Shape, Topology};
+use super::{DrawCount, DrawPacket, Fill, IndirectArguments, Shape, Topology, passes};
 use crate::memory::Span;
 use crate::registers::*;
 use crate::{Cause, RegisterFile};
@@ -114,6 +114,8 @@ pub(super) struct Assembly {
     /// What reaches the rasteriser, after any tessellation and geometry program.
     pub shape: Shape,
     pub fill: Fill,
+    /// Its triangles are drawn as lines or points, and flags may leave some of those out.
+    pub hides_edges: bool,
     pub provoking_last: bool,
     pub rasterises: bool,
     /// The viewports move with PA_SC_WINDOW_OFFSET.
@@ -123,11 +125,13 @@ pub(super) struct Assembly {
     pub color_mode: ColorMode,
     /// The draw moves its targets' own contents, and its programs do not matter.
     pub is_special: bool,
+    /// A host must make the draw in several [`passes`].
+    pub has_passes: bool,
 }
 
 impl Assembly {
     /// `None` if the primitive type is "none", which draws nothing.
-    pub fn decode(registers: &RegisterFile) -> Result<Option<Self>, Cause> {
+    pub fn decode(registers: &RegisterFile, family: Family) -> Result<Option<Self>, Cause> {
         let primitive = match registers.field(VGT_PRIMITIVE_TYPE::PRIM_TYPE) {
             0 => return Ok(None),
             value => Primitive::decode(value)
@@ -152,22 +156,25 @@ impl Assembly {
         };
         let copies =
             registers.is_set(DB_RENDER_CONTROL::DEPTH_COPY) || registers.is_set(DB_RENDER_CONTROL::STENCIL_COPY);
-        let fill = if shape == Shape::Triangle { fill(registers)? } else { Fill::Solid };
+        let fill = if shape == Shape::Triangle { fills(registers)[0] } else { Fill::Solid };
         let has_inner_edges = !(tessellates || amplifies)
             && matches!(primitive, Primitive::Quads | Primitive::QuadStrip | Primitive::Polygon);
-        if fill != Fill::Solid && registers.is_set(PA_CL_VS_OUT_CNTL::USE_VTX_EDGE_FLAG)
-            || fill == Fill::Lines && has_inner_edges
-        {
-            return Err(Cause::unsupported("outlining with hidden edges (edge flags, quads or polygons)"));
-        }
+        let has_edge_flags = match family == Family::Rdna && registers.is_set(VGT_SHADER_STAGES_EN::PRIMGEN_EN) {
+            true => !amplifies && registers.is_set(PA_CL_NGG_CNTL::INDEX_BUF_EDGE_FLAG_ENA),
+            false => has_inner_edges || registers.is_set(PA_CL_VS_OUT_CNTL::USE_VTX_EDGE_FLAG),
+        };
+        let rasterises = !registers.is_set(PA_CL_CLIP_CNTL::DX_RASTERIZATION_KILL);
+        let hides_edges = rasterises && fill != Fill::Solid && has_edge_flags;
         Ok(Some(Self {
             primitive,
             shape,
             fill,
+            hides_edges,
+            has_passes: rasterises && passes::are_several(registers, shape),
             provoking_last: registers.is_set(PA_SU_SC_MODE_CNTL::PROVOKING_VTX_LAST),
-            rasterises: !registers.is_set(PA_CL_CLIP_CNTL::DX_RASTERIZATION_KILL),
+            rasterises,
             window_offset: registers.is_set(PA_SU_SC_MODE_CNTL::VTX_WINDOW_OFFSET_ENABLE),
-            plain: !(tessellates || amplifies || streams),
+            plain: !(tessellates || amplifies || streams || hides_edges),
             color_mode,
             is_special: copies || matches!(color_mode, ColorMode::Resolve | ColorMode::Expand),
         }))
@@ -216,17 +223,16 @@ impl Assembly {
     }
 }
 
-fn fill(registers: &RegisterFile) -> Result<Fill, Cause> {
+/// How front and back faces are filled. One that is culled counts as the other.
+pub(super) fn fills(registers: &RegisterFile) -> [Fill; 2] {
     use PA_SU_SC_MODE_CNTL::*;
-    if !registers.is_set(POLY_MODE) {
-        return Ok(Fill::Solid);
-    }
     let [front, back] = [POLYMODE_FRONT_PTYPE, POLYMODE_BACK_PTYPE]
         .map(|field| [Fill::Points, Fill::Lines, Fill::Solid][registers.field(field).min(2) as usize]);
     match (registers.is_set(CULL_FRONT), registers.is_set(CULL_BACK)) {
-        (true, _) => Ok(back),
-        (false, false) if front != back => Err(Cause::unsupported("a different polygon mode for each face")),
-        _ => Ok(front),
+        _ if !registers.is_set(POLY_MODE) => [Fill::Solid; 2],
+        (true, _) => [back; 2],
+        (_, true) => [front; 2],
+        _ => [front, back],
     }
 }
 

@@ -55,7 +55,9 @@ impl Drawer {
             self.update_assembly(cx)?;
         }
         let Some(assembly) = self.assembly else { return Ok(()) };
-        if assembly.is_special {
+        if assembly.has_passes {
+            return self.draw_in_passes(cx, packet, assembly.shape);
+        } else if assembly.is_special {
             return self.special(cx, assembly.color_mode);
         }
         if !self.dirty.is_empty() || cx.used.is_some() {
@@ -81,6 +83,24 @@ impl Drawer {
         )
     }
 
+    #[cold]
+    fn draw_in_passes(&mut self, cx: &mut Context<'_>, packet: &DrawPacket, shape: Shape) -> Result<(), Cause> {
+        let set = |cx: &mut Context<'_>, values: [u32; 4]| {
+            passes::REGISTERS.into_iter().zip(values).for_each(|(register, value)| cx.registers.set(register, value));
+        };
+        let own = passes::REGISTERS.map(|register| cx.registers.get(register));
+        let before = cx.operations().len();
+        let drawn = passes::list(cx.registers, shape).into_iter().try_for_each(|pass| {
+            if cx.operations()[before..].last().is_some_and(|earlier| passes::stores_early(earlier, cx.arenas)) {
+                return Err(Cause::unsupported("storing from the vertex programs of a draw that takes several passes"));
+            }
+            set(cx, pass);
+            self.draw(cx, packet)
+        });
+        set(cx, own);
+        drawn
+    }
+
     /// Prepares the event ZPASS_DONE.
     pub fn sample_counts(cx: &mut Context<'_>, address: GuestAddress) -> Result<(), Cause> {
         let (address, backends) = (GuestAddress::new(address.get() & !7), cx.guest.render_backends);
@@ -99,7 +119,7 @@ impl Drawer {
         }
         if self.dirty.contains(Dirty::ASSEMBLY) {
             self.indices = IndexState::decode(cx.registers, cx.guest.family())?;
-            let assembly = Assembly::decode(cx.registers)?;
+            let assembly = Assembly::decode(cx.registers, cx.guest.family())?;
             if std::mem::replace(&mut self.assembly, assembly) != assembly {
                 self.dirty = Dirty::ALL;
             }
@@ -181,7 +201,7 @@ impl Drawer {
         let work = match mode {
             ColorMode::Resolve => TargetWork::Resolve {
                 targets: self.bound.colors_alone(cx, 0..2)?,
-                area: viewports::scissor(cx.registers, 0)?,
+                area: viewports::scissor(cx.registers, 0),
             },
             ColorMode::Expand => {
                 let mask = cx.registers.get(CB_TARGET_MASK) & cx.registers.get(CB_SHADER_MASK) | 1;

@@ -2,7 +2,7 @@
 
 use super::assembly::Assembly;
 use super::targets::Usage;
-use super::{Comparison, DepthBias, DynamicState, Fill, Shape, StencilFace, StencilOp};
+use super::{Comparison, DepthBias, DynamicState, Fill, Shape, StencilFace, StencilOp, fixed};
 use crate::registers::*;
 use crate::{Cause, RegisterFile};
 
@@ -17,7 +17,8 @@ pub(super) fn decode(registers: &RegisterFile, assembly: &Assembly, usage: &Usag
         _ => None,
     };
     let bounds = [DB_DEPTH_BOUNDS_MIN, DB_DEPTH_BOUNDS_MAX].map(|bound| registers.float(bound));
-    let constant_order = usage.colors().next().map_or([0, 1, 2, 3], |(_, color)| color.components);
+    let reader = usage.colors().find(|&(slot, _)| fixed::reads_constant_color(registers, slot));
+    let constant_order = reader.map_or([0, 1, 2, 3], |(_, color)| color.components);
     Ok(DynamicState {
         cull_front: has_faces && registers.is_set(CULL_FRONT),
         cull_back: has_faces && registers.is_set(CULL_BACK),

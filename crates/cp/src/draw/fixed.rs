@@ -1,5 +1,7 @@
 //! The state that hosts compile into pipelines: rasterisation, multisampling and blending.
 
+use std::ops::RangeInclusive;
+
 use super::assembly::Assembly;
 use super::targets::{ColorUse, Usage};
 use super::{BlendOp, BlendOperand, Equation, Factor, Fill, FixedState, Shape, TargetBlend, Viewport, viewports};
@@ -82,18 +84,28 @@ fn clamps_to(registers: &RegisterFile, viewport: &Viewport) -> bool {
         && registers.float(PA_SC_VPORT_ZMAX) <= near.max(far) + ROUNDING
 }
 
+/// Whether a target blends with a factor whose code is among `codes`.
+fn uses_factor(registers: &RegisterFile, slot: usize, codes: RangeInclusive<u32>) -> bool {
+    use CB_BLEND_CONTROL::*;
+    let control = registers.get(CB_BLEND_CONTROL.at(slot));
+    let factors = [COLOR_SRCBLEND, COLOR_DESTBLEND, ALPHA_SRCBLEND, ALPHA_DESTBLEND];
+    let used = if SEPARATE_ALPHA_BLEND.is_set(control) { &factors[..] } else { &factors[..2] };
+    ENABLE.is_set(control) && used.iter().any(|factor| codes.contains(&factor.get(control)))
+}
+
 /// Whether target 0's blend reads the second colour export.
 pub(super) fn is_dual_source(registers: &RegisterFile) -> bool {
-    use CB_BLEND_CONTROL::*;
-    let factors = [COLOR_SRCBLEND, COLOR_DESTBLEND, ALPHA_SRCBLEND, ALPHA_DESTBLEND];
-    let used = if registers.is_set(SEPARATE_ALPHA_BLEND) { &factors[..] } else { &factors[..2] };
-    registers.is_set(ENABLE) && used.iter().any(|&factor| (15..=18).contains(&registers.field(factor)))
+    uses_factor(registers, 0, 15..=18)
+}
+
+pub(super) fn reads_constant_color(registers: &RegisterFile, slot: usize) -> bool {
+    uses_factor(registers, slot, 13..=14)
 }
 
 fn blend(registers: &RegisterFile, slot: usize, color: &ColorUse) -> Result<TargetBlend, Cause> {
     use CB_BLEND_CONTROL::*;
     let control = registers.get(CB_BLEND_CONTROL.at(slot));
-    if !ENABLE.is_set(control) || !color.blends {
+    if !color.blends {
         return Ok(TargetBlend { write_mask: color.write_mask, equations: None });
     }
     let impossible = || Cause::register(CB_BLEND_CONTROL.at(slot), control, "no such blend factor or function");
@@ -113,28 +125,8 @@ fn blend(registers: &RegisterFile, slot: usize, color: &ColorUse) -> Result<Targ
         true => equation(ALPHA_SRCBLEND, ALPHA_DESTBLEND, ALPHA_COMB_FCN).ok_or_else(impossible)?,
         false => rgb,
     };
-    let (rgb, alpha) = match color.opaque {
-        true => (rgb.map(over_opaque), alpha.map(alpha_only).map(over_opaque)),
-        false => (rgb, alpha.map(alpha_only)),
-    };
-    let equations = match color.alpha {
-        None | Some(3) => [rgb, alpha],
-        Some(_) if color.channels == 1 => [alpha.map(alpha_as_color); 2],
-        // Alpha is in a channel that the host blends as a colour, and cannot read back as a factor.
-        Some(_) => {
-            let is_lost = |factor: Factor| match factor.operand {
-                BlendOperand::DestinationAlpha | BlendOperand::SourceAlphaSaturated => true,
-                BlendOperand::SourceAlpha | BlendOperand::SecondAlpha | BlendOperand::ConstantAlpha => {
-                    color.channels == 4
-                }
-                _ => false,
-            };
-            if rgb.map(alpha_only) != alpha || is_lost(rgb.source) || is_lost(rgb.destination) {
-                return Err(Cause::unsupported("this blend into a target whose alpha is not its fourth component"));
-            }
-            [rgb; 2]
-        }
-    };
+    let equations =
+        [rgb, alpha.map(alpha_only)].map(|equation| if color.opaque { equation.map(over_opaque) } else { equation });
     Ok(TargetBlend { write_mask: color.write_mask, equations: Some(equations) })
 }
 
@@ -174,16 +166,6 @@ fn alpha_only(factor: Factor) -> Factor {
         other => other,
     };
     Factor { operand, ..factor }
-}
-
-/// The same factor of the alpha equation, for a host target that keeps alpha in its red channel.
-fn alpha_as_color(factor: Factor) -> Factor {
-    match alpha_only(factor) {
-        Factor { operand: BlendOperand::DestinationAlpha, inverted } => {
-            Factor { operand: BlendOperand::Destination, inverted }
-        }
-        other => other,
-    }
 }
 
 /// The same factor, where the target's alpha counts as 1.

@@ -66,6 +66,7 @@ pub(super) fn pixel_stage(
         kills: registers.is_set(KILL_ENABLE),
         tests_depth_bounds: usage.depth_bounds,
         early_tests: registers.is_set(DEPTH_BEFORE_SHADER),
+        hides_edges: assembly.hides_edges,
     })
 }
 
@@ -148,6 +149,7 @@ pub(super) fn vertex_outputs(
         layer: misc(USE_VTX_RENDER_TARGET_INDX),
         last_layer: if misc(USE_VTX_RENDER_TARGET_INDX) { usage.last_layer } else { 0 },
         viewport: misc(USE_VTX_VIEWPORT_INDX),
+        edge_flag: assembly.hides_edges && misc(USE_VTX_EDGE_FLAG),
         clip_distances,
         cull_distances: cull & !clip_distances,
         clip_planes: if clips && clip == 0 { registers.get(PA_CL_CLIP_CNTL) as u8 & 0x3f } else { 0 },

@@ -11,6 +11,7 @@ mod fixed;
 mod interface;
 mod operation;
 mod packet;
+mod passes;
 mod programs;
 mod state;
 mod targets;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use shader_translate::stage::{
-    self, Expansion, IndirectWords, Launch, Varyings, VertexOutputs, VertexStage, state_word,
+    self, Expansion, IndirectWords, Launch, PixelStage, Varyings, VertexOutputs, VertexStage, state_word,
 };
 use shader_translate::trace::{ArenaRange, IdRange};
 use shader_translate::{Code, Config, Program, Stage, WaveSize};
@@ -153,13 +153,18 @@ impl PixelProgram {
         assembly: &Assembly,
         usage: &Usage,
     ) -> Result<Option<Self>, Cause> {
-        if !interface::pixel_program_matters(cx.registers, assembly, usage) {
-            return Ok(None);
-        }
         let registers = StageRegisters::PIXEL;
         let user_sgprs = registers.user_sgprs(cx);
-        let stage = interface::pixel_stage(cx.registers, assembly, usage, user_sgprs)?;
-        let program = registers.program(cx, &registers.config(cx, Stage::Pixel(stage)))?;
+        let program = if interface::pixel_program_matters(cx.registers, assembly, usage) {
+            let stage = interface::pixel_stage(cx.registers, assembly, usage, user_sgprs)?;
+            registers.program(cx, &registers.config(cx, Stage::Pixel(stage)))?
+        } else if assembly.hides_edges {
+            let stage =
+                PixelStage { hides_edges: true, tests_depth_bounds: usage.depth_bounds, ..PixelStage::default() };
+            cx.own_program(&Config::new(cx.guest.generation.isa(), WaveSize::Wave64, Stage::Pixel(stage)))?
+        } else {
+            return Ok(None);
+        };
         let varyings = known.varyings(&program)?;
         Ok(Some(Self {
             tracer: Tracer::new(cx, program, registers.program_address(cx)),

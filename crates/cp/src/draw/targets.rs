@@ -7,7 +7,7 @@ use surface::NumberFormat;
 
 use super::Targets;
 use super::assembly::{Assembly, ColorMode};
-use super::fixed::is_dual_source;
+use super::fixed::{alpha_to_coverage, is_dual_source, reads_constant_color};
 use crate::image::{ColorTarget, DepthTarget};
 use crate::prepare::Context;
 use crate::registers::*;
@@ -32,10 +32,6 @@ pub(super) struct ColorUse {
     pub ty: ColorType,
     /// For each channel of the host's, the program's component that it takes.
     pub components: [u8; 4],
-    /// The host's channel that stores alpha.
-    pub alpha: Option<u8>,
-    /// How many channels there are.
-    pub channels: u8,
     /// A bit for each channel of the host's that is written.
     pub write_mask: u8,
     pub blends: bool,
@@ -64,14 +60,30 @@ impl ColorUse {
                 _ => ColorType::Float,
             },
             components: std::array::from_fn(|channel| stored[channel].unwrap_or(channel as u8)),
-            alpha: stored.iter().position(|&component| component == Some(3)).map(|channel| channel as u8),
-            channels: 4 - absent.count_ones() as u8,
             // Hosts are quicker when they may write the channels that a format lacks.
             write_mask: write_mask | absent,
-            blends: !format.number.is_integer() && !registers.is_set(CB_COLOR_INFO::BLEND_BYPASS.at(slot)),
-            opaque: registers.is_set(CB_COLOR_ATTRIB::FORCE_DST_ALPHA_1.at(slot)),
+            blends: blends(registers, slot, target),
+            opaque: stored[3].is_none() || registers.is_set(CB_COLOR_ATTRIB::FORCE_DST_ALPHA_1.at(slot)),
         })
     }
+}
+
+fn blends(registers: &RegisterFile, slot: usize, target: &ColorTarget) -> bool {
+    registers.is_set(CB_BLEND_CONTROL::ENABLE.at(slot))
+        && !target.view.format.number.is_integer()
+        && !registers.is_set(CB_COLOR_INFO::BLEND_BYPASS.at(slot))
+}
+
+/// Whether a draw needs the target's outputs in the host's channels of the same names, and they are not.
+///
+/// Hosts take their fourth channel for alpha, and have one constant colour for the targets of a draw.
+fn is_out_of_order(registers: &RegisterFile, slot: usize, target: &ColorTarget, is_alone: bool) -> bool {
+    let stored = target.outputs();
+    let is_moved = |channel: usize| stored[channel].is_some_and(|output| usize::from(output) != channel);
+    if stored[..3].contains(&Some(3)) || is_moved(3) {
+        return blends(registers, slot, target) || slot == 0 && alpha_to_coverage(registers);
+    }
+    !is_alone && (0..3).any(is_moved) && blends(registers, slot, target) && reads_constant_color(registers, slot)
 }
 
 /// Each colour export with its target: the nth that has a format goes to the nth that CB_SHADER_MASK names.
@@ -90,12 +102,12 @@ pub(super) struct Bound {
 }
 
 impl Bound {
-    fn color(&mut self, cx: &Context<'_>, slot: usize) -> Result<Option<&Arc<ColorTarget>>, Cause> {
+    fn color(&mut self, cx: &Context<'_>, slot: usize) -> Result<Option<&mut Arc<ColorTarget>>, Cause> {
         let known = &mut self.colors[slot];
         if known.is_none() {
             *known = Some(ColorTarget::decode(cx.registers, slot, cx.guest)?.map(Arc::new));
         }
-        Ok(known.iter().flatten().next())
+        Ok(known.iter_mut().flatten().next())
     }
 
     fn depth(&mut self, cx: &Context<'_>) -> Result<Option<&Arc<DepthTarget>>, Cause> {
@@ -118,12 +130,18 @@ impl Bound {
             masks &= 0xf;
         }
         for (slot, mask) in (0..8).map(|slot| (slot, masks >> (4 * slot) & 0xf)).filter(|&(_, mask)| mask != 0) {
-            if let Some(target) = self.color(cx, slot)? {
-                usage.colors[slot] = ColorUse::new(registers, slot, target, mask);
-                needed.colors[slot] = usage.colors[slot].map(|_| target.clone());
+            let Some(target) = self.color(cx, slot)? else { continue };
+            let is_reordered = is_out_of_order(registers, slot, target, masks == mask << (4 * slot));
+            if is_reordered {
+                let impossible = || {
+                    Cause::unsupported(format!("blending into {:?} in the order {:?}", target.view.format, target.swap))
+                };
+                *target = Arc::new(target.in_output_order().ok_or_else(impossible)?);
             }
+            usage.colors[slot] = ColorUse::new(registers, slot, target, mask);
+            needed.colors[slot] = usage.colors[slot].map(|_| target.clone());
+            self.set = self.set.filter(|_| !is_reordered);
         }
-
         let clears_depth = registers.is_set(DB_RENDER_CONTROL::DEPTH_CLEAR_ENABLE);
         let clears_stencil = registers.is_set(DB_RENDER_CONTROL::STENCIL_CLEAR_ENABLE);
         let depth = clears_depth || registers.is_set(Z_ENABLE) || registers.is_set(DEPTH_BOUNDS_ENABLE);

@@ -7,6 +7,10 @@ use super::{Rectangle, Viewport};
 use crate::registers::*;
 use crate::{Cause, RegisterFile};
 
+/// The values of CLIP_RULE that keep every pixel, and those within the first clip rectangle.
+pub(super) const EVERYWHERE: u32 = 0xffff;
+pub(super) const WITHIN_FIRST: u32 = 0xaaaa;
+
 /// The hardware has 16 viewports, and uses the first unless vertices choose.
 pub(super) fn count(registers: &RegisterFile) -> usize {
     if registers.is_set(PA_CL_VS_OUT_CNTL::USE_VTX_VIEWPORT_INDX) { 16 } else { 1 }
@@ -51,7 +55,7 @@ pub(super) fn decode(registers: &RegisterFile, assembly: &Assembly, n: usize) ->
         return Err(Cause::unsupported("viewports of which only some mirror x"));
     }
     scale[0] = scale[0].abs();
-    Ok(Viewport { scale, offset, depth, scissor: scissor(registers, n)? })
+    Ok(Viewport { scale, offset, depth, scissor: scissor(registers, n) })
 }
 
 pub(super) fn is_mirrored(registers: &RegisterFile) -> bool {
@@ -75,7 +79,7 @@ fn window_offset(registers: &RegisterFile) -> [i32; 2] {
 }
 
 /// What the screen, window, generic and viewport scissors and the clip rectangles leave.
-pub(super) fn scissor(registers: &RegisterFile, n: usize) -> Result<Rectangle, Cause> {
+pub(super) fn scissor(registers: &RegisterFile, n: usize) -> Rectangle {
     use PA_SC_WINDOW_SCISSOR_TL::*;
     let corners = |first: Register| [registers.get(first), registers.get(Register::new(first.index() + 1))];
     let rectangle = |[start, end]: [u32; 2], moves: bool| {
@@ -94,11 +98,10 @@ pub(super) fn scissor(registers: &RegisterFile, n: usize) -> Result<Rectangle, C
     if registers.is_set(PA_SC_MODE_CNTL_0::VPORT_SCISSOR_ENABLE) {
         left = left.intersection(movable(PA_SC_VPORT_SCISSOR_TL.at(n)));
     }
-    // The rule has a bit for each set of clip rectangles that a pixel can lie in.
+    // A draw with any other rule is made in several passes, each of which has one of these.
     match registers.field(PA_SC_CLIPRECT_RULE::CLIP_RULE) {
-        0xffff => Ok(left),
-        0 => Ok(Rectangle::default()),
-        0xaaaa => Ok(left.intersection(rectangle(corners(PA_SC_CLIPRECT_TL), false))),
-        _ => Err(Cause::unsupported("a PA_SC_CLIPRECT_RULE that leaves more than a rectangle")),
+        EVERYWHERE => left,
+        WITHIN_FIRST => left.intersection(rectangle(corners(PA_SC_CLIPRECT_TL), false)),
+        _ => Rectangle::default(),
     }
 }

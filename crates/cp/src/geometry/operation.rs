@@ -238,6 +238,8 @@ pub struct Output {
     pub shape: Shape,
     /// The host reads the list of vertices as indices. Otherwise the vertex shader reads it.
     pub indexed: bool,
+    /// The list also says which vertices begin an edge that is not drawn.
+    pub hides_edges: bool,
     /// Its vertex shader: the last stage itself, or one that reads that stage's exports.
     pub vertex: Stage,
     /// Everything after it.

@@ -101,10 +101,7 @@ impl Texture {
             Content::Texels(texels) => texels,
         };
         let number = texels.view.format.number;
-        let mut kind = texels.plain_kind(match number {
-            NumberFormat::Unorm | NumberFormat::Snorm | NumberFormat::Srgb => NumberFormat::Float,
-            other => other,
-        });
+        let mut kind = texels.plain_kind(if number.is_integer() { number } else { NumberFormat::Float });
         // A comparison's result is reordered too, which a view would do before comparing.
         if texels.may_be_depth() {
             kind.select = texels.select_codes();

@@ -4,6 +4,7 @@ mod kind;
 mod pixels;
 mod resolve;
 mod sampler;
+mod stand_in;
 mod target;
 mod texture;
 mod tiling;
@@ -13,7 +14,8 @@ pub use kind::ProgramRun;
 pub(crate) use resolve::resolve;
 pub use resolve::{Arenas, Bound, Resolved};
 pub use sampler::{Border, Filter, Reduction, Sampler, Wrap};
-pub use target::{ColorTarget, DepthTarget, host_channels};
+pub use stand_in::{Move, StandIn, host_channels};
+pub use target::{ColorTarget, DepthTarget};
 pub use texture::{Content, Select, Texels, Texture};
 pub use view::{Image, Metadata, Run, View};
 

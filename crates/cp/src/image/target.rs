@@ -1,6 +1,6 @@
 //! Colour and depth targets, from the CB and DB registers.
 
-use super::{Image, Metadata, Run, View};
+use super::{Image, Metadata, Run, StandIn, View, host_channels};
 use crate::memory::{GuestAddress, Span};
 use crate::registers::*;
 use crate::{Cause, Generation, Guest, RegisterFile, Writer};
@@ -21,6 +21,8 @@ pub struct ColorTarget {
     pub swap: ComponentSwap,
     /// The bits of a texel that metadata marks as cleared.
     pub clear: [u32; 2],
+    /// How a host keeps the texels, if not as they are.
+    pub stand_in: Option<StandIn>,
 }
 
 /// A draw's depth and stencil, of which at least one exists. They have one size, and share HTILE.
@@ -36,16 +38,6 @@ pub struct DepthTarget {
     pub depth_clear: u32,
     /// The stencil that they hold.
     pub stencil_clear: u8,
-}
-
-/// For X, Y, Z and W, the channel that holds it in the packed format that hosts have for `data`.
-pub const fn host_channels(data: DataFormat) -> [u8; 4] {
-    match data {
-        DataFormat::D5_6_5 | DataFormat::D1_5_5_5 => [2, 1, 0, 3],
-        DataFormat::D5_5_5_1 => [3, 2, 1, 0],
-        DataFormat::D4_4 => [1, 0, 2, 3],
-        _ => [0, 1, 2, 3],
-    }
 }
 
 /// Reads the registers of either family.
@@ -184,6 +176,7 @@ impl ColorTarget {
         Ok(Some(Self {
             view: View { metadata: reader.color_metadata(slot), ..view },
             swap: ComponentSwap::from_code(field(CB_COLOR_INFO::COMP_SWAP)),
+            stand_in: StandIn::of_target(format),
             clear: [CB_COLOR_CLEAR_WORD0, CB_COLOR_CLEAR_WORD1].map(|word| registers.get(word.at(slot))),
         }))
     }
@@ -191,10 +184,16 @@ impl ColorTarget {
     /// For each channel of the host's attachment, the shader output that it stores: 0 is red and 3 alpha.
     pub fn outputs(&self) -> [Option<u8>; 4] {
         let (data, mut outputs) = (self.view.format.data, [None; 4]);
-        for (channel, &output) in host_channels(data).into_iter().zip(self.swap.outputs(data)) {
+        let channels = self.stand_in.map_or(host_channels(data), StandIn::channels);
+        for (channel, &output) in channels.into_iter().zip(self.swap.outputs(data)) {
             outputs[usize::from(channel)] = Some(output);
         }
         outputs
+    }
+
+    /// The same target, kept so that each output is in the host's channel of the same name, if it can be.
+    pub(crate) fn in_output_order(&self) -> Option<Self> {
+        Some(Self { stand_in: Some(StandIn::in_output_order(self.view.format, self.swap)?), ..*self })
     }
 
     /// What a draw to it may write.

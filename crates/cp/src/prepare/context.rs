@@ -268,6 +268,11 @@ impl<'a> Context<'a> {
         self.places.push(self.packet);
     }
 
+    /// The operations so far.
+    pub fn operations(&self) -> &[Operation] {
+        self.operations
+    }
+
     /// Adds something for the command processor to do after the operations so far.
     pub fn act(&mut self, action: Action) {
         self.steps.push(Step { packet: self.packet, operations: self.operations.len(), action });

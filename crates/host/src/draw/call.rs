@@ -118,6 +118,10 @@ impl Call {
         match self.amount {
             Amount::Direct { vertices, instances, offset } => commands.draw(vertices, instances, first, offset),
             Amount::Indirect { arguments, stride, draws, count } => {
+                // Lavapipe 22.3 gives a draw with a count the restart index of the last draw that had none.
+                if self.restarts {
+                    commands.draw(0, 0, first, 0);
+                }
                 let (arguments, count) = (arguments.slice(cx), count.slice(cx));
                 commands.draw_indirect(IndirectDraws { arguments, stride, draws, count }, first.is_some());
             }

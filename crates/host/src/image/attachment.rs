@@ -79,7 +79,7 @@ impl Images {
         writes: bool,
     ) -> Result<(PlaneId, vk::Format, ViewHandle)> {
         let (view, format) = (&target.view, attachment_format(target)?);
-        let id = self.find(cx, view, Class::Colour, None)?;
+        let id = self.find(cx, view, Class::of_target(target), None)?;
         self.refresh(cx, id, view, &ClearValues::of_colour(target, writes))?;
         if !cx.device().format_features(format).contains(vk::FormatFeatureFlags::COLOR_ATTACHMENT) {
             return Err(Cause::unsupported(format!("a colour target in {:?}, on this host,", view.format)));
@@ -152,6 +152,8 @@ impl Images {
         if area.size().contains(&0) {
             return Ok(());
         }
+        // The host resolves within one format.
+        let to = &ColorTarget { stand_in: from.stand_in, ..*to };
         let (source, format, samples) = self.colour(cx, from, false)?;
         let (destination, ..) = self.colour(cx, to, true)?;
         let resolve = Some(self.image(destination).attachment(format, to.view.levels.first, to.view.layers)?);

@@ -1,7 +1,7 @@
 //! From an operation's descriptors to the variant of its program, and then to its host descriptors.
 
 use cp::Cause;
-use cp::image::{Border, Bound, ProgramRun, Sampler, Texels, Texture, host_channels};
+use cp::image::{Border, Bound, ProgramRun, Sampler, Texels, Texture};
 use cp::memory::Memory;
 use shader_translate::ir::image::{DescriptorKind, HostImage, Resource, Texel, ViewKind, binding};
 use smallvec::SmallVec;
@@ -164,8 +164,8 @@ fn adapt(mut sampler: Sampler, texels: &Texels) -> Sampler {
         Border::Custom(colour) => colour,
         _ => return sampler,
     };
-    let mut in_channels = [0; 4];
-    for (channel, source) in host_channels(texels.view.format.data).into_iter().zip(texels.border_order) {
+    let (mut in_channels, format) = ([0; 4], texels.view.format);
+    for (channel, source) in Class::of(format).channels(format.data).into_iter().zip(texels.border_order) {
         in_channels[usize::from(channel)] = colour[usize::from(source)];
     }
     if in_channels != colour {

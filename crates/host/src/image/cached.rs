@@ -36,7 +36,7 @@ pub(super) fn aspects(format: vk::Format) -> vk::ImageAspectFlags {
 
 fn attachment_usage(class: Class) -> vk::ImageUsageFlags {
     match class {
-        Class::Colour => vk::ImageUsageFlags::COLOR_ATTACHMENT,
+        Class::Colour | Class::StandIn(_) => vk::ImageUsageFlags::COLOR_ATTACHMENT,
         Class::Compressed(_) => vk::ImageUsageFlags::empty(),
         _ => vk::ImageUsageFlags::DEPTH_STENCIL_ATTACHMENT,
     }
@@ -52,8 +52,7 @@ pub(super) fn describe(
 ) -> vk::ImageCreateInfo<'static> {
     use vk::{ImageCreateFlags as Flags, ImageUsageFlags as Usage};
     let (format, size) = (class.image_format(surface.element.bytes, with_stencil), surface.level_extent(levels.start));
-    let (volume, colour, single) =
-        (surface.dimension == Dimension::Volume, class == Class::Colour, surface.samples == 1);
+    let (volume, colour, single) = (surface.dimension == Dimension::Volume, class.is_colour(), surface.samples == 1);
     let mut usage = Usage::TRANSFER_SRC | Usage::TRANSFER_DST | Usage::SAMPLED | attachment_usage(class);
     if colour && (single || device.features().core.shader_storage_image_multisample == vk::TRUE) {
         usage |= Usage::STORAGE;
@@ -123,6 +122,7 @@ impl Cached {
     pub fn packed_bytes(&self, plane: usize) -> u8 {
         match self.planes[plane].class {
             Class::Depth16 if self.format != vk::Format::D16_UNORM => 4,
+            Class::StandIn(stand_in) => stand_in.bytes(),
             _ => self.planes[plane].image.surface.element.bytes.next_power_of_two(),
         }
     }

@@ -125,8 +125,8 @@ fn ones(format: Format, alpha_on_msb: bool) -> [u128; 2] {
 fn fields(kind: MetadataKind, class: Class, htile_has_stencil: bool) -> Option<[u32; 3]> {
     const STENCIL: u32 = 0x3f0;
     match (kind, class) {
-        (MetadataKind::Dcc { .. }, Class::Colour) => Some([DCC, 0, u32::MAX]),
-        (MetadataKind::Cmask, Class::Colour) => Some([CMASK, 0, u32::MAX]),
+        (MetadataKind::Dcc { .. }, _) if class.is_colour() => Some([DCC, 0, u32::MAX]),
+        (MetadataKind::Cmask, _) if class.is_colour() => Some([CMASK, 0, u32::MAX]),
         (MetadataKind::Htile, Class::Stencil) => Some([HTILE_STENCIL, !STENCIL, STENCIL]),
         (MetadataKind::Htile, Class::Depth16 | Class::Depth24 | Class::Depth32) => {
             Some(if htile_has_stencil { [HTILE_DEPTH, STENCIL, 0xffff_f00f] } else { [HTILE_DEPTH, 0, 0xfffc_000f] })
@@ -213,7 +213,8 @@ impl Images {
             return Ok(());
         }
         tracing::debug!(image = %plane.image.address, ?layer, kind, "heed metadata");
-        let (surface, aspect) = (plane.image.surface, plane.class.aspect());
+        let (surface, aspect, stand_in) = (plane.image.surface, plane.class.aspect(), plane.class.stand_in());
+        let kept = |texel| stand_in.map_or(texel, |stand_in| bytemuck::cast(stand_in.convert(bytemuck::cast(texel))));
         let cached = self.image(id);
         let key = CoverKey { source: Source::Clear, format: cached.format, aspect, samples: surface.samples };
         let size = surface.level_extent(layer.level);
@@ -221,7 +222,7 @@ impl Images {
         let attachment = (cached.attachment(key.format, layer.level, Run::one(layer.slices.start))?, area);
         let conditional = cx.device().features().conditional_rendering.conditional_rendering == ash::vk::TRUE;
         let mut job = Job {
-            values: values.texels(kind, format),
+            values: values.texels(kind, format).map(kept),
             kind,
             has_registers: values.registers.is_some().into(),
             first: 0,

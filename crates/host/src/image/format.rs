@@ -1,7 +1,7 @@
 //! The host's formats for the guest's.
 
 use ash::vk::{self, Format as F};
-use cp::image::ColorTarget;
+use cp::image::{ColorTarget, StandIn, host_channels};
 use surface::{DataFormat, Format, NumberFormat};
 
 use crate::Result;
@@ -13,8 +13,8 @@ const NONE: F = F::UNDEFINED;
 const fn family(data: DataFormat) -> [F; 6] {
     use DataFormat::*;
     match data {
-        D8 => [F::R8_UNORM, F::R8_SNORM, F::R8_UINT, F::R8_SINT, NONE, F::R8_SRGB],
-        D8_8 => [F::R8G8_UNORM, F::R8G8_SNORM, F::R8G8_UINT, F::R8G8_SINT, NONE, F::R8G8_SRGB],
+        D8 => [F::R8_UNORM, F::R8_SNORM, F::R8_UINT, F::R8_SINT, NONE, NONE],
+        D8_8 => [F::R8G8_UNORM, F::R8G8_SNORM, F::R8G8_UINT, F::R8G8_SINT, NONE, NONE],
         D8_8_8_8 => [F::R8G8B8A8_UNORM, F::R8G8B8A8_SNORM, F::R8G8B8A8_UINT, F::R8G8B8A8_SINT, NONE, F::R8G8B8A8_SRGB],
         D16 => [F::R16_UNORM, F::R16_SNORM, F::R16_UINT, F::R16_SINT, F::R16_SFLOAT, NONE],
         D16_16 => [F::R16G16_UNORM, F::R16G16_SNORM, F::R16G16_UINT, F::R16G16_SINT, F::R16G16_SFLOAT, NONE],
@@ -47,14 +47,14 @@ const fn family(data: DataFormat) -> [F; 6] {
     }
 }
 
-/// The host format with the same bits, in the order of `cp::image::host_channels`. Scaled formats
-/// become integers, which shaders convert.
-pub(super) fn host_format(format: Format) -> Option<F> {
+/// The host format with the same bits, in the order of [`host_channels`].
+fn host_format(format: Format) -> Option<F> {
     let column = match format.number {
         NumberFormat::Unorm => 0,
         NumberFormat::Snorm => 1,
-        NumberFormat::Uint | NumberFormat::Uscaled => 2,
-        NumberFormat::Sint | NumberFormat::Sscaled => 3,
+        NumberFormat::Uint => 2,
+        NumberFormat::Sint => 3,
+        NumberFormat::Uscaled | NumberFormat::Sscaled => return None,
         NumberFormat::Float => 4,
         NumberFormat::Srgb => 5,
     };
@@ -66,6 +66,8 @@ pub(super) fn host_format(format: Format) -> Option<F> {
 pub(super) enum Class {
     /// Any uncompressed colour of the element's size.
     Colour,
+    /// Colour in another format than the guest's.
+    StandIn(StandIn),
     Compressed(DataFormat),
     Depth16,
     /// 24 bits, kept as a float, which holds them exactly.
@@ -80,8 +82,31 @@ impl Class {
         match format.data {
             DataFormat::D8_24 => Self::Depth24,
             data if data.element().texels == [4, 4] => Self::Compressed(data),
-            _ => Self::Colour,
+            _ => StandIn::of(format).map_or(Self::Colour, Self::StandIn),
         }
+    }
+
+    pub fn of_target(target: &ColorTarget) -> Self {
+        target.stand_in.map_or(Self::Colour, Self::StandIn)
+    }
+
+    pub fn stand_in(self) -> Option<StandIn> {
+        if let Self::StandIn(stand_in) = self { Some(stand_in) } else { None }
+    }
+
+    /// Whether it can be drawn to as colour.
+    pub fn is_colour(self) -> bool {
+        matches!(self, Self::Colour | Self::StandIn(_))
+    }
+
+    /// The format of a view that shows colour of this class as `format`.
+    pub fn view_format(self, format: Format) -> Option<F> {
+        host_format(self.stand_in().map_or(format, |stand_in| stand_in.host))
+    }
+
+    /// For X, Y, Z and W of `data`, the channel of such a view that holds it.
+    pub fn channels(self, data: DataFormat) -> [u8; 4] {
+        self.stand_in().map_or(host_channels(data), StandIn::channels)
     }
 
     /// The class of depth or stencil that a format can be a view of.
@@ -97,7 +122,7 @@ impl Class {
 
     pub fn aspect(self) -> vk::ImageAspectFlags {
         match self {
-            Self::Colour | Self::Compressed(_) => vk::ImageAspectFlags::COLOR,
+            Self::Colour | Self::StandIn(_) | Self::Compressed(_) => vk::ImageAspectFlags::COLOR,
             Self::Depth16 | Self::Depth24 | Self::Depth32 => vk::ImageAspectFlags::DEPTH,
             Self::Stencil => vk::ImageAspectFlags::STENCIL,
         }
@@ -107,6 +132,7 @@ impl Class {
     pub fn image_format(self, bytes: u8, with_stencil: bool) -> F {
         match self {
             Self::Colour => bits_format(bytes),
+            Self::StandIn(stand_in) => bits_format(stand_in.host.element().bytes),
             Self::Compressed(data) => family(data)[0],
             Self::Depth16 if !with_stencil => F::D16_UNORM,
             Self::Depth24 | Self::Depth32 if !with_stencil => F::D32_SFLOAT,
@@ -130,8 +156,7 @@ pub(super) fn bits_format(bytes: u8) -> F {
 /// The format of the attachment for `target`.
 pub(super) fn attachment_format(target: &ColorTarget) -> Result<F> {
     let format = target.view.format;
-    let scaled = matches!(format.number, NumberFormat::Uscaled | NumberFormat::Sscaled);
-    host_format(format)
-        .filter(|_| !scaled)
+    Class::of_target(target)
+        .view_format(format)
         .ok_or_else(|| cp::Cause::unsupported(format!("a colour target in {format:?}")))
 }

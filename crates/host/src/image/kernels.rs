@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use ash::vk;
 use cp::draw::{Comparison, DynamicState, FixedState, Rectangle, Shape, StencilFace, StencilOp, Topology, Viewport};
+use cp::image::{Move, StandIn};
 use naga::ShaderStage;
 use rustc_hash::FxHashMap;
-use surface::Addressing;
+use surface::{Addressing, NumberFormat};
 
 use super::Images;
 use super::cached::aspects;
@@ -24,6 +25,7 @@ pub(super) struct Elements {
     pub packed_bytes: u8,
     /// For depth that the host keeps as a float, the guest's integer for 1. Otherwise 0.
     pub unorm_one: u32,
+    pub stand_in: Option<StandIn>,
 }
 
 /// A WGSL module.
@@ -40,9 +42,10 @@ impl Source {
     /// The module, with `entry` named as pipelines want it.
     fn text(self, entry: &str) -> String {
         const PACKED: &str = include_str!("wgsl/packed.wgsl");
+        const TILING: &str = concat!(include_str!("wgsl/stand_in.wgsl"), include_str!("wgsl/tiling.wgsl"));
         const COVER: &str = include_str!("wgsl/cover.wgsl");
-        let (Elements { tiled_bytes, packed_bytes, unorm_one }, files) = match self {
-            Self::Tiling(elements) => (elements, [PACKED, Addressing::WGSL, include_str!("wgsl/tiling.wgsl")]),
+        let (Elements { tiled_bytes, packed_bytes, unorm_one, stand_in }, files) = match self {
+            Self::Tiling(elements) => (elements, [PACKED, Addressing::WGSL, TILING]),
             Self::SamplesIn(elements) => (elements, [PACKED, COVER, include_str!("wgsl/samples_in.wgsl")]),
             Self::SamplesOut(elements) => (elements, [PACKED, include_str!("wgsl/samples_out.wgsl"), ""]),
             Self::Swap(elements) => (elements, [PACKED, include_str!("wgsl/swap.wgsl"), ""]),
@@ -50,9 +53,22 @@ impl Source {
         };
         let bits = ["r8", "r16", "r32", "rg32", "rgba32"][packed_bytes.max(1).ilog2() as usize];
         let image = format!("alias BitsImage = texture_storage_2d_array<{bits}uint, write>;");
+        let moves = stand_in.map(StandIn::moves).unwrap_or_default();
+        let listed: String =
+            moves.iter().map(|Move { from, to, bits }| format!("vec3u({from}, {to}, {bits}), ")).collect();
+        let numbers = match stand_in.filter(|stand_in| stand_in.converts()).map(|stand_in| stand_in.guest.number) {
+            None => 0,
+            Some(NumberFormat::Uscaled) => 1,
+            Some(NumberFormat::Sscaled) => 2,
+            Some(_) => 3,
+        };
+        let moves = format!(
+            "const MOVES = array({listed}vec3u()); const MOVE_COUNT = {}u; const NUMBERS = {numbers}u;",
+            moves.len()
+        );
         let body = files.concat().replace(&format!("fn {entry}("), "fn main(");
         format!(
-            "const TILED_BYTES = {tiled_bytes}u; const PACKED_BYTES = {packed_bytes}u; const UNORM_ONE = {unorm_one}u; {image}\n{body}"
+            "const TILED_BYTES = {tiled_bytes}u; const PACKED_BYTES = {packed_bytes}u; const UNORM_ONE = {unorm_one}u; {image} {moves}\n{body}"
         )
     }
 }

@@ -1,12 +1,12 @@
 //! What a shader must know of a T#, and the host views that go with that.
 
 use ash::vk;
-use cp::image::{Content, Run, Select, Texels, Texture, host_channels};
+use cp::image::{Content, Run, Select, Texels, Texture};
 use cp::memory::Memory;
 use shader_translate::ir::image::{Class as KindClass, DescriptorKind, HostImage, Texel, ViewKind};
 
 use super::cached::{Cached, describe};
-use super::format::{Class, bits_format, host_format};
+use super::format::{Class, bits_format};
 use super::plane::host_levels;
 use crate::vk::Device;
 use crate::vk::image::ViewDescription;
@@ -18,11 +18,11 @@ pub(super) fn depth_class(texels: &Texels) -> Option<Class> {
 
 fn is_possible(device: &Device, texels: &Texels) -> bool {
     let (view, sampled) = (&texels.view, vk::FormatFeatureFlags::SAMPLED_IMAGE);
-    let levels = host_levels(&view.image, view.levels.first);
+    let (levels, class) = (host_levels(&view.image, view.levels.first), Class::of(view.format));
     (texels.may_be_depth()
-        || host_format(view.format).is_some_and(|format| device.format_features(format).contains(sampled)))
+        || class.view_format(view.format).is_some_and(|format| device.format_features(format).contains(sampled)))
         && texels.layout.size() <= device.properties().v11.max_memory_allocation_size / 2
-        && device.supports(&describe(device, &view.image.surface, levels, Class::of(view.format), false))
+        && device.supports(&describe(device, &view.image.surface, levels, class, false))
 }
 
 /// The kind of `texture` on this host, when it is only read. An image that is all hole needs no memory.
@@ -61,12 +61,16 @@ pub(super) fn view(texels: &Texels, image: HostImage, cached: &Cached, class: Cl
         description.usage = vk::ImageUsageFlags::STORAGE;
         description.levels = Run::one((view.levels.first + u32::from(level)).min(cached.planes[0].levels.end - 1));
     } else if class.aspect() == vk::ImageAspectFlags::COLOR {
-        description.format = host_format(view.format)?;
+        description.format = class.view_format(view.format)?;
         if depth_class(texels).is_none() {
-            let channels = host_channels(view.format.data);
+            let channels = class.channels(view.format.data);
+            let is_absent = |own: u8| class.stand_in().is_some_and(|stand_in| own >= stand_in.components());
             description.swizzle = texels.select.map(|select| match select {
                 Select::Zero => Swizzle::ZERO,
                 Select::One => Swizzle::ONE,
+                // What a stand-in has beyond the guest's components is not kept.
+                Select::Component(3) if is_absent(3) => Swizzle::ONE,
+                Select::Component(own) if is_absent(own) => Swizzle::ZERO,
                 Select::Component(own) => {
                     [Swizzle::R, Swizzle::G, Swizzle::B, Swizzle::A][usize::from(channels[usize::from(own)])]
                 }

@@ -81,7 +81,12 @@ impl Images {
             Class::Depth16 if packed_bytes == 4 => 0xffff,
             _ => 0,
         };
-        let elements = Elements { tiled_bytes: plane.image.surface.element.bytes, packed_bytes, unorm_one };
+        let elements = Elements {
+            tiled_bytes: plane.image.surface.element.bytes,
+            packed_bytes,
+            unorm_one,
+            stand_in: plane.class.stand_in(),
+        };
         Piece { part, rows: 0..size.height, width: size.width, samples: plane.image.surface.samples.into(), elements }
     }
 

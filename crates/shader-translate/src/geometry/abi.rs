@@ -2,7 +2,7 @@
 
 use super::layout::RECORD_BYTES;
 use crate::isa::ExportTarget;
-use crate::stage::VertexOutputs;
+use crate::stage::{VertexOutputs, edges};
 
 /// What a program that runs as compute starts with and gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -170,7 +170,8 @@ impl Exports {
                 .varyings
                 .as_slice()
                 .iter()
-                .fold(0, |mask, varying| mask | 1 << (varying.parameter % 64)),
+                .filter(|varying| varying.parameter != edges::WEIGHTS)
+                .fold(0, |mask, varying| mask | 1 << varying.parameter),
         }
     }
 

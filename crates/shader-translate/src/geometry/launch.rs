@@ -1,6 +1,6 @@
 //! The registers that each stage's waves start with.
 
-use super::layout::{Buffer, GROUP_LANES, NULL_PRIMITIVE, word};
+use super::layout::{Buffer, EDGE_FLAGS, GROUP_LANES, NULL_PRIMITIVE, word};
 use super::records::{self, StreamoutSgprs, divide, ring_offset, scaled, set_sgprs, set_vgprs};
 use super::{Abi, Instancing, Lanes, Role, VertexSgprs, emit};
 use crate::Result;
@@ -120,7 +120,16 @@ impl<'a, 'b> Wave<'a, 'b> {
         let (offset, all, null) = (self.cx.mul_imm(own, 4), self.cx.bool(true), self.cx.u32(NULL_PRIMITIVE));
         records::store(self.cx, Buffer::ExportedPrimitives, offset, all, &[null]);
 
-        let primitive = self.lane_primitive();
+        let mut primitive = self.lane_primitive();
+        if amplification.is_none() {
+            let flags = self.cx.u32(EDGE_FLAGS);
+            primitive.packed = self.cx.xor(primitive.packed, flags);
+            // With no geometry shader, the flags are also in bits 8 to 10 of the invocation's register.
+            for edge in 0..3 {
+                let flag = self.cx.field(primitive.packed, 9 + 10 * edge, 1);
+                primitive.invocation = scaled(self.cx, flag, 1 << (8 + edge), primitive.invocation);
+            }
+        }
         let vgprs = self.merged_vgprs(&primitive, item);
         // With a geometry shader, both of the subgroup's counts are its room for output.
         let room = amplification.map(|each| self.cx.mul_imm(primitive.threads, each.into()));

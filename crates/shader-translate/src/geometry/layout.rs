@@ -9,6 +9,10 @@ pub const RECORD_BYTES: u32 = 16;
 /// A primitive with this bit is not drawn.
 pub const NULL_PRIMITIVE: u32 = 1 << 31;
 
+/// The bits of a primitive for the edges that its three vertices begin. In [`Buffer::Primitives`] they say that an
+/// edge is hidden, and in a primitive shader's registers and exports that it is drawn.
+pub const EDGE_FLAGS: u32 = 1 << 9 | 1 << 19 | 1 << 29;
+
 /// The system buffers, by their number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
@@ -31,7 +35,7 @@ pub enum Buffer {
     Reservation,
     /// The number of primitives, then for each group the number in those before it.
     Sums,
-    /// The vertices of the primitives that are drawn.
+    /// The vertices of the primitives that are drawn, each with bit 31 if it begins a hidden edge.
     Indices,
     /// For each thread of a legacy geometry shader, [`log_dwords`] about stream 0: how many vertices
     /// it emitted, how many of those are in the open strip, and how many primitives it completed. From

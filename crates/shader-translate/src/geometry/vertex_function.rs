@@ -4,17 +4,29 @@ use super::layout::{Buffer, GROUP_LANES, word};
 use super::records::{self, StreamoutSgprs, set_sgprs, set_vgprs};
 use super::{Exports, Feed, Lanes};
 use crate::ir::{Input, Value};
+use crate::isa::ExportTarget;
 use crate::lower::Context;
 use crate::stage::{self, Expansion, Launch, VertexStage};
 
 /// Hands the host the exports that a program stored when it ran as compute.
 pub(crate) fn replay(cx: &mut Context, stage: &VertexStage, host_vertex: Value) {
-    let (exports, vertex, all) = (Exports::used_by(&stage.outputs), slot(cx, stage, host_vertex), cx.bool(true));
+    let (outputs, mut listed, all) = (&stage.outputs, slot(cx, stage, host_vertex), cx.bool(true));
+    let (exports, vertex) =
+        (Exports::used_by(outputs), if outputs.hides_edges() { cx.field(listed, 0, 31) } else { listed });
     for (target, place) in exports.places() {
         let place = cx.u32(place);
         let offset = records::scaled(cx, vertex, exports.bytes(), place);
         let components = records::load::<4>(cx, Buffer::Exports, offset, all);
-        stage::export_vertex(cx, &stage.outputs, target, components.map(Some), all);
+        stage::export_vertex(cx, outputs, target, components.map(Some), all);
+        if outputs.edge_flag && target == ExportTarget::Position(1) {
+            let drawn = cx.shl_imm(components[1], 31);
+            let hidden = cx.add_imm(drawn, 1 << 31);
+            listed = cx.or(listed, hidden);
+        }
+    }
+    if outputs.hides_edges() {
+        let (_, corner) = records::divide(cx, host_vertex, 3);
+        stage::edges::export_weights(cx, outputs, corner, listed);
     }
 }
 
@@ -46,10 +58,10 @@ pub(crate) fn feed(cx: &mut Context, stage: &VertexStage, feed: Feed, host_verte
 
 /// Whether the host draws with the indices of [`Buffer::Indices`]. Otherwise the vertex shader reads them.
 ///
-/// A rectangle is six host vertices. And lavapipe takes a viewport from every third vertex that it
+/// A rectangle is six host vertices, and a vertex has other edges in each triangle. And lavapipe takes a viewport from every third vertex that it
 /// shades, which is each triangle's first only if none is shared.
 pub fn host_reads_indices(stage: &VertexStage) -> bool {
-    stage.expansion != Expansion::Rectangles && !stage.outputs.viewport
+    stage.expansion != Expansion::Rectangles && !stage.outputs.viewport && !stage.outputs.hides_edges()
 }
 
 /// The place of a host's vertex among those of all groups.

@@ -109,6 +109,8 @@ pub struct VertexOutputs {
     pub last_layer: u16,
     /// The miscellaneous vector names a viewport.
     pub viewport: bool,
+    /// The miscellaneous vector says whether the edge that the vertex begins is drawn.
+    pub edge_flag: bool,
     /// The exported distances that clip.
     pub clip_distances: u8,
     /// The exported distances that only cull.
@@ -251,6 +253,8 @@ pub struct PixelStage {
     pub early_tests: bool,
     /// The depth bounds test is on.
     pub tests_depth_bounds: bool,
+    /// Triangles are drawn as lines or points, of which some are left out.
+    pub hides_edges: bool,
 }
 
 /// The push constants of a pixel shader that tests depth bounds, or stores a stencil reference, for a device that cannot.

@@ -2,6 +2,7 @@
 
 mod analysis;
 mod config;
+pub(crate) mod edges;
 mod interpolate;
 mod pixel;
 mod pixel_exports;

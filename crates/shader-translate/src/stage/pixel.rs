@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{PixelStage, float, float_imm, input, load_user_data};
+use super::{PixelStage, edges, float, float_imm, input, load_user_data};
 use crate::Result;
 use crate::ir::stage::{Input, Location};
 use crate::ir::{self, Alu, Builder, Float, FloatOp, Value};
@@ -24,7 +24,11 @@ pub(super) fn prologue(cx: &mut Context, stage: &PixelStage) -> Result<()> {
             register = register.offset(1);
         }
     }
-    let helper = input(cx, Input::Helper);
+    let mut helper = input(cx, Input::Helper);
+    if stage.hides_edges {
+        let hidden = edges::discard_hidden(cx);
+        helper = cx.or(helper, hidden);
+    }
     let live = cx.not(helper);
     cx.set_exec(live);
     Ok(())

@@ -106,8 +106,9 @@ impl<'a, 'b> Stages<'a, 'b> {
         if is_streamed && !amplifies {
             grouping.strip_primitives = None;
         }
-        // A vertex that is told its primitive has only one.
-        if is_streamed || amplifies || matches!(self.lanes, Lanes::Vertices { primitive_id: true, .. }) {
+        // A vertex that is told its primitive has only one, and only lone primitives have edge flags.
+        let hides_edges = self.draw.outputs.hides_edges();
+        if is_streamed || amplifies || hides_edges || matches!(self.lanes, Lanes::Vertices { primitive_id: true, .. }) {
             grouping.mesh = None;
         }
         let geometry =
@@ -115,7 +116,7 @@ impl<'a, 'b> Stages<'a, 'b> {
 
         let reads = geometry.is_some().then_some(Ring::GsVs);
         let is_drawn = streams.iter().any(|stream| stream.rasterised);
-        let may_be_function = is_drawn && !is_streamed && amplification.is_none();
+        let may_be_function = is_drawn && !is_streamed && !hides_edges && amplification.is_none();
         let function = if may_be_function { self.vertex_function(reads)? } else { None };
         let exports = if is_drawn { Exports::used_by(self.draw.outputs) } else { Exports::default() };
         let last = match function {
@@ -135,7 +136,13 @@ impl<'a, 'b> Stages<'a, 'b> {
             self.cx.may_write(STREAMOUT_STATE, Writer::Streamout);
         }
         let indexed = host_reads_indices(&self.host_vertex_stage());
-        let output = vertex.map(|vertex| Output { shape: self.draw.shape, indexed, vertex, raster: self.draw.raster });
+        let output = vertex.map(|vertex| Output {
+            shape: self.draw.shape,
+            indexed,
+            hides_edges,
+            vertex,
+            raster: self.draw.raster,
+        });
         Ok((!self.needs_arguments).then(|| StagedDraw {
             source: self.source,
             tessellation,

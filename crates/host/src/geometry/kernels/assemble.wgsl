@@ -67,7 +67,9 @@ fn assemble(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) l
     var record = vec4u(NULL_PRIMITIVE, 0, 0, 0);
     if lane < count {
         let number = (first + lane) % per_instance;
-        record = lone_primitive(lane, parameters.corners, primitive_id(number, locate(number, per_instance).y & 0x7fffffff));
+        let place = locate(number, per_instance).y;
+        record = lone_primitive(lane, parameters.corners, primitive_id(number, place & 0x7fffffff));
+        record.x |= inner_edges(parameters.source, place & 0x7fffffff, place > 0x7fffffff);
     }
     primitives[id.x * LANES + lane] = record;
 

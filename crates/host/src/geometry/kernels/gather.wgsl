@@ -9,6 +9,9 @@ struct Parameters {
     // The dwords from one primitive to the next.
     stride: u32,
     indexed: u32,
+    // The bits of a primitive that are edge flags, if they matter, and those that it has where an edge is drawn.
+    edge_flags: u32,
+    drawn_edges: u32,
     // Where the indices start in their buffer.
     first_index: u32,
 }
@@ -47,8 +50,10 @@ fn gather_primitives(@builtin(global_invocation_id) id: vec3u) {
     var next = sums.each[id.x] * parameters.corners;
     for (var slot = 0u; slot < parameters.slots; slot++) {
         let primitive = primitive_at(id.x, slot);
+        let hidden = (primitive ^ parameters.drawn_edges) & parameters.edge_flags;
         for (var corner = 0u; primitive < NULL_PRIMITIVE && corner < parameters.corners; corner++) {
-            indices[next] = id.x * parameters.slots + min(extractBits(primitive, 10 * corner, 9), parameters.slots - 1);
+            let vertex = id.x * parameters.slots + min(extractBits(primitive, 10 * corner, 9), parameters.slots - 1);
+            indices[next] = vertex | (extractBits(hidden, 10 * corner + 9, 1) << 31);
             next++;
         }
     }

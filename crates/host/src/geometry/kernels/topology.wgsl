@@ -69,6 +69,19 @@ fn corner_position(source: Source, primitive: u32, is_last: bool, corner: u32) -
     }
 }
 
+// The edges of a triangle that lie inside its quad or polygon, as the flags of a primitive.
+fn inner_edges(source: Source, primitive: u32, is_last: bool) -> u32 {
+    let last = source.provoking_last != 0;
+    let odd = primitive % 2 == 1;
+    let flags = vec3u(1 << 9, 1 << 19, 1 << 29);
+    switch source.joining {
+        case QUADS: { return select(select(flags.z, flags.x, odd), select(flags.y, flags.z, odd), last); }
+        case QUAD_STRIP: { return select(flags.z, select(flags.x, flags.y, last), odd); }
+        case POLYGON: { return dot(select(flags.xz, flags.zy, last), vec2u(u32(primitive != 0), u32(!is_last))); }
+        default: { return 0; }
+    }
+}
+
 fn fan_position(primitive: u32, corner: u32) -> u32 {
     return select(primitive + corner, 0, corner == 0);
 }

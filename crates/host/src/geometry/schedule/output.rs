@@ -1,8 +1,8 @@
 //! The steps from a round of groups to streamout and the rasteriser.
 
 use cp::draw::Shape;
-use cp::geometry::{LegacyGeometry, Ring, StagedDraw, Stream};
-use shader_translate::geometry::layout::{Buffer, GROUP_LANES, RECORD_BYTES, log_dwords};
+use cp::geometry::{LegacyGeometry, Output, Ring, StagedDraw, Stream};
+use shader_translate::geometry::layout::{Buffer, EDGE_FLAGS, GROUP_LANES, RECORD_BYTES, log_dwords};
 
 use super::*;
 
@@ -112,9 +112,12 @@ impl<'a> Tail<'a> {
         let corners = u32::from(stream.corners);
         let (primitives, stride) =
             if exports_primitives { (Buffer::ExportedPrimitives, 1) } else { (Buffer::Primitives, RECORD_BYTES / 4) };
-        let indexed = self.draw.output.as_ref().is_some_and(|output| output.indexed);
-        let is_rectangle = self.draw.output.as_ref().is_some_and(|output| output.shape == Shape::Rectangle);
-        let parameters = [corners, if is_rectangle { 6 } else { corners }, self.slots, stride, indexed.into()];
+        let output_is = |test: fn(&Output) -> bool| self.draw.output.as_ref().is_some_and(test);
+        let drawn = if output_is(|output| output.shape == Shape::Rectangle) { 6 } else { corners };
+        let edges =
+            [output_is(|output| output.hides_edges), exports_primitives].map(|on| if on { EDGE_FLAGS } else { 0 });
+        let parameters =
+            [corners, drawn, self.slots, stride, output_is(|output| output.indexed).into(), edges[0], edges[1]];
         let bindings = [round.region, buffers[primitives], buffers[Buffer::Sums], buffers[Buffer::Indices]];
         if stream.rasterised || stream.streamout.is_some() {
             steps.kernel(Kernel::CountPrimitives, round.run_threads(), &parameters, &bindings);

@@ -44,7 +44,7 @@ fn from_float(bits: u32) -> u32 {
 fn load_tiled(row: Part, column: Part) -> vec4u {
     let at = element_offset(row, column) + job.rebase;
     if TILED_BYTES == 16 {
-        return tiled_vectors[at / 16];
+        return to_stand_in(tiled_vectors[at / 16]);
     }
     var element = vec4(tiled_words[at / 4], 0, 0, 0);
     if TILED_BYTES < 4 {
@@ -59,10 +59,11 @@ fn load_tiled(row: Part, column: Part) -> vec4u {
     if UNORM_ONE != 0 {
         element.x = to_float(element.x);
     }
-    return element;
+    return to_stand_in(element);
 }
 
-fn store_tiled(row: Part, column: Part, element: vec4u) {
+fn store_tiled(row: Part, column: Part, kept: vec4u) {
+    let element = from_stand_in(kept);
     let at = element_offset(row, column) + job.rebase;
     let low = select(element.x, from_float(element.x), UNORM_ONE != 0);
     if TILED_BYTES == 16 {

@@ -6,7 +6,7 @@ use super::FIXED_OPERANDS;
 use super::address::{Address, has_sample};
 use crate::abi::FaultKind;
 use crate::ir::image::{Class, DescriptorKind, GuestAccess, HostImage, ImageOp, Texel, ViewKind};
-use crate::ir::{Alu, Builder, Float, Op, Type, Value};
+use crate::ir::{Builder, Float, Op, Type, Value};
 use crate::isa::{self, Dim};
 
 /// Four components, or four dwords.
@@ -136,8 +136,8 @@ impl Site<'_> {
             _ => ViewKind::Layers,
         };
         let texel = match self.kind.class() {
-            Class::Uint | Class::Uscaled => Texel::Uint,
-            Class::Sint | Class::Sscaled => Texel::Sint,
+            Class::Uint => Texel::Uint,
+            Class::Sint => Texel::Sint,
             _ => Texel::Float,
         };
         HostImage { descriptor: self.descriptor, kind, texel }
@@ -152,17 +152,6 @@ impl Site<'_> {
     pub fn emit_quad(&mut self, op: ImageOp, operands: &[Value]) -> Quad {
         let words = self.emit(op, Type::Words(4), operands);
         [0, 1, 2, 3].map(|index| self.b.extract(words, index))
-    }
-
-    /// Hosts cannot sample scaled formats, so their views give integers.
-    pub fn scale(&mut self, texel: Quad) -> Quad {
-        match self.kind.class() {
-            class @ (Class::Uscaled | Class::Sscaled) => {
-                let convert = Alu::FromInt { signed: class == Class::Sscaled, to: Float::F32 };
-                texel.map(|component| self.b.alu(convert, &[component]))
-            }
-            _ => texel,
-        }
     }
 
     /// The constant that a DST_SEL `code` below 4 stands for.

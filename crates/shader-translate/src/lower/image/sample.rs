@@ -208,8 +208,7 @@ impl Site<'_> {
             let zero = self.b.u32(0);
             return [self.emit(op, Type::B32, &operands), zero, zero, self.b.f32(1.0)];
         }
-        let texel = self.emit_quad(op, &operands);
-        self.scale(texel)
+        self.emit_quad(op, &operands)
     }
 
     pub fn sample(&mut self, sampler: Placed) -> Quad {

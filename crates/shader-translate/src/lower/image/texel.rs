@@ -96,7 +96,6 @@ impl Site<'_> {
             let view = self.view();
             let last = if view.kind == ViewKind::Samples { sample } else { self.address.level };
             let texel = self.emit_quad(ImageOp::Load(view), &[x, y, z, last]);
-            let texel = self.scale(texel);
             return self.select(texel);
         }
         let mut dwords = self.on_raw_levels(|site, view| site.load_raw(view, [x, y, z, sample]));

@@ -1,0 +1,56 @@
+//! Colour targets whose components lie where no host's do.
+
+use cp::registers::*;
+
+use super::scene::{PIXEL_PROGRAM, Scene, TARGET, cover, primitive};
+
+/// Draws `color`, whose alpha is its green, over `old`, and gives the first dword of the target.
+fn draw(scene: &mut Scene, [format, number, swap]: [u32; 3], color: [f32; 3], blend: u32, old: u32) -> u32 {
+    use CB_COLOR_INFO::*;
+    let [red, green, blue] = color.map(f32::to_bits);
+    let shade = format!(
+        "v_mov_b32 v0, {red}\n v_mov_b32 v1, {green}\n v_mov_b32 v2, {blue}\n exp mrt0 v0, v1, v2, v1 done vm\n s_endpgm"
+    );
+    scene.program(PIXEL_PROGRAM, &shade).set(SPI_SHADER_COL_FORMAT, 9).set(CB_SHADER_MASK, 0xf);
+    scene.set(CB_COLOR_INFO, FORMAT.of(format) | NUMBER_TYPE.of(number) | COMP_SWAP.of(swap));
+    scene.rig.write(TARGET, &[old]).unwrap();
+    scene.set(CB_BLEND_CONTROL, blend).draw(primitive::RECTANGLES, &cover(0.5, 0.0)).run().unwrap();
+    scene.rig.read::<1>(TARGET).unwrap()[0]
+}
+
+#[test]
+fn a_blend_finds_the_targets_alpha_in_any_component() {
+    use CB_BLEND_CONTROL::*;
+    // Colour is scaled by the target's alpha, which is 1/3, and alpha is added to it.
+    let blend = ENABLE.mask()
+        | COLOR_SRCBLEND.of(6)
+        | SEPARATE_ALPHA_BLEND.mask()
+        | ALPHA_SRCBLEND.of(1)
+        | ALPHA_DESTBLEND.of(1);
+    let cases = [
+        ("ARGB", [10, 0, 3], 0x55, 0x2211_5588),
+        ("ABGR", [10, 0, 2], 0x55, 0x5511_2288),
+        ("RA", [3, 0, 1], 0x5500_5500, 0x8855_8855),
+        ("AR, 16 bits", [5, 0, 3], 0x5555, 0x5555_8888),
+        ("A", [1, 0, 3], 0x5555_5555, 0x8888_8888),
+    ];
+    let mut scene = Scene::new();
+    for (name, format, old, expected) in cases {
+        assert_eq!(draw(&mut scene, format, [1.0, 0.2, 0.4], blend, old), expected, "{name}");
+    }
+}
+
+#[test]
+fn formats_that_hosts_lack_are_drawn_to() {
+    let cases = [
+        ("10_10_10_2 as ARGB", [8, 0, 3], [1.0, 1.0 / 3.0, 2.0 / 3.0], 682 << 22 | 341 << 12 | 1023 << 2 | 1),
+        ("11_11_10 as BGR", [7, 7, 2], [1.0, 0.5, 0.25], 0x3c0 << 21 | 0x380 << 10 | 0x1a0),
+        ("a shared exponent", [24, 7, 0], [1.0, 0.5, 0.25], 16 << 27 | 64 << 18 | 128 << 9 | 256),
+        ("two scaled components", [5, 3, 0], [-3.0, 40000.0, 0.0], 0x7fff_fffd),
+        ("one sRGB component, green", [1, 6, 1], [1.0, 0.2, 0.4], 0x7c7c_7c7c),
+    ];
+    let mut scene = Scene::new();
+    for (name, format, color, expected) in cases {
+        assert_eq!(draw(&mut scene, format, color, 0, 0), expected, "{name}");
+    }
+}
