@@ -132,3 +132,104 @@ SCENE(bench_pixels, "one draw a frame whose pixel shader loops over waves and te
   gpu.run(commands);
   gpu.check("picture", small, 4);
 }
+
+namespace {
+
+// Balls in one pair of buffers, lit and tested for depth. Their place, size and colour are `item`.
+struct Balls {
+  Buffer vertices, indices;
+  uint32_t count;
+
+  Balls(Gpu& gpu, uint32_t rings) {
+    std::vector<std::array<float, 3>> points;
+    std::vector<uint16_t> corners;
+    for (uint32_t y = 0; y <= rings; y++)
+      for (uint32_t x = 0; x <= rings; x++) {
+        const float around = 6.2831853f * x / rings, down = 3.1415927f * y / rings;
+        points.push_back({std::sin(down) * std::cos(around), std::cos(down), std::sin(down) * std::sin(around)});
+        if (x < rings && y < rings)
+          for (uint32_t step : {0u, 1u, rings + 1, 1u, rings + 2, rings + 1}) corners.push_back(y * (rings + 1) + x + step);
+      }
+    vertices = gpu.local_buffer(points), indices = gpu.local_buffer(corners), count = corners.size();
+  }
+
+  Pipeline pipeline(Gpu& gpu, const std::string& declarations, const std::string& item, const Set& set) const {
+    GraphicsDesc desc{.vertex = declarations + R"(
+                        layout(location = 0) in vec3 point;
+                        layout(location = 0) out vec3 normal;
+                        layout(location = 1) flat out vec4 tint;
+                        void main() {
+                          uvec2 item = )" + item + R"(;
+                          vec4 place = unpackUnorm4x8(item.x);
+                          normal = point, tint = unpackUnorm4x8(item.y);
+                          gl_Position = vec4(place.xy * 2.2 - 1.1 + point.xy * (0.02 + place.w / 32), 0.1 + 0.8 * place.z + point.z / 64, 1);
+                        })",
+                      .fragment = R"(
+                        layout(binding = 1) uniform sampler2D skin;
+                        layout(location = 0) in vec3 normal;
+                        layout(location = 1) flat in vec4 tint;
+                        layout(location = 0) out vec4 pixel;
+                        void main() { pixel = mix(tint, texture(skin, normal.xy), 0.25) * (0.6 + 0.4 * normal.y); })",
+                      .streams = {{0, 12}},
+                      .attributes = {{0, 0, VK_FORMAT_R32G32B32_SFLOAT, 0}},
+                      .depth_format = kD32};
+    desc.raster.cullMode = VK_CULL_MODE_BACK_BIT;
+    return gpu.graphics(desc, set);
+  }
+
+  template <class Draw> void run(Gpu& gpu, Draw draw) const {
+    Image target = color_target(gpu, kSide, kSide), depth = depth_target(gpu, kSide, kSide);
+    for (uint32_t frame = 0; frame < kFrames; frame++) {
+      Commands commands = gpu.begin();
+      commands.begin_pass({{&target, clear_color(0, 0, 0)}}, {&depth, kFar});
+      bind_vertices(commands, vertices);
+      vkCmdBindIndexBuffer(commands, indices.handle, 0, VK_INDEX_TYPE_UINT16);
+      draw(commands, frame);
+      commands.end_pass();
+      gpu.run(commands);
+      gpu.frame();
+    }
+    gpu.check("picture", target, 4, 4000);
+  }
+};
+
+// A draw for each of `draws` balls, with constants at an offset that no other frame has.
+void at_offsets(Gpu& gpu, const Balls& balls, uint32_t draws) {
+  const Buffer ring = gpu.buffer(size_t(kFrames) * draws * 256);
+  Binding constants = uniform(ring, 0, 16);
+  constants.type = VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC;
+  const Set set = gpu.set({constants, sampled(pattern(gpu), gpu.sampler(VK_FILTER_LINEAR))});
+  const Pipeline pipeline = balls.pipeline(gpu, "layout(binding = 0) uniform Item { uvec2 own; };", "own", set);
+  std::vector<uint32_t> words(ring.size / 4);
+  for (size_t at = 0; at < words.size(); at += 64) words[at] = gpu.random(), words[at + 1] = gpu.random();
+  balls.run(gpu, [&](Commands& commands, uint32_t frame) {
+    gpu.write(ring, size_t(frame) * draws * 256, &words[size_t(frame) * draws * 64], draws * 256);
+    vkCmdBindPipeline(commands, pipeline.point, pipeline.handle);
+    for (uint32_t offset = frame * draws * 256; offset < (frame + 1) * draws * 256; offset += 256) {
+      vkCmdBindDescriptorSets(commands, pipeline.point, pipeline.layout, 0, 1, &set.handle, 1, &offset);
+      vkCmdDrawIndexed(commands, balls.count, 1, 0, 0, 0);
+    }
+  });
+}
+
+}  // namespace
+
+SCENE(bench_offsets, "2,000 draws a frame of 32 triangles, each with constants at a new offset") {
+  at_offsets(gpu, Balls(gpu, 4), 2000 * gpu.scale);
+}
+
+SCENE(bench_meshes, "500 such draws of 288 triangles, enough for a driver to cull them in its shader") {
+  at_offsets(gpu, Balls(gpu, 12), 500 * gpu.scale);
+}
+
+SCENE(bench_crowds, "20 draws a frame of 100 instances of 288 triangles") {
+  const uint32_t count = 100 * gpu.scale;
+  const Balls balls(gpu, 12);
+  const Buffer items = gpu.buffer(gpu.random_words(20 * count * 2));
+  const Set set = gpu.set({storage(items), sampled(pattern(gpu), gpu.sampler(VK_FILTER_LINEAR))});
+  const Pipeline pipeline = balls.pipeline(gpu, "layout(binding = 0) readonly buffer Items { uvec2 items[]; };", "items[gl_InstanceIndex]", set);
+  balls.run(gpu, [&](Commands& commands, uint32_t) {
+    commands.bind(pipeline, set);
+    for (uint32_t draw = 0; draw < 20; draw++) vkCmdDrawIndexed(commands, balls.count, count, 0, 0, draw * count);
+  });
+}
