@@ -100,7 +100,8 @@ pub enum Operation {
 impl Operation {
     /// Whether it is what a draw packet became.
     pub fn is_draw(&self) -> bool {
-        matches!(self, Self::Draw(_) | Self::Targets(_))
+        use geometry::Work;
+        matches!(self, Self::Draw(_) | Self::Targets(_) | Self::Geometry(Work::Draw(_) | Work::List(_)))
     }
 }
 

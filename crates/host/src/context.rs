@@ -24,8 +24,8 @@ pub(crate) struct Context {
     pub zeros: Buffer,
     /// The number of the guest operation that is being recorded, for faults that show later.
     pub operation: u64,
-    /// The argument blocks that were bound last.
-    pub arguments: [Vec<u32>; 2],
+    /// The argument blocks that were bound last: a vertex shader's, a pixel shader's and a compute shader's.
+    pub arguments: [Vec<u32>; 3],
 }
 
 impl Context {

@@ -6,7 +6,7 @@ use cp::memory::Span;
 
 use crate::context::Context;
 use crate::image::Images;
-use crate::recording::{Reach, Uses};
+use crate::recording::{Reach, Use, Uses};
 use crate::residency::Obstacle;
 use crate::shaders::Shaders;
 use crate::{Error, Result};
@@ -57,12 +57,22 @@ impl Recorder {
         self.images.commit(&mut self.cx)
     }
 
+    /// Adds `uses` to those of the open pass, and says so, if they only read what is ready and conflict with nothing in it.
+    #[inline]
+    pub(crate) fn join_reads(&mut self, uses: &Uses) -> bool {
+        let mut is_plain =
+            |used: Use| !used.access.writes() && (used.reach == Reach::Host || !self.images.may_be_newer(used.span));
+        uses.iter().all(&mut is_plain) && self.cx.residency.is_ready(uses) && self.cx.join_open_pass(uses)
+    }
+
     /// Runs `record` on up-to-date copies, and again each time that it stops for an [`Obstacle`].
     #[inline]
     pub(crate) fn attempt<T>(&mut self, mut record: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
         let (mut fetches, mut evictions) = (0..MOST_FETCHES, 0..1);
         loop {
             self.absorb_changes()?;
+            // A draw that was tried out of its turn may have left one.
+            self.cx.residency.take_obstacle();
             let cause = match record(self) {
                 Ok(result) => return Ok(result),
                 Err(cause) => cause,

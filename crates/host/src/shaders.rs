@@ -9,7 +9,7 @@ use cp::{Arenas, Arguments};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use shader_translate::Program;
 use shader_translate::abi::{self, DeviceBuffer};
-use shader_translate::trace::Binding;
+use shader_translate::trace::{Binding, Traced};
 use smallvec::SmallVec;
 
 use crate::Result;
@@ -18,6 +18,7 @@ use crate::context::Context;
 use crate::image::{ImageBindings, ProgramRun};
 use crate::recorder::Recorder;
 use crate::recording::{Access, Uses};
+use crate::residency::Residency;
 use crate::vk::PipelineLayout;
 
 pub(crate) use crate::compile::Shader;
@@ -66,6 +67,9 @@ impl Shaders {
 pub(crate) struct Bound<'a> {
     pub shader: Arc<Shader>,
     pub user_data: &'a [u32],
+    traced: Traced,
+    /// Only its user data differs from that of the last run to be bound.
+    is_like_last: bool,
     traced_words: &'a [u32],
     bindings: &'a [Binding],
     reached: SmallVec<[Reached; 8]>,
@@ -120,6 +124,8 @@ impl Recorder {
         Ok(Bound {
             shader,
             user_data: arguments.user_data.of(&arenas.user_data),
+            traced: *traced,
+            is_like_last: false,
             traced_words: traced.words.of(&arenas.trace.words),
             bindings,
             reached,
@@ -132,6 +138,38 @@ impl Recorder {
 }
 
 impl Context {
+    /// Makes `bound`, which was the last to be bound for its stage, serve another run with the same images. It adds the
+    /// uses of those bindings that differ, and fails if the run needs another shader.
+    #[inline]
+    pub(crate) fn follow<'a>(
+        &self,
+        bound: &mut Bound<'a>,
+        next: &Arguments,
+        arenas: &'a Arenas,
+        uses: &mut Uses,
+    ) -> bool {
+        (bound.user_data, bound.is_like_last) = (next.user_data.of(&arenas.user_data), next.traced == bound.traced);
+        if bound.is_like_last {
+            return true;
+        }
+        let [old, new] =
+            [&bound.traced, &next.traced].map(|traced| traced.specialisation.of(&arenas.trace.specialisation));
+        let mut differences = old.iter().zip(new).fold(0, |all, (old, new)| all | old ^ new);
+        let (bindings, mut aligned) =
+            (next.traced.bindings.of(&arenas.trace.bindings), bound.shader.variant.aligned_bindings);
+        for ((new, old), reached) in bindings.iter().zip(bound.bindings).zip(&mut bound.reached) {
+            if new != old {
+                differences |=
+                    u32::from(aligned & 1 != 0 && !DeviceBuffer { address: new.address, size: new.size }.is_aligned());
+                *reached = self.declare(new, uses);
+            }
+            aligned >>= 1;
+        }
+        (bound.traced, bound.traced_words, bound.bindings) =
+            (next.traced, next.traced.words.of(&arenas.trace.words), bindings);
+        differences == 0
+    }
+
     /// Adds a binding's uses, and gives the span that it needs as one slice.
     #[inline]
     fn declare(&self, binding: &Binding, uses: &mut Uses) -> Reached {
@@ -167,53 +205,52 @@ impl Context {
         layout: &PipelineLayout,
         stages: &[&Bound<'_>],
     ) -> Result<()> {
-        let may_fault = stages.iter().any(|stage| stage.shader.may_fault);
-        let fault_word = if may_fault { self.recording.fault_word(self.operation)?.address() } else { 0 };
-        let (residency, zeros) = (&self.residency, self.zeros.whole().address());
-        self.arguments[1].clear();
-        for (stage, block) in stages.iter().zip(&mut self.arguments) {
-            let buffers = stage.bindings.iter().zip(&stage.reached).map(|(binding, &Reached { span, offset })| {
-                if span.is_empty() {
-                    return DeviceBuffer { address: 0, size: if binding.paged { binding.size } else { 0 } };
-                }
-                let address = residency.slice(span).address().wrapping_sub(offset);
+        let first = if point == PipelineBindPoint::COMPUTE { 2 } else { 0 };
+        let mut blocks: [&[u32]; 2] = [&[]; 2];
+        for ((stage, block), written) in stages.iter().zip(&mut self.arguments[first..]).zip(&mut blocks) {
+            // Each operation has a fault word of its own.
+            if stage.is_like_last && !stage.shader.may_fault {
+                stage.shader.arguments.write_user_data(stage.user_data, block);
+            } else {
+                let fault_word =
+                    if stage.shader.may_fault { self.recording.fault_word(self.operation)?.address() } else { 0 };
+                stage.write(&self.residency, [self.zeros.whole().address(), fault_word], block);
+            }
+            *written = block;
+        }
+        self.recording.bind_argument_blocks(point, layout, blocks)
+    }
+}
+
+impl Bound<'_> {
+    fn write(&self, residency: &Residency, [zeros, fault_word]: [u64; 2], block: &mut Vec<u32>) {
+        let mut buffers = SmallVec::<[DeviceBuffer; 8]>::from_elem(DeviceBuffer::default(), self.bindings.len());
+        for ((buffer, binding), &Reached { span, offset }) in buffers.iter_mut().zip(self.bindings).zip(&self.reached) {
+            if !span.is_empty() {
                 // Trimming must leave an aligned size aligned. The extra bytes are on the same page.
                 let end = offset + (span.end.get().next_multiple_of(16) - span.start.get());
-                DeviceBuffer { address, size: end.min(binding.size.into()) as u32 }
-            });
-            let mut buffers: SmallVec<[DeviceBuffer; 8]> = buffers.collect();
-            stage.replaced.iter().for_each(|&(binding, buffer)| buffers[usize::from(binding)] = buffer);
-            let arguments = abi::Arguments {
-                user_data: stage.user_data,
-                traced_words: stage.traced_words,
-                bindings: &buffers,
-                system_buffers: stage.system_buffers,
-                page_table: residency.page_table().map_or(0, |root| root.address()),
-                zeros,
-                fault_word,
-                workspace: stage.workspace,
-                base_group: stage.base_group,
-                program_address: 0,
-            };
-            block.clear();
-            block.resize(stage.shader.translation.arguments.dwords(), 0);
-            stage.shader.translation.arguments.write(&arguments, block);
-        }
-        self.recording.bind_argument_blocks(point, layout, &self.arguments)
-    }
-
-    /// The same for the next draw, whose shaders differ from the last one's only in their user data.
-    #[inline]
-    pub(crate) fn bind_user_data(&mut self, layout: &PipelineLayout, stages: &[&Bound<'_>]) -> Result<()> {
-        // Each draw has a fault word of its own.
-        if stages.iter().any(|stage| stage.shader.may_fault) {
-            return self.bind_arguments(PipelineBindPoint::GRAPHICS, layout, stages);
-        }
-        for (stage, block) in stages.iter().zip(&mut self.arguments) {
-            for &(place, word) in &stage.shader.user_data {
-                block[place] = stage.user_data.get(word).copied().unwrap_or(0);
+                *buffer = DeviceBuffer {
+                    address: residency.slice(span).address().wrapping_sub(offset),
+                    size: end.min(binding.size.into()) as u32,
+                };
+            } else if binding.paged {
+                buffer.size = binding.size;
             }
         }
-        self.recording.bind_argument_blocks(PipelineBindPoint::GRAPHICS, layout, &self.arguments)
+        self.replaced.iter().for_each(|&(binding, buffer)| buffers[usize::from(binding)] = buffer);
+        let arguments = abi::Arguments {
+            user_data: self.user_data,
+            traced_words: self.traced_words,
+            bindings: &buffers,
+            system_buffers: self.system_buffers,
+            page_table: residency.page_table().map_or(0, |root| root.address()),
+            zeros,
+            fault_word,
+            workspace: self.workspace,
+            base_group: self.base_group,
+            program_address: 0,
+        };
+        block.resize(self.shader.translation.arguments.dwords(), 0);
+        self.shader.arguments.write(&arguments, block);
     }
 }

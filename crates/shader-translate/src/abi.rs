@@ -63,7 +63,8 @@ impl FaultKind {
 }
 
 /// A buffer as a shader reaches it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, packed(4))]
 pub struct DeviceBuffer {
     /// The device address of offset 0. It equals the guest address modulo 16.
     pub address: u64,
@@ -158,48 +159,82 @@ impl ArgumentLayout {
         self.words.contains(&Argument::Low(Pointer::PageTable))
     }
 
+    /// What fills such blocks.
+    pub fn writer(&self) -> ArgumentWriter {
+        let words: Box<[_]> = self.words.iter().map(|word| word.source()).collect();
+        let of_user_data = (0..).zip(&words).filter(|(_, (part, _))| *part == Part::UserData);
+        ArgumentWriter { user_data: of_user_data.map(|(place, &(_, index))| (place, index)).collect(), words }
+    }
+}
+
+/// The slices of words that [`Arguments`] are made of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Part {
+    UserData,
+    TracedWords,
+    Bindings,
+    SystemBuffers,
+    Pointers,
+    BaseGroup,
+}
+
+impl Argument {
+    /// Where the word is.
+    fn source(self) -> (Part, u32) {
+        let low = |pointer| match pointer {
+            Pointer::Binding(index) => (Part::Bindings, 3 * u32::from(index)),
+            Pointer::System(index) => (Part::SystemBuffers, 3 * u32::from(index)),
+            Pointer::PageTable => (Part::Pointers, 0),
+            Pointer::Zeros => (Part::Pointers, 2),
+            Pointer::FaultWord => (Part::Pointers, 4),
+            Pointer::Workspace => (Part::Pointers, 6),
+            Pointer::Program => (Part::Pointers, 8),
+        };
+        let after = |pointer, words| (low(pointer).0, low(pointer).1 + words);
+        match self {
+            Self::UserData(index) => (Part::UserData, index.into()),
+            Self::TracedWord(index) => (Part::TracedWords, index.into()),
+            Self::BaseGroup(axis) => (Part::BaseGroup, axis.into()),
+            Self::Low(pointer) => low(pointer),
+            Self::High(pointer) => after(pointer, 1),
+            Self::BindingSize(index) => after(Pointer::Binding(index), 2),
+            Self::SystemSize(index) => after(Pointer::System(index), 2),
+        }
+    }
+}
+
+/// Fills the argument blocks of one shader, each of [`ArgumentLayout::dwords`] words.
+#[derive(Clone, Debug)]
+pub struct ArgumentWriter {
+    words: Box<[(Part, u32)]>,
     /// Each word of the block that is user data, with its place in the user data.
-    pub fn user_data(&self) -> impl Iterator<Item = (usize, usize)> {
-        self.words.iter().enumerate().filter_map(|(place, word)| match *word {
-            Argument::UserData(index) => Some((place, index.into())),
-            _ => None,
-        })
-    }
-
-    /// Fills a block of [`Self::dwords`] words.
-    pub fn write(&self, arguments: &Arguments, block: &mut [u32]) {
-        for (word, &argument) in block.iter_mut().zip(&self.words) {
-            *word = arguments.word(argument);
-        }
-    }
+    user_data: Box<[(u32, u32)]>,
 }
 
-impl Arguments<'_> {
-    fn word(&self, argument: Argument) -> u32 {
-        match argument {
-            Argument::UserData(index) => item(self.user_data, index),
-            Argument::TracedWord(index) => item(self.traced_words, index),
-            Argument::BindingSize(index) => item(self.bindings, index).size,
-            Argument::SystemSize(index) => item(self.system_buffers, index).size,
-            Argument::BaseGroup(axis) => item(&self.base_group, axis),
-            Argument::Low(pointer) => self.address(pointer) as u32,
-            Argument::High(pointer) => (self.address(pointer) >> 32) as u32,
+impl ArgumentWriter {
+    /// Fills a block.
+    #[inline]
+    pub fn write(&self, given: &Arguments, block: &mut [u32]) {
+        let pointers = [given.page_table, given.zeros, given.fault_word, given.workspace, given.program_address];
+        let [bindings, system_buffers] = [given.bindings, given.system_buffers].map(bytemuck::cast_slice);
+        let parts = [
+            given.user_data,
+            given.traced_words,
+            bindings,
+            system_buffers,
+            bytemuck::cast_slice(&pointers),
+            &given.base_group,
+        ];
+        for (word, &(part, index)) in block.iter_mut().zip(&self.words) {
+            *word = parts[part as usize].get(index as usize).copied().unwrap_or(0);
         }
     }
 
-    fn address(&self, pointer: Pointer) -> u64 {
-        match pointer {
-            Pointer::Binding(index) => item(self.bindings, index).address,
-            Pointer::System(index) => item(self.system_buffers, index).address,
-            Pointer::PageTable => self.page_table,
-            Pointer::Zeros => self.zeros,
-            Pointer::FaultWord => self.fault_word,
-            Pointer::Workspace => self.workspace,
-            Pointer::Program => self.program_address,
+    /// Gives a block that it has filled other user data.
+    #[inline]
+    pub fn write_user_data(&self, user_data: &[u32], block: &mut [u32]) {
+        for &(place, index) in &self.user_data {
+            block[place as usize] = user_data.get(index as usize).copied().unwrap_or(0);
         }
     }
-}
-
-fn item<T: Copy + Default>(items: &[T], index: impl Into<usize>) -> T {
-    items.get(index.into()).copied().unwrap_or_default()
 }

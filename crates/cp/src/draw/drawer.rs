@@ -10,7 +10,7 @@ use super::*;
 use crate::memory::GuestAddress;
 use crate::prepare::Context;
 use crate::registers::*;
-use crate::{Cause, Operation, Writer};
+use crate::{Cause, Operation, Writer, geometry};
 
 /// How many vertices a direct draw may have, over all its instances.
 pub const MOST_VERTICES: u64 = 1 << 28;
@@ -30,6 +30,19 @@ pub(crate) struct Handover<'a> {
     pub raster: Raster,
 }
 
+impl Assembly {
+    fn hand_over<'a>(
+        self,
+        packet: &'a DrawPacket,
+        vertices: Vertices,
+        outputs: &'a VertexOutputs,
+        raster: Raster,
+    ) -> Handover<'a> {
+        let Self { primitive, shape, provoking_last, rasterises, .. } = self;
+        Handover { packet, primitive, vertices, shape, provoking_last, rasterises, outputs, raster }
+    }
+}
+
 /// The decoded state of one queue's draws. It is a cache: with every group dirty, none of it is used.
 #[derive(Default)]
 pub(crate) struct Drawer {
@@ -42,6 +55,7 @@ pub(crate) struct Drawer {
     pixel: Option<PixelProgram>,
     outputs: VertexOutputs,
     vertex: Option<VertexProgram>,
+    lists: geometry::Lists,
     raster: Raster,
     known: KnownPrograms,
 }
@@ -66,6 +80,15 @@ impl Drawer {
 
         let vertices = self.indices.vertices(packet, count);
         check(cx, &vertices)?;
+        if self.lists.are_likely()
+            && geometry::prepare_as_last(
+                cx,
+                &mut self.lists,
+                &assembly.hand_over(packet, vertices, &self.outputs, self.raster),
+            )?
+        {
+            return Ok(());
+        }
         let mut for_host = vertices;
         if assembly.plain
             && let Some((topology, expansion)) = assembly.for_host(&mut for_host)
@@ -74,13 +97,8 @@ impl Drawer {
             cx.push(Operation::Draw(Draw { topology, vertices: for_host, vertex, raster: self.raster }));
             return Ok(());
         }
-        let Assembly { primitive, shape, provoking_last, rasterises, .. } = assembly;
-        let (outputs, raster) = (&self.outputs, self.raster);
-        crate::geometry::prepare(
-            cx,
-            &mut self.known,
-            &Handover { packet, primitive, vertices, shape, provoking_last, rasterises, outputs, raster },
-        )
+        let draw = assembly.hand_over(packet, vertices, &self.outputs, self.raster);
+        geometry::prepare(cx, (&mut self.known, &mut self.lists), &draw)
     }
 
     #[cold]
@@ -155,7 +173,7 @@ impl Drawer {
         if dirty.intersects(Dirty::PIXEL_PROGRAM | Dirty::VERTEX_PROGRAM) {
             let varyings = self.pixel.as_ref().map(|pixel| pixel.varyings).unwrap_or_default();
             self.outputs = interface::vertex_outputs(cx.registers, assembly, &self.usage, varyings);
-            self.vertex = None;
+            (self.vertex, self.lists) = (None, geometry::Lists::default());
         }
         let arenas = &mut cx.arenas.draws;
         if dirty.contains(Dirty::VIEWPORTS) {

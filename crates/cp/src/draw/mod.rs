@@ -28,9 +28,10 @@ pub use operation::*;
 pub use packet::*;
 pub(crate) use programs::{KnownPrograms, StageRegisters};
 pub use state::*;
+pub(crate) use tracer::{Ids, Tracer};
 
 /// Appends to an arena, and gives the item's place.
-fn push<T>(arena: &mut Vec<T>, item: T) -> u32 {
+pub(crate) fn push<T>(arena: &mut Vec<T>, item: T) -> u32 {
     arena.push(item);
     arena.len() as u32 - 1
 }

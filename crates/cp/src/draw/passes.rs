@@ -86,6 +86,7 @@ pub(super) fn stores_early(operation: &Operation, arenas: &Arenas) -> bool {
     };
     match operation {
         Operation::Draw(draw) => stores(&draw.vertex),
+        &Operation::Geometry(geometry::Work::List(index)) => stores(&arenas.geometry.lists[index as usize].program),
         &Operation::Geometry(geometry::Work::Draw(index)) => {
             let draw = &arenas.geometry.draws[index as usize];
             let mut stages = draw.compute_stages().chain(draw.output.iter().map(|output| &output.vertex));

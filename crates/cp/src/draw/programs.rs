@@ -105,13 +105,20 @@ impl StageRegisters {
         }
     }
 
+    pub fn wave(self, cx: &Context<'_>) -> WaveSize {
+        if cx.guest.family() == Family::Rdna && cx.registers.is_set(self.wave32) {
+            WaveSize::Wave32
+        } else {
+            WaveSize::Wave64
+        }
+    }
+
     /// The stage's configuration, with no LDS.
     pub fn config(self, cx: &Context<'_>, stage: Stage) -> Config {
         use SPI_SHADER_PGM_RSRC2_PS::*;
         const SCRATCH_GRANULE: u32 = 1024;
         let [first, second] = [0, 1].map(|n| cx.registers.get(self.resources.at(n)));
-        let is_rdna = cx.guest.family() == Family::Rdna;
-        let wave = if is_rdna && cx.registers.is_set(self.wave32) { WaveSize::Wave32 } else { WaveSize::Wave64 };
+        let (is_rdna, wave) = (cx.guest.family() == Family::Rdna, self.wave(cx));
         let shares = is_rdna && wave == WaveSize::Wave64 && SHARED_VGPR_CNT.is_set(second);
         let own_vgprs = (SPI_SHADER_PGM_RSRC1_PS::VGPRS.get(first) + 1) * 4;
         let wave_scratch = cx.registers.field(SPI_TMPRING_SIZE::WAVESIZE) * SCRATCH_GRANULE;
@@ -134,7 +141,7 @@ impl StageRegisters {
     }
 
     #[inline]
-    fn words(self, cx: &Context<'_>) -> [u32; 32] {
+    pub fn words(self, cx: &Context<'_>) -> [u32; 32] {
         cx.registers.values(self.user_data(), 32).try_into().expect("the length is right")
     }
 }

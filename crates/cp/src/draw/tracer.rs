@@ -16,12 +16,14 @@ use crate::{Arguments, Cause};
 const SHARED_BYTES: u32 = 64 << 20;
 
 /// A program in use. It lasts for one epoch at most, within which what a trace read still holds.
-pub(super) struct Tracer {
+pub(crate) struct Tracer {
     pub program: Arc<Program>,
     /// Its place in the arena of programs.
     index: u32,
     address: GuestAddress,
     key: TraceKey,
+    /// The words of user data that only the backend knows.
+    unknown: u64,
     /// Whether bounds that depend on nothing but its descriptors are worth trying.
     may_share: bool,
     /// The last run with such bounds, and the descriptors that it found.
@@ -31,7 +33,7 @@ pub(super) struct Tracer {
 
 /// The vertex and instance ids of a run.
 #[derive(Clone, Copy)]
-pub(super) struct Ids {
+pub(crate) struct Ids {
     pub vertices: IdRange,
     pub instances: IdRange,
 }
@@ -45,7 +47,21 @@ impl Tracer {
         let index = push(&mut cx.arenas.draws.programs, program.clone());
         let key = TraceKey::new(program.trace(), address, cx.registers.address(TA_BC_BASE_ADDR, TA_BC_BASE_ADDR_HI));
         let may_share = !cx.is_watched(&program);
-        Self { program, index, address, key, may_share, last: Arguments::default(), found: Found::default() }
+        Self {
+            program,
+            index,
+            address,
+            key,
+            unknown: 0,
+            may_share,
+            last: Arguments::default(),
+            found: Found::default(),
+        }
+    }
+
+    /// The same, where the backend fills in these words of user data.
+    pub fn without(self, unknown: u64) -> Self {
+        Self { unknown, ..self }
     }
 
     /// An earlier run's results with the user data at `first`, if any serve. Otherwise, where this run's may be kept.
@@ -67,7 +83,7 @@ impl Tracer {
         accepts: impl FnOnce(&Arc<Program>, &[u32]) -> bool,
     ) -> Result<Option<Shader>, Cause> {
         let (trace, mut input) = (self.program.trace(), Context::trace_input(words));
-        input.program_address = self.address.get();
+        (input.program_address, input.unknown_user_data) = (self.address.get(), self.unknown);
         trace.read(&input, &mut cx.reads, &mut cx.arenas.trace);
         // Where the vertices are known, as without indices, tight bounds save uploads.
         let is_loose = self.may_share && ids.vertices == IdRange::ANY;

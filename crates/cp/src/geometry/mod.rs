@@ -2,6 +2,7 @@
 //! shaders, primitive shaders whose lanes work together, streamout, and primitives that hosts lack.
 
 mod direct;
+mod list;
 mod operation;
 mod rings;
 mod shape;
@@ -9,7 +10,8 @@ mod source;
 mod stages;
 mod streamout;
 
-pub(crate) use direct::prepare;
+pub(crate) use direct::{prepare, prepare_as_last};
+pub(crate) use list::Lists;
 pub use operation::*;
 pub use source::Source;
 pub use streamout::{STREAMOUT_STATE, Streamout};

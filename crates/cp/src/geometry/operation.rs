@@ -11,6 +11,8 @@ use crate::draw::{Raster, Shader, Shape};
 pub enum Work {
     /// The draw at this place in [`Arenas::draws`].
     Draw(u32),
+    /// The draw at this place in [`Arenas::lists`].
+    List(u32),
     /// A streamout buffer's offset was loaded in one of its two units, and the other must follow.
     Resume {
         /// The buffer, 0 to 3.
@@ -25,11 +27,14 @@ pub enum Work {
 pub struct Arenas {
     /// The draws.
     pub draws: Vec<StagedDraw>,
+    /// The short lists.
+    pub lists: Vec<ListDraw>,
 }
 
 impl Arenas {
     pub(crate) fn clear(&mut self) {
         self.draws.clear();
+        self.lists.clear();
     }
 }
 
@@ -52,6 +57,8 @@ pub struct StagedDraw {
     pub output: Option<Output>,
     /// The guest address of each [`Ring`].
     pub ring_starts: [u64; 4],
+    /// For an indirect packet: the place in [`Arenas::lists`] of what serves for those of its draws that are short lists.
+    pub list: Option<u32>,
 }
 
 impl StagedDraw {
@@ -62,6 +69,27 @@ impl StagedDraw {
         let geometry = self.geometry.iter().flat_map(|geometry| geometry.export.iter().chain([&geometry.program]));
         hull.chain(geometry).chain(self.last.iter().map(|last| &last.program))
     }
+}
+
+/// A [short list](Source::is_short_list) of triangles for a primitive shader, which assembles them itself.
+#[derive(Clone, Copy, Debug)]
+pub struct ListDraw {
+    /// The triangles.
+    pub source: Source,
+    /// The primitive shader. Its user data has only the registers.
+    pub program: Shader,
+    /// The words of that which the backend fills with [`Source::bases`].
+    pub bases: [Option<u8>; 3],
+    /// What the program gets in s0 and s1.
+    pub user_data_address: [u32; 2],
+    /// How many triangles each workgroup takes.
+    pub group_triangles: u32,
+    /// What is kept of a vertex.
+    pub exports: Exports,
+    /// The host's vertex shader, which reads that.
+    pub replay: Shader,
+    /// Everything after it.
+    pub raster: Raster,
 }
 
 /// One program of the draw.

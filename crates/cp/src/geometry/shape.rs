@@ -1,7 +1,7 @@
 //! The sizes that registers give a draw's primitives and groups.
 
-use shader_translate::geometry::Instancing;
 use shader_translate::geometry::layout::GROUP_LANES;
+use shader_translate::geometry::{Exports, Instancing, Role};
 
 use super::{Domain, Grouping, HullGroups, Partitioning, Source, TessellatorMode};
 use crate::draw::{Handover, Primitive, Shape, Topology};
@@ -134,6 +134,17 @@ pub(super) fn instancing(registers: &RegisterFile, is_primitive_shader: bool) ->
     let apart =
         if is_primitive_shader { registers.is_set(EN_MAX_VERT_OUT_PER_GS_INSTANCE) } else { count > GROUP_LANES };
     if apart { Instancing::Workgroups(count as u8) } else { Instancing::Lanes(count as u8) }
+}
+
+pub(super) fn primitive_role(
+    registers: &RegisterFile,
+    instancing: Instancing,
+    amplification: Option<u32>,
+    exports: Exports,
+) -> Role {
+    let item = registers.field(VGT_ESGS_RING_ITEMSIZE::ITEMSIZE).max(1) as u16;
+    let item = (!registers.is_set(VGT_SHADER_STAGES_EN::PRIMGEN_PASSTHRU_EN)).then_some(item);
+    Role::Primitive { item, instancing, amplification: amplification.map(|each| each as u16), exports }
 }
 
 /// What limits the groups of the stage that follows primitive assembly or the tessellator.

@@ -1,7 +1,7 @@
 //! The vertices of a staged draw, and how many primitives they make.
 
 use crate::Cause;
-use crate::draw::{Indices, IndirectArguments, Primitive};
+use crate::draw::{Indices, IndirectArguments, Primitive, Topology};
 use crate::memory::{GuestAddress, Span};
 
 /// The most primitives in one draw, instances included.
@@ -10,6 +10,9 @@ const MAX_PRIMITIVES: u64 = 1 << 27;
 const MAX_RESTARTED_INDICES: u32 = 1 << 23;
 /// The most draws that one indirect packet may make.
 const MAX_DRAWS: u32 = 1 << 16;
+
+/// The most triangles of a short list, instances included. More are worth the steps that let them share vertices.
+const SHORT_LIST: u64 = 4096;
 
 /// The vertices of a draw and how they are joined.
 #[derive(Clone, Copy, Debug)]
@@ -68,6 +71,14 @@ impl Source {
             primitives,
             ..self
         }))
+    }
+
+    /// Whether it is a list of a few triangles, whose indices are all there and do not restart.
+    pub fn is_short_list(&self) -> bool {
+        let is_whole = |indices: Indices| indices.span.len() >= u64::from(self.vertices) * u64::from(indices.bytes);
+        self.primitive == Primitive::Plain(Topology::Triangles)
+            && u64::from(self.primitives) * u64::from(self.instances) <= SHORT_LIST
+            && self.indices.is_none_or(|indices| indices.restart.is_none() && is_whole(indices))
     }
 
     /// The draws that `arguments` make, which `read` takes from memory.

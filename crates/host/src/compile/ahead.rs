@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use cp::draw::{self, Draw};
+use cp::draw::{Draw, Raster, Shader, Shape};
+use cp::geometry::{ListDraw, Work};
 use cp::memory::Memory;
 use cp::{Arenas, Arguments, Operation};
 use parking_lot::Mutex;
@@ -43,20 +44,26 @@ impl Ahead {
     pub(crate) fn look_at(&self, operations: &[Operation], arenas: &Arenas) {
         // Most draws have the programs and state of an earlier one, and are not worth a key.
         let mut seen = FxHashSet::default();
+        let mut is_new = |vertex: &Shader, raster: &Raster| {
+            seen.insert((vertex.program, raster.pixel.map(|pixel| pixel.program), raster.fixed, raster.targets))
+        };
+        let compute =
+            |shader: &Shader| self.compute(&arenas.draws.programs[shader.program as usize], &shader.arguments, arenas);
         for operation in operations {
             match operation {
                 Operation::Dispatch(dispatch) => self.compute(&dispatch.program, &dispatch.arguments, arenas),
-                Operation::Geometry(cp::geometry::Work::Draw(draw)) => {
-                    for stage in arenas.geometry.draws[*draw as usize].compute_stages() {
-                        let program = &arenas.draws.programs[stage.shader.program as usize];
-                        self.compute(program, &stage.shader.arguments, arenas);
+                &Operation::Geometry(Work::Draw(draw)) => {
+                    arenas.geometry.draws[draw as usize].compute_stages().for_each(|stage| compute(&stage.shader));
+                }
+                &Operation::Geometry(Work::List(list)) => {
+                    let ListDraw { program, replay, raster, .. } = &arenas.geometry.lists[list as usize];
+                    if is_new(replay, raster) {
+                        compute(program);
+                        self.draw(Shape::Triangle, replay, raster, arenas);
                     }
                 }
-                Operation::Draw(draw @ Draw { raster, .. }) => {
-                    let programs = (draw.vertex.program, raster.pixel.map(|pixel| pixel.program));
-                    if seen.insert((programs, raster.fixed, raster.targets)) {
-                        self.draw(draw, arenas);
-                    }
+                Operation::Draw(Draw { topology, vertex, raster, .. }) if is_new(vertex, raster) => {
+                    self.draw(topology.shape(), vertex, raster, arenas)
                 }
                 _ => {}
             }
@@ -82,13 +89,11 @@ impl Ahead {
         }
     }
 
-    fn draw(&self, Draw { topology, vertex, raster, .. }: &Draw, arenas: &Arenas) {
-        let variant = |shader: &draw::Shader| {
-            self.variant(&arenas.draws.programs[shader.program as usize], &shader.arguments, arenas)
-        };
+    fn draw(&self, shape: Shape, vertex: &Shader, raster: &Raster, arenas: &Arenas) {
+        let variant =
+            |shader: &Shader| self.variant(&arenas.draws.programs[shader.program as usize], &shader.arguments, arenas);
         let Ok(formats) = image::attachment_formats(&arenas.draws.targets[raster.targets as usize]) else { return };
-        let state =
-            GraphicsState { shape: topology.shape(), fixed: arenas.draws.fixed[raster.fixed as usize], formats };
+        let state = GraphicsState { shape, fixed: arenas.draws.fixed[raster.fixed as usize], formats };
         let key = (variant(vertex), raster.pixel.as_ref().map(variant), state);
         if self.draws.is_new(&key) {
             self.spawn(move |compiler| {

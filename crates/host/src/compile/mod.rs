@@ -12,6 +12,7 @@ use std::sync::{Arc, OnceLock};
 
 use ash::vk::{PhysicalDeviceType, TRUE};
 use parking_lot::Mutex;
+use shader_translate::abi::ArgumentWriter;
 use shader_translate::{Capabilities, Program, Translation};
 
 pub(crate) use ahead::Ahead;
@@ -37,8 +38,7 @@ pub(crate) struct Shader {
     pub module: ShaderModule,
     pub may_fault: bool,
     pub uses_page_table: bool,
-    /// Each word of its argument block that is user data, with its place in the user data.
-    pub user_data: Vec<(usize, usize)>,
+    pub arguments: ArgumentWriter,
     compute: OnceLock<GuestPipeline>,
     /// Held while `compute` is made, so that only one thread does it.
     compiling: Mutex<()>,
@@ -146,7 +146,7 @@ impl Compiler {
                 module: ShaderModule::new(self.device(), &translation.spirv)?,
                 may_fault: translation.arguments.may_fault(),
                 uses_page_table: translation.arguments.uses_page_table(),
-                user_data: translation.arguments.user_data().collect(),
+                arguments: translation.arguments.writer(),
                 translation,
                 compute: OnceLock::new(),
                 compiling: Mutex::new(()),

@@ -65,7 +65,7 @@ pub(crate) struct Variant {
     pub program: Arc<Program>,
     specialisation: Box<[u32]>,
     images: Box<[u32]>,
-    aligned_bindings: u64,
+    pub aligned_bindings: u64,
 }
 
 impl Variant {

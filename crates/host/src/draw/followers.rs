@@ -1,51 +1,123 @@
-//! Runs of draws that differ only in their vertices, user data and dynamic state.
+//! Runs of draws that share their programs and pipeline.
 //!
-//! The first draw of a run finds the shaders, images and pipeline, and declares what all of them read.
+//! The first draw of a run finds the pipeline and the pass. Each that follows declares only what it reads and the one
+//! before did not. If that takes any work, the run ends, and the draw leads the next.
 
-use cp::draw::{Count, Draw, Shader};
-use cp::memory::Span;
-use cp::{Arenas, Operation};
+use ash::vk::PipelineBindPoint;
+use cp::Arenas;
+use cp::draw::{Raster, Shader};
+
+use super::{Call, Draws, Ready, VertexWork};
+use crate::Result;
+use crate::recorder::Recorder;
+use crate::recording::Uses;
 
 /// So many draws are recorded in one go, before the backend asks whether to submit.
 const MOST_DRAWS: usize = 256;
-/// The indices of a run lie within so many bytes, which are declared as one span.
-const MOST_INDEX_BYTES: u64 = 1 << 20;
 
-/// The draws at the front of `later` that can follow `first`, and a span that holds all their indices.
-#[inline]
-pub(super) fn followers<'a>(first: &Draw, later: &'a [Operation], arenas: &Arenas) -> (&'a [Operation], Span) {
-    let mut all_indices = Span::EMPTY;
-    let follows = |operation: &&Operation| {
-        let Operation::Draw(next) = operation else { return false };
-        let indices = match next.vertices.indices {
-            Some(indices) if all_indices.is_empty() => indices.span,
-            Some(indices) => indices.span.hull(all_indices),
-            None => all_indices,
+/// The programs and state of a draw.
+#[derive(Clone, Copy)]
+pub(crate) struct Stages<'a> {
+    pub vertex: &'a Shader,
+    pub raster: &'a Raster,
+}
+
+/// The draws that come after a run's first.
+pub(crate) trait Later<'a> {
+    /// Goes on to the next, unless that is of another kind or has primitives of another shape.
+    fn advance(&mut self) -> Option<Stages<'a>>;
+
+    /// Records what it needs before its host draw, which must do no harm if it is recorded again, and gives that draw.
+    fn call(&mut self, recorder: &mut Recorder, uses: &mut Uses) -> Option<Call>;
+}
+
+impl Stages<'_> {
+    #[inline]
+    fn may_follow(self, last: Self, arenas: &Arenas) -> bool {
+        let key = |Self { vertex, raster }| {
+            (vertex.program, raster.pixel.as_ref().map(|pixel| pixel.program), raster.targets, raster.fixed)
         };
-        let follows = shares_resources(first, next, arenas) && indices.len() <= MOST_INDEX_BYTES;
-        if follows {
-            all_indices = indices;
-        }
-        follows
-    };
-    let count = later.iter().take(MOST_DRAWS - 1).take_while(follows).count();
-    (&later[..count], all_indices)
+        let [old, new] = [last, self].map(|stages| &arenas.draws.dynamic[stages.raster.dynamic as usize]);
+        key(self) == key(last)
+            && same_images(self.vertex, last.vertex, arenas)
+            && old.counts_samples == new.counts_samples
+            && new.depth_bounds.is_none()
+    }
 }
 
 #[inline]
-fn shares_resources(first: &Draw, next: &Draw, arenas: &Arenas) -> bool {
-    let same = |a: &Shader, b: &Shader| {
-        a.program == b.program && a.arguments.traced == b.arguments.traced && a.arguments.images == b.arguments.images
-    };
-    let dynamic = |draw: &Draw| &arenas.draws.dynamic[draw.raster.dynamic as usize];
-    same(&first.vertex, &next.vertex)
-        && match (&first.raster.pixel, &next.raster.pixel) {
-            (Some(a), Some(b)) => same(a, b),
-            (a, b) => a.is_none() && b.is_none(),
+fn same_images(a: &Shader, b: &Shader, arenas: &Arenas) -> bool {
+    let [a, b] = [a, b].map(|shader| shader.arguments.images);
+    a == b || arenas.images.bound(a) == arenas.images.bound(b)
+}
+
+impl Draws {
+    /// Records one host draw, and as many of the `later` ones as can follow it. It says how many that makes.
+    #[inline]
+    pub(crate) fn record_run<'a: 'b, 'b>(
+        &mut self,
+        recorder: &mut Recorder,
+        mut work: VertexWork<'b, '_>,
+        (call, mut last): (&Call, Stages<'a>),
+        arenas: &'a Arenas,
+        later: &mut impl Later<'a>,
+    ) -> Result<usize> {
+        let vertex_images = work.images.len();
+        let mut ready = self.record(recorder, &mut work, call, last.raster, arenas)?;
+        let mut recorded = 1;
+        while let Some(next) = later.advance().filter(|next| recorded < MOST_DRAWS && next.may_follow(last, arenas)) {
+            if recorded == 1 && (ready.emulated.is_some() || !self.attached.serves_again(work.uses)) {
+                break;
+            }
+            recorder.cx.operation += 1;
+            work.uses.clear();
+            // A draw that fails is tried again by itself, which blames the right packet.
+            let Some(call) = later.call(recorder, work.uses) else { break };
+            call.declare(work.uses);
+            let has_new_images = next
+                .raster
+                .pixel
+                .as_ref()
+                .zip(last.raster.pixel.as_ref())
+                .is_some_and(|(new, old)| !same_images(new, old, arenas));
+            let new_images = has_new_images.then_some(vertex_images);
+            if self.follow(recorder, (&mut work, &mut ready), next, new_images, arenas).is_none()
+                || self.emit(recorder, (work.bound, &ready), &call, next.raster, arenas).is_err()
+            {
+                break;
+            }
+            (last, recorded) = (next, recorded + 1);
         }
-        && (first.raster.targets, first.raster.fixed) == (next.raster.targets, next.raster.fixed)
-        && first.topology.shape() == next.topology.shape()
-        && matches!(next.vertices.count, Count::Direct { .. })
-        && dynamic(first).counts_samples == dynamic(next).counts_samples
-        && dynamic(next).depth_bounds.is_none()
+        Ok(recorded)
+    }
+
+    /// Binds and orders a draw in the place of the last. If its pixel program has other images than that one's,
+    /// `new_images` says how many entries come before them.
+    #[inline]
+    fn follow<'a: 'b, 'b>(
+        &mut self,
+        recorder: &mut Recorder,
+        (VertexWork { bound, uses, images }, ready): (&mut VertexWork<'b, '_>, &mut Ready<'a>),
+        next: Stages<'a>,
+        new_images: Option<usize>,
+        arenas: &'a Arenas,
+    ) -> Option<()> {
+        recorder.cx.follow(bound, &next.vertex.arguments, arenas, uses).then_some(())?;
+        match (ready.pixel.as_mut().zip(next.raster.pixel.as_ref()), new_images) {
+            (Some((pixel, shader)), None) => recorder.cx.follow(pixel, &shader.arguments, arenas, uses).then_some(())?,
+            (Some((pixel, shader)), Some(kept)) => {
+                let id = pixel.shader.id;
+                images.truncate(kept);
+                *pixel =
+                    super::bind(recorder, shader, arenas, (uses, images)).ok().filter(|new| new.shader.id == id)?;
+            }
+            (None, _) => {}
+        }
+        (self.attached.is_current(recorder) && recorder.join_reads(uses)).then_some(())?;
+        if new_images.is_some() && self.applied.images.replace(images) {
+            let (commands, layout) = (recorder.cx.pass_commands(), self.pipelines.layout(ready.pipeline));
+            recorder.images.bind_set(commands, PipelineBindPoint::GRAPHICS, layout, images).ok()?;
+        }
+        Some(())
+    }
 }

@@ -12,15 +12,16 @@ mod pass;
 mod pipelines;
 
 use ash::vk::PipelineBindPoint;
-use cp::draw::{Draw, Query, Raster, Shader, TargetWork};
+use cp::draw::{Count, Draw, Query, Raster, Shader, TargetWork};
 use cp::{Arenas, Cause, Operation};
 
 pub(crate) use call::{Amount, Call, Source};
+pub(crate) use followers::{Later, Stages};
 
 use crate::Result;
 use crate::image::ImageBindings;
 use crate::recorder::Recorder;
-use crate::recording::{Access, Uses};
+use crate::recording::Uses;
 use crate::shaders::Bound;
 use counting::Counting;
 use emulation::{EmptyProgram, Emulated};
@@ -39,23 +40,41 @@ pub(crate) struct Draws {
 
 /// A vertex shader, with what it reaches.
 pub(crate) struct VertexWork<'a, 'b> {
-    pub bound: &'b Bound<'a>,
+    pub bound: &'b mut Bound<'a>,
     pub uses: &'b mut Uses,
     pub images: &'b mut ImageBindings,
 }
 
-/// What [`Draws::prepare`] found.
-struct Ready<'a> {
+/// What a draw was recorded with.
+pub(crate) struct Ready<'a> {
     pixel: Option<Bound<'a>>,
     pipeline: u32,
     emulated: Option<Emulated>,
-    /// Whether the last draw had the same shaders and resources.
-    follows: bool,
 }
 
 type Shaders<'a, 'b> = (&'b Bound<'a>, &'b Ready<'a>);
 
-fn bind<'a>(
+/// The operations from a draw on.
+struct Direct<'a>(&'a Draw, &'a [Operation]);
+
+impl<'a> Later<'a> for Direct<'a> {
+    #[inline]
+    fn advance(&mut self) -> Option<Stages<'a>> {
+        let [Operation::Draw(next), rest @ ..] = self.1 else { return None };
+        let last = std::mem::replace(self, Self(next, rest)).0;
+        let is_like =
+            matches!(next.vertices.count, Count::Direct { .. }) && next.topology.shape() == last.topology.shape();
+        is_like.then_some(Stages { vertex: &next.vertex, raster: &next.raster })
+    }
+
+    #[inline]
+    fn call(&mut self, recorder: &mut Recorder, _: &mut Uses) -> Option<Call> {
+        Call::of(self.0, recorder).ok()?
+    }
+}
+
+/// [`Recorder::bind`] for a program of a draw.
+pub(crate) fn bind<'a>(
     recorder: &mut Recorder,
     shader: &Shader,
     arenas: &'a Arenas,
@@ -74,7 +93,7 @@ impl Draws {
         }
     }
 
-    /// Records the first of `operations`, or several draws that share their resources, and says how many.
+    /// Records the first of `operations`, or a run of draws, and says how many.
     #[inline]
     pub(crate) fn run(&mut self, recorder: &mut Recorder, operations: &[Operation], arenas: &Arenas) -> Result<usize> {
         let targets = |index: u32| &arenas.draws.targets[index as usize];
@@ -101,62 +120,18 @@ impl Draws {
     fn draw(&mut self, recorder: &mut Recorder, draw: &Draw, later: &[Operation], arenas: &Arenas) -> Result<usize> {
         let Some(call) = Call::of(draw, recorder)? else { return Ok(1) };
         let (uses, images) = (&mut Uses::new(), &mut ImageBindings::default());
-        let (followers, their_indices) = followers::followers(draw, later, arenas);
-        let mut vertex = bind(recorder, &draw.vertex, arenas, (uses, images))?;
-        // Aliased indices may have their homes in several places.
-        let residency = &recorder.cx.residency;
-        let can_lead =
-            !followers.is_empty() && (!recorder.cx.memory().has_aliases() || residency.homes(their_indices).len() <= 1);
-        if can_lead {
-            uses.guest(residency.home(their_indices), Access::Read);
-        }
-        let work = VertexWork { bound: &vertex, uses, images };
-        let mut ready = self.prepare(recorder, work, &call, &draw.raster, arenas)?;
-        self.emit(recorder, (&vertex, &ready), &call, &draw.raster, arenas)?;
-        if !can_lead || ready.emulated.is_some() || !self.attached.serves_again(uses) {
-            return Ok(1);
-        }
-
-        let mut recorded = 1;
-        ready.follows = true;
-        for next in followers {
-            let Operation::Draw(next) = next else { break };
-            recorder.cx.operation += 1;
-            vertex.user_data = next.vertex.arguments.user_data.of(&arenas.user_data);
-            if let Some((pixel, shader)) = ready.pixel.as_mut().zip(next.raster.pixel.as_ref()) {
-                pixel.user_data = shader.arguments.user_data.of(&arenas.user_data);
-            }
-            // A draw that fails is tried again by itself, which blames the right packet.
-            let Ok(Some(call)) = Call::of(next, recorder) else { break };
-            if self.emit(recorder, (&vertex, &ready), &call, &next.raster, arenas).is_err() {
-                break;
-            }
-            recorded += 1;
-        }
-        Ok(recorded)
+        let bound = &mut bind(recorder, &draw.vertex, arenas, (uses, images))?;
+        let stages = Stages { vertex: &draw.vertex, raster: &draw.raster };
+        self.record_run(recorder, VertexWork { bound, uses, images }, (&call, stages), arenas, &mut Direct(draw, later))
     }
 
     /// Records one host draw: a vertex shader from [`Recorder::bind`], and all that `raster` says.
     /// It adds the uses of `call` itself.
-    pub(crate) fn record(
-        &mut self,
-        recorder: &mut Recorder,
-        work: VertexWork<'_, '_>,
-        call: &Call,
-        raster: &Raster,
-        arenas: &Arenas,
-    ) -> Result<()> {
-        let vertex = work.bound;
-        let ready = self.prepare(recorder, work, call, raster, arenas)?;
-        self.emit(recorder, (vertex, &ready), call, raster, arenas)
-    }
-
-    /// Orders a draw in a pass, and binds its pipeline and its images.
     #[inline]
-    fn prepare<'a>(
+    pub(crate) fn record<'a>(
         &mut self,
         recorder: &mut Recorder,
-        VertexWork { bound: vertex, uses, images }: VertexWork<'_, '_>,
+        VertexWork { bound: vertex, uses, images }: &mut VertexWork<'_, '_>,
         call: &Call,
         raster: &Raster,
         arenas: &'a Arenas,
@@ -183,10 +158,11 @@ impl Draws {
         if self.applied.images.replace(images) {
             recorder.images.bind_set(commands, PipelineBindPoint::GRAPHICS, &pipeline.guest.layout, images)?;
         }
-        Ok(Ready { pixel, pipeline: pipeline.number, emulated, follows: false })
+        let ready = Ready { pixel, pipeline: pipeline.number, emulated };
+        self.emit(recorder, (vertex, &ready), call, raster, arenas).map(|()| ready)
     }
 
-    /// Sets what may differ between draws that share their resources, and draws.
+    /// Sets what may differ between the draws of a run, and draws.
     #[inline]
     fn emit(
         &mut self,
@@ -203,11 +179,7 @@ impl Draws {
             Some(pixel) => &[vertex, pixel],
             None => &[vertex],
         };
-        if ready.follows {
-            cx.bind_user_data(layout, stages)?;
-        } else {
-            cx.bind_arguments(PipelineBindPoint::GRAPHICS, layout, stages)?;
-        }
+        cx.bind_arguments(PipelineBindPoint::GRAPHICS, layout, stages)?;
         self.counting.count(cx, dynamic.counts_samples);
         let Some(emulated) = ready.emulated else {
             call.record(cx, &mut self.applied);

@@ -46,7 +46,7 @@ impl Attached {
         if std::mem::replace(&mut self.samples, samples) != samples {
             recorder.cx.end_pass();
         }
-        if self.index != Some(raster.targets) || self.epoch != Some(recorder.images.epoch()) {
+        if self.index != Some(raster.targets) || !self.is_current(recorder) {
             self.index = None;
             self.acquire_again(recorder, &arenas.targets[raster.targets as usize])?;
             self.index = Some(raster.targets);
@@ -73,7 +73,7 @@ impl Attached {
 
     fn acquire_again(&mut self, recorder: &mut Recorder, targets: &Targets) -> Result<()> {
         // Targets that the draw does not write stay attached only while they cost nothing.
-        let still_current = self.epoch == Some(recorder.images.epoch()) && recorder.cx.pass_is_open();
+        let still_current = self.is_current(recorder) && recorder.cx.pass_is_open();
         if still_current && self.targets.holds(targets) && self.targets.extent() == targets.extent() {
             return Ok(());
         }
@@ -91,6 +91,12 @@ impl Attached {
         (self.targets, self.attachments, self.uses) = (targets.clone(), attachments, uses);
         self.epoch = Some(recorder.images.epoch());
         Ok(())
+    }
+
+    /// Whether nothing has become of their images since they were acquired.
+    #[inline]
+    pub fn is_current(&self, recorder: &Recorder) -> bool {
+        self.epoch == Some(recorder.images.epoch())
     }
 
     /// Whether another draw with the same `uses` needs no ordering after the last: it must write nothing

@@ -6,6 +6,7 @@
 
 mod hoist;
 mod kernel;
+mod list;
 mod record;
 mod schedule;
 mod scratch;
@@ -19,6 +20,7 @@ use crate::Result;
 use crate::draw::Draws;
 use crate::recorder::Recorder;
 use crate::vk::Buffer;
+use list::List;
 use record::Placed;
 use scratch::{Arena, Limits, Scratch};
 use step::Step;
@@ -39,6 +41,15 @@ impl Geometry {
     ) -> Result<usize> {
         let (first, rest) = match operations {
             [Operation::Geometry(Work::Draw(index)), rest @ ..] => (&arenas.geometry.draws[*index as usize], rest),
+            [Operation::Geometry(Work::List(_)), ..] => {
+                let mut lists = operations.iter().zip(recorder.cx.operation..).map_while(|(work, operation)| {
+                    let &Operation::Geometry(Work::List(index)) = work else { return None };
+                    let draw = &arenas.geometry.lists[index as usize];
+                    Some(List { draw, source: &draw.source, operation })
+                });
+                let first = lists.next().expect("the first operation is a list");
+                return list::record((recorder, draws, &mut self.scratch), first, lists, arenas);
+            }
             [Operation::Geometry(Work::Resume { buffer, in_bytes }), ..] => {
                 return record::kernel(recorder, &schedule::resume(*buffer, *in_bytes), None, None).map(|()| 1);
             }
@@ -53,8 +64,19 @@ impl Geometry {
         let read = |address: GuestAddress, words: &mut [u32]| {
             recorder.read_now(address.span(size_of_val(words) as u64), bytemuck::cast_slice_mut(words))
         };
-        for source in first.source.expand(arguments, read)? {
-            self.record(recorder, draws, &StagedDraw { source, ..first.clone() }, arenas)?;
+        let (sources, operation) = (first.source.expand(arguments, read)?, recorder.cx.operation);
+        let mut left = &sources[..];
+        while let [source, ..] = *left {
+            let mut lists = left.iter().map_while(|source| {
+                let draw = &arenas.geometry.lists[first.list.filter(|_| source.is_short_list())? as usize];
+                Some(List { draw, source, operation })
+            });
+            recorder.cx.operation = operation;
+            let recorded = match lists.next() {
+                Some(list) => list::record((recorder, draws, &mut self.scratch), list, lists, arenas)?,
+                None => self.record(recorder, draws, &StagedDraw { source, ..first.clone() }, arenas).map(|_| 1)?,
+            };
+            left = &left[recorded..];
         }
         Ok(1)
     }

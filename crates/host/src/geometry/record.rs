@@ -56,7 +56,9 @@ impl<'a> Placed<'a> {
                 self.with_stage(recorder, &output.vertex, buffers, |recorder, bound, uses, images| {
                     uses.buffer(self.scratch, Access::Read);
                     let call = self.call(output, *round);
-                    draws.record(recorder, VertexWork { bound, uses, images }, &call, &output.raster, self.arenas)
+                    draws
+                        .record(recorder, &mut VertexWork { bound, uses, images }, &call, &output.raster, self.arenas)
+                        .map(drop)
                 })
             }
         }

@@ -11,6 +11,12 @@ use crate::Result;
 use crate::context::Context;
 
 impl Images {
+    /// Whether an image may hold newer bytes of `span` than the buffers do.
+    #[inline]
+    pub(crate) fn may_be_newer(&mut self, span: Span) -> bool {
+        self.dirty.overlaps(span)
+    }
+
     /// Brings the buffers up to date for a read of `span`.
     #[inline]
     pub(crate) fn before_read(&mut self, cx: &mut Context, span: Span) -> Result<()> {

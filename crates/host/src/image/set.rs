@@ -29,6 +29,15 @@ impl ImageBindings {
         self.entries.clear();
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Keeps the first entries, for a stage to add its own again.
+    pub(crate) fn truncate(&mut self, len: usize) {
+        self.entries.truncate(len);
+    }
+
     /// Takes the entries of `other`, and says whether they differ.
     #[inline]
     pub(crate) fn replace(&mut self, other: &Self) -> bool {

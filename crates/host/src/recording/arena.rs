@@ -83,8 +83,8 @@ struct Chunk {
 pub(super) struct ArgumentRing {
     chunks: Vec<Chunk>,
     filling: usize,
-    /// Where in that chunk the last block of each stage lies.
-    last: [Range<usize>; 2],
+    /// Where in that chunk the last blocks lie: the two of a draw, and the two of a dispatch.
+    last: [[Range<usize>; 2]; 2],
 }
 
 impl ArgumentRing {
@@ -101,7 +101,7 @@ impl ArgumentRing {
         &mut self,
         device: &Arc<Device>,
         layout: &SetLayout,
-        blocks: [&[u8]; 2],
+        (blocks, is_compute): ([&[u8]; 2], bool),
     ) -> Result<(&ArgumentSet, [u32; 2])> {
         let window = blocks[0].len().max(blocks[1].len()) as u64;
         let too_large = || cp::Cause::limit("the size of a shader's arguments", ArgumentSet::WINDOW);
@@ -115,14 +115,15 @@ impl ArgumentRing {
         }
         let chunk = &mut self.chunks[self.filling];
         let bytes = chunk.staged.bytes_mut();
-        for (block, last) in blocks.into_iter().zip(&mut self.last) {
+        let last = &mut self.last[usize::from(is_compute)];
+        for (block, last) in blocks.into_iter().zip(&mut *last) {
             if !block.is_empty() && bytes[last.clone()] != *block {
                 *last = chunk.used as usize..chunk.used as usize + block.len();
                 bytes[last.clone()].copy_from_slice(block);
                 chunk.used = (last.end as u64 + spare) & !spare;
             }
         }
-        Ok((&chunk.sets[size], self.last.each_ref().map(|last| last.start as u32)))
+        Ok((&chunk.sets[size], [last[0].start as u32, last[1].start as u32]))
     }
 
     #[cold]

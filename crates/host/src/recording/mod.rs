@@ -17,7 +17,7 @@ use std::sync::Arc;
 use ash::vk::PipelineBindPoint;
 
 pub(crate) use flight::{DRAW_TOO_LARGE, GRID_TOO_LARGE, HostFence};
-pub(crate) use uses::{Access, Reach, Resource, Uses};
+pub(crate) use uses::{Access, Reach, Resource, Use, Uses};
 
 use crate::vk::{Buffer, Commands, Device, PipelineLayout, SetLayout, Slice, Submitted};
 use crate::{HostOptions, HostStatistics, Result};
@@ -303,12 +303,12 @@ impl Recording {
         &mut self,
         point: PipelineBindPoint,
         layout: &PipelineLayout,
-        blocks: &[Vec<u32>; 2],
+        blocks: [&[u32]; 2],
     ) -> Result<()> {
         let pass = self.pass.as_ref().filter(|_| point == PipelineBindPoint::GRAPHICS);
         let buffer = pass.map_or(self.outside, |pass| pass.buffer);
         let frame = self.frame.as_mut().expect("an operation has begun");
-        let blocks = blocks.each_ref().map(|block| bytemuck::cast_slice(block));
+        let blocks = (blocks.map(bytemuck::cast_slice), pass.is_none());
         let (set, offsets) = frame.arguments.place(&self.device, &self.argument_layout, blocks)?;
         frame.pool.commands(buffer).bind_arguments(point, layout, set, offsets);
         Ok(())

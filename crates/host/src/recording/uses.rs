@@ -79,6 +79,11 @@ impl Uses {
         self.push(Span::from_raw(start, start + 1), access, Reach::Host)
     }
 
+    #[inline]
+    pub(crate) fn clear(&mut self) {
+        self.0.clear();
+    }
+
     pub(crate) fn append(&mut self, other: &Self) -> &mut Self {
         self.0.extend_from_slice(&other.0);
         self

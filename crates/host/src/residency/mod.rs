@@ -103,10 +103,13 @@ impl Residency {
     /// Makes room for what `uses` reaches, and makes the bytes that it may read current.
     #[inline]
     pub(crate) fn prepare(&mut self, recording: &mut Recording, uses: &Uses) -> Result<()> {
-        if uses.of_guest().all(|used| used.reach == Reach::Slice && self.ready.holds(used.span)) {
-            return Ok(());
-        }
-        self.prepare_slowly(recording, uses)
+        if self.is_ready(uses) { Ok(()) } else { self.prepare_slowly(recording, uses) }
+    }
+
+    /// Whether what `uses` reaches is known to need no preparing.
+    #[inline]
+    pub(crate) fn is_ready(&self, uses: &Uses) -> bool {
+        uses.of_guest().all(|used| used.reach == Reach::Slice && self.ready.holds(used.span))
     }
 
     fn prepare_slowly(&mut self, recording: &mut Recording, uses: &Uses) -> Result<()> {

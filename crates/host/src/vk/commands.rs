@@ -23,6 +23,8 @@ pub(crate) struct CommandPool {
 #[derive(Default)]
 pub(super) struct State {
     pub pipeline: Cell<vk::Pipeline>,
+    /// The arguments that are bound for draws. A pass has a command buffer to itself until it ends.
+    pub draw_arguments: Cell<(vk::DescriptorSet, [u32; 2])>,
     barriers: Cell<u32>,
 }
 

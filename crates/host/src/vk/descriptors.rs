@@ -135,6 +135,11 @@ impl Commands<'_> {
         set: &ArgumentSet,
         offsets: [u32; 2],
     ) {
+        if point == vk::PipelineBindPoint::GRAPHICS
+            && self.state.draw_arguments.replace((set.raw, offsets)) == (set.raw, offsets)
+        {
+            return;
+        }
         // SAFETY: guest layouts start with the argument set, and the ring leaves a whole window
         // after every offset that it gives out.
         unsafe {

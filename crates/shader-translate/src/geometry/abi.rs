@@ -95,6 +95,13 @@ pub enum Lanes {
         /// A VS gets the primitive's id in v2.
         primitive_id: bool,
     },
+    /// Those of a list of triangles, which the program assembles for itself. No two triangles share one.
+    Listed {
+        /// The size of an index, or 0 if there are none.
+        index_bytes: u8,
+        /// How many triangles a group has.
+        triangles: u8,
+    },
     /// The tessellator's points.
     Points,
     /// Those that a geometry shader emitted.

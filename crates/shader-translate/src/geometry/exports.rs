@@ -1,7 +1,8 @@
 //! Exports, which go to buffers.
 
 use super::layout::Buffer;
-use super::{Abi, Role, records};
+use super::{Abi, Lanes, Role, list, records};
+use crate::ir::Value;
 use crate::isa::{Export, ExportTarget};
 use crate::lower::Context;
 use crate::{Error, Result, stage};
@@ -13,8 +14,8 @@ pub(crate) fn export(cx: &mut Context, abi: &Abi, export: &Export) -> Result<()>
     };
     let (thread, exec) = (records::global_thread(cx), cx.exec());
     if export.target == ExportTarget::Primitive {
-        let (offset, primitive) = (cx.mul_imm(thread, 4), cx.vgpr(export.sources[0]));
-        records::store(cx, Buffer::ExportedPrimitives, offset, exec, &[primitive]);
+        let given = cx.vgpr(export.sources[0]);
+        primitive(cx, abi, given, exec);
     } else if let Some((_, place)) = exports.places().find(|&(target, _)| target == export.target) {
         let given = stage::float_components(cx, export);
         let components = [0, 1, 2, 3].map(|n| given[n].unwrap_or_else(|| cx.f32(if n == 3 { 1.0 } else { 0.0 })));
@@ -23,4 +24,14 @@ pub(crate) fn export(cx: &mut Context, abi: &Abi, export: &Export) -> Result<()>
         records::store(cx, Buffer::Exports, offset, exec, &components);
     }
     Ok(())
+}
+
+/// Keeps the primitive of each thread in `mask`.
+pub(super) fn primitive(cx: &mut Context, abi: &Abi, primitive: Value, mask: Value) {
+    if matches!(abi.lanes, Lanes::Listed { .. }) {
+        return list::export(cx, primitive, mask);
+    }
+    let thread = records::global_thread(cx);
+    let offset = cx.mul_imm(thread, 4);
+    records::store(cx, Buffer::ExportedPrimitives, offset, mask, &[primitive]);
 }

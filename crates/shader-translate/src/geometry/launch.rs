@@ -2,7 +2,7 @@
 
 use super::layout::{Buffer, EDGE_FLAGS, GROUP_LANES, NULL_PRIMITIVE, word};
 use super::records::{self, StreamoutSgprs, divide, ring_offset, scaled, set_sgprs, set_vgprs};
-use super::{Abi, Instancing, Lanes, Role, VertexSgprs, emit};
+use super::{Abi, Instancing, Lanes, Role, VertexSgprs, emit, exports, list};
 use crate::Result;
 use crate::ir::{Alu, Input, Value};
 use crate::lower::Context;
@@ -38,6 +38,8 @@ struct Wave<'a, 'b> {
     cx: &'a mut Context<'b>,
     abi: &'a Abi,
     instancing: Instancing,
+    /// Set if no kernel has written the group's records.
+    list: Option<list::Group>,
     /// The workgroup's number.
     run: Value,
     group: Value,
@@ -64,9 +66,16 @@ impl<'a, 'b> Wave<'a, 'b> {
     fn new(cx: &'a mut Context<'b>, abi: &'a Abi, instancing: Instancing) -> Self {
         let (run, all, zero) = (cx.input(Input::GroupId(0)), cx.bool(true), cx.u32(0));
         let (group, _) = divide(cx, run, instancing.workgroups());
-        let [vertices, primitives, hull_group, stream] = records::record(cx, Buffer::Headers, group, all);
+        let list = match abi.lanes {
+            Lanes::Listed { index_bytes, triangles } => Some(list::Group::new(cx, group, index_bytes, triangles)),
+            _ => None,
+        };
+        let [vertices, primitives, hull_group, stream] = match list {
+            Some(list) => list.header(cx),
+            None => records::record(cx, Buffer::Headers, group, all),
+        };
         let thread = records::thread(cx);
-        Self { cx, abi, instancing, run, group, thread, vertices, primitives, hull_group, stream, zero }
+        Self { cx, abi, instancing, list, run, group, thread, vertices, primitives, hull_group, stream, zero }
     }
 
     fn local(&mut self) {
@@ -116,10 +125,8 @@ impl<'a, 'b> Wave<'a, 'b> {
     }
 
     fn primitive(&mut self, item: Option<u16>, amplification: Option<u16>) {
-        let own = records::global_thread(self.cx);
-        let (offset, all, null) = (self.cx.mul_imm(own, 4), self.cx.bool(true), self.cx.u32(NULL_PRIMITIVE));
-        records::store(self.cx, Buffer::ExportedPrimitives, offset, all, &[null]);
-
+        let (all, null) = (self.cx.bool(true), self.cx.u32(NULL_PRIMITIVE));
+        exports::primitive(self.cx, self.abi, null, all);
         let mut primitive = self.lane_primitive();
         if amplification.is_none() {
             let flags = self.cx.u32(EDGE_FLAGS);
@@ -224,7 +231,10 @@ impl<'a, 'b> Wave<'a, 'b> {
 
     fn vertex_record(&mut self, slots: u32) -> [Value; 4] {
         let (index, mask) = (scaled(self.cx, self.group, slots, self.thread), self.cx.ult(self.thread, self.vertices));
-        records::record(self.cx, Buffer::Vertices, index, mask)
+        match self.list {
+            Some(list) => list.vertex(self.cx, self.thread, mask),
+            None => records::record(self.cx, Buffer::Vertices, index, mask),
+        }
     }
 
     fn vertex_vgprs(&mut self) -> [Value; 4] {
@@ -245,7 +255,11 @@ impl<'a, 'b> Wave<'a, 'b> {
     fn primitive_record(&mut self, lanes: u32) -> ([Value; 4], (Value, Value), Value) {
         let (place, threads) = (divide(self.cx, self.thread, lanes), self.cx.mul_imm(self.primitives, lanes));
         let (index, mask) = (scaled(self.cx, self.group, GROUP_LANES, place.0), self.cx.ult(self.thread, threads));
-        (records::record(self.cx, Buffer::Primitives, index, mask), place, threads)
+        let record = match self.list {
+            Some(list) => list.primitive(self.cx, place.0),
+            None => records::record(self.cx, Buffer::Primitives, index, mask),
+        };
+        (record, place, threads)
     }
 
     fn hull_vgprs(&mut self, control_points: u8) -> ([Value; 2], Value) {

@@ -21,6 +21,7 @@ pub enum Buffer {
     Headers,
     /// For each vertex: its index, instance, 0 and primitive id; or u, v, its patch's place in the hull
     /// group and its patch's id; or its place in the GS ring. A hull group has one for each thread.
+    /// For a program that assembles a list: the draw's indices.
     Vertices,
     /// For each primitive: its first three vertices as a primitive shader exports them, its other
     /// three in the same form, and its id.
@@ -36,6 +37,7 @@ pub enum Buffer {
     /// The number of primitives, then for each group the number in those before it.
     Sums,
     /// The vertices of the primitives that are drawn, each with bit 31 if it begins a hidden edge.
+    /// A program that assembles a list gives three for each thread, which are all 0 if it has no triangle.
     Indices,
     /// For each thread of a legacy geometry shader, [`log_dwords`] about stream 0: how many vertices
     /// it emitted, how many of those are in the open strip, and how many primitives it completed. From
@@ -73,4 +75,14 @@ pub mod word {
     pub const PATCH_SLOT: usize = FACTOR_SLOT + 1;
     /// How many words there are, the registers included.
     pub const END: usize = PATCH_SLOT + 1;
+
+    /// A program that assembles a list is not the last stage, so it has these in place of the state words. This one is
+    /// how many triangles an instance has.
+    pub const INSTANCE_TRIANGLES: usize = 32;
+    /// How many the draw has.
+    pub const TRIANGLES: usize = 33;
+    /// How many bytes of their buffer come before the first index.
+    pub const INDEX_START: usize = 34;
+    /// What is added to each index.
+    pub const INDEX_OFFSET: usize = 35;
 }

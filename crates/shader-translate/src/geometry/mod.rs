@@ -11,6 +11,7 @@ mod emit;
 mod exports;
 mod launch;
 pub mod layout;
+mod list;
 mod records;
 mod rings;
 mod vertex_function;

@@ -86,6 +86,11 @@ impl Trace {
         self.bindings.iter().any(|window| window.origin == window::Origin::OnChip(OnChip::Sync))
     }
 
+    /// How many of a run's specialisation words, from the first on, say which way its branches over user data go.
+    pub fn conditions(&self) -> usize {
+        self.conditions.len()
+    }
+
     /// How many specialisation words each run yields.
     pub fn specialisation_words(&self) -> usize {
         self.specialisation_words

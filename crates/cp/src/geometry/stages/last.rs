@@ -5,7 +5,15 @@ use shader_translate::geometry::{Feed, VertexSgprs};
 use shader_translate::stage::{Expansion, Launch, VertexStage};
 
 use super::*;
-use crate::draw::Shape;
+use crate::draw::{Shader, Shape};
+
+/// The vertex shader that hands on stored exports. `words` are its user data.
+pub(in crate::geometry) fn replay(cx: &mut Context<'_>, stage: VertexStage, words: &[u32]) -> Result<Shader, Cause> {
+    let config = Config::new(cx.guest.generation.isa(), WaveSize::Wave64, shader_translate::Stage::Vertex(stage));
+    let program = cx.own_program(&config)?;
+    let arguments = cx.trace(&program, &Context::trace_input(words))?;
+    Ok(Shader { program: draw::push(&mut cx.arenas.draws.programs, program), arguments })
+}
 
 impl Stages<'_, '_> {
     pub(super) fn primitive_shader(
@@ -16,10 +24,8 @@ impl Stages<'_, '_> {
         exports: Exports,
     ) -> Result<LastStage, Cause> {
         let registers = StageRegisters::MERGED_GEOMETRY;
-        let item = self.cx.registers.field(VGT_ESGS_RING_ITEMSIZE::ITEMSIZE).max(1) as u16;
-        let item = (!self.cx.registers.is_set(PRIMGEN_PASSTHRU_EN)).then_some(item);
-        let role = Role::Primitive { item, instancing, amplification: amplification.map(|each| each as u16), exports };
-        let threads = threads.max(GROUP_LANES).next_multiple_of(self.wave(registers).lanes());
+        let role = shape::primitive_role(self.cx.registers, instancing, amplification, exports);
+        let threads = threads.max(GROUP_LANES).next_multiple_of(registers.wave(self.cx).lanes());
         let lds_bytes = shape::lds_bytes(self.cx.registers, SPI_SHADER_PGM_RSRC2_GS::LDS_SIZE);
         self.take_user_data_address(SPI_SHADER_USER_DATA_ADDR_LO_GS);
         let program = self.compute(Request {
@@ -84,14 +90,6 @@ impl Stages<'_, '_> {
             return Ok(None);
         }
         self.bind(program, traced, StageRings { writes: None, reads }, self.bases(registers)).map(Some)
-    }
-
-    /// The vertex shader that hands on stored exports.
-    pub(super) fn replay(&mut self) -> Result<Stage, Cause> {
-        let stage = shader_translate::Stage::Vertex(self.host_vertex_stage());
-        let program = self.cx.own_program(&Config::new(self.cx.guest.generation.isa(), WaveSize::Wave64, stage))?;
-        let traced = self.cx.run_trace(&program, &Context::trace_input(&self.words));
-        self.bind(program, traced, StageRings::default(), [None; 3])
     }
 
     pub(super) fn host_vertex_stage(&self) -> VertexStage {

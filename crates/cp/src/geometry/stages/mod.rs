@@ -18,6 +18,7 @@ use crate::registers::*;
 use crate::{Cause, Writer};
 
 use VGT_SHADER_STAGES_EN::*;
+pub(super) use last::replay;
 use programs::Request;
 
 const LOCAL: StageRegisters =
@@ -79,8 +80,8 @@ impl<'a, 'b> Stages<'a, 'b> {
         })
     }
 
-    /// `None` if it cannot do without the indirect arguments.
-    pub fn build(mut self) -> Result<Option<StagedDraw>, Cause> {
+    /// `None` if it cannot do without the indirect arguments. `list` is for [`StagedDraw::list`].
+    pub fn build(mut self, list: Option<u32>) -> Result<Option<StagedDraw>, Cause> {
         let tessellation = self.cx.registers.is_set(HS_EN).then(|| self.tessellation()).transpose()?;
         let amplifies = self.cx.registers.is_set(GS_EN);
         let is_primitive_shader = !self.is_gcn && self.cx.registers.is_set(PRIMGEN_EN);
@@ -129,7 +130,10 @@ impl<'a, 'b> Stages<'a, 'b> {
             None => Some(self.vertex_stage(&streams, reads, exports)?),
         };
         let vertex = match function {
-            None if is_drawn => Some(self.replay()?),
+            None if is_drawn => {
+                let stage = self.host_vertex_stage();
+                Some(Stage { shader: replay(self.cx, stage, &self.words)?, rings: SmallVec::new(), bases: [None; 3] })
+            }
             function => function,
         };
         if is_streamed {
@@ -152,6 +156,7 @@ impl<'a, 'b> Stages<'a, 'b> {
             streams,
             output,
             ring_starts: self.rings.starts(),
+            list,
         }))
     }
 
@@ -159,7 +164,7 @@ impl<'a, 'b> Stages<'a, 'b> {
         use SPI_SHADER_PGM_RSRC2_HS::{LDS_SIZE, OC_LDS_EN, TG_SIZE_EN};
         let registers = if self.is_gcn { HULL } else { MERGED_HULL };
         let mode = shape::tessellator_mode(self.cx.registers)?;
-        let groups = shape::hull_groups(self.cx, mode.domain, self.wave(registers).lanes())?;
+        let groups = shape::hull_groups(self.cx, mode.domain, registers.wave(self.cx).lanes())?;
         self.words[word::RING_SLOT] = groups.off_chip_bytes;
         self.words[word::PATCH_SLOT] = groups.off_chip_bytes;
         self.words[word::FACTOR_SLOT] = groups.factor_bytes;
@@ -219,7 +224,7 @@ impl<'a, 'b> Stages<'a, 'b> {
     fn legacy_geometry(&mut self, instancing: Instancing, streams: &[Stream]) -> Result<LegacyGeometry, Cause> {
         const MAX_VERTICES: u32 = 1024;
         let registers = if self.is_gcn { GEOMETRY } else { StageRegisters::MERGED_GEOMETRY };
-        if self.wave(registers) == WaveSize::Wave32 {
+        if registers.wave(self.cx) == WaveSize::Wave32 {
             return Err(Cause::register(
                 VGT_SHADER_STAGES_EN,
                 self.cx.registers.get(VGT_SHADER_STAGES_EN),

@@ -20,10 +20,6 @@ pub(super) struct Request {
 }
 
 impl Stages<'_, '_> {
-    pub(super) fn wave(&self, registers: StageRegisters) -> WaveSize {
-        if !self.is_gcn && self.cx.registers.is_set(registers.wave32) { WaveSize::Wave32 } else { WaveSize::Wave64 }
-    }
-
     pub(super) fn take_user_data_address(&mut self, low: Register) {
         self.words[word::USER_DATA_ADDRESS..][..2].copy_from_slice(self.cx.registers.values(low, 2));
     }
@@ -32,7 +28,7 @@ impl Stages<'_, '_> {
         &mut self,
         Request { registers, role, lanes, threads, lds_bytes, rings }: Request,
     ) -> Result<Stage, Cause> {
-        let waves = (threads / self.wave(registers).lanes()) as u8;
+        let waves = (threads / registers.wave(self.cx).lanes()) as u8;
         let abi = Abi { role, lanes, user_sgprs: registers.user_sgprs(self.cx), waves };
         let config = Config { lds_bytes, ..registers.config(self.cx, shader_translate::Stage::Geometry(abi)) };
         let program = registers.program(self.cx, &config)?;
@@ -79,9 +75,7 @@ impl Stages<'_, '_> {
         let bindings = &mut self.cx.arenas.trace.bindings[traced.bindings.start as usize..traced.bindings.end as usize];
         let rings = self.rings.take(self.cx.registers, (&program, bindings), rings)?;
         let arguments = self.cx.bind(&program, &Context::trace_input(&self.words), traced)?;
-        let programs = &mut self.cx.arenas.draws.programs;
-        let shader = Shader { program: programs.len() as u32, arguments };
-        programs.push(program);
+        let shader = Shader { program: draw::push(&mut self.cx.arenas.draws.programs, program), arguments };
         Ok(Stage { shader, rings, bases })
     }
 }
