@@ -138,7 +138,7 @@ pub(crate) fn apply<V: Apply>(op: Alu, operand: Type, v: V) -> V::Output {
         Alu::Convert { from, to } => {
             with_format!(from, F => with_format!(to, T => v.unary(|a| T::put(F::get(a) as _))))
         }
-        Alu::HalfTowardZero => v.unary(half_toward_zero),
+        Alu::CutToHalf => v.unary(cut_to_half),
         Alu::FromInt { signed: true, to } => with_format!(to, T => v.unary(|a: u32| T::put(a as i32 as _))),
         Alu::FromInt { signed: false, to } => with_format!(to, T => v.unary(|a: u32| T::put(a as _))),
         Alu::ToInt { signed: true, from } => with_format!(from, F => v.unary(|a| F::get(a) as i32 as u32)),
@@ -239,10 +239,10 @@ fn half_nearest(number: f64) -> u32 {
     f16::from_f32(f32::from_bits(odd)).to_bits().into()
 }
 
-fn half_toward_zero(bits: u32) -> u32 {
+fn cut_to_half(bits: u32) -> u32 {
     let number = f32::from_bits(bits);
     let nearest = f16::from_f32(number);
-    u32::from(nearest.to_bits()) - u32::from(nearest.to_f32().abs() > number.abs())
+    f16::from_bits(nearest.to_bits() - u16::from(nearest.to_f32().abs() > number.abs())).to_f32().to_bits()
 }
 
 /// The sine of whole turns, exact at every quarter.
@@ -281,8 +281,8 @@ mod tests {
 
     #[test]
     fn rounding_toward_zero_never_reaches_infinity() {
-        assert_eq!(half_toward_zero((-1e9f32).to_bits()), 0xfbff);
-        assert_eq!(half_toward_zero(f32::INFINITY.to_bits()), 0x7c00);
+        assert_eq!(cut_to_half((-1e9f32).to_bits()), (-65504f32).to_bits());
+        assert_eq!(cut_to_half(f32::INFINITY.to_bits()), f32::INFINITY.to_bits());
     }
 
     #[test]

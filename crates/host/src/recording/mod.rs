@@ -319,13 +319,13 @@ impl Recording {
     pub(crate) fn is_ripe(&self, to_come: usize) -> bool {
         const MOST_OPERATIONS: u32 = 4096;
         const MOST_BYTES: u64 = 16 << 20;
-        let has_many_passes = self.passes >= 16;
-        // The first submission after a fence is small, since the GPU may have nothing to do. Ending
-        // a pass costs more than a submission does, unless it is one of many.
-        let enough =
-            (32 << (2 * self.unfenced.min(2))).max(if self.pass.is_some() && !has_many_passes { 1024 } else { 0 });
+        // The first submission after a fence is small, since the GPU may have nothing to do.
+        let growth = self.unfenced.min(2);
+        // Ending a pass costs more than a submission does, unless it is one of many.
+        let enough = (32 << (2 * growth)).max(if self.pass.is_some() { 1024 } else { 0 });
         // A submission takes as long as recording dozens of operations, and the last few can wait for the flush.
-        (self.operations >= enough && to_come >= if has_many_passes { 16 } else { 64 })
+        (self.operations >= enough && to_come >= 64)
+            || self.passes >= 16 << growth
             || self.operations >= MOST_OPERATIONS
             || self.frame.as_ref().is_some_and(|frame| frame.transient_bytes() > MOST_BYTES)
     }

@@ -183,6 +183,12 @@ impl Builder {
         self.alu(Alu::Convert { from, to }, &[a])
     }
 
+    /// A single as a half, rounded toward zero.
+    pub fn half_toward_zero(&mut self, a: Value) -> Value {
+        let cut = self.alu(Alu::CutToHalf, &[a]);
+        self.convert(Float::F32, Float::F16, cut)
+    }
+
     /// Any exchange between lanes.
     pub fn lanes(&mut self, op: Lanes, args: &[Value]) -> Value {
         let ty = match op {

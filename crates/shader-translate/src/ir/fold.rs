@@ -73,6 +73,11 @@ impl Builder {
             (Alu::Hi, Op::Alu(Alu::Pack)) => Some(self.args(a)[1]),
             (Alu::Not, Op::Lanes(_)) => self.fold_ballots(op, &[a]),
             (Alu::Float(FloatOp::Neg, Float::F32 | Float::F32Flush | Float::F64), same) if same == op.into() => inner,
+            // Nearly every pixel is packed like this for its export.
+            (
+                Alu::Convert { from: Float::F16, to: Float::F32 | Float::F32Flush },
+                Op::Alu(Alu::Convert { to: Float::F16, .. }),
+            ) => inner.filter(|&inner| self.op(inner) == Alu::CutToHalf.into()),
             _ => None,
         }
     }

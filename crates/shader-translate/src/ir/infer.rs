@@ -1,6 +1,6 @@
 //! What is known of a value from its operands alone.
 
-use super::{Alu, FloatOp, Function, Input, Lanes, Op, Type, Value};
+use super::{Float,Alu, FloatOp, Function, Input, Lanes, Op, Type, Value};
 
 impl Function {
     #[inline(always)]
@@ -76,7 +76,7 @@ impl Function {
             Op::Alu(Alu::Mul) => {
                 between(u64::from(bits(0)) * u64::from(bits(1)), bits(0).trailing_zeros() + bits(1).trailing_zeros())
             }
-            Op::Alu(Alu::HalfTowardZero) => 0xffff,
+            Op::Alu(Alu::Convert { to: Float::F16, .. }) => 0xffff,
             Op::Alu(Alu::BitCount) | Op::Lanes(Lanes::CountBelow { .. }) => 63,
             Op::Load(memory) if memory.width.bytes() < 4 => (1 << (8 * memory.width.bytes())) - 1,
             _ => u32::MAX,

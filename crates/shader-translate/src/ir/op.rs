@@ -192,8 +192,8 @@ pub enum Alu {
         /// The result's format.
         to: Float,
     },
-    /// (a): single precision to half, rounding toward zero.
-    HalfTowardZero,
+    /// (a): a single, rounded toward zero to a value that a half holds, and still a single.
+    CutToHalf,
     /// (a): a 32-bit integer as a float.
     FromInt {
         /// Whether the integer is signed.

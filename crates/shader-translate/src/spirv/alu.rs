@@ -22,7 +22,7 @@ impl Emitter<'_> {
                 let real = self.real(from, args[0]);
                 return self.convert(real, from, to);
             }
-            Alu::HalfTowardZero => return Made::Bits(self.half_toward_zero(args[0])),
+            Alu::CutToHalf => return Made::Float(self.cut_to_half(args[0])),
             Alu::FromInt { signed, to } => return self.int_to_real(signed, to, args[0]),
             Alu::ToInt { signed, from } => return Made::Bits(self.real_to_int(signed, from, args[0])),
             _ => {}

@@ -125,38 +125,20 @@ impl Emitter<'_> {
         self.exact(Op::FSub, ty, raised, bias)
     }
 
-    /// Cuts the single down to a value that a half holds. Rounding it and looking at what came out
-    /// would not do, since NVIDIA drops a conversion that is converted back.
-    pub(super) fn half_toward_zero(&mut self, value: Value) -> Id {
-        if self.config.workgroup().is_none() {
-            return self.half_for_export(value);
-        }
+    /// Keeps eleven bits, and then whole multiples of the least half. Rounding to a half and looking at what came
+    /// out would not do: NVIDIA drops a conversion that is converted back, and lavapipe makes it a lane at a time.
+    pub(super) fn cut_to_half(&mut self, value: Value) -> Id {
         let (types, bits, exact) = (self.types, self.bits(value), self.float(value));
-        let [steps, step, least_normal, least, most, infinity] =
-            [16_777_216.0, 1.0 / 16_777_216.0, 1.0 / 16384.0, -65504.0, 65504.0, f32::INFINITY].map(|n| self.f32(n));
+        let [steps, step, least, most, infinity] =
+            [16_777_216.0, 1.0 / 16_777_216.0, -65504.0, 65504.0, f32::INFINITY].map(|n| self.f32(n));
         let cut = self.with_constant(Op::BitwiseAnd, bits, !0x1fff);
         let cut = self.op(Op::Bitcast, types.f32, &[cut]);
-        let normal = self.glsl(Glsl::FClamp, types.f32, &[cut, least, most]);
-        let scaled = self.exact(Op::FMul, types.f32, exact, steps);
+        let clamped = self.glsl(Glsl::FClamp, types.f32, &[cut, least, most]);
+        let scaled = self.exact(Op::FMul, types.f32, clamped, steps);
         let whole = self.glsl(Glsl::Trunc, types.f32, &[scaled]);
-        let denormal = self.exact(Op::FMul, types.f32, whole, step);
-        let size = self.glsl(Glsl::FAbs, types.f32, &[exact]);
-        let held = [(infinity, normal), (least_normal, denormal)].into_iter().fold(exact, |others, (bound, held)| {
-            let below = self.op(Op::FOrdLessThan, types.bool, &[size, bound]);
-            self.op(Op::Select, types.f32, &[below, held, others])
-        });
-        self.round_to_half(held)
-    }
-
-    /// The cheap way, since nearly every pixel ends with it. A host that drops the round trip rounds to nearest.
-    fn half_for_export(&mut self, value: Value) -> Id {
-        let (types, exact) = (self.types, self.float(value));
-        let nearest = self.round_to_half(exact);
-        let rounded = self.widen_half(nearest);
-        let sizes = [rounded, exact].map(|real| self.glsl(Glsl::FAbs, types.f32, &[real]));
-        let went_up = self.op(Op::FOrdGreaterThan, types.bool, &sizes);
-        let below = self.with_constant(Op::ISub, nearest, 1);
-        self.op(Op::Select, types.u32, &[went_up, below, nearest])
+        let (held, size) = (self.exact(Op::FMul, types.f32, whole, step), self.glsl(Glsl::FAbs, types.f32, &[exact]));
+        let is_finite = self.op(Op::FOrdLessThan, types.bool, &[size, infinity]);
+        self.op(Op::Select, types.f32, &[is_finite, held, exact])
     }
 
     pub(super) fn int_to_real(&mut self, signed: bool, to: Float, value: Value) -> Made {
@@ -277,7 +259,7 @@ fn bits_matter(function: &crate::ir::Function) -> Vec<bool> {
     function.values().rev().for_each(|value| {
         let passes_bits = match function.op(value) {
             Op::Alu(Alu::Float(FloatOp::Neg | FloatOp::Abs, _)) => matter[value.index()],
-            Op::Alu(Alu::Float(..) | Alu::Convert { .. } | Alu::ToInt { .. } | Alu::HalfTowardZero) => false,
+            Op::Alu(Alu::Float(..) | Alu::Convert { .. } | Alu::ToInt { .. } | Alu::CutToHalf) => false,
             _ => true,
         };
         function.args(value).iter().for_each(|arg| matter[arg.index()] |= passes_bits);

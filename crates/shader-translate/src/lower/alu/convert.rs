@@ -32,7 +32,7 @@ pub(super) fn compute(
         ConvertOp::Normalize => normalized(f, a, to.is_signed()),
         ConvertOp::PackNormalized { signed } => pair(f, a, b, |f, x| normalized(f, x, signed)),
         ConvertOp::PackHalvesTowardZero => pair(f, a, b, |f, x| {
-            let half = f.alu(Alu::HalfTowardZero, &[x]);
+            let half = f.half_toward_zero(x);
             Real::new(f, Type::F16).output(half, &Modifiers { clamp, ..Modifiers::default() })
         }),
         ConvertOp::PackHalves => bits::join_halves(f, a, b),

@@ -43,7 +43,7 @@ impl Real<'_, '_> {
     pub(super) fn rounded_from(&mut self, from: Float, a: Value) -> Value {
         match (self.direction(), from, self.format) {
             (Direction::Nearest, _, to) | (_, Float::F16, to) | (_, _, to @ Float::F64) => self.convert(from, to, a),
-            (Direction::TowardZero, Float::F32 | Float::F32Flush, Float::F16) => self.alu(Alu::HalfTowardZero, &[a]),
+            (Direction::TowardZero, Float::F32 | Float::F32Flush, Float::F16) => self.half_toward_zero(a),
             (.., to) => {
                 let nearest = self.convert(from, to, a);
                 let [exact, rounded] = [(from, a), (to, nearest)].map(|(format, x)| self.double(format, x));

@@ -280,7 +280,7 @@ impl Component {
         };
         let unsigned_float = |b: &mut Builder| {
             let (zero, shift) = (b.u32(0), self.half_shift(b));
-            let (negative, half) = (real(b, FloatOp::Lt, component, zero), b.alu(Alu::HalfTowardZero, &[component]));
+            let (negative, half) = (real(b, FloatOp::Lt, component, zero), b.half_toward_zero(component));
             let code = b.shr(half, shift);
             b.select(negative, zero, code)
         };
