@@ -84,7 +84,7 @@ impl Kernel {
         let (words, bindings) = compile_wgsl(source, naga::ShaderStage::Compute, entry)?;
         let device = cache.device();
         let set = SetLayout::pushed(device, &bindings)?;
-        let layout = PipelineLayout::new(device, &[&set])?;
+        let layout = PipelineLayout::for_kernel(device, &set)?;
         let name = CString::new(entry).expect("a WGSL name holds no zero byte");
         let pipeline = Pipeline::compute(cache, &layout, &ShaderModule::new(device, &words)?, &name, None)?;
         Ok(Self { pipeline, layout, bindings: bindings.iter().map(|&(binding, _)| binding).collect() })
@@ -97,6 +97,6 @@ impl Kernel {
         assert_eq!(used.len(), self.bindings.len(), "every resource of a kernel is bound once");
         commands.bind_pipeline(&self.pipeline);
         commands.push_descriptors(PipelineBindPoint::COMPUTE, &self.layout, 0, &used);
-        commands.push_constants(&self.layout, immediates);
+        commands.push_constants(&self.layout, 0, immediates);
     }
 }

@@ -33,6 +33,12 @@ impl Recorder {
         self.cx.begin(uses)
     }
 
+    /// Lets an operation ask for the slices of `uses` before it begins with them.
+    pub(crate) fn make_resident(&mut self, uses: &Uses) -> Result<()> {
+        self.take_over(uses)?;
+        self.cx.residency.prepare(&mut self.cx.recording, uses)
+    }
+
     /// Makes buffers, and not images, the holders of what `uses` reaches in guest memory.
     #[inline]
     pub(crate) fn take_over(&mut self, uses: &Uses) -> Result<()> {

@@ -207,7 +207,7 @@ impl Context {
     ) -> Result<()> {
         let first = if point == PipelineBindPoint::COMPUTE { 2 } else { 0 };
         let mut blocks: [&[u32]; 2] = [&[]; 2];
-        for ((stage, block), written) in stages.iter().zip(&mut self.arguments[first..]).zip(&mut blocks) {
+        for ((stage, block), rest) in stages.iter().zip(&mut self.arguments[first..]).zip(&mut blocks) {
             // Each operation has a fault word of its own.
             if stage.is_like_last && !stage.shader.may_fault {
                 stage.shader.arguments.write_user_data(stage.user_data, block);
@@ -216,7 +216,13 @@ impl Context {
                     if stage.shader.may_fault { self.recording.fault_word(self.operation)?.address() } else { 0 };
                 stage.write(&self.residency, [self.zeros.whole().address(), fault_word], block);
             }
-            *written = block;
+            let (place, commands) = (&stage.shader.pushed, self.recording.commands_at(point));
+            let pushed;
+            (pushed, *rest) = block.split_at(block.len().min(place.len()));
+            commands.push_constants(layout, place.start, bytemuck::cast_slice(pushed));
+        }
+        if blocks.iter().all(|rest| rest.is_empty()) {
+            return Ok(());
         }
         self.recording.bind_argument_blocks(point, layout, blocks)
     }

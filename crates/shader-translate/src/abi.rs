@@ -1,11 +1,30 @@
 //! What a host gives a translated shader, and what it gets back.
 
-/// The descriptor set that holds the argument blocks, which are uniform buffers.
+use std::ops::Range;
+
+use crate::Stage;
+use crate::stage::HostTests;
+
+/// The descriptor set that holds what push constants leave of the argument blocks, as uniform buffers.
 pub const ARGUMENT_SET: u32 = 0;
 /// The binding of a compute or vertex shader's argument block.
 pub const ARGUMENT_BINDING: u32 = 0;
 /// The binding of a pixel shader's argument block.
 pub const PIXEL_ARGUMENT_BINDING: u32 = 1;
+
+/// The dwords of a device's `all` push constants that hold the start of a stage's argument block.
+///
+/// A draw's begin with [`HostTests`]. Its vertex shader has the first claim on the rest.
+pub fn pushed_dwords(stage: &Stage, all: u32) -> Range<u32> {
+    const TESTS: u32 = size_of::<HostTests>() as u32 / 4;
+    const MOST_FOR_VERTICES: u32 = 36;
+    let vertex = all.saturating_sub(MOST_FOR_VERTICES).max(TESTS);
+    match stage {
+        Stage::Pixel(_) => TESTS..vertex,
+        Stage::Vertex(_) => vertex..all,
+        _ => 0..all,
+    }
+}
 
 /// How many times in all the loops of one invocation may go round.
 pub const LOOP_BUDGET: u32 = 1 << 24;

@@ -157,6 +157,8 @@ pub struct Capabilities {
     pub workgroup_memory_bytes: u32,
     /// `maxComputeWorkGroupInvocations`.
     pub workgroup_invocations: u32,
+    /// How many dwords of push constants to use: a multiple of four, and at least 32.
+    pub push_dwords: u32,
     /// `shaderFloat64`.
     pub float64: bool,
     /// `shaderBufferInt64Atomics`.
@@ -183,6 +185,7 @@ impl Default for Capabilities {
             subgroup_size: 32,
             workgroup_memory_bytes: 48 << 10,
             workgroup_invocations: 1024,
+            push_dwords: 64,
             float64: true,
             buffer_atomics_64: true,
             image_atomics_64: true,

@@ -54,3 +54,20 @@ fn formats_that_hosts_lack_are_drawn_to() {
         assert_eq!(draw(&mut scene, format, color, 0, 0), expected, "{name}");
     }
 }
+
+#[test]
+fn a_pixel_that_is_packed_as_halves_is_cut_toward_zero() {
+    const HALF_EXPORT: u32 = 4;
+    let shade =
+        "v_mov_b32 v0, s0\n v_cvt_pkrtz_f16_f32_e64 v0, v0, -v0\n exp mrt0 v0, v0, off, off done compr vm\n s_endpgm";
+    let least = 2f32.powi(-24);
+    let cases = [(1.0009, 1.0), (70_000.0, 65_504.0), (f32::INFINITY, f32::INFINITY), (2.9 * least, 2.0 * least)];
+    let mut scene = Scene::new();
+    scene.program(PIXEL_PROGRAM, shade).set(SPI_SHADER_COL_FORMAT, HALF_EXPORT);
+    let keeps_denormal_halves = SPI_SHADER_PGM_RSRC1_PS::FLOAT_MODE.of(0xc0);
+    scene.stream.set(SPI_SHADER_PGM_RSRC1_PS, &[keeps_denormal_halves, SPI_SHADER_PGM_RSRC2_PS::USER_SGPR.of(1)]);
+    for (exact, held) in cases {
+        scene.set(SPI_SHADER_USER_DATA_PS, f32::to_bits(exact)).draw(primitive::RECTANGLES, &cover(0.5, 1.0));
+        assert_eq!(scene.pixels()[0][0], [held, -held], "{exact}");
+    }
+}

@@ -32,7 +32,10 @@ fn only_work_that_conflicts_is_ordered() {
 #[test]
 fn with_the_barriers_removed_the_checker_fails_each_kind_of_hazard() {
     let machine = Machine::with(|options| options.omit_barriers = true);
-    machine.run(&increments(&machine, [(0, 1), (0, 2)])).unwrap();
+    let unrelated = increments(&machine, [(0, 1), (0, 2)]);
+    let fault = machine.run(&unrelated).unwrap_err().to_string();
+    assert!(fault.contains("no barrier orders"), "the first use follows an upload: {fault}");
+    machine.run(&unrelated).unwrap();
     for (second, words) in
         [((1, 2), ["a read", "write"]), ((2, 0), ["a write", "read"]), ((2, 1), ["a write", "write"])]
     {

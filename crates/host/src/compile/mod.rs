@@ -6,13 +6,14 @@ mod memo;
 mod variant;
 mod workers;
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use ash::vk::{PhysicalDeviceType, TRUE};
+use ash::vk::{PhysicalDeviceType, ShaderStageFlags, TRUE};
 use parking_lot::Mutex;
-use shader_translate::abi::ArgumentWriter;
+use shader_translate::abi::{self, ArgumentWriter};
 use shader_translate::{Capabilities, Program, Translation};
 
 pub(crate) use ahead::Ahead;
@@ -39,6 +40,8 @@ pub(crate) struct Shader {
     pub may_fault: bool,
     pub uses_page_table: bool,
     pub arguments: ArgumentWriter,
+    /// The push constants that hold the start of its arguments.
+    pub pushed: Range<u32>,
     compute: OnceLock<GuestPipeline>,
     /// Held while `compute` is made, so that only one thread does it.
     compiling: Mutex<()>,
@@ -76,6 +79,7 @@ fn capabilities(device: &Device) -> Capabilities {
         subgroup_size: properties.v11.subgroup_size,
         workgroup_memory_bytes: device.limits().max_compute_shared_memory_size,
         workgroup_invocations: device.limits().max_compute_work_group_invocations,
+        push_dwords: (device.limits().max_push_constants_size / 16 * 4).min(64),
         float64: features.core.shader_float64 == TRUE,
         image_atomics_64: features.image_atomic_int64.shader_image_int64_atomics == TRUE,
         buffer_atomics_64: features.v12.shader_buffer_int64_atomics == TRUE,
@@ -147,6 +151,7 @@ impl Compiler {
                 may_fault: translation.arguments.may_fault(),
                 uses_page_table: translation.arguments.uses_page_table(),
                 arguments: translation.arguments.writer(),
+                pushed: abi::pushed_dwords(&variant.program.config().stage, self.capabilities.push_dwords),
                 translation,
                 compute: OnceLock::new(),
                 compiling: Mutex::new(()),
@@ -168,12 +173,18 @@ impl Compiler {
         Ok(translation)
     }
 
-    fn layout<'a>(&self, shaders: impl IntoIterator<Item = &'a Shader>) -> Result<PipelineLayout> {
-        let stages =
-            shaders.into_iter().map(|shader| (&shader.program().config().stage, &shader.translation.images[..]));
+    /// The layout for a compute shader, or for a vertex shader and perhaps a pixel shader.
+    fn layout(&self, first: &Shader, pixel: Option<&Shader>) -> Result<PipelineLayout> {
+        let shaders = [first].into_iter().chain(pixel);
+        let stages = shaders.map(|shader| (&shader.program().config().stage, &shader.translation.images[..]));
         let images = image::set_layout(self.device(), stages)?;
         let sets: Vec<_> = [&self.argument_layout].into_iter().chain(&images).collect();
-        Ok(PipelineLayout::new(self.device(), &sets)?)
+        // All draws have the same ranges, so that a change of pipeline leaves their argument set bound.
+        let push: &[_] = match first.pushed.start {
+            0 => &[(ShaderStageFlags::COMPUTE, first.pushed.clone())],
+            start => &[(ShaderStageFlags::VERTEX, first.pushed.clone()), (ShaderStageFlags::FRAGMENT, 0..start)],
+        };
+        Ok(PipelineLayout::new(self.device(), &sets, push.iter().cloned())?)
     }
 
     /// The pipeline of a shader that runs as compute.
@@ -188,7 +199,7 @@ impl Compiler {
             return Ok(made);
         }
         let _span = tracing::debug_span!("compile").entered();
-        let layout = self.layout([shader])?;
+        let layout = self.layout(shader, None)?;
         let subgroup_size = shader.translation.full_subgroups.then_some(self.capabilities.subgroup_size);
         let pipeline = Pipeline::compute(&self.cache, &layout, &shader.module, c"main", subgroup_size)?;
         Ok(shader.compute.get_or_init(|| GuestPipeline { pipeline, layout }))
@@ -203,7 +214,7 @@ impl Compiler {
     ) -> Result<Arc<GuestPipeline>> {
         self.graphics.get(&(vertex.id, pixel.map(|pixel| pixel.id), *state), || {
             let _span = tracing::debug_span!("compile").entered();
-            let layout = self.layout([vertex].into_iter().chain(pixel))?;
+            let layout = self.layout(vertex, pixel)?;
             let modules = (&vertex.module, pixel.map(|pixel| &pixel.module));
             Ok(GuestPipeline { pipeline: Pipeline::graphics(&self.cache, &layout, modules, state)?, layout })
         })

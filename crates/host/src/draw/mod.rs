@@ -186,7 +186,7 @@ impl Draws {
             return Ok(());
         };
         for (tests, dynamic) in emulated.rounds(*dynamic) {
-            cx.pass_commands().push_constants(layout, bytemuck::bytes_of(&tests));
+            cx.pass_commands().push_constants(layout, 0, bytemuck::bytes_of(&tests));
             self.applied.set_dynamic(cx.pass_commands(), dynamic, &self.attached);
             call.record(cx, &mut self.applied);
         }

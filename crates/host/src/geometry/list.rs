@@ -71,7 +71,7 @@ impl<'a> List<'a> {
             return Ok(false);
         }
         let indices = source.indices.map_or(Span::EMPTY, |indices| recorder.cx.residency.home(indices.span));
-        recorder.begin(uses.guest(indices, Access::Read).buffer(room.all, Access::Overwrite))?;
+        recorder.make_resident(uses.guest(indices, Access::Read).buffer(room.all, Access::Overwrite))?;
         if !indices.is_empty() {
             let (dwords, lead) = recorder.cx.slice(indices).bindable();
             (buffers[Buffer::Vertices as usize], words[word::INDEX_START]) = (device_buffer(dwords), lead);

@@ -152,7 +152,7 @@ impl Cover {
         };
         let (vertex, pixel) = (module(ShaderStage::Vertex, "cover")?, module(ShaderStage::Fragment, pixel_entry)?);
         let set = SetLayout::pushed(cx.device(), &[0, 1].map(|binding| (binding, vk::DescriptorType::STORAGE_BUFFER)))?;
-        let layout = PipelineLayout::new(cx.device(), &[&set])?;
+        let layout = PipelineLayout::for_kernel(cx.device(), &set)?;
         let mut fixed =
             FixedState { samples: key.samples, sample_mask: u16::MAX, depth_clip: true, ..FixedState::default() };
         fixed.blends[0].write_mask = 0xf;
@@ -198,7 +198,7 @@ impl Cover {
                 ..DynamicState::default()
             };
             commands.set_dynamic_state(&state, None);
-            commands.push_constants(&self.layout, immediates);
+            commands.push_constants(&self.layout, 0, immediates);
             commands.draw(3, 1, None, 0);
         }
         commands.end_rendering();

@@ -145,6 +145,12 @@ impl Recording {
         self.buffer(self.pass.as_ref().expect("a pass is open").buffer)
     }
 
+    /// [`commands`](Self::commands) for a dispatch, and [`pass_commands`](Self::pass_commands) for a draw.
+    #[inline]
+    pub(crate) fn commands_at(&self, point: PipelineBindPoint) -> Commands<'_> {
+        if point == PipelineBindPoint::GRAPHICS { self.pass_commands() } else { self.commands() }
+    }
+
     /// Orders an operation that is no draw after the work that it conflicts with. It goes ahead
     /// of an open pass if it can, and otherwise ends the pass.
     pub(crate) fn order(&mut self, uses: &Uses) -> Result<()> {
@@ -297,7 +303,7 @@ impl Recording {
         Ok(word)
     }
 
-    /// Binds two argument blocks, for a dispatch or for a draw in the open pass.
+    /// Binds what push constants leave of two argument blocks, for a dispatch or for a draw in the open pass.
     #[inline]
     pub(crate) fn bind_argument_blocks(
         &mut self,

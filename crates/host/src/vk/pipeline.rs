@@ -1,6 +1,7 @@
 //! Shader modules, pipeline layouts, pipelines and the driver's cache of them.
 
 use std::ffi::CStr;
+use std::ops::Range;
 use std::sync::Arc;
 
 use ash::vk;
@@ -8,15 +9,12 @@ use ash::vk;
 use super::Result;
 use super::{Commands, Device, Owned, SetLayout};
 
-/// The stages that Doorbell uses. Pushed descriptors and constants are visible to all of them.
+/// The stages that Doorbell uses. Pushed descriptors are visible to all of them.
 pub(super) const STAGES: vk::ShaderStageFlags = vk::ShaderStageFlags::from_raw(
     vk::ShaderStageFlags::VERTEX.as_raw()
         | vk::ShaderStageFlags::FRAGMENT.as_raw()
         | vk::ShaderStageFlags::COMPUTE.as_raw(),
 );
-
-/// The push constants of every layout: as many bytes as every Vulkan device takes.
-const PUSH_BYTES: u32 = 128;
 
 /// A SPIR-V module from the translator or from naga.
 pub(crate) struct ShaderModule(Owned<vk::ShaderModule>);
@@ -37,21 +35,39 @@ impl ShaderModule {
     }
 }
 
-/// Descriptor sets, and 128 bytes of push constants for all stages.
+/// Descriptor sets and push constants.
 pub(crate) struct PipelineLayout {
     raw: Owned<vk::PipelineLayout>,
     /// Pushing descriptors reads their set's layout.
     _sets: Vec<SetLayout>,
+    /// They do not overlap.
+    push: Vec<vk::PushConstantRange>,
 }
 
 impl PipelineLayout {
-    pub(crate) fn new(device: &Arc<Device>, sets: &[&SetLayout]) -> Result<Self> {
+    /// `push` gives each stage its own dwords of push constants.
+    pub(crate) fn new(
+        device: &Arc<Device>,
+        sets: &[&SetLayout],
+        push: impl IntoIterator<Item = (vk::ShaderStageFlags, Range<u32>)>,
+    ) -> Result<Self> {
         let handles: Vec<_> = sets.iter().map(|set| set.0.raw()).collect();
-        let push = [vk::PushConstantRange { stage_flags: STAGES, offset: 0, size: PUSH_BYTES }];
+        let range = |(stage_flags, dwords): (_, Range<u32>)| vk::PushConstantRange {
+            stage_flags,
+            offset: 4 * dwords.start,
+            size: 4 * dwords.len() as u32,
+        };
+        let push: Vec<_> = push.into_iter().map(range).collect();
+        assert!(push.iter().all(|range| range.offset + range.size <= device.limits().max_push_constants_size));
         let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&handles).push_constant_ranges(&push);
-        // SAFETY: the set layouts are alive, and the range is within every device's limit.
+        // SAFETY: the set layouts are alive, and the ranges are within the device's limit.
         let raw = Owned::new(device, unsafe { device.raw.create_pipeline_layout(&info, None) }?);
-        Ok(Self { raw, _sets: sets.iter().copied().cloned().collect() })
+        Ok(Self { raw, _sets: sets.iter().copied().cloned().collect(), push })
+    }
+
+    /// One set, and for all stages as many push constants as every Vulkan device takes.
+    pub(crate) fn for_kernel(device: &Arc<Device>, set: &SetLayout) -> Result<Self> {
+        Self::new(device, &[set], [(STAGES, 0..32)])
     }
 
     pub(super) fn raw(&self) -> vk::PipelineLayout {
@@ -139,12 +155,16 @@ impl Commands<'_> {
         }
     }
 
-    /// Sets the first push constants. `bytes` is a whole number of dwords.
-    pub(crate) fn push_constants(&self, layout: &PipelineLayout, bytes: &[u8]) {
-        assert!(bytes.len() <= PUSH_BYTES as usize && bytes.len().is_multiple_of(4));
-        if !bytes.is_empty() {
-            // SAFETY: every layout has this range, for these stages.
-            unsafe { self.api().cmd_push_constants(self.raw, layout.raw(), STAGES, 0, bytes) }
+    /// Sets push constants from dword `first` on. `bytes` is a whole number of dwords, all of one stage's.
+    #[inline]
+    pub(crate) fn push_constants(&self, layout: &PipelineLayout, first: u32, bytes: &[u8]) {
+        if bytes.is_empty() {
+            return;
         }
+        let (start, end) = (4 * first, 4 * first + bytes.len() as u32);
+        let holds = |range: &&vk::PushConstantRange| range.offset <= start && end <= range.offset + range.size;
+        let stages = layout.push.iter().find(holds).expect("the layout has these push constants").stage_flags;
+        // SAFETY: one range of the layout holds the bytes, and is for these stages.
+        unsafe { self.api().cmd_push_constants(self.raw, layout.raw(), stages, start, bytes) }
     }
 }

@@ -1,6 +1,6 @@
 //! What is known of a value from its operands alone.
 
-use super::{Float,Alu, FloatOp, Function, Input, Lanes, Op, Type, Value};
+use super::{Alu, Float, FloatOp, Function, Input, Lanes, Op, Type, Value};
 
 impl Function {
     #[inline(always)]

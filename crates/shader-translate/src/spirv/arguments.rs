@@ -1,4 +1,7 @@
-//! The argument block: a uniform buffer that holds only the words that the shader uses.
+//! The argument block, which holds only the words that the shader uses. It starts in push constants, which cost a draw
+//! least, and goes on in a uniform buffer.
+
+use std::ops::Range;
 
 use rspirv::spirv::{Decoration, Op, StorageClass};
 
@@ -11,36 +14,63 @@ use crate::{Error, Result, Stage};
 const MAX_WORDS: u32 = 4096;
 
 pub(super) struct ArgumentBlock {
-    variable: Id,
+    constants: Id,
+    /// The dwords of push constants that are the block's.
+    pushed: Range<u32>,
+    /// The first that the shader may read, and whether it reads any.
+    first_constant: u32,
+    uses_constants: bool,
+    buffer: Id,
+    binding: u32,
     layout: ArgumentLayout,
 }
 
 impl ArgumentBlock {
-    pub fn new(module: &mut Module) -> Self {
-        Self { variable: module.id(), layout: ArgumentLayout::default() }
+    pub fn new(module: &mut Module, stage: &Stage, push_dwords: u32) -> Self {
+        let (is_pixel, pushed) = (matches!(stage, Stage::Pixel(_)), abi::pushed_dwords(stage, push_dwords));
+        Self {
+            constants: module.id(),
+            first_constant: if is_pixel { 0 } else { pushed.start },
+            pushed,
+            uses_constants: false,
+            buffer: module.id(),
+            binding: if is_pixel { abi::PIXEL_ARGUMENT_BINDING } else { abi::ARGUMENT_BINDING },
+            layout: ArgumentLayout::default(),
+        }
     }
 
     /// Declares the block, now that its size is known.
-    pub fn declare(self, module: &mut Module, stage: &Stage) -> Result<ArgumentLayout> {
+    pub fn declare(self, module: &mut Module) -> Result<ArgumentLayout> {
         let words = self.layout.dwords() as u32;
         if words > MAX_WORDS {
             return Err(Error::Limit { what: "words of arguments", limit: MAX_WORDS });
         }
-        if words > 0 {
-            let (row, rows) = (module.vector(module.types.u32, 4), module.u32(words / 4));
-            let array = module.distinct_type(Op::TypeArray, &[row, rows]);
-            let block = module.distinct_type(Op::TypeStruct, &[array]);
-            module.decorate(array, Decoration::ArrayStride, &[16]);
-            module.decorate(block, Decoration::Block, &[]);
-            module.decorate_member(block, 0, Decoration::Offset, &[0]);
-            module.name_global(self.variable, StorageClass::Uniform, block);
-            let is_pixel = matches!(stage, Stage::Pixel(_));
-            let binding = if is_pixel { abi::PIXEL_ARGUMENT_BINDING } else { abi::ARGUMENT_BINDING };
-            module.decorate(self.variable, Decoration::DescriptorSet, &[abi::ARGUMENT_SET]);
-            module.decorate(self.variable, Decoration::Binding, &[binding]);
+        let (word, end) = (module.types.u32, self.pushed.start + words);
+        if self.uses_constants {
+            let count = end.min(self.pushed.end) - self.first_constant;
+            let block = array_block(module, (word, 4), count, 4 * self.first_constant);
+            module.name_global(self.constants, StorageClass::PushConstant, block);
+        }
+        if end > self.pushed.end {
+            let row = module.vector(word, 4);
+            let block = array_block(module, (row, 16), (end - self.pushed.end) / 4, 0);
+            module.name_global(self.buffer, StorageClass::Uniform, block);
+            module.decorate(self.buffer, Decoration::DescriptorSet, &[abi::ARGUMENT_SET]);
+            module.decorate(self.buffer, Decoration::Binding, &[self.binding]);
         }
         Ok(self.layout)
     }
+}
+
+/// The type of a block that holds one array, `offset` bytes in.
+fn array_block(module: &mut Module, (element, stride): (Id, u32), count: u32, offset: u32) -> Id {
+    let count = module.u32(count);
+    let array = module.distinct_type(Op::TypeArray, &[element, count]);
+    let block = module.distinct_type(Op::TypeStruct, &[array]);
+    module.decorate(array, Decoration::ArrayStride, &[stride]);
+    module.decorate(block, Decoration::Block, &[]);
+    module.decorate_member(block, 0, Decoration::Offset, &[offset]);
+    block
 }
 
 impl Emitter<'_> {
@@ -59,15 +89,29 @@ impl Emitter<'_> {
 
     /// Loads a word of the argument block here and now, in any function.
     pub(crate) fn load_argument(&mut self, argument: Argument) -> Id {
-        let words = &mut self.arguments.layout.words;
+        let ArgumentBlock { layout: ArgumentLayout { words }, pushed, buffer, .. } = &mut self.arguments;
         let index = words.iter().position(|&word| word == argument).unwrap_or_else(|| {
             words.push(argument);
             words.len() - 1
-        }) as u32;
-        let (word, variable) = (self.types.u32, self.arguments.variable);
-        let path = [variable, self.u32(0), self.u32(index / 4), self.u32(index % 4)];
-        let pointer = self.pointer(StorageClass::Uniform, word);
-        let place = self.op(Op::AccessChain, pointer, &path);
+        });
+        let (place, buffer) = (pushed.start + index as u32, *buffer);
+        let Some(index) = place.checked_sub(pushed.end) else { return self.push_constant(place) };
+        let path = [buffer, self.u32(0), self.u32(index / 4), self.u32(index % 4)];
+        self.load_word(StorageClass::Uniform, &path)
+    }
+
+    /// Loads a dword of the push constants.
+    pub(super) fn push_constant(&mut self, place: u32) -> Id {
+        self.arguments.uses_constants = true;
+        let ArgumentBlock { constants, first_constant, .. } = self.arguments;
+        let path = [constants, self.u32(0), self.u32(place - first_constant)];
+        self.load_word(StorageClass::PushConstant, &path)
+    }
+
+    fn load_word(&mut self, class: StorageClass, path: &[Id]) -> Id {
+        let word = self.types.u32;
+        let pointer = self.pointer(class, word);
+        let place = self.op(Op::AccessChain, pointer, path);
         self.op(Op::Load, word, &[place])
     }
 }

@@ -136,7 +136,7 @@ impl<'a> Emitter<'a> {
             current: Value(0),
             slots,
             slot: 0,
-            arguments: ArgumentBlock::new(&mut module),
+            arguments: ArgumentBlock::new(&mut module, &program.config().stage, options.capabilities.push_dwords),
             module,
             held: vec![Held::default(); function.value_count() * slots as usize],
             hoisted: FxHashMap::with_capacity_and_hasher(56, Default::default()),

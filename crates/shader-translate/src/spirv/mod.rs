@@ -44,7 +44,7 @@ pub(crate) fn emit(program: &Program, function: &Function, plan: Plan, options: 
     e.float_controls()?;
     let (workspace, images) = (e.workspace(), std::mem::take(&mut e.images));
     let (mut module, arguments) = e.into_parts();
-    let arguments = arguments.declare(&mut module, &program.config().stage)?;
+    let arguments = arguments.declare(&mut module)?;
     let full_subgroups = plan.layout == Layout::Subgroup;
     Ok(Translation { spirv: module.finish(), arguments, images, workspace, full_subgroups })
 }

@@ -58,7 +58,6 @@ enum Variable {
     Staged = 0x5700_0000,
     Varying,
     Corner,
-    HostTests,
 }
 
 /// The private variable in which an output waits.

@@ -2,26 +2,16 @@
 
 use std::mem::offset_of;
 
-use rspirv::spirv::{Decoration, Op, StorageClass};
+use rspirv::spirv::{Op, StorageClass};
 
 use super::super::{Emitter, Id};
-use super::{Variable, discard_if, pixel};
+use super::{discard_if, pixel};
 use crate::ir::stage::Input;
 use crate::stage::HostTests;
 
-/// The dword at `offset` bytes into the push constants, which hold a [`HostTests`].
+/// The dword at `offset` bytes into the push constants, which start with a [`HostTests`].
 fn word(e: &mut Emitter, offset: usize) -> Id {
-    const WORDS: usize = size_of::<HostTests>() / 4;
-    let ty = e.types.u32;
-    let block = e.once(Op::Variable, &[Variable::HostTests as u32], |module| {
-        let structure = module.distinct_type(Op::TypeStruct, &[ty; WORDS]);
-        module.decorate(structure, Decoration::Block, &[]);
-        (0..WORDS as u32).for_each(|n| module.decorate_member(structure, n, Decoration::Offset, &[4 * n]));
-        module.global(StorageClass::PushConstant, structure)
-    });
-    let (pointer, member) = (e.pointer(StorageClass::PushConstant, ty), e.u32(offset as u32 / 4));
-    let place = e.op(Op::AccessChain, pointer, &[block, member]);
-    e.op(Op::Load, ty, &[place])
+    e.push_constant(offset as u32 / 4)
 }
 
 /// Discards the pixel unless the depth that its target held before the draw is within the bounds.
