@@ -174,7 +174,7 @@ impl Assembly {
             provoking_last: registers.is_set(PA_SU_SC_MODE_CNTL::PROVOKING_VTX_LAST),
             rasterises,
             window_offset: registers.is_set(PA_SU_SC_MODE_CNTL::VTX_WINDOW_OFFSET_ENABLE),
-            plain: !(tessellates || amplifies || streams || hides_edges),
+            plain: !(tessellates || amplifies || streams),
             color_mode,
             is_special: copies || matches!(color_mode, ColorMode::Resolve | ColorMode::Expand),
         }))

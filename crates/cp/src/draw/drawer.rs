@@ -91,6 +91,7 @@ impl Drawer {
         }
         let mut for_host = vertices;
         if assembly.plain
+            && self.outputs.corners == 0
             && let Some((topology, expansion)) = assembly.for_host(&mut for_host)
             && let Some(vertex) = self.vertex_shader(cx, packet, (assembly.shape, expansion), &for_host)?
         {

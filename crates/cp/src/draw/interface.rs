@@ -54,7 +54,7 @@ pub(super) fn pixel_stage(
         whole_coverage: (usage.samples == 1 && rasteriser_samples > 1)
             .then(|| ((1u32 << rasteriser_samples) - 1) as u16),
         per_sample,
-        attributes: attributes(registers, assembly)?,
+        attributes: attributes(registers, assembly),
         sprite: [PNT_SPRITE_OVRD_X, PNT_SPRITE_OVRD_Y, PNT_SPRITE_OVRD_Z, PNT_SPRITE_OVRD_W].map(sprite_component),
         colors: color_exports(registers, usage, dual_source)?,
         dual_source,
@@ -70,7 +70,7 @@ pub(super) fn pixel_stage(
     })
 }
 
-fn attributes(registers: &RegisterFile, assembly: &Assembly) -> Result<Attributes, Cause> {
+fn attributes(registers: &RegisterFile, assembly: &Assembly) -> Attributes {
     use SPI_PS_INPUT_CNTL::*;
     /// The bit of OFFSET that asks for DEFAULT_VAL; with FLAT_SHADE, for each vertex's own value.
     const NO_PARAMETER: u32 = 0x20;
@@ -81,9 +81,7 @@ fn attributes(registers: &RegisterFile, assembly: &Assembly) -> Result<Attribute
         let offset = OFFSET.get(control);
         *attribute = match (offset & NO_PARAMETER != 0, FLAT_SHADE.is_set(control)) {
             _ if sprites && PT_SPRITE_TEX.is_set(control) => Attribute::Sprite,
-            (true, true) if offset != NO_PARAMETER || ROTATE_PC_PTR.is_set(control) => {
-                return Err(Cause::unsupported("reading each vertex's own parameters in a pixel program"));
-            }
+            (true, true) => Attribute::Corners((offset & !NO_PARAMETER) as u8),
             (true, _) => Attribute::Constant(DEFAULT_VAL.get(control) as u8),
             (false, true) => Attribute::Flat(offset as u8),
             (false, false) if FP16_INTERP_MODE.is_set(control) => Attribute::Halves(offset as u8),
@@ -93,7 +91,7 @@ fn attributes(registers: &RegisterFile, assembly: &Assembly) -> Result<Attribute
     if let Some(generated) = attributes.0.get_mut(count).filter(|_| registers.is_set(SPI_PS_IN_CONTROL::PARAM_GEN)) {
         *generated = Attribute::Generated;
     }
-    Ok(attributes)
+    attributes
 }
 
 fn color_exports(registers: &RegisterFile, usage: &Usage, dual_source: bool) -> Result<[ColorExport; 8], Cause> {
@@ -135,7 +133,8 @@ pub(super) fn vertex_outputs(
     let clips = !registers.is_set(PA_CL_CLIP_CNTL::CLIP_DISABLE);
     let clip_distances = if clips { clip } else { 0 };
     let from_zero = registers.is_set(PA_CL_CLIP_CNTL::DX_CLIP_SPACE_DEF);
-    VertexOutputs {
+    let mut outputs = VertexOutputs {
+        corners: 0,
         position: PositionForm {
             in_pixels: viewports::positions_in_pixels(registers),
             xy_divided: registers.is_set(PA_CL_VTE_CNTL::VTX_XY_FMT),
@@ -159,16 +158,16 @@ pub(super) fn vertex_outputs(
             _ => None,
         },
         varyings,
+    };
+    if outputs.need_primitives() {
+        outputs.corners = assembly.shape.corners();
     }
+    outputs
 }
 
 pub fn vertex_launch(registers: &RegisterFile, family: Family, shape: Shape) -> Launch {
     if family == Family::Rdna && registers.is_set(VGT_SHADER_STAGES_EN::PRIMGEN_EN) {
-        let corners = match shape {
-            Shape::Point => 1,
-            Shape::Line => 2,
-            Shape::Triangle | Shape::Rectangle => 3,
-        };
+        let corners = shape.corners();
         return Launch::Ngg { passthrough: registers.is_set(VGT_SHADER_STAGES_EN::PRIMGEN_PASSTHRU_EN), corners };
     }
     Launch::Legacy {

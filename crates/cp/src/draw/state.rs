@@ -51,6 +51,17 @@ pub enum Shape {
     Rectangle,
 }
 
+impl Shape {
+    /// How many vertices the guest gives for each.
+    pub fn corners(self) -> u8 {
+        match self {
+            Self::Point => 1,
+            Self::Line => 2,
+            Self::Triangle | Self::Rectangle => 3,
+        }
+    }
+}
+
 /// State that a host compiles into a pipeline.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct FixedState {

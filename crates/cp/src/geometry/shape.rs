@@ -4,7 +4,7 @@ use shader_translate::geometry::layout::GROUP_LANES;
 use shader_translate::geometry::{Exports, Instancing, Role};
 
 use super::{Domain, Grouping, HullGroups, Partitioning, Source, TessellatorMode};
-use crate::draw::{Handover, Primitive, Shape, Topology};
+use crate::draw::{Handover, Primitive, Topology};
 use crate::prepare::Context;
 use crate::registers::*;
 use crate::{Cause, RegisterFile};
@@ -12,14 +12,6 @@ use crate::{Cause, RegisterFile};
 const MAX_CONTROL_POINTS: u32 = 32;
 /// The most threads in a workgroup of any of these stages.
 pub(super) const MAX_THREADS: u32 = 256;
-
-pub(super) fn corners(shape: Shape) -> u8 {
-    match shape {
-        Shape::Point => 1,
-        Shape::Line => 2,
-        Shape::Triangle | Shape::Rectangle => 3,
-    }
-}
 
 /// The primitives of a draw, but for their number.
 pub(super) fn source(cx: &Context<'_>, draw: &Handover<'_>) -> Result<Source, Cause> {

@@ -2,7 +2,7 @@
 
 use super::layout::RECORD_BYTES;
 use crate::isa::ExportTarget;
-use crate::stage::{VertexOutputs, edges};
+use crate::stage::{MAX_VARYINGS, VertexOutputs};
 
 /// What a program that runs as compute starts with and gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -177,7 +177,7 @@ impl Exports {
                 .varyings
                 .as_slice()
                 .iter()
-                .filter(|varying| varying.parameter != edges::WEIGHTS)
+                .filter(|varying| usize::from(varying.parameter) < MAX_VARYINGS)
                 .fold(0, |mask, varying| mask | 1 << varying.parameter),
         }
     }

@@ -11,12 +11,15 @@ use crate::stage::{self, Expansion, Launch, VertexStage};
 /// Hands the host the exports that a program stored when it ran as compute.
 pub(crate) fn replay(cx: &mut Context, stage: &VertexStage, host_vertex: Value) {
     let (outputs, mut listed, all) = (&stage.outputs, slot(cx, stage, host_vertex), cx.bool(true));
-    let (exports, vertex) =
-        (Exports::used_by(outputs), if outputs.hides_edges() { cx.field(listed, 0, 31) } else { listed });
-    for (target, place) in exports.places() {
-        let place = cx.u32(place);
+    let exports = Exports::used_by(outputs);
+    let load = |cx: &mut Context, listed, place| {
+        let (vertex, place) = (if outputs.hides_edges() { cx.field(listed, 0, 31) } else { listed }, cx.u32(place));
         let offset = records::scaled(cx, vertex, exports.bytes(), place);
-        let components = records::load::<4>(cx, Buffer::Exports, offset, all);
+        records::load::<4>(cx, Buffer::Exports, offset, all)
+    };
+    let own = listed;
+    for (target, place) in exports.places() {
+        let components = load(cx, own, place);
         stage::export_vertex(cx, outputs, target, components.map(Some), all);
         if outputs.edge_flag && target == ExportTarget::Position(1) {
             let drawn = cx.shl_imm(components[1], 31);
@@ -24,9 +27,23 @@ pub(crate) fn replay(cx: &mut Context, stage: &VertexStage, host_vertex: Value) 
             listed = cx.or(listed, hidden);
         }
     }
-    if outputs.hides_edges() {
-        let (_, corner) = records::divide(cx, host_vertex, 3);
-        stage::edges::export_weights(cx, outputs, corner, listed);
+    if !outputs.need_primitives() {
+        return;
+    }
+    let (_, corner) = records::divide(cx, host_vertex, outputs.corners.into());
+    let (first, shown) = (cx.sub(host_vertex, corner), cx.u32(0));
+    stage::edges::export_weights(cx, outputs, stage::edges::WEIGHTS, corner, listed);
+    stage::edges::export_weights(cx, outputs, stage::corners::WEIGHTS, corner, shown);
+    for corner in 0..3 {
+        // The corners that a line or a point lacks are its first.
+        let host_vertex = cx.add_imm(first, if corner < outputs.corners { corner.into() } else { 0 });
+        let listed = slot(cx, stage, host_vertex);
+        for (target, place) in exports.places() {
+            if let ExportTarget::Parameter(parameter) = target {
+                let components = load(cx, listed, place);
+                stage::export_corner(cx, outputs, (parameter, corner), components);
+            }
+        }
     }
 }
 
@@ -58,10 +75,10 @@ pub(crate) fn feed(cx: &mut Context, stage: &VertexStage, feed: Feed, host_verte
 
 /// Whether the host draws with the indices of [`Buffer::Indices`]. Otherwise the vertex shader reads them.
 ///
-/// A rectangle is six host vertices, and a vertex has other edges in each triangle. And lavapipe takes a viewport from every third vertex that it
-/// shades, which is each triangle's first only if none is shared.
+/// A rectangle is six host vertices, and some outputs differ with a vertex's primitive. And lavapipe takes a viewport
+/// from every third vertex that it shades, which is each triangle's first only if none is shared.
 pub fn host_reads_indices(stage: &VertexStage) -> bool {
-    stage.expansion != Expansion::Rectangles && !stage.outputs.viewport && !stage.outputs.hides_edges()
+    stage.expansion != Expansion::Rectangles && !stage.outputs.viewport && !stage.outputs.need_primitives()
 }
 
 /// The place of a host's vertex among those of all groups.

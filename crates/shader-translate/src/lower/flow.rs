@@ -33,6 +33,7 @@ pub(crate) fn lower(listing: &Listing, config: &Config) -> Result<(Function, boo
     let has_forks = !listing.resumptions.is_empty();
     let mut cx = Context {
         config,
+        reads_corners: matches!(&config.stage, Stage::Pixel(stage) if stage::corners::are_read(listing, stage)),
         builder,
         registers,
         next_offset: 0,

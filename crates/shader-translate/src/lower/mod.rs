@@ -23,6 +23,8 @@ use crate::{Config, Error, Result};
 pub(crate) struct Context<'a> {
     /// What shapes the program.
     pub config: &'a Config,
+    /// Whether it is a pixel program that reads [`corners`](crate::stage::corners).
+    pub reads_corners: bool,
     builder: Builder,
     registers: Registers,
     /// Where the next instruction lies, in bytes from the start of the program or of its subroutine.

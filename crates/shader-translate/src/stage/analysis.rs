@@ -17,7 +17,7 @@ pub fn varyings(function: &Function) -> Result<Varyings> {
         })
         .collect();
     // With one order, pixel programs that read the same share their vertex shader.
-    read.sort_by_key(|varying| (varying.parameter, varying.interpolation as u8, varying.half));
+    read.sort_by_key(|varying| (varying.parameter, varying.interpolation as u8, varying.half, varying.corner));
     let mut varyings = Varyings::default();
     for varying in read {
         varyings.insert(varying).ok_or(Error::Limit { what: "interpolated inputs", limit: MAX_VARYINGS as u32 })?;

@@ -111,6 +111,8 @@ pub struct VertexOutputs {
     pub viewport: bool,
     /// The miscellaneous vector says whether the edge that the vertex begins is drawn.
     pub edge_flag: bool,
+    /// How many vertices a primitive has, if a host vertex [needs to know](Self::need_primitives) its own.
+    pub corners: u8,
     /// The exported distances that clip.
     pub clip_distances: u8,
     /// The exported distances that only cull.
@@ -186,6 +188,8 @@ pub struct Varying {
     pub interpolation: Interpolation,
     /// Which half of each component is read, 0 or 1, if those hold half floats. The host gets them as floats.
     pub half: Option<u8>,
+    /// The corner of the primitive whose bits it has, if it is flat and does not have the provoking vertex's.
+    pub corner: Option<u8>,
 }
 
 /// The varyings of a pixel program, in the order of their host locations.
@@ -257,6 +261,12 @@ pub struct PixelStage {
     pub hides_edges: bool,
 }
 
+impl PixelStage {
+    pub(crate) fn attribute(&self, interp: &crate::isa::Interp) -> Attribute {
+        self.attributes.0.get(usize::from(interp.attribute)).copied().unwrap_or_default()
+    }
+}
+
 /// The push constants of a pixel shader that tests depth bounds, or stores a stencil reference, for a device that cannot.
 #[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
@@ -290,6 +300,8 @@ pub enum Attribute {
     Halves(u8),
     /// A parameter of the provoking vertex.
     Flat(u8),
+    /// A parameter of each vertex, just as it was exported.
+    Corners(u8),
     /// The place within a point sprite.
     Sprite,
     /// The pixel's place in its target, and then within a point.

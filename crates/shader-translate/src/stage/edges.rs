@@ -20,21 +20,21 @@ impl VertexOutputs {
     }
 }
 
-/// Hands on the weights of a triangle's `corner`. Bit 31 of `hidden` says that the edge which it begins is.
-pub(crate) fn export_weights(cx: &mut Context, outputs: &VertexOutputs, corner: Value, hidden: Value) {
+/// Hands on the weights of a triangle's `corner` as `parameter`. Bit 31 of `hidden` says that the edge which it begins is.
+pub(crate) fn export_weights(cx: &mut Context, outputs: &VertexOutputs, parameter: u8, corner: Value, hidden: Value) {
     let (sign, one, zero, all) = (cx.and_imm(hidden, SIGN), cx.f32(1.0), cx.u32(0), cx.bool(true));
     let own = cx.or(sign, one);
     let weights = [0, 1, 2, 3].map(|n| {
         let is_own = cx.eq_imm(corner, n);
         Some(cx.select(is_own, own, zero))
     });
-    export_vertex(cx, outputs, ExportTarget::Parameter(WEIGHTS), weights, all);
+    export_vertex(cx, outputs, ExportTarget::Parameter(parameter), weights, all);
 }
 
 /// Discards the pixel if it lies on a hidden edge, and says whether it does.
 pub(super) fn discard_hidden(b: &mut Builder) -> Value {
-    let varying = Varying { parameter: WEIGHTS, interpolation: Interpolation::Perspective, half: None };
-    let weights = [0, 1, 2].map(|channel| b.emit(Op::Stage(StageOp::Interpolate { varying, channel }), Type::B32, &[]));
+    let varying = Varying { parameter: WEIGHTS, interpolation: Interpolation::Perspective, ..Varying::default() };
+    let weights = [0, 1, 2].map(|channel| super::parameter(b, varying, channel, &[]));
     let hidden = (0..3).fold(b.bool(false), |hidden, edge| {
         let (opposite, minus_zero) = (b.and_imm(weights[(edge + 2) % 3], !SIGN), b.u32(SIGN));
         let (is_along, is_negative) = (b.eq_imm(opposite, 0), b.ult(minus_zero, weights[edge]));

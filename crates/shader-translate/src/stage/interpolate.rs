@@ -1,13 +1,14 @@
 //! What VINTRP means.
 //!
 //! The hardware takes two steps, one for each barycentric coordinate, and hosts only interpolate
-//! whole. So the first step keeps its coordinate, and the second does the work with both.
+//! whole. So the first step keeps its coordinate, and the second does the work with both. A program
+//! that reads [`corners`] takes the hardware's steps.
 
 use rustc_hash::FxHashSet;
 
-use super::{Attribute, Interpolation, PixelStage, SpriteComponent, Varying, float, input};
+use super::{Attribute, Interpolation, PixelStage, SpriteComponent, Varying, corners, float, input};
 use crate::ir::stage::{Input, StageOp};
-use crate::ir::{Alu, Builder, Float, FloatOp, Function, Op, Type, Value};
+use crate::ir::{Alu, Builder, Float, FloatOp, Function, Op, Value};
 use crate::isa::{Interp, InterpOp, Operand};
 use crate::lower::Context;
 use crate::{Error, Result, Stage};
@@ -21,8 +22,10 @@ pub(crate) fn interpolate(cx: &mut Context, interp: &Interp) -> Result<()> {
     let Stage::Pixel(stage) = &cx.config.stage else {
         return Err(Error::unsupported("interpolation outside a pixel shader"));
     };
-    let attribute = stage.attributes.0.get(usize::from(interp.attribute)).copied().unwrap_or_default();
+    let attribute = stage.attribute(interp);
+    let exact = if cx.reads_corners { step(cx, attribute, interp)? } else { None };
     let mut result = match interp.op {
+        _ if let Some(result) = exact => result,
         InterpOp::P1 | InterpOp::P1llF16 | InterpOp::P1lvF16 => {
             let i = coordinate(cx, interp.src)?;
             cx.set_vgpr(interp.dst, i);
@@ -33,8 +36,10 @@ pub(crate) fn interpolate(cx: &mut Context, interp: &Interp) -> Result<()> {
             let point = [coordinate(cx, first_step)?, coordinate(cx, interp.src)?];
             read(cx, stage, attribute, interp, Some(point))
         }
-        InterpOp::Mov(0 | 1) if matches!(attribute, Attribute::Flat(_) | Attribute::Constant(_)) => cx.u32(0),
-        InterpOp::Mov(0 | 1) => return Err(Error::unsupported("reading the slopes of a parameter")),
+        InterpOp::Mov(0 | 1) if matches!(attribute, Attribute::Sprite | Attribute::Generated) => {
+            return Err(Error::unsupported("reading the slopes of a point's coordinates"));
+        }
+        InterpOp::Mov(0 | 1) => cx.u32(0),
         InterpOp::Mov(_) => read(cx, stage, attribute, interp, None),
     };
     if interp.modifiers.clamp {
@@ -47,6 +52,20 @@ pub(crate) fn interpolate(cx: &mut Context, interp: &Interp) -> Result<()> {
     }
     cx.set_vgpr(interp.dst, result);
     Ok(())
+}
+
+/// What the hardware works out from the corners' own parameters, if the attribute has any.
+fn step(cx: &mut Context, attribute: Attribute, interp: &Interp) -> Result<Option<Value>> {
+    let term = |cx: &mut Context, term| corners::term(cx, attribute, interp, term);
+    let (slope, start) = match interp.op {
+        InterpOp::Mov(which) => return Ok(term(cx, which.min(2))),
+        InterpOp::P1 | InterpOp::P1llF16 => (0, term(cx, 2)),
+        InterpOp::P1lvF16 => (0, Some(coordinate(cx, interp.src2).map(|pair| corners::half(cx, pair, interp))?)),
+        InterpOp::P2 => (1, Some(cx.vgpr(interp.dst))),
+        InterpOp::P2F16 => (1, Some(coordinate(cx, interp.src2)?)),
+    };
+    let weight = coordinate(cx, interp.src)?;
+    Ok(term(cx, slope).zip(start).map(|(slope, start)| float(cx, FloatOp::Fma, &[slope, weight, start])))
 }
 
 fn coordinate(cx: &mut Context, operand: Operand) -> Result<Value> {
@@ -67,11 +86,7 @@ fn read(
     let channel = interp.channel;
     let half = (matches!(attribute, Attribute::Halves(_)) && point.is_some()).then_some(interp.high.into());
     let parameter = |b: &mut Builder, parameter, interpolation, args: &[Value]| {
-        b.emit(
-            Op::Stage(StageOp::Interpolate { varying: Varying { parameter, interpolation, half }, channel }),
-            Type::B32,
-            args,
-        )
+        super::parameter(b, Varying { parameter, interpolation, half, corner: None }, channel, args)
     };
     match (attribute, point) {
         (Attribute::Constant(bits), _) => b.f32(f32::from(bits >> u8::from(channel < 3) & 1)),
@@ -80,9 +95,13 @@ fn read(
                 && (stage.inputs_loaded & PERSPECTIVE_INPUTS == 0 || comes_from_linear(b, point[1]));
             parameter(b, number, if linear { Interpolation::Linear } else { Interpolation::Perspective }, &point)
         }
-        (Attribute::Smooth(number) | Attribute::Halves(number) | Attribute::Flat(number), _) => {
-            parameter(b, number, Interpolation::Flat, &[])
-        }
+        (
+            Attribute::Smooth(number)
+            | Attribute::Halves(number)
+            | Attribute::Flat(number)
+            | Attribute::Corners(number),
+            _,
+        ) => parameter(b, number, Interpolation::Flat, &[]),
         (Attribute::Generated, _) => {
             input(b, if channel < 2 { Input::Position(channel) } else { Input::PointCoord(channel & 1) })
         }

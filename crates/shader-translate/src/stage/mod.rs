@@ -2,6 +2,7 @@
 
 mod analysis;
 mod config;
+pub(crate) mod corners;
 pub(crate) mod edges;
 mod interpolate;
 mod pixel;
@@ -12,7 +13,7 @@ mod vertex_exports;
 pub use analysis::{runs_per_vertex, varyings};
 pub use config::*;
 pub(crate) use interpolate::interpolate;
-pub(crate) use vertex_exports::export_vertex;
+pub(crate) use vertex_exports::{export_corner, export_vertex};
 
 use crate::ir::stage::{Input, Output, StageOp};
 use crate::ir::{self, Builder, Float, FloatOp, Op, Type, Value};
@@ -89,6 +90,11 @@ fn load_user_data(cx: &mut Context, first: u8, count: u8) {
 fn input(b: &mut Builder, input: Input) -> Value {
     let ty = if matches!(input, Input::FrontFacing | Input::Helper) { Type::Bool } else { Type::B32 };
     b.emit(Op::Stage(StageOp::Input(input)), ty, &[])
+}
+
+/// One component of a varying. One that is interpolated takes the `point`.
+fn parameter(b: &mut Builder, varying: Varying, channel: u8, point: &[Value]) -> Value {
+    b.emit(Op::Stage(StageOp::Interpolate { varying, channel }), Type::B32, point)
 }
 
 fn output(b: &mut Builder, output: Output, mask: Value, value: Value) {

@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{PixelStage, edges, float, float_imm, input, load_user_data};
+use super::{PixelStage, corners, edges, float, float_imm, input, load_user_data};
 use crate::Result;
 use crate::ir::stage::{Input, Location};
 use crate::ir::{self, Alu, Builder, Float, FloatOp, Value};
@@ -35,8 +35,12 @@ pub(super) fn prologue(cx: &mut Context, stage: &PixelStage) -> Result<()> {
 }
 
 /// The registers that one bit of SPI_PS_INPUT_ENA stands for.
-fn values(b: &mut Builder, stage: &PixelStage, bit: u8) -> SmallVec<[Value; 3]> {
-    let point = |b: &mut Builder, at, linear| [0, 1].map(|axis| input(b, Input::Barycentric { at, linear, axis }));
+fn values(cx: &mut Context, stage: &PixelStage, bit: u8) -> SmallVec<[Value; 3]> {
+    let (reads_corners, b) = (cx.reads_corners, &mut **cx);
+    let point = |b: &mut Builder, at, linear| {
+        let point = [0, 1].map(|axis| input(b, Input::Barycentric { at, linear, axis }));
+        if reads_corners { corners::coordinates(b, point, linear) } else { point }
+    };
     match bit {
         0..=2 | 4..=6 => {
             let sample = if stage.per_sample { Location::Sample } else { Location::Center };

@@ -17,7 +17,7 @@ pub(crate) fn export_vertex(
     let is_gcn = cx.isa().is_gcn();
     let mut vertex = Vertex { b: cx, outputs, mask };
     match target {
-        ExportTarget::Parameter(parameter) => vertex.parameter(parameter, components),
+        ExportTarget::Parameter(parameter) => vertex.parameter(parameter, None, components),
         ExportTarget::Position(0) => vertex.position(components),
         // The vectors that are on follow the position with no gaps.
         ExportTarget::Position(n) => match (0..3).filter(|&vector| outputs.vectors[vector]).nth(usize::from(n) - 1) {
@@ -27,6 +27,17 @@ pub(crate) fn export_vertex(
         },
         _ => {}
     }
+}
+
+/// Hands on a parameter of one corner of the vertex's primitive.
+pub(crate) fn export_corner(
+    b: &mut Builder,
+    outputs: &VertexOutputs,
+    (parameter, corner): (u8, u8),
+    value: [Value; 4],
+) {
+    let mask = b.bool(true);
+    Vertex { b, outputs, mask }.parameter(parameter, Some(corner), value.map(Some));
 }
 
 struct Vertex<'a> {
@@ -44,9 +55,10 @@ impl Vertex<'_> {
         self.b.input(ir::Input::UserData(word as u8))
     }
 
-    fn parameter(&mut self, parameter: u8, components: [Option<Value>; 4]) {
-        for (location, varying) in
-            (0..).zip(self.outputs.varyings.as_slice()).filter(|(_, varying)| varying.parameter == parameter)
+    fn parameter(&mut self, parameter: u8, corner: Option<u8>, components: [Option<Value>; 4]) {
+        for (location, varying) in (0..)
+            .zip(self.outputs.varyings.as_slice())
+            .filter(|(_, varying)| (varying.parameter, varying.corner) == (parameter, corner))
         {
             for (channel, value) in enabled(components) {
                 let value = varying.half.map_or(value, |half| {

@@ -88,7 +88,7 @@ impl<'a, 'b> Stages<'a, 'b> {
         let corners = u32::from(match &tessellation {
             Some(tessellation) => tessellation.mode.corners,
             None if amplifies => self.source.corners,
-            None => shape::corners(self.draw.shape),
+            None => self.draw.shape.corners(),
         });
         let streams = self.streams(amplifies, is_primitive_shader);
         let is_streamed = streams.iter().any(|stream| stream.streamout.is_some());
@@ -117,7 +117,8 @@ impl<'a, 'b> Stages<'a, 'b> {
 
         let reads = geometry.is_some().then_some(Ring::GsVs);
         let is_drawn = streams.iter().any(|stream| stream.rasterised);
-        let may_be_function = is_drawn && !is_streamed && !hides_edges && amplification.is_none();
+        let may_be_function =
+            is_drawn && !is_streamed && !self.draw.outputs.need_primitives() && amplification.is_none();
         let function = if may_be_function { self.vertex_function(reads)? } else { None };
         let exports = if is_drawn { Exports::used_by(self.draw.outputs) } else { Exports::default() };
         let last = match function {
@@ -210,7 +211,7 @@ impl<'a, 'b> Stages<'a, 'b> {
                 * registers.field(VGT_GS_MAX_VERT_OUT::MAX_VERT_OUT);
             Stream {
                 number,
-                corners: if has_own_type { own_type.min(2) as u8 + 1 } else { shape::corners(self.draw.shape) },
+                corners: if has_own_type { own_type.min(2) as u8 + 1 } else { self.draw.shape.corners() },
                 ring_part: (rings::stream_start(registers, number), item),
                 // A primitive shader writes streamout by itself.
                 streamout: Streamout::decode(registers, number).filter(|_| !is_primitive_shader),

@@ -110,6 +110,7 @@ fn varying_variable(e: &mut Emitter, varying: Varying, part: Id) -> Result<Id> {
         varying.parameter.into(),
         varying.interpolation as u32,
         varying.half.map_or(2, u32::from),
+        varying.corner.map_or(3, u32::from),
     ];
     let variable = e.once(Op::Variable, &key, |module| {
         location = crate::stage::varyings(program.ir()).map(|mut all| all.insert(varying).unwrap_or(0));
