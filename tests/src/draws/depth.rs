@@ -3,7 +3,7 @@
 use cp::registers::DB_DEPTH_CONTROL::*;
 use cp::registers::*;
 
-use super::scene::{PIXEL_PROGRAM, Scene, Vertex, cover, primitive, rows};
+use super::scene::{PIXEL_PROGRAM, Scene, TARGET, Vertex, cover, primitive, rows};
 
 const LESS: u32 = 1;
 const EQUAL: u32 = 2;
@@ -67,4 +67,33 @@ fn a_pixel_program_can_export_its_stencil_reference() {
     scene.set(SPI_SHADER_PGM_LO_PS, (PIXEL_PROGRAM >> 8) as u32).set(CB_TARGET_MASK, 0xf).set(DB_SHADER_CONTROL, 0);
     scene.set(DB_DEPTH_CONTROL, STENCIL_ENABLE.mask() | STENCILFUNC.of(EQUAL)).set(DB_STENCILREFMASK, 0xff05);
     assert_eq!(scene.draw(primitive::RECTANGLES, &cover(0.5, 1.0)).picture(), rows(".....1.."));
+}
+
+#[test]
+fn depth_and_stencil_are_copied_into_a_colour_target_within_the_scissor() {
+    use DB_RENDER_CONTROL::{DEPTH_COPY, STENCIL_COPY};
+    let (both, old) = (DEPTH_COPY.mask() | STENCIL_COPY.mask(), 0x1111_1111);
+    // FORMAT, NUMBER_TYPE, what is copied, and the first dwords of a row whose first pixel is outside the scissor.
+    let cases = [
+        (20, 0, both, [old, 0x5a40_0000, 0x5a40_0000, 0x5a40_0000]),
+        (20, 4, STENCIL_COPY.mask(), [old, 0x5a11_1111, 0x5a11_1111, 0x5a11_1111]),
+        (21, 0, both, [old, 0x4000_005a, 0x4000_005a, 0x4000_005a]),
+        (22, 7, both, [old, old, 0.25f32.to_bits(), 0x1111_115a]),
+        (2, 0, both, [0x4000_1111, 0x4000_4000, 0x4000_4000, 0x4000_4000]),
+    ];
+    let mut scene = Scene::new();
+    let clears = DB_RENDER_CONTROL::DEPTH_CLEAR_ENABLE.mask() | DB_RENDER_CONTROL::STENCIL_CLEAR_ENABLE.mask();
+    scene
+        .with_depth()
+        .set(DB_RENDER_CONTROL, clears)
+        .set(DB_DEPTH_CLEAR, 0.25f32.to_bits())
+        .set(DB_STENCIL_CLEAR, 0x5a);
+    scene.draw(primitive::RECTANGLES, &cover(0.25, 1.0)).run().unwrap();
+    for (format, number, copies, expected) in cases {
+        scene.rig.write(TARGET, &[old; 4]).unwrap();
+        scene.set(CB_COLOR_INFO, CB_COLOR_INFO::FORMAT.of(format) | CB_COLOR_INFO::NUMBER_TYPE.of(number));
+        scene.set(DB_RENDER_CONTROL, copies).set(PA_SC_SCREEN_SCISSOR_TL, 1);
+        scene.draw(primitive::RECTANGLES, &cover(0.5, 1.0)).run().unwrap();
+        assert_eq!(scene.rig.read(TARGET), Ok(expected), "format {format}");
+    }
 }

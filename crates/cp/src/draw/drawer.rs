@@ -228,10 +228,16 @@ impl Drawer {
                     targets: self.bound.colors_alone(cx, (0..8).filter(|slot| mask >> (4 * slot) & 0xf != 0))?,
                 }
             }
-            _ => {
-                let copies = [DEPTH_COPY, STENCIL_COPY].map(|field| cx.registers.is_set(field));
-                return Err(Cause::unsupported(format!("copying depth and stencil {copies:?} to a colour target")));
-            }
+            _ => TargetWork::CopyDepth {
+                targets: self.bound.color_from_depth(cx)?,
+                copy: DepthCopy {
+                    area: viewports::scissor(cx.registers, 0),
+                    depth: cx.registers.is_set(DEPTH_COPY),
+                    stencil: cx.registers.is_set(STENCIL_COPY),
+                    sample: cx.registers.field(COPY_SAMPLE) as u8,
+                    written: cx.registers.get(PA_SC_AA_MASK_X0Y0_X1Y0) as u16,
+                },
+            },
         };
         cx.push(Operation::Targets(work));
         Ok(())

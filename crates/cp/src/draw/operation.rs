@@ -75,6 +75,28 @@ pub enum TargetWork {
         /// A place in [`Arenas::targets`].
         targets: u32,
     },
+    /// Copies from the depth target into colour target 0, if both exist.
+    CopyDepth {
+        /// A place in [`Arenas::targets`].
+        targets: u32,
+        /// What is copied.
+        copy: DepthCopy,
+    },
+}
+
+/// What a draw copies from the depth target into a colour target.
+#[derive(Clone, Copy, Debug)]
+pub struct DepthCopy {
+    /// The pixels.
+    pub area: Rectangle,
+    /// Whether depth is copied.
+    pub depth: bool,
+    /// Whether stencil is.
+    pub stencil: bool,
+    /// The sample that is read.
+    pub sample: u8,
+    /// A bit for each sample that is written.
+    pub written: u16,
 }
 
 /// A sample of the counters of draws.

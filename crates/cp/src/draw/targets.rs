@@ -201,6 +201,13 @@ impl Bound {
         }
         Ok(add(cx, set))
     }
+
+    /// A set of its own for colour target 0, and the depth target to read.
+    pub fn color_from_depth(&mut self, cx: &mut Context<'_>) -> Result<u32, Cause> {
+        let mut set = Targets { depth: self.depth(cx)?.cloned(), ..Targets::default() };
+        set.colors[0] = self.color(cx, 0)?.cloned();
+        Ok(add(cx, set))
+    }
 }
 
 fn add(cx: &mut Context<'_>, set: Targets) -> u32 {

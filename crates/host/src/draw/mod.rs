@@ -12,7 +12,7 @@ mod pass;
 mod pipelines;
 
 use ash::vk::PipelineBindPoint;
-use cp::draw::{Count, Draw, Query, Raster, Shader, TargetWork};
+use cp::draw::{Count, Draw, Query, Raster, Shader, TargetWork, Targets};
 use cp::{Arenas, Cause, Operation};
 
 pub(crate) use call::{Amount, Call, Source};
@@ -110,6 +110,11 @@ impl Draws {
                     return Err(Cause::unsupported("a resolve without two colour targets"));
                 };
                 recorder.images.resolve(&mut recorder.cx, from, to, area)?;
+            }
+            Operation::Targets(TargetWork::CopyDepth { targets: index, copy }) => {
+                if let Targets { colors: [Some(to), ..], depth: Some(from), .. } = targets(index) {
+                    recorder.images.copy_depth(&mut recorder.cx, from, to, copy)?;
+                }
             }
             _ => unreachable!("the backend records the other operations itself"),
         }

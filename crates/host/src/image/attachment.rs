@@ -19,7 +19,7 @@ use crate::vk::Slice;
 use crate::vk::graphics::{Attachments, Formats};
 use crate::vk::image::ViewHandle;
 
-fn area(view: &View) -> Rectangle {
+pub(super) fn area(view: &View) -> Rectangle {
     let size = view.extent();
     Rectangle { start: [0; 2], end: [size.width, size.height] }
 }
@@ -72,7 +72,7 @@ impl Images {
         Ok(all)
     }
 
-    fn colour(
+    pub(super) fn colour(
         &mut self,
         cx: &mut Context,
         target: &ColorTarget,
@@ -87,7 +87,7 @@ impl Images {
         Ok((id, format, self.image(id).attachment(format, view.levels.first, view.layers)?))
     }
 
-    fn depth(
+    pub(super) fn depth(
         &mut self,
         cx: &mut Context,
         target: &DepthTarget,

@@ -35,6 +35,7 @@ pub(super) enum Source {
     SamplesIn(Elements),
     SamplesOut(Elements),
     Swap(Elements),
+    DepthCopy(Elements),
     Clear,
 }
 
@@ -49,6 +50,7 @@ impl Source {
             Self::SamplesIn(elements) => (elements, [PACKED, COVER, include_str!("wgsl/samples_in.wgsl")]),
             Self::SamplesOut(elements) => (elements, [PACKED, include_str!("wgsl/samples_out.wgsl"), ""]),
             Self::Swap(elements) => (elements, [PACKED, include_str!("wgsl/swap.wgsl"), ""]),
+            Self::DepthCopy(elements) => (elements, [PACKED, include_str!("wgsl/depth_copy.wgsl"), ""]),
             Self::Clear => (Elements::default(), [COVER, include_str!("wgsl/clear.wgsl"), ""]),
         };
         let bits = ["r8", "r16", "r32", "rg32", "rgba32"][packed_bytes.max(1).ilog2() as usize];

@@ -10,6 +10,7 @@ mod bind;
 mod cached;
 mod clear;
 mod coherence;
+mod depth_copy;
 mod format;
 mod index;
 mod kernels;

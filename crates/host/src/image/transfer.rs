@@ -51,7 +51,7 @@ impl Piece {
     }
 
     /// The workgroups of 8×8 threads, each of which moves four elements of `rows` rows.
-    fn groups(&self, rows: u32) -> [u32; 3] {
+    pub fn groups(&self, rows: u32) -> [u32; 3] {
         [self.width.div_ceil(32), (self.rows.len() as u32).div_ceil(8 * rows), self.planes()]
     }
 }
