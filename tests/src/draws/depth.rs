@@ -3,7 +3,7 @@
 use cp::registers::DB_DEPTH_CONTROL::*;
 use cp::registers::*;
 
-use super::scene::{PIXEL_PROGRAM, Scene, TARGET, Vertex, cover, primitive, rows};
+use super::scene::{DEPTH, PIXEL_PROGRAM, STENCIL, Scene, TARGET, Vertex, cover, primitive, rows};
 
 const LESS: u32 = 1;
 const EQUAL: u32 = 2;
@@ -96,4 +96,23 @@ fn depth_and_stencil_are_copied_into_a_colour_target_within_the_scissor() {
         scene.draw(primitive::RECTANGLES, &cover(0.5, 1.0)).run().unwrap();
         assert_eq!(scene.rig.read(TARGET), Ok(expected), "format {format}");
     }
+}
+
+#[test]
+fn forced_tiles_are_copied_to_the_write_bases_and_nothing_else_is_drawn_there() {
+    use DB_RENDER_OVERRIDE::*;
+    let (depth, stencil) = (DEPTH + 0x1_0000, STENCIL + 0x1_0000);
+    let mut scene = Scene::new();
+    scene.rig.write(DEPTH, &[0.75f32.to_bits(); 4]).unwrap();
+    scene.rig.write(STENCIL, &[0x0403_0201]).unwrap();
+    scene.with_depth().stream.set(DB_Z_WRITE_BASE, &[depth, stencil].map(|address| (address >> 8) as u32));
+    let forced = [FORCE_Z_DIRTY, FORCE_Z_VALID, FORCE_STENCIL_DIRTY, FORCE_STENCIL_VALID];
+    scene.set(CB_COLOR_CONTROL, 0).set(DB_RENDER_OVERRIDE, forced.iter().map(|field| field.mask()).sum());
+    scene.draw(primitive::RECTANGLES, &cover(0.5, 1.0)).run().unwrap();
+    assert_eq!(scene.rig.read(depth), Ok([0.75f32.to_bits(); 4]));
+    assert_eq!(scene.rig.read(stencil), Ok([0x0403_0201]));
+
+    scene.set(DB_RENDER_OVERRIDE, 0).set(DB_DEPTH_CONTROL, Z_ENABLE.mask() | Z_WRITE_ENABLE.mask());
+    let fault = scene.draw(primitive::RECTANGLES, &cover(0.5, 1.0)).run().unwrap_err();
+    assert!(fault.to_string().contains("DB_Z_WRITE_BASE"), "{fault}");
 }

@@ -2,7 +2,7 @@
 
 use shader_translate::stage::{Expansion, IndirectWords};
 
-use super::{DrawCount, DrawPacket, Fill, IndirectArguments, Shape, Topology, passes};
+use super::{DrawCount, DrawPacket, Fill, IndirectArguments, Shape, Topology, passes, special};
 use crate::memory::Span;
 use crate::registers::*;
 use crate::{Cause, RegisterFile};
@@ -125,6 +125,8 @@ pub(super) struct Assembly {
     pub color_mode: ColorMode,
     /// The draw moves its targets' own contents, and its programs do not matter.
     pub is_special: bool,
+    /// It is such a draw too, if depth or stencil is written to another place than it is read from.
+    pub may_move_depth: bool,
     /// A host must make the draw in several [`passes`].
     pub has_passes: bool,
 }
@@ -176,6 +178,7 @@ impl Assembly {
             window_offset: registers.is_set(PA_SU_SC_MODE_CNTL::VTX_WINDOW_OFFSET_ENABLE),
             plain: !(tessellates || amplifies || streams),
             color_mode,
+            may_move_depth: color_mode == ColorMode::Off && special::forced_planes(registers).contains(&true),
             is_special: copies || matches!(color_mode, ColorMode::Resolve | ColorMode::Expand),
         }))
     }

@@ -3,13 +3,12 @@
 use shader_translate::stage::{Expansion, VertexOutputs};
 use shader_translate::trace::ArenaRange;
 
-use super::assembly::{Assembly, ColorMode, IndexState};
+use super::assembly::{Assembly, IndexState};
 use super::programs::{KnownPrograms, PixelProgram, VertexProgram};
 use super::targets::{Bound, Usage};
 use super::*;
 use crate::memory::GuestAddress;
 use crate::prepare::Context;
-use crate::registers::*;
 use crate::{Cause, Operation, Writer, geometry};
 
 /// How many vertices a direct draw may have, over all its instances.
@@ -72,7 +71,9 @@ impl Drawer {
         if assembly.has_passes {
             return self.draw_in_passes(cx, packet, assembly.shape);
         } else if assembly.is_special {
-            return self.special(cx, assembly.color_mode);
+            return special::prepare(cx, &mut self.bound, assembly.color_mode);
+        } else if assembly.may_move_depth && special::move_depth(cx, &mut self.bound)? {
+            return Ok(());
         }
         if !self.dirty.is_empty() || cx.used.is_some() {
             self.update_raster(cx, &assembly)?;
@@ -212,35 +213,6 @@ impl Drawer {
             Some(vertex) => vertex.trace(cx, &mut self.known, vertices),
             None => Ok(None),
         }
-    }
-
-    /// A draw in one of the modes that move a target's own contents.
-    fn special(&mut self, cx: &mut Context<'_>, mode: ColorMode) -> Result<(), Cause> {
-        use DB_RENDER_CONTROL::*;
-        let work = match mode {
-            ColorMode::Resolve => TargetWork::Resolve {
-                targets: self.bound.colors_alone(cx, 0..2)?,
-                area: viewports::scissor(cx.registers, 0),
-            },
-            ColorMode::Expand => {
-                let mask = cx.registers.get(CB_TARGET_MASK) & cx.registers.get(CB_SHADER_MASK) | 1;
-                TargetWork::Expand {
-                    targets: self.bound.colors_alone(cx, (0..8).filter(|slot| mask >> (4 * slot) & 0xf != 0))?,
-                }
-            }
-            _ => TargetWork::CopyDepth {
-                targets: self.bound.color_from_depth(cx)?,
-                copy: DepthCopy {
-                    area: viewports::scissor(cx.registers, 0),
-                    depth: cx.registers.is_set(DEPTH_COPY),
-                    stencil: cx.registers.is_set(STENCIL_COPY),
-                    sample: cx.registers.field(COPY_SAMPLE) as u8,
-                    written: cx.registers.get(PA_SC_AA_MASK_X0Y0_X1Y0) as u16,
-                },
-            },
-        };
-        cx.push(Operation::Targets(work));
-        Ok(())
     }
 }
 

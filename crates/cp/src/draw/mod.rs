@@ -13,6 +13,7 @@ mod operation;
 mod packet;
 mod passes;
 mod programs;
+mod special;
 mod state;
 mod targets;
 mod tracer;

@@ -89,12 +89,10 @@ pub enum TargetWork {
 pub struct DepthCopy {
     /// The pixels.
     pub area: Rectangle,
-    /// Whether depth is copied.
-    pub depth: bool,
-    /// Whether stencil is.
-    pub stencil: bool,
-    /// The sample that is read.
-    pub sample: u8,
+    /// Whether depth is copied, and whether stencil is.
+    pub planes: [bool; 2],
+    /// The sample that is read, unless each goes to its like.
+    pub sample: Option<u8>,
     /// A bit for each sample that is written.
     pub written: u16,
 }

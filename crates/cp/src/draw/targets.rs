@@ -102,7 +102,7 @@ pub(super) struct Bound {
 }
 
 impl Bound {
-    fn color(&mut self, cx: &Context<'_>, slot: usize) -> Result<Option<&mut Arc<ColorTarget>>, Cause> {
+    pub fn color(&mut self, cx: &Context<'_>, slot: usize) -> Result<Option<&mut Arc<ColorTarget>>, Cause> {
         let known = &mut self.colors[slot];
         if known.is_none() {
             *known = Some(ColorTarget::decode(cx.registers, slot, cx.guest)?.map(Arc::new));
@@ -110,7 +110,7 @@ impl Bound {
         Ok(known.iter_mut().flatten().next())
     }
 
-    fn depth(&mut self, cx: &Context<'_>) -> Result<Option<&Arc<DepthTarget>>, Cause> {
+    pub fn depth(&mut self, cx: &Context<'_>) -> Result<Option<&Arc<DepthTarget>>, Cause> {
         if self.depth.is_none() {
             self.depth = Some(DepthTarget::decode(cx.registers, cx.guest)?.map(Arc::new));
         }
@@ -162,6 +162,12 @@ impl Bound {
             usage.writes_stencil = usage.stencil
                 && (clears_stencil || registers.get(DB_STENCIL_CONTROL) != 0)
                 && !registers.is_set(DB_DEPTH_VIEW::STENCIL_READ_ONLY);
+            let elsewhere = target.written_elsewhere(registers, cx.guest).map(|plane| plane.is_some());
+            if (usage.writes_depth && elsewhere[0]) || (usage.writes_stencil && elsewhere[1]) {
+                return Err(Cause::unsupported(format!(
+                    "drawing with {DB_Z_WRITE_BASE} or {DB_STENCIL_WRITE_BASE} apart from its read base"
+                )));
+            }
             let expands = expands && target.view().metadata.is_some();
             needed.depth = (usage.depth || usage.stencil || expands).then(|| target.clone());
             (needed.writes_depth, needed.writes_stencil) =
@@ -201,16 +207,9 @@ impl Bound {
         }
         Ok(add(cx, set))
     }
-
-    /// A set of its own for colour target 0, and the depth target to read.
-    pub fn color_from_depth(&mut self, cx: &mut Context<'_>) -> Result<u32, Cause> {
-        let mut set = Targets { depth: self.depth(cx)?.cloned(), ..Targets::default() };
-        set.colors[0] = self.color(cx, 0)?.cloned();
-        Ok(add(cx, set))
-    }
 }
 
-fn add(cx: &mut Context<'_>, set: Targets) -> u32 {
+pub(super) fn add(cx: &mut Context<'_>, set: Targets) -> u32 {
     note_writes(cx, &set);
     super::push(&mut cx.arenas.draws.targets, set)
 }

@@ -250,6 +250,21 @@ impl DepthTarget {
         }))
     }
 
+    /// Where depth and stencil are written, as colour, if that is not where they are read. A base of 0 names no place.
+    pub(crate) fn written_elsewhere(&self, registers: &RegisterFile, guest: &Guest) -> [Option<ColorTarget>; 2] {
+        let planes = [
+            (&self.depth, DB_Z_WRITE_BASE, DB_Z_WRITE_BASE_HI),
+            (&self.stencil, DB_STENCIL_WRITE_BASE, DB_STENCIL_WRITE_BASE_HI),
+        ];
+        planes.map(|(view, low, high)| {
+            let (view, base) = (view.as_ref()?, Reader { registers, guest }.address(low, high));
+            let image =
+                Some(Image::new(base, view.image.surface)).filter(|image| base.get() != 0 && *image != view.image)?;
+            let view = View { image, metadata: None, ..*view };
+            Some(ColorTarget { view, swap: ComponentSwap::from_code(0), clear: [0; 2], stand_in: None })
+        })
+    }
+
     /// Depth if there is any, and otherwise stencil.
     pub fn view(&self) -> &View {
         self.depth.as_ref().or(self.stencil.as_ref()).expect("a target has depth or stencil")

@@ -20,6 +20,7 @@ use crate::vk::Descriptor;
 fn places(format: Format) -> Option<(DataFormat, [u32; 2], Option<u32>)> {
     use DataFormat::*;
     Some(match (format.data, format.number) {
+        (D8, NumberFormat::Uint) => (D8, [0, 0], Some(0)),
         (D16, NumberFormat::Unorm) => (D16, [16, 0], None),
         (D32, NumberFormat::Float) => (D32, [32, 0], None),
         (D8_24, _) => (D32, [24, 0], Some(24)),
@@ -45,8 +46,10 @@ impl Images {
             .ok_or_else(|| Cause::unsupported(format!("copying depth or stencil into {:?}", to.view.format)))?;
         let view = View { format: Format::new(bits, NumberFormat::Uint), ..to.view };
         let area = copy.area.intersection(area(from.view())).intersection(area(&view));
-        let sources =
-            [from.depth.filter(|_| copy.depth), from.stencil.filter(|_| copy.stencil && stencil_at.is_some())];
+        let sources = [
+            from.depth.filter(|_| copy.planes[0] && depth_bits != 0),
+            from.stencil.filter(|_| copy.planes[1] && stencil_at.is_some()),
+        ];
         if area.size().contains(&0) || sources == [None; 2] {
             return Ok(());
         }
@@ -77,7 +80,7 @@ impl Images {
                     area.start[0],
                     area.end[0],
                     copy.written.into(),
-                    u32::from(copy.sample).min(from.view().samples() - 1),
+                    copy.sample.map_or(u32::MAX, |sample| u32::from(sample).min(from.view().samples() - 1)),
                     source_row,
                     bytes[0],
                     depth_bits,

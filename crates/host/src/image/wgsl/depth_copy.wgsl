@@ -6,7 +6,7 @@ struct Job {
     rows: u32,
     left: u32,
     right: u32,
-    // A bit for each of the target's samples that is written, and the sample that they get.
+    // A bit for each of the target's samples that is written, and the sample that they get: all ones for their like.
     written: u32,
     sample: u32,
     // The elements in a row of the sources.
@@ -46,7 +46,7 @@ fn copy_depth(@builtin(global_invocation_id) id: vec3u) {
     let place = (id.z * job.rows + id.y) * across + id.x;
     var four = load_four(place);
     for (var x = max(4 * id.x, job.left); x < min(4 * id.x + 4, job.right); x++) {
-        let index = (job.sample * job.rows + id.y) * job.source_row + x;
+        let index = (select(job.sample, id.z, job.sample == 0xffffffff) * job.rows + id.y) * job.source_row + x;
         var element = four[x % 4];
         if job.depth_bytes != 0 {
             element.x = insertBits(element.x, depth_at(index), job.depth_at, job.depth_bits);
