@@ -35,6 +35,8 @@ struct Guest<'a> {
     programs: &'a Programs,
     base: u64,
     random: Rng,
+    /// Whether it lets the queues run dry before each submission.
+    is_patient: bool,
 }
 
 impl Guest<'_> {
@@ -147,6 +149,9 @@ impl Guest<'_> {
             (0..self.random.u8(1..6)).for_each(|_| self.packet(&mut stream));
             let queue = queues[if n < 2 { n as usize } else { self.random.usize(..2) }];
             let commands = [Buffer::Host(stream.label(label, n + 1).words()).into()];
+            if self.is_patient {
+                self.rig.settle().unwrap();
+            }
             let after = last.filter(|_| !by_label);
             last = self.rig.submit(&Submit { after: after.as_slice(), ..Submit::new(queue, &commands) }).ok();
             if held && self.random.bool() {
@@ -167,8 +172,13 @@ fn area(thread: u32) -> u64 {
 fn run(rig: &Rig, programs: &Programs, seed: u64, threads: u32) -> Vec<[u8; AREA]> {
     std::thread::scope(|scope| {
         for thread in 0..threads {
-            let guest =
-                Guest { rig, programs, base: area(thread), random: Rng::with_seed(seed * 16 + u64::from(thread)) };
+            let guest = Guest {
+                rig,
+                programs,
+                base: area(thread),
+                random: Rng::with_seed(seed * 16 + u64::from(thread)),
+                is_patient: threads == 1,
+            };
             scope.spawn(move || guest.run([Queue::Graphics(thread), Queue::Compute(thread)]));
         }
     });
@@ -194,6 +204,16 @@ fn random_streams_on_several_queues_and_threads_leave_the_same_memory_in_every_m
         assert!(guest == serial && processor == serial, "seed {seed}");
     }
     assert!(conflicts > SEEDS, "the streams must depend on each other");
+}
+
+#[test]
+fn random_streams_leave_the_same_memory_in_slices_of_one_operation() {
+    let programs = programs();
+    for (seed, threads) in (0..4 * SEEDS).zip([1, THREADS].into_iter().cycle()) {
+        let sliced = rig(MODES[0]);
+        sliced.slice_after(1);
+        assert!(run(&sliced, &programs, seed, threads) == run(&rig(MODES[2]), &programs, seed, threads), "seed {seed}");
+    }
 }
 
 #[test]

@@ -23,6 +23,8 @@ pub(super) struct Running {
     ahead: Option<(Box<Prepared>, usize)>,
     /// The registers that the submissions behind it were prepared with, once it has left its own preparation.
     promised: Option<Carried>,
+    /// Whether it has left a preparation that was not finished, so that nothing is known of those registers.
+    left_slices: bool,
     stale: Option<Stale>,
     prepared_here: bool,
     unbounded: bool,
@@ -37,6 +39,7 @@ impl Running {
             gate,
             ahead: None,
             promised: None,
+            left_slices: false,
             stale: None,
             prepared_here: false,
             unbounded: false,
@@ -47,11 +50,17 @@ impl Running {
     pub fn start(queued: Queued, sound: u64) -> Self {
         let mut running = Self::new(queued.id, queued.work, Cursor::default(), None);
         if let Some((prepared, lineage)) = queued.prepared {
-            running.unbounded = prepared.unbounded_store.is_some() || !matches!(prepared.end, End::Finished);
+            running.unbounded = prepared.is_unbounded();
             running.stale = (lineage < sound).then_some(Stale::Registers);
             running.ahead = (lineage >= sound).then_some((prepared, 0));
         }
         running
+    }
+
+    /// Goes on with the next slice, or by itself if there is none.
+    pub fn resume(&mut self, slice: Option<Box<Prepared>>) {
+        self.unbounded |= slice.as_ref().is_some_and(|slice| slice.is_unbounded());
+        (self.left_slices, self.ahead) = (slice.is_none(), slice.map(|slice| (slice, 0)));
     }
 }
 
@@ -76,6 +85,8 @@ pub(super) enum Outcome {
     /// There is more to run.
     Going,
     Blocked(Place, Wait),
+    /// This slice has been run, and the next is wanted.
+    SliceRun(Box<Prepared>),
     /// The submission is issued. `diverged` says that it left other registers than its preparation promised.
     Ended {
         diverged: bool,
@@ -116,10 +127,14 @@ impl Executor<'_> {
             Err(stopped) => Err(stopped),
         };
         if going.as_ref().is_ok_and(|&going| going) {
-            return Outcome::Going;
+            let is_run = |(slice, next): &mut (Box<Prepared>, usize)| {
+                matches!(slice.end, End::Sliced) && *next == slice.parts.len()
+            };
+            return running.ahead.take_if(is_run).map_or(Outcome::Going, |(slice, _)| Outcome::SliceRun(slice));
         }
         let mut running = slot.take().expect("it was just used");
-        let mut diverged = running.promised.is_some_and(|promised| promised != *walker.registers.carried());
+        let mut diverged =
+            running.left_slices || running.promised.is_some_and(|promised| promised != *walker.registers.carried());
         if going.is_err() {
             diverged = true;
             if let Some(rung) = running.work.ring {
@@ -169,6 +184,7 @@ impl Executor<'_> {
             let mut promised = walker.registers.carried().clone();
             promised.apply(&prepared.changes[changes.start..]);
             (running.promised, running.stale, *index) = (Some(promised), Some(Stale::Changed(read)), usize::MAX);
+            running.left_slices = matches!(prepared.end, End::Sliced);
             return None;
         }
         walker.registers.carried().apply(&prepared.changes[changes]);
@@ -205,7 +221,7 @@ impl Executor<'_> {
         let registers = (reach == Reach::Packet).then_some(&walker.registers);
         let result = self.run_part(&prepared, 0, registers).and_then(|()| match &prepared.end {
             End::Finished => Ok(false),
-            End::Paused | End::Unsettled(_) => Ok(true),
+            End::Paused | End::Sliced | End::Unsettled(_) => Ok(true),
             End::Fault { packet, cause, after } => {
                 running.cursor.clone_from(after);
                 self.fault(*packet, cause.clone()).map(|()| true)

@@ -13,6 +13,7 @@ mod overlap;
 mod preparing;
 mod processor;
 mod settings;
+mod slices;
 mod snapshot;
 mod state;
 mod sync;
@@ -147,7 +148,7 @@ impl CommandProcessor {
     pub fn new(setup: Setup) -> Result<Self, Error> {
         let Setup { guest, memory, backend, settings, on_event, observer, snapshot } = setup;
         guest.check().map_err(Error::Invalid)?;
-        let mut state = State { settings, ..State::default() };
+        let mut state = State { settings, first_slice: slices::first_size(), ..State::default() };
         let clock = GuestClock::new(guest.clock_khz, snapshot.as_ref().map_or(0, Snapshot::clock));
         match snapshot {
             Some(snapshot) if *snapshot.guest() != guest => {
@@ -302,6 +303,12 @@ impl CommandProcessor {
     #[cfg(feature = "test-switches")]
     pub fn switch_overlap_detection_off(&self) {
         self.shared.state.lock().blind = true;
+    }
+
+    /// Slices submissions on any number of cores, with so many operations in the first slice.
+    #[cfg(any(test, feature = "test-switches"))]
+    pub fn slice_after(&self, operations: usize) {
+        self.shared.state.lock().first_slice = Some(operations.max(1));
     }
 }
 

@@ -31,12 +31,12 @@ impl QueuedWrites {
     pub fn add(&mut self, by: SubmissionId, own: &OwnWrites) {
         for (span, write) in own.map.within(Span::EVERYTHING) {
             self.map.insert(span, Write { by, stored: short_store(own, span, write.value) });
-            self.latest = Some(by);
+            self.latest = self.latest.max(Some(by));
         }
     }
 
     pub fn add_everything(&mut self, by: SubmissionId) {
-        (self.everything, self.latest) = (Some(by), Some(by));
+        (self.everything, self.latest) = (self.everything.max(Some(by)), self.latest.max(Some(by)));
     }
 
     /// Drops the writes of submissions before `issued`, when there are enough to pay for it.

@@ -2,7 +2,7 @@
 
 use super::state::State;
 use super::sync::MutexGuard;
-use super::{Error, Preparation, PrepareMode, Shared, Stale};
+use super::{Error, Preparation, PrepareMode, Shared, Stale, slices};
 use crate::memory::GuestAddress;
 use crate::prepare::{End, Prepared, QueuedStores};
 use crate::register_file::Carried;
@@ -141,6 +141,12 @@ impl<'a> Submitting<'a> {
             return (state, Err(Ids::from_elem(last, 1)));
         }
         let unissued: Ids = state.queues.iter().map(|queue| queue.issued).collect();
+        let is_idle = || {
+            shared.observer.is_none()
+                && state.steps.is_none()
+                && state.queues.iter().all(|queue| queue.tail().is_none())
+        };
+        let first_slice = state.first_slice.filter(|_| is_idle());
         let mut prepared = state.spares.pop().unwrap_or_default();
         state.preparing += 1;
         drop(state);
@@ -154,12 +160,11 @@ impl<'a> Submitting<'a> {
         }
         let began = shared.observer.as_ref().map(|_| Instant::now());
         let reads = (&shared.environment, Some(&Ahead { shared, queue: self.queue } as &dyn QueuedStores));
-        front.walker.prepare(reads, &self.work, Cursor::default(), Reach::Submission, &mut prepared);
+        let reach = first_slice.map_or(Reach::Submission, Reach::Slice);
+        front.walker.prepare(reads, &self.work, Cursor::default(), reach, &mut prepared);
         self.preparations += 1;
         self.reports.extend(began.map(|began| shared.report(name, false, began, &prepared)));
-        if let Some(lookahead) = shared.lookahead.as_ref().filter(|_| front.walker.caches.met_new_program()) {
-            lookahead(&prepared.operations, &prepared.arenas);
-        }
+        self.look_ahead(&front, &prepared);
 
         // Checking for overlaps, carrying the registers and queueing are one step.
         let mut state = shared.state.lock();
@@ -172,7 +177,7 @@ impl<'a> Submitting<'a> {
             Some(&(writer, read)) => Stale::Conflict { read, writer },
             None if state.queues[self.queue].lineage != lineage => Stale::Registers,
             None => {
-                let id = self.keep(&mut state, &mut front, prepared);
+                let (state, id) = self.keep(state, &mut front, prepared);
                 return (state, Ok(id));
             }
         };
@@ -184,22 +189,50 @@ impl<'a> Submitting<'a> {
         (state, Err(conflicts.iter().map(|&(writer, _)| writer).chain(same_queue).collect()))
     }
 
-    fn keep(&mut self, state: &mut State, front: &mut Front, prepared: Box<Prepared>) -> SubmissionId {
-        front.carry_registers(&prepared);
-        let (id, anyone_preparing) = (state.next_id, state.preparing > 0);
-        let complete = matches!(prepared.end, End::Finished);
-        let bounded = complete && prepared.unbounded_store.is_none();
-        state.statistics.unbounded += u64::from(!bounded);
+    fn look_ahead(&self, front: &Front, prepared: &Prepared) {
+        if let Some(lookahead) = self.shared.lookahead.as_ref().filter(|_| front.walker.caches.met_new_program()) {
+            lookahead(&prepared.operations, &prepared.arenas);
+        }
+    }
+
+    /// Queues a preparation. If it is a first slice, it then prepares the others, and hands each over as it is made.
+    fn keep(&mut self, mut state: Locked<'a>, front: &mut Front, first: Box<Prepared>) -> (Locked<'a>, SubmissionId) {
+        let (mut unbounded, mut complete) = (false, false);
+        let mut take_stock = |front: &mut Front, prepared: &Prepared| {
+            front.carry_registers(prepared);
+            (unbounded, complete) = (unbounded || prepared.is_unbounded(), matches!(prepared.end, End::Finished));
+            prepared.next_slice()
+        };
+        let (mut next, mut number) = (take_stock(front, &first), 0);
+        let work = if next.is_some() { self.work.clone() } else { std::mem::take(&mut self.work) };
+        let id = state.enqueue(self.queue, work, std::mem::take(&mut self.after), Some((first, front.lineage)));
+        while let Some(cursor) = next {
+            number += 1;
+            state.queues[self.queue].slices.more_will_come = true;
+            let (reach, mut slice) = (slices::reach(state.first_slice, number), state.spares.pop().unwrap_or_default());
+            drop(state);
+            self.shared.ring_processor();
+            front.walker.go_on((&self.shared.environment, None), &self.work, cursor, reach, &mut slice);
+            self.look_ahead(front, &slice);
+            next = take_stock(front, &slice);
+            state = self.shared.state.lock();
+            let queue = &mut state.queues[self.queue];
+            queue.slices.more_will_come = false;
+            // A fault or a stale read may have ended the submission without it.
+            queue.slices.ready.extend(Some(slice).filter(|_| queue.issued <= id));
+        }
+
+        let anyone_preparing = state.preparing > 0;
+        state.statistics.unbounded += u64::from(unbounded);
         let queue = &mut state.queues[self.queue];
         queue.writes.sweep(queue.issued, anyone_preparing);
-        if bounded {
-            queue.writes.add(id, &front.walker.caches.own);
-        } else {
+        if unbounded {
             queue.writes.add_everything(id);
+        } else {
+            queue.writes.add(id, &front.walker.caches.own);
         }
         queue.lineage += u64::from(!complete);
-        let (work, after) = (std::mem::take(&mut self.work), std::mem::take(&mut self.after));
-        state.enqueue(self.queue, work, after, Some((prepared, front.lineage)))
+        (state, id)
     }
 
     /// Queues the work unprepared. Until it has run, it writes everything and its registers are unknown.

@@ -53,7 +53,8 @@ pub(super) fn run(shared: &Shared, backend: Box<dyn Backend>) {
             runnable = state.next_runnable(next);
         }
         let due = executor.unflushed.since().is_some_and(|since| {
-            let idle = runnable.is_none() && (state.in_flight < FLUSHES_IN_FLIGHT || state.closing);
+            let idle =
+                runnable.is_none() && !state.is_slicing() && (state.in_flight < FLUSHES_IN_FLIGHT || state.closing);
             idle || executor.unflushed.is_urgent() || (!sync::is_modelled() && since.elapsed() > FLUSH_AGE)
         });
         state = match runnable {
@@ -121,6 +122,7 @@ impl<'a> Executor<'a> {
         let (ends, sound, watched) = (queue.ends.clone(), queue.sound_lineage, queue.watched);
         self.current = (queue.name, id);
         queue.woken = false;
+        let slice = std::mem::take(&mut queue.slices.is_wanted).then(|| queue.slices.ready.pop_front());
         let abandoned = state.unfinished[&id].abandoned;
         drop(state);
 
@@ -130,6 +132,9 @@ impl<'a> Executor<'a> {
             let mut back = ends.back.lock();
             if let Some(queued) = starting {
                 back.running = Some(Running::start(queued, sound));
+            }
+            if let (Some(running), Some(slice)) = (&mut back.running, slice) {
+                running.resume(slice);
             }
             self.turn(&mut back, abandoned)
         };
@@ -149,7 +154,11 @@ impl<'a> Executor<'a> {
             Outcome::Blocked(packet, wait) => (watched.map(|_| (packet, wait)), Some(wait)),
             _ => (None, None),
         };
-        if let Outcome::Ended { diverged, spare } = outcome {
+        if let Outcome::SliceRun(slice) = outcome {
+            queue.slices.is_wanted = true;
+            state.recycle(slice);
+        } else if let Outcome::Ended { diverged, spare } = outcome {
+            queue.slices.ready.clear();
             (queue.running, queue.issued) = (None, SubmissionId(id.0 + 1));
             if diverged {
                 queue.lineage += 1;

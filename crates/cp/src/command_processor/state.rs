@@ -3,6 +3,7 @@
 use super::execute::Back;
 use super::overlap::QueuedWrites;
 use super::preparing::Front;
+use super::slices::Slices;
 use super::sync::{Mutex, ThreadId};
 use super::{Error, Settings, Statistics, Waiting};
 use crate::prepare::Prepared;
@@ -49,6 +50,7 @@ pub(super) struct QueueState {
     /// operations are with the backend, so that reading memory gives its results.
     pub issued: SubmissionId,
     pub writes: QueuedWrites,
+    pub slices: Slices,
     /// Grows whenever the front's registers stop being those that the next submission will begin with.
     pub lineage: u64,
     /// Preparations of earlier lineages than this began with wrong registers.
@@ -90,6 +92,8 @@ pub(super) struct State {
     pub awaiting: usize,
     /// How many guest threads are preparing.
     pub preparing: usize,
+    /// How many operations the first slice of a submission has, if submissions are [sliced](super::slices).
+    pub first_slice: Option<usize>,
     #[expect(clippy::vec_box, reason = "a preparation is large, and moves between threads in its box")]
     pub spares: Vec<Box<Prepared>>,
 
@@ -133,6 +137,7 @@ impl State {
             woken: false,
             issued: SubmissionId(0),
             writes: QueuedWrites::default(),
+            slices: Slices::default(),
             lineage: 0,
             sound_lineage: 0,
             ring: None,
@@ -176,6 +181,7 @@ impl State {
 
     fn can_run(&self, queue: &QueueState) -> bool {
         match queue.running {
+            Some(_) if queue.slices.is_starved() && !self.closing => false,
             Some(_) => queue.blocked.is_none() || queue.woken,
             None => !queue.queued.is_empty() && self.dependency(queue).is_none(),
         }
@@ -189,7 +195,12 @@ impl State {
 
     /// Whether the command processor will run nothing more until the frontend does something.
     pub fn is_stalled(&self) -> bool {
-        !self.busy && self.next_runnable(0).is_none()
+        !self.busy && self.next_runnable(0).is_none() && !self.is_slicing()
+    }
+
+    /// Whether a guest thread is still preparing a submission that has been queued.
+    pub fn is_slicing(&self) -> bool {
+        self.queues.iter().any(|queue| queue.slices.more_will_come)
     }
 
     /// The same, and all that it has run has finished.

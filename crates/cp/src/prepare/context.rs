@@ -100,7 +100,7 @@ impl<'a> Context<'a> {
         out: &'a mut Prepared,
     ) -> Self {
         out.clear();
-        caches.own.clear();
+
         caches.programs.begin(&environment.programs);
 
         let mut cx = Self {
@@ -382,7 +382,7 @@ impl<'a> Context<'a> {
     pub fn end_part(&mut self, next: Option<&Cursor>, gate: Option<(Place, Gate)>) {
         self.registers.take_changes(self.changes);
         self.parts.push(Part {
-            reads: self.reads.end_part(),
+            reads: self.reads.end_part(gate.is_some()),
             steps: self.steps.len(),
             operations: self.operations.len(),
             changes: self.changes.len(),

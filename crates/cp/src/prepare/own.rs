@@ -16,11 +16,11 @@ pub(crate) enum Value {
     Copied { to: GuestAddress, from: GuestAddress },
 }
 
-/// A value, with the part of the preparation that writes it.
+/// A value, with the number of waits before the packet that writes it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Own {
     pub value: Value,
-    pub part: u32,
+    pub waits: u32,
 }
 
 /// The writes of the packets that have been prepared so far.
@@ -28,12 +28,15 @@ pub(crate) struct Own {
 pub(crate) struct OwnWrites {
     pub map: SpanMap<Own>,
     pub stored: Vec<u32>,
+    /// How many waits those packets have. A value that was written since the last one needs no check.
+    pub waits: u32,
 }
 
 impl OwnWrites {
     pub fn clear(&mut self) {
         self.map.clear();
         self.stored.clear();
+        self.waits = 0;
     }
 
     /// Whether all of `span` already counts as unknown, so that one more such write changes nothing.

@@ -95,6 +95,8 @@ pub(crate) enum End {
     Finished,
     /// It was only asked to go this far.
     Paused,
+    /// The same, and the thread that made it goes on with the next slice.
+    Sliced,
     /// The rest can be prepared only once this much has run.
     Unsettled(Unbounded),
     /// The next packet cannot be run. `after` is where the stream goes on if it is stepped over.
@@ -143,10 +145,20 @@ impl Prepared {
     pub fn unbounded(&self) -> Option<Unbounded> {
         self.unbounded_store.clone().or_else(|| match &self.end {
             End::Finished => None,
-            End::Paused => Some(Unbounded::TooLong),
+            End::Paused | End::Sliced => Some(Unbounded::TooLong),
             End::Unsettled(reason) => Some(reason.clone()),
             End::Fault { packet, cause, .. } => Some(Unbounded::Fault { packet: *packet, cause: cause.clone() }),
         })
+    }
+
+    /// Whether it stopped short of its end, or met a store that has no bounds.
+    pub fn is_unbounded(&self) -> bool {
+        self.unbounded_store.is_some() || !matches!(self.end, End::Finished | End::Sliced)
+    }
+
+    /// Where the next slice starts, if one follows.
+    pub fn next_slice(&self) -> Option<Cursor> {
+        self.parts.last().filter(|_| matches!(self.end, End::Sliced))?.next.as_deref().cloned()
     }
 
     /// Where part `index`'s share of a list lies, given the count that says where it ends.

@@ -22,7 +22,7 @@ pub(crate) struct SettledReads<'a> {
     queued: Option<&'a dyn QueuedStores>,
     pub log: &'a mut ReadLog,
     pub own: &'a mut OwnWrites,
-    part: u32,
+
     /// A read of bytes that an earlier packet of this submission must first write.
     pub unsettled: Option<Span>,
     /// Packets that have been fetched ahead. A write cuts it short.
@@ -36,7 +36,7 @@ impl<'a> SettledReads<'a> {
         log: &'a mut ReadLog,
         own: &'a mut OwnWrites,
     ) -> Self {
-        Self { windows: Windows::new(memory), queued, log, own, part: 0, unsettled: None, ahead: Span::EMPTY }
+        Self { windows: Windows::new(memory), queued, log, own, unsettled: None, ahead: Span::EMPTY }
     }
 
     /// Fills `words` with what the current packet will find at the dword-aligned `address`.
@@ -76,7 +76,11 @@ impl<'a> SettledReads<'a> {
         for (part, own) in self.own.map.within(span) {
             let before = Span { start: rest.start, end: part.start };
             self.log.note(before, found(before), Source::Memory);
-            self.log.note(part, found(part), if own.part == self.part { Source::Part } else { Source::Forwarded });
+            self.log.note(
+                part,
+                found(part),
+                if own.waits == self.own.waits { Source::Part } else { Source::Forwarded },
+            );
             if let Some(source) = OwnWrites::source(part, own.value) {
                 self.log.note(source, found(part), Source::Memory);
             }
@@ -114,7 +118,8 @@ impl<'a> SettledReads<'a> {
 
     /// The value of `span`, 4 or 8 bytes, if this part has stored all of it.
     pub fn stored_in_part(&self, span: Span) -> Option<u64> {
-        let (_, own) = self.own.map.within(span).next().filter(|&(part, own)| part == span && own.part == self.part)?;
+        let (_, own) =
+            self.own.map.within(span).next().filter(|&(part, own)| part == span && own.waits == self.own.waits)?;
         Some(self.own.stored(span, own.value)?.iter().rev().fold(0, |value, &word| value << 32 | u64::from(word)))
     }
 
@@ -172,7 +177,7 @@ impl<'a> SettledReads<'a> {
 
     /// Records a write of the packet that has just been prepared.
     pub fn written(&mut self, span: Span, value: Value) {
-        self.own.map.insert(span, Own { value, part: self.part });
+        self.own.map.insert(span, Own { value, waits: self.own.waits });
         self.windows.exclude(span);
         if self.ahead.overlaps(span) {
             self.ahead.end = span.start.max(self.ahead.start);
@@ -180,8 +185,8 @@ impl<'a> SettledReads<'a> {
     }
 
     /// Ends the part, and says how many reads there have been.
-    pub fn end_part(&mut self) -> usize {
-        self.part += 1;
+    pub fn end_part(&mut self, waits: bool) -> usize {
+        self.own.waits += u32::from(waits);
         self.log.seal()
     }
 }

@@ -28,6 +28,8 @@ use fetch::{Fetched, Fetcher, needed};
 pub(crate) enum Reach {
     /// To the end of the submission, guessing that nothing changes during its waits.
     Submission,
+    /// The same, but it stops after so many operations.
+    Slice(usize),
     /// To the next wait.
     Part,
     /// One packet.
@@ -38,6 +40,10 @@ impl Reach {
     /// The [`Context::size`] at which it stops anyway.
     fn size(self) -> usize {
         if self == Self::Submission { 1 << 24 } else { 1 << 18 }
+    }
+
+    fn operations(self) -> usize {
+        if let Self::Slice(operations) = self { operations } else { usize::MAX }
     }
 }
 
@@ -73,6 +79,19 @@ impl Walker {
 
     /// Prepares `work` from `cursor` on, into `out`. The registers are left as the last part leaves them.
     pub fn prepare(
+        &mut self,
+        reads: (&Environment, Option<&dyn QueuedStores>),
+        work: &Work,
+        cursor: Cursor,
+        reach: Reach,
+        out: &mut Prepared,
+    ) {
+        self.caches.own.clear();
+        self.go_on(reads, work, cursor, reach, out);
+    }
+
+    /// The same after a slice, whose writes still count as the submission's own.
+    pub fn go_on(
         &mut self,
         (environment, queued): (&Environment, Option<&dyn QueuedStores>),
         work: &Work,
@@ -129,11 +148,9 @@ impl Walk<'_> {
             if let Some(end) = end {
                 return end;
             }
-            if self.reach == Reach::Packet
-                || (self.reach == Reach::Part && self.gate.is_some())
-                || self.cx.size() > self.reach.size()
-            {
-                return End::Paused;
+            let is_full = self.cx.size() > self.reach.size() || self.cx.operations().len() >= self.reach.operations();
+            if is_full || self.reach == Reach::Packet || (self.reach == Reach::Part && self.gate.is_some()) {
+                return if matches!(self.reach, Reach::Slice(_)) { End::Sliced } else { End::Paused };
             }
         }
         if self.gate.is_some() {
@@ -178,8 +195,8 @@ impl Walk<'_> {
     fn packets(&mut self, frame: Frame, Fetched { words: fetched, ahead }: Fetched<'_>) -> Option<End> {
         let one_by_one = self.reach == Reach::Packet || self.cx.used.is_some();
         let (mut words, mut at) = (fetched, 0);
-        let mut turn = None;
-        while turn.is_none() {
+        let (mut turn, most_operations) = (None, self.reach.operations());
+        while turn.is_none() && self.cx.operations().len() < most_operations {
             if !one_by_one {
                 at += plain::set_registers(self.cx.registers, &words[at.min(words.len())..]);
             }

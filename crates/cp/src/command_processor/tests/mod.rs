@@ -6,6 +6,7 @@
 pub mod model;
 mod progress;
 mod settling;
+mod slices;
 
 use crate::memory::{Memory, Span};
 use crate::packet::{COPY_DATA, Kind, Stream};
