@@ -3,7 +3,7 @@
 use cp::packet::*;
 use cp::registers::*;
 
-use crate::draws::scene::{SPARE, Scene, VERTEX_PROGRAM, VERTICES, Vertex, primitive, rows};
+use crate::draws::scene::{EXPORT, FETCH, SPARE, Scene, VERTEX_PROGRAM, VERTICES, Vertex, primitive, rows};
 
 /// Drops each triangle whose first vertex has a second value, which it reads through LDS. It adds s12 to vertex ids,
 /// and moves each instance two pixels further right.
@@ -127,4 +127,19 @@ fn a_short_draw_sees_vertices_that_a_copy_moved_after_the_draw_before() {
     let mut scene = columns();
     scene.stream.draw(3).copy(VERTICES, VERTICES + 3 * 96, 96).draw(3);
     assert_eq!(scene.picture(), rows("1..4...."));
+}
+
+#[test]
+fn frames_that_begin_with_a_plain_draw_reuse_the_scratch_memory() {
+    let mut scene = columns();
+    let plain = VERTEX_PROGRAM + 0x800;
+    scene.program(plain, &format!("{FETCH}{EXPORT}")).set(SPI_SHADER_PGM_LO_VS, (plain >> 8) as u32);
+    let mut frame = || {
+        scene.set(VGT_SHADER_STAGES_EN, 0).stream.draw(3);
+        scene.set(VGT_SHADER_STAGES_EN, VGT_SHADER_STAGES_EN::PRIMGEN_EN.mask()).stream.draw(12_000);
+        scene.run().unwrap();
+        scene.backend.statistics().device_bytes
+    };
+    let bytes: Vec<_> = (0..40).map(|_| frame()).collect();
+    assert_eq!(bytes[39], bytes[3]);
 }

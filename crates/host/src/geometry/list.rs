@@ -134,7 +134,7 @@ pub(super) fn record<'a>(
     rest: impl Iterator<Item = List<'a>> + Clone,
     arenas: &'a Arenas,
 ) -> Result<usize> {
-    let (buffer, all) = scratch.take(&recorder.cx, first.scratch_bytes())?;
+    let (buffer, all) = scratch.take(&mut recorder.cx, first.scratch_bytes())?;
     let (room, mut buffers) = (first.room(all), [DeviceBuffer::default(); Buffer::COUNT]);
     buffers[Buffer::Exports as usize] = device_buffer(buffer);
     // The dispatch may have effects, so it is not tried again with the draw.

@@ -89,7 +89,7 @@ impl Geometry {
         arenas: &'a Arenas,
     ) -> Result<Placed<'a>> {
         let (steps, bytes) = plan(recorder, draw)?;
-        let placed = Placed::new(draw, arenas, recorder.cx.operation, self.scratch.take(&recorder.cx, bytes)?);
+        let placed = Placed::new(draw, arenas, recorder.cx.operation, self.scratch.take(&mut recorder.cx, bytes)?);
         steps.iter().try_for_each(|step| placed.record(recorder, draws, step))?;
         Ok(placed)
     }

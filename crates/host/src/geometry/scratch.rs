@@ -3,6 +3,7 @@
 use cp::Cause;
 
 use crate::context::Context;
+use crate::recording::{Access, Uses};
 use crate::vk::{Buffer, Device, Location, Slice};
 
 /// The size that the scratch buffer may grow to, and that it starts with.
@@ -19,9 +20,9 @@ pub(super) struct Scratch {
 
 impl Scratch {
     /// The buffer, and the range of it that is taken.
-    pub fn take(&mut self, cx: &Context, bytes: u64) -> Result<(Slice, Slice), Cause> {
+    pub fn take(&mut self, cx: &mut Context, bytes: u64) -> Result<(Slice, Slice), Cause> {
         let size = self.buffer.as_ref().map_or(0, |buffer| buffer.len());
-        if !cx.pass_is_open() {
+        if !self.buffer.as_ref().is_some_and(|buffer| cx.ends_pass(Uses::new().buffer(buffer.whole(), Access::Write))) {
             self.taken = 0;
         }
         if self.taken + bytes > size {

@@ -155,7 +155,7 @@ impl Recording {
     /// of an open pass if it can, and otherwise ends the pass.
     pub(crate) fn order(&mut self, uses: &Uses) -> Result<()> {
         self.frame()?;
-        if self.pass.is_some() && self.in_pass.conflict(uses) {
+        if self.ends_pass(uses) {
             self.end_pass();
         }
         if self.unordered.conflict(uses) {
@@ -164,6 +164,12 @@ impl Recording {
         self.unordered.add(uses);
         self.note(uses, self.outside);
         Ok(())
+    }
+
+    /// Whether an operation conflicts with an open pass.
+    #[inline]
+    pub(crate) fn ends_pass(&mut self, uses: &Uses) -> bool {
+        self.pass.is_some() && self.in_pass.conflict(uses)
     }
 
     /// Whether an operation conflicts with nothing in this submission.
@@ -193,7 +199,7 @@ impl Recording {
         attachments: &Uses,
         open: impl FnOnce(Commands<'_>),
     ) -> Result<bool> {
-        if self.pass.is_some() && self.in_pass.conflict(uses) {
+        if self.ends_pass(uses) {
             self.end_pass();
         }
         let opens = self.pass.is_none();
