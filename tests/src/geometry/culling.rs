@@ -78,6 +78,7 @@ fn a_hundred_short_draws_share_one_pass_and_their_barriers() {
     let mut scene = columns();
     scene.stream.draw(3);
     scene.run().unwrap();
+    scene.rig.slice_after(8);
     let before = scene.backend.statistics();
     for draw in 0..100 {
         scene.set(BASE_VERTEX, draw % 7 * 3).stream.draw(3);

@@ -53,9 +53,11 @@ pub(super) fn run(shared: &Shared, backend: Box<dyn Backend>) {
             runnable = state.next_runnable(next);
         }
         let due = executor.unflushed.since().is_some_and(|since| {
-            let idle =
-                runnable.is_none() && !state.is_slicing() && (state.in_flight < FLUSHES_IN_FLIGHT || state.closing);
-            idle || executor.unflushed.is_urgent() || (!sync::is_modelled() && since.elapsed() > FLUSH_AGE)
+            // A flush between two slices would end a render pass that the second goes on with.
+            let is_between_slices = state.queues.iter().any(|queue| queue.slices.is_wanted);
+            let idle = runnable.is_none() && (state.in_flight < FLUSHES_IN_FLIGHT || state.closing);
+            let is_old = !sync::is_modelled() && since.elapsed() > FLUSH_AGE;
+            executor.unflushed.is_urgent() || (idle || is_old) && (!is_between_slices || state.steps.is_some())
         });
         state = match runnable {
             _ if due => executor.flush(state),
