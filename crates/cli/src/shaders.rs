@@ -85,7 +85,10 @@ pub fn title(UsedProgram { address, program, .. }: &UsedProgram) -> String {
 }
 
 pub fn listing(UsedProgram { address, program, .. }: &UsedProgram) -> String {
-    isa::disassemble(program.config().isa, program.config().wave.lanes(), &program.code().words, address.get())
+    let (config, code) = (program.config(), program.code());
+    let list = |words, address| isa::disassemble(config.isa, config.wave.lanes(), words, address);
+    let subroutine = if code.subroutine.is_empty() { "" } else { "; its subroutine, by offsets from the start\n" };
+    [&list(&code.words, address.get()), subroutine, &list(&code.subroutine, 0)].concat()
 }
 
 impl Observer for Collector {

@@ -1,7 +1,7 @@
 //! A program's machine code.
 
 use crate::cfg::Listing;
-use crate::isa::{DecodeError, Isa, Sgpr};
+use crate::isa::{DecodeError, Isa};
 use crate::{Error, Result};
 
 /// How many dwords are read first. Each further read doubles what there is.
@@ -14,8 +14,7 @@ const MAX_DWORDS: usize = 1 << 20;
 pub struct Code {
     /// The program. It may be empty, when the stage's prologue does all the work.
     pub words: Vec<u32>,
-    /// The code that it calls or jumps to through a pointer in its user data, if any: a fetch shader,
-    /// or the shader that follows a prologue.
+    /// The code that it calls or jumps to at its [`Callee`](crate::Callee), if any.
     pub subroutine: Vec<u32>,
 }
 
@@ -43,9 +42,9 @@ impl Code {
         }
     }
 
-    /// The first of the two scalar registers through which `words` reach a subroutine, if they do.
-    pub fn subroutine_pointer(isa: Isa, words: &[u32]) -> Option<Sgpr> {
-        Listing::survey(isa, words).ok()?.subroutine_pointer
+    /// Whether `words` call or jump to a subroutine.
+    pub fn calls_out(isa: Isa, words: &[u32]) -> bool {
+        Listing::survey(isa, words).is_ok_and(|listing| !listing.calls_out.is_empty())
     }
 
     /// A hash of the words that is the same in every run and version.

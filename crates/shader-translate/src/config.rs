@@ -1,9 +1,8 @@
 //! The register state that shapes a program, and what a host can do.
 
-use crate::geometry::Role;
 use crate::ir::WaveSize;
-use crate::isa::{Isa, Sgpr};
-use crate::stage::{Launch, PixelStage, VertexStage};
+use crate::isa::Isa;
+use crate::stage::{PixelStage, VertexStage};
 use crate::{Error, Result, geometry};
 
 /// The most threads in a workgroup.
@@ -55,19 +54,6 @@ impl Config {
     }
 
     /// Which word of user data a scalar register starts with, if it is not one that comes before them.
-    /// RDNA's merged stages have eight of those.
-    pub fn user_data_word(&self, register: Sgpr) -> Option<usize> {
-        let is_merged = match &self.stage {
-            Stage::Vertex(vertex) => matches!(vertex.launch, Launch::Ngg { .. }),
-            Stage::Geometry(abi) => {
-                !self.isa.is_gcn()
-                    && matches!(abi.role, Role::Hull { .. } | Role::Geometry { .. } | Role::Primitive { .. })
-            }
-            Stage::Compute(_) | Stage::Pixel(_) => false,
-        };
-        usize::from(register.0).checked_sub(if is_merged { 8 } else { 0 })
-    }
-
     /// Refuses what no hardware runs.
     pub(crate) fn check(&self) -> Result<()> {
         let threads = self.workgroup().map_or(1, |size| size.into_iter().fold(1, u32::saturating_mul));

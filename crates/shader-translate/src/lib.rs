@@ -6,6 +6,7 @@
 //! through the [`abi`].
 
 pub mod abi;
+mod callee;
 mod cfg;
 mod code;
 mod config;
@@ -23,6 +24,7 @@ pub mod stage;
 pub mod trace;
 mod translation;
 
+pub use callee::Callee;
 pub use code::Code;
 pub use config::{Capabilities, ComputeStage, Config, Options, Ordering, Stage};
 pub use error::{Error, Result};

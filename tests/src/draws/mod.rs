@@ -1,5 +1,6 @@
 //! Draws that are built from packets and assembled programs, for what drivers' captures do not show.
 
+mod calls;
 mod corners;
 mod depth;
 mod outlines;

@@ -1,6 +1,5 @@
 //! From vertices to primitives.
 
-use cp::Generation;
 use cp::packet::{DRAW_INDEX_2, DRAW_INDIRECT, DRAW_INDIRECT_MULTI, INDEX_BASE, INDEX_BUFFER_SIZE, Kind, SET_BASE};
 use cp::registers::*;
 
@@ -91,20 +90,6 @@ fn indices_past_the_end_of_their_buffer_are_zero() {
     let fields = [(DRAW_INDEX_2::MAX_SIZE, 2), (DRAW_INDEX_2::ADDRESS, SPARE), (DRAW_INDEX_2::INDICES, 3)];
     scene.stream.packet(Kind::DRAW_INDEX_2, &fields, &[]);
     assert_eq!(scene.picture(), rows("22222222"));
-}
-
-#[test]
-fn a_fetch_shader_is_part_of_its_program() {
-    let mut scene = Scene::of(Generation::Gfx7);
-    scene.program(VERTEX_PROGRAM, &format!("s_swappc_b64 s[4:5], s[4:5]{EXPORT}"));
-    for (n, change) in ["", "v_add_f32 v8, 4.0, v8"].into_iter().enumerate() {
-        let address = SPARE + 0x100 * n as u64;
-        scene.program(address, &format!("{FETCH}\n{change}\ns_setpc_b64 s[4:5]"));
-        scene.stream.set(SPI_SHADER_USER_DATA_VS.at(4), &[address as u32, 0]);
-        let left = 4.0 * n as f32;
-        scene.draw(primitive::RECTANGLES, &[at(left, 0.0, 1.0), at(left + 4.0, 0.0, 1.0), at(left, 8.0, 1.0)]);
-    }
-    assert_eq!(scene.picture(), rows("11115555"));
 }
 
 #[test]

@@ -165,6 +165,9 @@ impl Drawer {
             self.usage = usage;
             dirty |= Dirty::DYNAMIC;
         }
+        if dirty.contains(Dirty::PIXEL_DATA) && self.pixel.as_ref().is_some_and(|pixel| !pixel.serves(cx)) {
+            dirty |= Dirty::PIXEL_PROGRAM;
+        }
         if dirty.contains(Dirty::PIXEL_PROGRAM) {
             self.pixel = PixelProgram::find(cx, &mut self.known, assembly, &self.usage)?;
             dirty |= Dirty::PIXEL_DATA;

@@ -7,7 +7,7 @@ use shader_translate::stage::{
     self, Expansion, IndirectWords, Launch, PixelStage, Varyings, VertexOutputs, VertexStage, state_word,
 };
 use shader_translate::trace::{ArenaRange, IdRange};
-use shader_translate::{Code, Config, Program, Stage, WaveSize};
+use shader_translate::{Config, Program, Stage, WaveSize};
 use smallvec::SmallVec;
 
 use super::assembly::Assembly;
@@ -173,11 +173,13 @@ impl PixelProgram {
             return Ok(None);
         };
         let varyings = known.varyings(&program)?;
-        Ok(Some(Self {
-            tracer: Tracer::new(cx, program, registers.program_address(cx)),
-            user_sgprs: user_sgprs.into(),
-            varyings,
-        }))
+        Ok(Some(Self { tracer: Tracer::new(cx, program, registers), user_sgprs: user_sgprs.into(), varyings }))
+    }
+
+    /// Whether it serves another draw, when only user data has changed.
+    #[inline]
+    pub fn serves(&self, cx: &Context<'_>) -> bool {
+        self.tracer.is_current(cx)
     }
 
     #[inline]
@@ -200,8 +202,6 @@ pub(super) struct VertexProgram {
     words: usize,
     expansion: Expansion,
     indirect: Option<IndirectWords>,
-    /// The user data that points to its fetch shader, and what that held.
-    fetch_shader: Option<(Register, [u32; 2])>,
     /// The last variant that was found to run for each vertex alone.
     accepted: Option<SmallVec<[u32; 16]>>,
     /// Where such a variant lies in the arena.
@@ -222,15 +222,10 @@ impl VertexProgram {
         let (user_sgprs, indirect) = (registers.user_sgprs(cx), packet.indirect_words(registers.user_data()));
         let stage = VertexStage { user_sgprs, launch, indirect, expansion, outputs, feed: None };
         let program = registers.program(cx, &registers.config(cx, Stage::Vertex(stage))).ok()?;
-        let code = Some(program.code()).filter(|code| !code.subroutine.is_empty());
-        let pointer = code.and_then(|code| Code::subroutine_pointer(program.config().isa, &code.words));
-        let word = pointer.and_then(|sgpr| program.config().user_data_word(sgpr));
-        let pointer = word.map(|word| registers.user_data().at(word as _));
-        let fetch_shader = pointer.map(|low| (low, [0, 1].map(|n| cx.registers.get(low.at(n)))));
         let takes_state = outputs.point_size.is_some() || outputs.clip_planes != 0;
         let words = if takes_state { state_word::END } else { user_sgprs.into() };
-        let tracer = Tracer::new(cx, program, registers.program_address(cx));
-        Some(Self { tracer, registers, words, expansion, indirect, fetch_shader, accepted: None, accepted_at: None })
+        let tracer = Tracer::new(cx, program, registers);
+        Some(Self { tracer, registers, words, expansion, indirect, accepted: None, accepted_at: None })
     }
 
     /// Whether it serves another draw, when only user data has changed.
@@ -238,7 +233,7 @@ impl VertexProgram {
     pub fn serves(&self, cx: &Context<'_>, packet: &DrawPacket, expansion: Expansion) -> bool {
         self.expansion == expansion
             && self.indirect == packet.indirect_words(self.registers.user_data())
-            && self.fetch_shader.is_none_or(|(low, pointer)| cx.registers.values(low, 2) == pointer)
+            && self.tracer.is_current(cx)
     }
 
     /// Traces the program, unless this draw's variant needs whole waves.

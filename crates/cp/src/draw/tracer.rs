@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use shader_translate::Program;
 use shader_translate::trace::{Found, IdRange, TraceInput, Traced};
+use shader_translate::{Callee, Program};
+use smallvec::SmallVec;
 
-use super::{Shader, push};
+use super::{Shader, StageRegisters, push};
 
 use crate::memory::GuestAddress;
 use crate::prepare::{Context, TraceKey, Vacancy};
+use crate::register_file::ones;
 use crate::registers::{Register, TA_BC_BASE_ADDR, TA_BC_BASE_ADDR_HI};
 use crate::{Arguments, Cause};
 
@@ -22,6 +24,8 @@ pub(crate) struct Tracer {
     index: u32,
     address: GuestAddress,
     key: TraceKey,
+    /// The user data that led to its subroutine, and what that held.
+    pointers: SmallVec<[(Register, u32); 2]>,
     /// The words of user data that only the backend knows.
     unknown: u64,
     /// Whether bounds that depend on nothing but its descriptors are worth trying.
@@ -43,7 +47,10 @@ impl Ids {
 }
 
 impl Tracer {
-    pub fn new(cx: &mut Context<'_>, program: Arc<Program>, address: GuestAddress) -> Self {
+    pub fn new(cx: &mut Context<'_>, program: Arc<Program>, registers: StageRegisters) -> Self {
+        let address = registers.program_address(cx);
+        let words = ones(program.callee().map_or(0, Callee::needed_user_data), 0);
+        let pointers = words.map(|word| registers.user_data().at(word)).map(|at| (at, cx.registers.get(at))).collect();
         let index = push(&mut cx.arenas.draws.programs, program.clone());
         let key = TraceKey::new(program.trace(), address, cx.registers.address(TA_BC_BASE_ADDR, TA_BC_BASE_ADDR_HI));
         let may_share = !cx.is_watched(&program);
@@ -52,6 +59,7 @@ impl Tracer {
             index,
             address,
             key,
+            pointers,
             unknown: 0,
             may_share,
             last: Arguments::default(),
@@ -62,6 +70,12 @@ impl Tracer {
     /// The same, where the backend fills in these words of user data.
     pub fn without(self, unknown: u64) -> Self {
         Self { unknown, ..self }
+    }
+
+    /// Whether the user data still leads to the same subroutine.
+    #[inline]
+    pub fn is_current(&self, cx: &Context<'_>) -> bool {
+        self.pointers.iter().all(|&(register, value)| cx.registers.get(register) == value)
     }
 
     /// An earlier run's results with the user data at `first`, if any serve. Otherwise, where this run's may be kept.

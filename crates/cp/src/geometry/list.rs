@@ -61,6 +61,7 @@ impl Lists {
         let bases = [bases.base_vertex, bases.base_instance, bases.draw_index];
         let serves = |programs: &Programs| {
             programs.bases == bases
+                && programs.tracer.is_current(cx)
                 && matches!(programs.lanes, Lanes::Listed { index_bytes: bytes, .. } if bytes == index_bytes)
         };
         if !self.programs.as_ref().is_some_and(serves) {
@@ -134,7 +135,7 @@ impl Programs {
         if program.trace().needed_user_data() & filled != 0 {
             return Ok(None);
         }
-        let tracer = Tracer::new(cx, program, REGISTERS.program_address(cx)).without(filled);
+        let tracer = Tracer::new(cx, program, REGISTERS).without(filled);
         let replay = stages::replay(cx, replayed, &[])?;
         Ok(Some(Self { tracer, user_sgprs: user_sgprs.into(), lanes, bases, group_triangles, exports, replay }))
     }

@@ -163,7 +163,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// The program at `address`. If it calls a fetch shader, it depends on `user_data` too.
+    /// The program at `address`. If it calls a subroutine, it depends on `user_data` too.
     #[inline]
     pub fn program(
         &mut self,

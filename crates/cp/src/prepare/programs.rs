@@ -5,7 +5,7 @@ use crate::Cause;
 use crate::memory::GuestAddress;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use shader_translate::{Code, Config, Isa, Program};
+use shader_translate::{Callee, Code, Config, Isa, Program};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -63,8 +63,7 @@ impl ProgramCache {
 #[derive(Default)]
 struct Site {
     words: Arc<[u32]>,
-    /// The user data that points to the code that it calls.
-    pointer: Option<shader_translate::isa::Sgpr>,
+    calls_out: bool,
     /// The epoch in which memory was last seen to hold it.
     checked: u64,
     variants: Vec<Variant>,
@@ -108,12 +107,15 @@ impl Programs {
     ) -> Result<Arc<Program>, Cause> {
         let mut site = self.site(reads, epoch, address, config.isa)?;
         let mut subroutine = None;
-        if let Some(pointer) = site.pointer {
-            let Some(&[low, high]) = config.user_data_word(pointer).and_then(|word| user_data.get(word..word + 2))
-            else {
-                return Err(Cause::unsupported("a call through a pointer that is not in user data"));
+        if site.calls_out {
+            let alike = site.variants.iter().find(|(_, program)| program.config() == config);
+            let called = match alike.and_then(|(_, program)| program.callee()) {
+                Some(callee) => callee.address(user_data, reads),
+                None => Callee::of(&site.words, config)?.address(user_data, reads),
             };
-            let called = GuestAddress::from_words(low & !3, high);
+            let unknown =
+                || Cause::Shader("the pointer that it calls through is not in user data or mapped memory".into());
+            let called = GuestAddress::new(called.ok_or_else(unknown)?);
             subroutine = Some(self.site(reads, epoch, called, config.isa)?.words.clone());
             site = self.site(reads, epoch, address, config.isa)?;
         }
@@ -149,8 +151,8 @@ impl Programs {
             // The old code may be longer than the new, so the comparison is only noted if it holds.
             if site.words.is_empty() || !reads.confirm(address, &site.words, &mut self.found) {
                 let words = read_code(reads, address, isa, &mut self.found)?;
-                let pointer = Code::subroutine_pointer(isa, &words);
-                *site = Site { words: words.into(), pointer, ..Site::default() };
+                let calls_out = Code::calls_out(isa, &words);
+                *site = Site { words: words.into(), calls_out, ..Site::default() };
             }
             site.checked = epoch;
         }

@@ -1,10 +1,10 @@
 //! Decodes every instruction that can be reached, with each call inlined.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Exit;
 use crate::isa::{self, BranchCondition, Flow, Instruction, Isa, Kind, Operand, Scalar, Sgpr};
-use crate::{Code, Error, Result};
+use crate::{Callee, Code, Error, Result};
 
 /// The most instructions that a program may have once its calls are inlined.
 const MAX_INSTRUCTIONS: u32 = 1 << 18;
@@ -43,29 +43,44 @@ struct Call {
     depth: u32,
 }
 
+/// What a call out of the program leads to.
+#[derive(Clone, Copy)]
+enum Outside<'a> {
+    /// The instruction after it.
+    SteppedOver,
+    /// The program's end.
+    Nothing,
+    Subroutine(&'a [u32]),
+}
+
 pub(crate) struct Listing<'a> {
     isa: Isa,
     words: &'a [u32],
-    /// `None` while only the extent of `words` is sought: calls out of them are then stepped over.
-    subroutine: Option<&'a [u32]>,
+    outside: Outside<'a>,
     calls: Vec<Call>,
     /// [`Place::call`] of each, by where it returns to.
     call_numbers: FxHashMap<Place, u32>,
     pub nodes: Vec<Node>,
-    pub subroutine_pointer: Option<Sgpr>,
+    /// The calls and jumps that leave the program.
+    pub calls_out: FxHashSet<Place>,
     /// Both sides of every fork.
     pub resumptions: Vec<Place>,
 }
 
 impl<'a> Listing<'a> {
     pub fn new(isa: Isa, code: &'a Code) -> Result<Self> {
-        let listing = Self::empty(isa, &code.words, Some(&code.subroutine));
+        let listing = Self::empty(isa, &code.words, Outside::Subroutine(&code.subroutine));
         if code.words.is_empty() { Ok(listing) } else { listing.explore() }
     }
 
     /// Lists a program or a subroutine by itself.
     pub fn survey(isa: Isa, words: &'a [u32]) -> Result<Self> {
-        Self::empty(isa, words, None).explore()
+        Self::empty(isa, words, Outside::SteppedOver).explore()
+    }
+
+    /// Lists what a program runs before it calls out.
+    pub fn up_to_calls(isa: Isa, words: &'a [u32]) -> Result<Self> {
+        Self::empty(isa, words, Outside::Nothing).explore()
     }
 
     /// How many dwords reach to the end of the last instruction.
@@ -95,22 +110,25 @@ impl<'a> Listing<'a> {
         }
     }
 
-    fn empty(isa: Isa, words: &'a [u32], subroutine: Option<&'a [u32]>) -> Self {
+    fn empty(isa: Isa, words: &'a [u32], outside: Outside<'a>) -> Self {
         let nodes = Vec::with_capacity(words.len());
         Self {
             isa,
             words,
-            subroutine,
+            outside,
             calls: Vec::new(),
             call_numbers: FxHashMap::default(),
             nodes,
-            subroutine_pointer: None,
+            calls_out: FxHashSet::default(),
             resumptions: Vec::new(),
         }
     }
 
     fn words_at(&self, place: Place) -> &'a [u32] {
-        let words = if place.in_subroutine { self.subroutine.unwrap_or_default() } else { self.words };
+        let words = match self.outside {
+            Outside::Subroutine(words) if place.in_subroutine => words,
+            _ => self.words,
+        };
         words.get(place.offset as usize..).unwrap_or_default()
     }
 
@@ -202,8 +220,7 @@ impl<'a> Listing<'a> {
                 let Kind::Scalar(Scalar { src: [_, Operand::Sgpr(pointer), ..], .. }) = instruction.kind else {
                     return Err(Error::unsupported("a jump to a constant address"));
                 };
-                let unknown = || Error::unsupported("a jump to an address that is computed at run time");
-                let (from, dwords) = self.displacement(place, pointer).ok_or_else(unknown)?;
+                let (from, dwords) = self.displacement(place, pointer).ok_or_else(Callee::unknown)?;
                 return self.fork([relative(from, dwords)?, next]);
             }
             Flow::Branch(_, offset) => return Ok([Some(relative(next, offset.into())?), Some(next)]),
@@ -215,7 +232,7 @@ impl<'a> Listing<'a> {
                     (None, _) if place.call != 0 => {
                         Some(Place { skips: place.skips, ..self.calls[place.call as usize - 1].back })
                     }
-                    (None, _) => self.leave(place, pointer, link.map(|_| next))?,
+                    (None, _) => self.leave(place, link.map(|_| next))?,
                 }
             }
             Flow::Indirect { .. } => return Err(Error::unsupported("a jump to a constant address")),
@@ -237,14 +254,16 @@ impl<'a> Listing<'a> {
 
     /// Follows a call through a pointer that the program was given. Without a way `back`, it is the
     /// jump from a prologue to its shader, or the return of a subroutine that is surveyed by itself.
-    fn leave(&mut self, from: Place, pointer: Sgpr, back: Option<Place>) -> Result<Option<Place>> {
-        if *self.subroutine_pointer.get_or_insert(pointer) != pointer || from.in_subroutine {
-            return Err(Error::unsupported("jumps to more than one address outside a program"));
+    fn leave(&mut self, from: Place, back: Option<Place>) -> Result<Option<Place>> {
+        if from.in_subroutine {
+            return Err(Error::unsupported("a jump out of a subroutine"));
         }
+        self.calls_out.insert(from);
         let start = Place { offset: 0, in_subroutine: true, call: 0, ..from };
-        match (self.subroutine, back) {
-            (None, _) => Ok(back),
-            (Some([]), _) => Err(Error::unsupported("a jump to an address that is computed at run time")),
+        match (self.outside, back) {
+            (Outside::SteppedOver, _) => Ok(back),
+            (Outside::Nothing, _) => Ok(None),
+            (Outside::Subroutine([]), _) => Err(Callee::unknown()),
             (_, Some(back)) => self.call(start, back).map(Some),
             (_, None) => Ok(Some(start)),
         }

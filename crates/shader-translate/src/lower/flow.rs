@@ -3,12 +3,12 @@
 use smallvec::SmallVec;
 
 use super::registers::{JoinId, Register, Registers, Snapshot};
-use super::{Context, alu, compute, image, memory};
+use super::{ADDRESS_BITS, Context, alu, compute, image, memory};
 use crate::abi::FaultKind;
 use crate::cfg::{Exit, Graph, Listing, Node, Place};
 use crate::ir::{BlockId, Builder, Edge, Float, Function, Value};
-use crate::isa::{DsOp, Flow, Kind};
-use crate::{Config, Error, Result, Stage, geometry, stage};
+use crate::isa::{DsOp, Flow, Kind, Operand, Sgpr};
+use crate::{Callee, Config, Error, Result, Stage, geometry, stage};
 
 /// About how many values an instruction makes.
 const VALUES_PER_INSTRUCTION: usize = 3;
@@ -25,8 +25,14 @@ struct Arrivals {
     header: Option<(BlockId, JoinId)>,
 }
 
-/// The IR of a program, and whether MODE ever asks for single-precision denormals.
-pub(crate) fn lower(listing: &Listing, config: &Config) -> Result<(Function, bool)> {
+pub(crate) struct Lowered {
+    pub ir: Function,
+    /// Whether MODE ever asks for single-precision denormals.
+    pub keeps_denormals: bool,
+    pub callee: Option<Callee>,
+}
+
+pub(crate) fn lower(listing: &Listing, config: &Config) -> Result<Lowered> {
     let graph = Graph::new(listing)?;
     let mut builder = Builder::new(config.wave, 64 + VALUES_PER_INSTRUCTION * listing.nodes.len());
     let registers = Registers::new(&mut builder, config.mode, graph.blocks.len());
@@ -37,12 +43,11 @@ pub(crate) fn lower(listing: &Listing, config: &Config) -> Result<(Function, boo
         builder,
         registers,
         next_offset: 0,
-        subroutine_address: None,
+        calls_out: Vec::new(),
         in_subroutine: false,
         has_forks,
     };
     cx.prologue()?;
-    cx.subroutine_address = listing.subroutine_pointer.map(|pointer| cx.sgpr64(pointer));
 
     let mut keeps_denormals = false;
     let mut arrivals: Vec<_> = graph.blocks.iter().map(|_| Arrivals::default()).collect();
@@ -61,7 +66,7 @@ pub(crate) fn lower(listing: &Listing, config: &Config) -> Result<(Function, boo
         for node in &listing.nodes[block.nodes.clone()] {
             keeps_denormals |= cx.single() == Float::F32;
             condition = match node.place.choice {
-                None => cx.instruction(node).map_err(|cause| listing.blame(node.place, cause))?,
+                None => cx.instruction(listing, node).map_err(|cause| listing.blame(node.place, cause))?,
                 Some(choice) => cx.resumption(listing.resumptions.get(usize::from(choice))),
             };
             if cx.value_count() > MAX_VALUES as usize {
@@ -74,7 +79,8 @@ pub(crate) fn lower(listing: &Listing, config: &Config) -> Result<(Function, boo
         return Err(Error::unsupported("a float mode that depends on the path taken"));
     }
     cx.registers.fill_phis(&mut cx.builder);
-    Ok((cx.builder.finish(), keeps_denormals))
+    let callee = Callee::from_values(&cx.builder, &cx.calls_out)?;
+    Ok(Lowered { ir: cx.builder.finish(), keeps_denormals, callee })
 }
 
 impl Context<'_> {
@@ -96,11 +102,14 @@ impl Context<'_> {
     }
 
     /// Lowers one instruction, and gives its condition if it is a branch.
-    fn instruction(&mut self, node: &Node) -> Result<Option<Value>> {
+    fn instruction(&mut self, listing: &Listing, node: &Node) -> Result<Option<Value>> {
         self.in_subroutine = node.place.in_subroutine;
         self.next_offset = 4 * (node.place.offset + u32::from(node.instruction.dwords));
         match (&node.instruction.kind, &self.config.stage) {
             (Kind::Scalar(scalar), _) => match node.instruction.flow() {
+                Flow::Indirect { target: Operand::Sgpr(pointer), .. } if listing.calls_out.contains(&node.place) => {
+                    self.call_out(pointer);
+                }
                 Flow::Next | Flow::Call(..) | Flow::Indirect { .. } => alu::scalar(self, scalar)?,
                 Flow::Branch(..) => return Ok(Some(alu::branch_condition(self, scalar))),
                 Flow::Fault(_) => {
@@ -126,6 +135,14 @@ impl Context<'_> {
             (Kind::Export(export), _) => stage::export(self, export)?,
         }
         Ok(None)
+    }
+
+    fn call_out(&mut self, pointer: Sgpr) {
+        let [low, high] = [0, 1].map(|half| self.sgpr(pointer.offset(half)));
+        let halves = [self.and_imm(low, !3), self.and_imm(high, (ADDRESS_BITS >> 32) as u32)];
+        Register::SUBROUTINE.into_iter().zip(halves).for_each(|(register, half)| self.registers.write(register, half));
+        let address = self.pack(halves[0], halves[1]);
+        self.calls_out.push(address);
     }
 
     /// Whether a join goes on at `place`. One that has no place left to try is a fault.

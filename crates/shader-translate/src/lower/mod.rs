@@ -12,12 +12,15 @@ mod registers;
 
 use std::ops::{Deref, DerefMut};
 
-pub(crate) use flow::lower;
+pub(crate) use flow::{Lowered, lower};
 use registers::{Deferred, Register, Registers};
 
 use crate::ir::{Alu, Builder, Float, Input, Lanes, Value, WaveSize};
 use crate::isa::{Isa, Sgpr, Vgpr};
 use crate::{Config, Error, Result};
+
+/// What the program counter and the scalar unit keep of an address.
+pub(crate) const ADDRESS_BITS: u64 = (1 << 48) - 1;
 
 /// The state of a wave at one point of its program. Registers start as zero, and EXEC as all lanes.
 pub(crate) struct Context<'a> {
@@ -29,8 +32,8 @@ pub(crate) struct Context<'a> {
     registers: Registers,
     /// Where the next instruction lies, in bytes from the start of the program or of its subroutine.
     next_offset: u32,
-    /// The guest address of the subroutine, if there is one.
-    subroutine_address: Option<Value>,
+    /// The address of each call out of the program so far.
+    calls_out: Vec<Value>,
     in_subroutine: bool,
     /// Without forks, all of MODE is known while translating.
     has_forks: bool,
@@ -238,8 +241,13 @@ impl Context<'_> {
 
     /// The guest address of the next instruction, as a B64.
     pub fn next_address(&mut self) -> Value {
-        let (own, offset) = (self.subroutine_address.filter(|_| self.in_subroutine), self.next_offset);
-        let start = own.unwrap_or_else(|| self.input(Input::ProgramAddress));
+        let start = if self.in_subroutine {
+            let [low, high] = Register::SUBROUTINE.map(|half| self.read(half));
+            self.pack(low, high)
+        } else {
+            self.input(Input::ProgramAddress)
+        };
+        let offset = self.next_offset;
         self.add_imm(start, offset)
     }
 

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use crate::ir::{BlockId, Builder, Type, Value, WaveSize};
 use crate::isa::{Sgpr, Vgpr};
 
-const COUNT: usize = 128 + 256 + 5;
+const COUNT: usize = 128 + 256 + 7;
 
 /// Any register that holds an SSA value.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,6 +24,8 @@ impl Register {
     pub const FORKS: Self = Self(387);
     /// How many of its ordered turns the wave has released.
     pub const TURN: Self = Self(388);
+    /// The halves of the subroutine's address, once it has been called.
+    pub const SUBROUTINE: [Self; 2] = [Self(389), Self(390)];
 
     pub fn scalar(register: Sgpr) -> Self {
         Self(u16::from(register.0 & 127))
