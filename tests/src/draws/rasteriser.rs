@@ -142,3 +142,20 @@ fn clip_rectangles_leave_any_set_of_their_pieces() {
         assert_eq!([&picture[1], &picture[2]], expected, "{rule:#x}");
     }
 }
+
+#[test]
+fn a_derivative_tells_helpers_from_pixels() {
+    let mut scene = Scene::new();
+    scene.program(
+        PIXEL_PROGRAM,
+        "s_mov_b64 s[4:5], exec
+        s_wqm_b64 exec, exec
+        v_cndmask_b32_e64 v2, 4.0, 1.0, s[4:5]
+        v_mov_b32_dpp v3, v2 quad_perm:[1,0,3,2] row_mask:0xf bank_mask:0xf
+        s_mov_b64 exec, s[4:5]
+        exp mrt0 v3, v3, off, off done vm
+        s_endpgm",
+    );
+    scene.set(PA_SC_GENERIC_SCISSOR_BR, 8 << 16 | 3).draw(primitive::RECTANGLES, &cover(0.5, 1.0));
+    assert_eq!(scene.picture()[0], "114.....");
+}

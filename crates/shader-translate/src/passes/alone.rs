@@ -5,7 +5,7 @@ use super::independence::lanes_are_independent;
 use super::{Rewrite, copy, sharing};
 use crate::ir::image::{ImageOp, Lod};
 use crate::ir::stage::{self, StageOp};
-use crate::ir::{BlockId, Builder, Effect, Function, Input, Lanes, Op, Value};
+use crate::ir::{Alu, BlockId, Builder, Effect, Function, Input, Lanes, Op, Value};
 use crate::{Capabilities, Config, Stage};
 
 /// Which lanes of a wave each invocation runs.
@@ -98,8 +98,8 @@ fn for_pixels(function: &Function) -> (Function, Layout) {
     } else {
         last_derivative.map_or(BlockId::ENTRY, |last| after_loops(function, last))
     };
-    // The host runs its helpers and drops their outputs, so they need telling apart only for stores.
-    let helpers_matter = helpers_matter || layout.is_some();
+    // The host runs its helpers and drops their outputs, so they need telling apart only for stores and neighbours.
+    let helpers_matter = helpers_matter || layout.is_some() || last_derivative.is_some() && shows_helpers(function);
     let given =
         |op| (!helpers_matter && matches!(op, Op::Stage(StageOp::Input(stage::Input::Helper)))).then_some(false);
     let facts = Facts::new(function, from, given);
@@ -111,6 +111,35 @@ fn takes_derivatives(op: Op) -> bool {
     match op {
         Op::Image(ImageOp::Sample(_, _, sample)) => matches!(sample.lod, Lod::Implicit | Lod::Bias),
         _ => matches!(op, Op::Lanes(Lanes::QuadSwizzle(_)) | Op::Image(ImageOp::QueryLod(..))),
+    }
+}
+
+/// Whether a derivative can tell a quad's helpers from its pixels.
+fn shows_helpers(function: &Function) -> bool {
+    let mut differs = vec![false; function.value_count()];
+    loop {
+        let mut has_grown = false;
+        for value in function.values() {
+            let (op, args) = (function.op(value), function.args(value));
+            let sources = match op {
+                Op::Lanes(Lanes::Any | Lanes::QuadAny) => &[],
+                // A write in whole quads leaves nothing of the old value in them.
+                Op::Alu(Alu::Select) if function.op(args[0]) == Lanes::QuadAny.into() => &args[1..2],
+                // Its mask only says who takes the result.
+                Op::Image(_) => &args[1..],
+                _ => args,
+            };
+            let is_helper = matches!(op, Op::Stage(StageOp::Input(stage::Input::Helper)));
+            if is_helper || sources.iter().any(|source| differs[source.index()]) {
+                if takes_derivatives(op) {
+                    return true;
+                }
+                has_grown |= !std::mem::replace(&mut differs[value.index()], true);
+            }
+        }
+        if !has_grown || !function.has_loops() {
+            return false;
+        }
     }
 }
 
