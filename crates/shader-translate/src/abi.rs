@@ -70,12 +70,19 @@ pub enum FaultKind {
     /// It used an image descriptor that describes no image.
     #[error("a shader used an impossible image descriptor")]
     Image,
+    /// It used an image that the host cannot make.
+    #[error("a shader used an image whose size, format or number of samples this host lacks")]
+    HostImage,
+    /// It did to an image what the image's kind does not allow.
+    #[error("a shader's image instruction does not suit the image's type or format")]
+    ImageAccess,
 }
 
 impl FaultKind {
     /// The fault that a fault word's value stands for.
     pub fn from_code(code: u32) -> Option<Self> {
-        [Self::LoopBudget, Self::LoopCut, Self::Trap, Self::Descriptor, Self::Unmapped, Self::Unsupported, Self::Image]
+        use FaultKind::*;
+        [LoopBudget, LoopCut, Trap, Descriptor, Unmapped, Unsupported, Image, HostImage, ImageAccess]
             .into_iter()
             .find(|&kind| kind as u32 == code)
     }

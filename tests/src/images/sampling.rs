@@ -4,6 +4,7 @@ use cp::Generation;
 use cp::registers::*;
 
 use super::kit::*;
+use crate::draws::scene::{PIXEL_PROGRAM, SPARE, Scene, cover, primitive};
 
 /// A linear row of four floats, 10 to 40, and a second level of two, 100 and 200.
 fn row(kit: &Kit) -> Picture {
@@ -61,6 +62,32 @@ fn an_offset_may_be_wide_and_known_only_at_run_time() {
         [offset(&mut kit, 30, first), offset(&mut kit, 63, first), offset(&mut kit, 1, second)],
         [30.0, 40.0, 200.0]
     );
+}
+
+#[test]
+fn a_pixels_offset_counts_texels_of_each_level_that_the_sampler_blends() {
+    let mut scene = Scene::new();
+    let picture = Picture { tiling: 0, levels: 2, ..Picture::new(SPARE + 0x1000, R32_FLOAT, 4, 1) };
+    scene.rig.write(SPARE + 0x1000, &[100f32, 200.0].map(f32::to_bits)).unwrap();
+    scene.rig.write(SPARE + 0x1100, &floats([10.0, 20.0, 30.0, 40.0])).unwrap();
+    let halfway_between_levels = [2 | 2 << 3, 0x80 << 12 | 0x80, 2 << 26, 0];
+    scene
+        .stream
+        .set(SPI_SHADER_USER_DATA_PS, &[&picture.words(Generation::Gfx10_3)[..], &halfway_between_levels].concat());
+    scene.set(SPI_SHADER_PGM_RSRC2_PS, SPI_SHADER_PGM_RSRC2_PS::USER_SGPR.of(12)).program(
+        PIXEL_PROGRAM,
+        "s_mov_b64 s[20:21], exec
+        s_wqm_b64 exec, exec
+        v_mov_b32 v4, 1
+        v_mov_b32 v5, 0.125
+        v_mov_b32 v6, 0.5
+        s_and_b64 exec, exec, s[20:21]
+        image_sample_o v2, v[4:6], s[0:7], s[8:11] dmask:1 dim:SQ_RSRC_IMG_2D
+        s_waitcnt vmcnt(0)
+        exp mrt0 v2, v2, off, off done vm
+        s_endpgm",
+    );
+    assert_eq!(scene.draw(primitive::RECTANGLES, &cover(0.5, 1.0)).pixels()[3][3][0], (20.0 + 200.0) / 2.0);
 }
 
 #[test]
@@ -180,5 +207,25 @@ fn scaled_integers_are_filtered() {
         let descriptors = [&picture.words(kit.generation())[..], &sampler(2, true, 0)].concat();
         let source = "image_sample_lz v[4:7], v[0:1], s[8:15], s[16:19] dmask:0xf dim:SQ_RSRC_IMG_2D";
         assert_eq!(kit.try_probe(source, &descriptors, floats([0.5; 4])), Ok(floats([expected, 0.0, 0.0, 1.0])));
+    }
+}
+
+#[test]
+fn stores_share_an_exponent_between_three_mantissas() {
+    let picture = Picture::new(FIRST, Code(34, 7, 132), 8, 8);
+    let cases = [
+        ([1.0, 0.5, 0.0], 16 << 27 | 128 << 9 | 256, [1.0, 0.5, 0.0]),
+        ([1.999, 0.25, -3.0], 17 << 27 | 32 << 9 | 256, [2.0, 0.25, 0.0]),
+        ([f32::NAN, 1e9, 200.0], 31 << 27 | 2 << 18 | 511 << 9, [0.0, 65408.0, 256.0]),
+        ([0.0; 3], 0, [0.0; 3]),
+    ];
+    let source = "v_mov_b32 v8, 0; v_mov_b32 v9, 0; s_mov_b64 exec, 1
+        image_store v[0:2], v[8:9], s[8:15] dmask:7 dim:SQ_RSRC_IMG_2D; s_waitcnt_vscnt null, 0
+        image_load v[4:7], v[8:9], s[8:15] dmask:0xf dim:SQ_RSRC_IMG_2D glc";
+    for mut kit in [Kit::new(), Kit::on_cpu(Generation::Gfx10_3)] {
+        for ([r, g, b], bits, [x, y, z]) in cases {
+            let found = kit.try_probe(source, &picture.words(kit.generation()), floats([r, g, b, 0.0]));
+            assert_eq!((found, kit.word(FIRST)), (Ok(floats([x, y, z, 1.0])), bits));
+        }
     }
 }

@@ -63,7 +63,7 @@ impl<'a> ProgramRun<'a> {
                 Bound::Texture(index) => when_read(self.arenas.images.texture(*index)),
             };
             if any_written
-                && !matches!(kind.class(), Class::Null | Class::Impossible)
+                && !matches!(kind.class(), Class::Null | Class::Impossible | Class::Unhosted)
                 && let Some((_, texels)) = self.texture(place).filter(|(_, texels)| self.writes(texels))
             {
                 kind = texels.raw_kind().unwrap_or(kind);
@@ -73,7 +73,7 @@ impl<'a> ProgramRun<'a> {
                 slot_start = place;
             }
             // Descriptors that name no texels are all alike.
-            let unbound = matches!(kind.class(), Class::Null | Class::Fmask | Class::Impossible);
+            let unbound = matches!(kind.class(), Class::Null | Class::Fmask | Class::Impossible | Class::Unhosted);
             let same = |&earlier: &usize| match unbound {
                 true => kinds[earlier].class() == kind.class(),
                 false => self.bound()[earlier] == *bound,
@@ -120,10 +120,13 @@ impl Texels {
         self.shape != Dim::D3 && matches!(format, (D16 | D8_24, Unorm) | (D32, Float) | (D8, Uint))
     }
 
-    /// Its kind when a shader reaches its bits, if its format is components and nothing else.
+    /// Its kind when a shader reaches its bits, if its format is not compressed or subsampled.
     pub fn raw_kind(&self) -> Option<DescriptorKind> {
         let format = self.view.format;
-        let widths = format.data.component_bits();
+        let widths = match format.data {
+            DataFormat::D5_9_9_9 => &DescriptorKind::SHARED_EXPONENT,
+            data => data.component_bits(),
+        };
         let bits: u32 = widths.iter().map(|&width| u32::from(width)).sum();
         (bits == 8 * u32::from(format.element().bytes) && bits.is_power_of_two()).then(|| {
             let mut kind = self.plain_kind(format.number);

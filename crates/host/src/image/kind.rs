@@ -31,9 +31,7 @@ pub(super) fn converted(device: &Device, memory: &Memory, texture: &Texture) -> 
         Content::Texels(texels) if memory.mapped(texels.view.image.span(0..texels.layout.size())).is_empty() => {
             DescriptorKind::without_texels(KindClass::Null)
         }
-        Content::Texels(texels) if !is_possible(device, texels) => {
-            DescriptorKind::without_texels(KindClass::Impossible)
-        }
+        Content::Texels(texels) if !is_possible(device, texels) => DescriptorKind::without_texels(KindClass::Unhosted),
         _ => texture.kind(),
     }
 }

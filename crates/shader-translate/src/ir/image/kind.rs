@@ -18,6 +18,8 @@ pub enum Class {
     Fmask,
     /// Something that is a fault to access.
     Impossible,
+    /// An image that the host cannot make, which is a fault to access too.
+    Unhosted,
     /// An S#.
     Sampler,
     /// 0 to 1. A host view that converts makes this and the next two alike.
@@ -71,9 +73,12 @@ impl DescriptorKind {
     /// The [`select`](Self::select) that leaves a texel as it is.
     pub const IN_ORDER: [u8; 4] = [4, 5, 6, 7];
 
-    const CLASSES: [Class; 11] = {
+    /// The [`raw_bits`](Self::raw_bits) of three mantissas that share an exponent.
+    pub const SHARED_EXPONENT: [u8; 4] = [9, 9, 9, 5];
+
+    const CLASSES: [Class; 12] = {
         use Class::*;
-        [Null, Fmask, Impossible, Sampler, Unorm, Snorm, Float, Uint, Sint, Uscaled, Sscaled]
+        [Null, Fmask, Impossible, Unhosted, Sampler, Unorm, Snorm, Float, Uint, Sint, Uscaled, Sscaled]
     };
 
     /// A descriptor of `class` whose TYPE is `shape`, with the other fields at their defaults.

@@ -57,6 +57,11 @@ fn has_level(op: ImageOp) -> bool {
     }
 }
 
+/// The offset, the bias and the reference, which come before derivatives and coordinates.
+pub(super) fn leading_dwords(sampling: Sampling) -> usize {
+    [sampling.offset, sampling.lod == LodMode::Bias, sampling.compare].map(usize::from).iter().sum()
+}
+
 /// How many dwords the instruction can read, whatever its T# turns out to be.
 pub(super) fn most_dwords(access: GuestAccess) -> u8 {
     if access.op == ImageOp::GetResInfo {
@@ -66,10 +71,8 @@ pub(super) fn most_dwords(access: GuestAccess) -> u8 {
         Some(dim) => (axes(dim), axes(dim) + usize::from(dim.has_layers()) + usize::from(has_sample(dim))),
         None => (3, if access.op.has_sampler() { 3 } else { 4 }),
     };
-    let before = sampling(access.op).map_or(0, |sampling| {
-        let words = [sampling.offset, sampling.lod == LodMode::Bias, sampling.compare].map(usize::from);
-        words.iter().sum::<usize>() + if has_derivatives(sampling) { 2 * axes } else { 0 }
-    });
+    let derivatives = |sampling| if has_derivatives(sampling) { 2 * axes } else { 0 };
+    let before = sampling(access.op).map_or(0, |sampling| leading_dwords(sampling) + derivatives(sampling));
     (before + coordinates + usize::from(has_level(access.op))) as u8
 }
 

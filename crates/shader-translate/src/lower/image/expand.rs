@@ -36,6 +36,7 @@ pub(crate) fn expand(b: &mut Builder, access: GuestAccess, operands: &[Value], w
             Class::Null => 0,
             Class::Fmask => 0x7654_3210,
             Class::Impossible | Class::Sampler => return fault(b, FaultKind::Image, mask),
+            Class::Unhosted => return fault(b, FaultKind::HostImage, mask),
             _ => {
                 let address = Address::read(b, access, kind.shape(), addresses);
                 if !access.op.has_sampler() {

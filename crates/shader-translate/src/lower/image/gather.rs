@@ -15,7 +15,7 @@ const ROW: [[f32; 2]; 4] = [[-1.0, 0.0], [0.0, 0.0], [1.0, 0.0], [2.0, 0.0]];
 impl Site<'_> {
     pub fn gather(&mut self, sampler: Placed) -> Quad {
         let lookup = self.lookup(sampler).filter(|lookup| lookup.image.kind != ViewKind::Volume);
-        let Some(mut lookup) = lookup else { return fault(self.b, FaultKind::Image, self.mask) };
+        let Some(mut lookup) = lookup else { return fault(self.b, FaultKind::ImageAccess, self.mask) };
         let code = self.kind.select[self.enabled().next().unwrap_or(0)];
         if code < 4 {
             return [self.constant(code); 4];

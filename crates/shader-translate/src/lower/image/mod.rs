@@ -8,6 +8,7 @@ mod cube;
 mod expand;
 mod gather;
 mod sample;
+mod shared_exponent;
 mod texel;
 
 pub(crate) use expand::expand;
@@ -90,13 +91,16 @@ fn operands(cx: &mut Context, image: &Image, access: GuestAccess) -> SmallVec<[V
     };
     let mut operands = SmallVec::from_slice(&[cx.exec(), texture, sampler]);
     operands.extend((0..access.data).map(|index| cx.vgpr(image.data.offset(index))));
-    // Derivatives read the other lanes of a quad, active or not.
-    let whole_quads = match image.op {
-        isa::ImageOp::Sample(sampling) => matches!(sampling.lod, LodMode::Implicit | LodMode::Bias),
-        op => op == isa::ImageOp::GetLod,
+    // Derivatives read the coordinates of a quad's other lanes, active or not.
+    let coordinates = match image.op {
+        isa::ImageOp::Sample(sampling) if matches!(sampling.lod, LodMode::Implicit | LodMode::Bias) => {
+            Some(address::leading_dwords(sampling))
+        }
+        op => (op == isa::ImageOp::GetLod).then_some(0),
     };
     for index in 0..address::most_dwords(access) {
         let register = image.addresses.get(index);
+        let whole_quads = coordinates.is_some_and(|first| usize::from(index) >= first);
         operands.push(if whole_quads { cx.vgpr_all_lanes(register) } else { cx.vgpr(register) });
     }
     operands

@@ -184,7 +184,11 @@ impl Site<'_> {
 
     /// The level nearest to the level of detail.
     pub fn nearest_level(&mut self, lookup: &mut Lookup) -> Value {
-        let lod = self.explicit_lod(lookup);
+        let lod = match lookup.sampling.lod {
+            // Only the host knows what the sampler's bias and range make of it.
+            LodMode::Implicit if !lookup.sampling.clamp => self.implicit_lod(lookup)[0],
+            _ => self.explicit_lod(lookup),
+        };
         let lod = self.within_levels(lookup, lod);
         let rounded = self.f(FloatOp::RoundEven, &[lod]);
         self.b.alu(Alu::ToInt { signed: false, from: Float::F32 }, &[rounded])
@@ -212,7 +216,7 @@ impl Site<'_> {
     }
 
     pub fn sample(&mut self, sampler: Placed) -> Quad {
-        let Some(mut lookup) = self.lookup(sampler) else { return fault(self.b, FaultKind::Image, self.mask) };
+        let Some(mut lookup) = self.lookup(sampler) else { return fault(self.b, FaultKind::ImageAccess, self.mask) };
         let implicit = !lookup.sampling.clamp && self.access.derivatives == Derivatives::Host;
         let (lod, operands): (_, Values) = match lookup.sampling.lod {
             LodMode::Implicit if implicit => (Lod::Implicit, Values::new()),
@@ -236,7 +240,7 @@ impl Site<'_> {
     }
 
     pub fn query_lod(&mut self, sampler: Placed) -> Quad {
-        let Some(mut lookup) = self.lookup(sampler) else { return fault(self.b, FaultKind::Image, self.mask) };
+        let Some(mut lookup) = self.lookup(sampler) else { return fault(self.b, FaultKind::ImageAccess, self.mask) };
         let ([clamped, unclamped], zero) = (self.implicit_lod(&mut lookup), self.b.u32(0));
         [clamped, unclamped, zero, zero]
     }

@@ -3,10 +3,10 @@
 //! An image that a program writes is bound as raw bits, and converted here. That serves every
 //! format, where a host's storage images have few.
 
-use super::address;
 use super::expand::{Quad, Site, fault};
+use super::{address, shared_exponent};
 use crate::abi::FaultKind;
-use crate::ir::image::{Class, HostImage, ImageOp, Texel, ViewKind};
+use crate::ir::image::{Class, DescriptorKind, HostImage, ImageOp, Texel, ViewKind};
 use crate::ir::{Float, Memory, Op, Space, Type, Value, Width};
 use crate::isa::{self, Dim, Packing};
 use crate::lower::memory::atomic;
@@ -23,7 +23,8 @@ impl Site<'_> {
         [x, if address::axes(shape) == 1 { zero } else { y }, z]
     }
 
-    fn layout(&self) -> Layout {
+    /// `None` if its components share an exponent.
+    fn layout(&self) -> Option<Layout> {
         let number = match self.kind.class() {
             Class::Unorm => number::UNORM,
             Class::Snorm => number::SNORM,
@@ -33,7 +34,7 @@ impl Site<'_> {
             Class::Sscaled => number::SSCALED,
             _ => number::FLOAT,
         };
-        Layout::known(self.kind.raw_bits, number)
+        (self.kind.raw_bits != DescriptorKind::SHARED_EXPONENT).then(|| Layout::known(self.kind.raw_bits, number))
     }
 
     fn raw_view(&self, level: u8) -> HostImage {
@@ -91,7 +92,7 @@ impl Site<'_> {
         let ([x, y, z], bytes) = (self.position(), u32::from(self.kind.raw_bytes()));
         if bytes == 0 {
             if packing != Packing::Converted {
-                return fault(self.b, FaultKind::Image, self.mask);
+                return fault(self.b, FaultKind::ImageAccess, self.mask);
             }
             let view = self.view();
             let last = if view.kind == ViewKind::Samples { sample } else { self.address.level };
@@ -101,8 +102,10 @@ impl Site<'_> {
         let mut dwords = self.on_raw_levels(|site, view| site.load_raw(view, [x, y, z, sample]));
         match packing {
             Packing::Converted => {
-                let layout = self.layout();
-                let texel = format::decode(self.b, &layout, &dwords);
+                let texel = match self.layout() {
+                    Some(layout) => format::decode(self.b, &layout, &dwords),
+                    None => shared_exponent::decode(self.b, dwords[0]),
+                };
                 return self.select(texel);
             }
             Packing::RawSigned if bytes < 4 => dwords[0] = self.b.signed_field(dwords[0], 0, 8 * bytes),
@@ -142,15 +145,17 @@ impl Site<'_> {
 
     pub fn store(&mut self, packing: Packing, data: &[Value]) -> Quad {
         if self.kind.raw_bytes() == 0 {
-            return fault(self.b, FaultKind::Image, self.mask);
+            return fault(self.b, FaultKind::ImageAccess, self.mask);
         }
         let mut dwords = self.outputs(data);
         if packing == Packing::Converted {
             // DST_SEL runs backwards: a component comes from the first output that would read it.
             let source = |code| self.kind.select.iter().position(|&select| select == code);
             let texel = [4, 5, 6, 7].map(|code| source(code).map_or_else(|| self.b.u32(0), |output| dwords[output]));
-            let layout = self.layout();
-            dwords = format::encode(self.b, &layout, texel);
+            dwords = match self.layout() {
+                Some(layout) => format::encode(self.b, &layout, texel),
+                None => [shared_exponent::encode(self.b, texel); 4],
+            };
         }
         let ([x, y, z], sample) = (self.position(), self.address.sample);
         self.on_raw_levels(|site, view| {
@@ -163,7 +168,7 @@ impl Site<'_> {
         let dwords = data.len() / usize::from(super::atomic_operands(op));
         let (bytes, whole) = (self.kind.raw_bytes(), dwords == 2);
         if usize::from(bytes) != 4 * dwords {
-            return fault(self.b, FaultKind::Image, self.mask);
+            return fault(self.b, FaultKind::ImageAccess, self.mask);
         }
         let view = HostImage { texel: Texel::Raw { bytes, level: 0, whole }, ..self.view() };
         let ([x, y, z], sample) = (self.position(), self.address.sample);

@@ -193,11 +193,11 @@ struct Component {
     ones: Value,
 }
 
-pub(super) fn real(b: &mut Builder, op: FloatOp, x: Value, y: Value) -> Value {
+pub(crate) fn real(b: &mut Builder, op: FloatOp, x: Value, y: Value) -> Value {
     b.float(op, Float::F32, &[x, y])
 }
 
-pub(super) fn float_of(b: &mut Builder, signed: bool, integer: Value) -> Value {
+pub(crate) fn float_of(b: &mut Builder, signed: bool, integer: Value) -> Value {
     b.alu(Alu::FromInt { signed, to: Float::F32 }, &[integer])
 }
 
