@@ -116,3 +116,22 @@ fn forced_tiles_are_copied_to_the_write_bases_and_nothing_else_is_drawn_there() 
     let fault = scene.draw(primitive::RECTANGLES, &cover(0.5, 1.0)).run().unwrap_err();
     assert!(fault.to_string().contains("DB_Z_WRITE_BASE"), "{fault}");
 }
+
+#[test]
+fn a_bias_in_fixed_steps_keeps_their_size_on_a_target_of_floats() {
+    use PA_SU_POLY_OFFSET_DB_FMT_CNTL::*;
+    for format in [
+        POLY_OFFSET_NEG_NUM_DB_BITS.of(256 - 24),
+        POLY_OFFSET_DB_IS_FLOAT_FMT.mask() | POLY_OFFSET_NEG_NUM_DB_BITS.of(256 - 23),
+    ] {
+        let mut scene = Scene::new();
+        scene.with_depth().set(DB_DEPTH_CONTROL, 0x76).set(PA_SU_POLY_OFFSET_DB_FMT_CNTL, format);
+        scene.set(PA_SU_SC_MODE_CNTL, PA_SU_SC_MODE_CNTL::POLY_OFFSET_FRONT_ENABLE.mask());
+        scene
+            .set(PA_SU_POLY_OFFSET_FRONT_OFFSET, 64f32.to_bits())
+            .draw(primitive::RECTANGLES, &cover(0.75, 1.0))
+            .run()
+            .unwrap();
+        assert_eq!(scene.rig.read(DEPTH), Ok([0.75f32.to_bits() + 64]), "{format:#x}");
+    }
+}

@@ -47,7 +47,10 @@ fn depth_bias(registers: &RegisterFile, assembly: &Assembly) -> Option<DepthBias
     // The register's unit need not be the format's least step, which is the host's.
     let unit =
         PA_SU_POLY_OFFSET_DB_FMT_CNTL::POLY_OFFSET_NEG_NUM_DB_BITS.signed(registers.get(PA_SU_POLY_OFFSET_DB_FMT_CNTL));
-    let step = [0, -16, -24, -23][registers.field(DB_Z_INFO::FORMAT) as usize];
+    // A host scales a float's step by the primitive's exponent. Where the guest's does not, the two agree from 0.5 to 1.
+    let float_step =
+        if registers.is_set(PA_SU_POLY_OFFSET_DB_FMT_CNTL::POLY_OFFSET_DB_IS_FLOAT_FMT) { -23 } else { -24 };
+    let step = [0, -16, -24, float_step][registers.field(DB_Z_INFO::FORMAT) as usize];
     (is_polygon && registers.is_set(enable)).then(|| DepthBias {
         constant: registers.float(offset) * 2f32.powi(unit - step),
         is_coarse: step == -16,

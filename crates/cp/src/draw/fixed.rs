@@ -4,7 +4,9 @@ use std::ops::RangeInclusive;
 
 use super::assembly::Assembly;
 use super::targets::{ColorUse, Usage};
-use super::{BlendOp, BlendOperand, Equation, Factor, Fill, FixedState, Shape, TargetBlend, Viewport, viewports};
+use super::{
+    BlendOp, BlendOperand, Equation, Factor, Fill, FixedState, SamplePlaces, Shape, TargetBlend, Viewport, viewports,
+};
 use crate::registers::*;
 use crate::{Cause, RegisterFile};
 
@@ -49,6 +51,7 @@ pub(super) fn decode(
         rectangular_lines: lines && (multisamples || registers.is_set(PA_SC_LINE_CNTL::PERPENDICULAR_ENDCAP_ENA)),
         line_stipple: (lines && registers.is_set(PA_SC_MODE_CNTL_0::LINE_STIPPLE_ENABLE)).then(stipple),
         samples: usage.samples,
+        sample_places: sample_places(registers, usage.samples.into()),
         sample_mask: if usage.samples > 1 { registers.get(PA_SC_AA_MASK_X0Y0_X1Y0) as u16 } else { u16::MAX },
         sample_shading: shades_samples(registers, usage),
         alpha_to_coverage: alpha_to_coverage(registers),
@@ -56,6 +59,23 @@ pub(super) fn decode(
         logic_op: (rop != COPY && !all_blend).then_some(rop as u8 & 0xf),
         blends,
     })
+}
+
+fn sample_places(registers: &RegisterFile, samples: usize) -> Option<SamplePlaces> {
+    let standard: &[u8] = match samples {
+        2 => &[0x44, 0xcc],
+        4 => &[0xae, 0xe6, 0x2a, 0x62],
+        8 => &[0xd1, 0x3f, 0x15, 0xbd, 0x5b, 0xf9, 0x73, 0x97],
+        _ => return None,
+    };
+    // Without multisampling, a pixel's centre decides for all its samples.
+    let mut pixels = [[0; 8]; 4];
+    if registers.is_set(PA_SC_MODE_CNTL_0::MSAA_ENABLE) && registers.is_set(PA_SC_AA_CONFIG::MSAA_NUM_SAMPLES) {
+        for (pixel, words) in pixels.iter_mut().zip(registers.values(PA_SC_AA_SAMPLE_LOCS, 16).chunks(4)) {
+            pixel[..samples].copy_from_slice(&[words[0], words[1]].map(u32::to_le_bytes).as_flattened()[..samples]);
+        }
+    }
+    pixels.iter().any(|pixel| pixel[..samples] != *standard).then_some(SamplePlaces(pixels))
 }
 
 /// Whether the near and the far plane clip.
@@ -174,5 +194,27 @@ fn over_opaque(factor: Factor) -> Factor {
         BlendOperand::DestinationAlpha => Factor { operand: BlendOperand::Zero, inverted: !factor.inverted },
         BlendOperand::SourceAlphaSaturated => Factor { operand: BlendOperand::Zero, inverted: false },
         _ => factor,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Generation;
+
+    #[test]
+    fn samples_lie_where_the_registers_say_or_at_the_centre_without_multisampling() {
+        let mut registers = RegisterFile::new(Generation::Gfx10_3);
+        (0..4).for_each(|pixel| registers.set(PA_SC_AA_SAMPLE_LOCS.at(4 * pixel), 0x622a_e6ae));
+        assert_eq!(sample_places(&registers, 4).unwrap().place(3, 1), [0.5; 2]);
+
+        registers.set(PA_SC_MODE_CNTL_0, PA_SC_MODE_CNTL_0::MSAA_ENABLE.mask());
+        registers.set(PA_SC_AA_CONFIG, PA_SC_AA_CONFIG::MSAA_NUM_SAMPLES.of(2));
+        assert_eq!(sample_places(&registers, 4), None);
+
+        registers.set(PA_SC_AA_SAMPLE_LOCS.at(8), 0x622a_78ae);
+        let places = sample_places(&registers, 4).unwrap();
+        assert!(places.vary());
+        assert_eq!([places.place(0, 1), places.place(2, 1)], [[0.875, 0.375], [0.0, 0.9375]]);
     }
 }

@@ -83,6 +83,8 @@ pub struct FixedState {
     pub line_stipple: Option<(u16, u16)>,
     /// The rasteriser's samples for each pixel.
     pub samples: u8,
+    /// Where they lie, unless that is Vulkan's standard pattern.
+    pub sample_places: Option<SamplePlaces>,
     /// The samples that may be covered.
     pub sample_mask: u16,
     /// The pixel program runs for each sample.
@@ -93,6 +95,24 @@ pub struct FixedState {
     pub logic_op: Option<u8>,
     /// How each colour target is written.
     pub blends: [TargetBlend; 8],
+}
+
+/// Where the samples of each pixel of a quad lie, row by row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SamplePlaces(pub(super) [[u8; 8]; 4]);
+
+impl SamplePlaces {
+    /// Whether the four pixels differ.
+    pub fn vary(&self) -> bool {
+        self.0 != [self.0[0]; 4]
+    }
+
+    /// A sample's x and y, from its pixel's corner.
+    pub fn place(&self, pixel: usize, sample: usize) -> [f32; 2] {
+        let byte = self.0[pixel][sample];
+        // Each half is a signed number of sixteenths from the centre.
+        [byte & 15, byte >> 4].map(|half| f32::from(half ^ 8) / 16.0)
+    }
 }
 
 /// How a triangle is filled.

@@ -57,10 +57,15 @@ pub(super) fn describe(
     if colour && (single || device.features().core.shader_storage_image_multisample == vk::TRUE) {
         usage |= Usage::STORAGE;
     }
+    let samples = vk::SampleCountFlags::from_raw(surface.samples.into());
     let flags = [
         (aspects(format) == vk::ImageAspectFlags::COLOR, Flags::MUTABLE_FORMAT),
         (volume && colour, Flags::TYPE_2D_ARRAY_COMPATIBLE),
         (!volume && single && size.width == size.height && size.depth >= 6, Flags::CUBE_COMPATIBLE),
+        (
+            aspects(format).contains(vk::ImageAspectFlags::DEPTH) && !single && device.moves_samples(samples),
+            Flags::SAMPLE_LOCATIONS_COMPATIBLE_DEPTH_EXT,
+        ),
     ];
     let (depth, layers) = if volume { (size.depth, 1) } else { (1, size.depth) };
     vk::ImageCreateInfo::default()
@@ -70,7 +75,7 @@ pub(super) fn describe(
         .extent(vk::Extent3D { width: size.width, height: size.height, depth })
         .mip_levels(levels.len() as u32)
         .array_layers(layers)
-        .samples(vk::SampleCountFlags::from_raw(surface.samples.into()))
+        .samples(samples)
         .usage(usage)
 }
 

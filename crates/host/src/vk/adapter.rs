@@ -71,6 +71,7 @@ pub(super) struct Opened {
     /// Held by whoever is using the raw queue.
     pub queue_turn: parking_lot::Mutex<()>,
     pub raw_instance: ash::Instance,
+    pub sample_locations: ash::ext::sample_locations::Instance,
     pub raw_adapter: vk::PhysicalDevice,
     pub raw_device: ash::Device,
     pub features: Features,
@@ -162,7 +163,8 @@ fn open(adapter: &wgpu::Adapter) -> Result<Opened> {
         device,
         queue,
         queue_turn: parking_lot::Mutex::new(()),
-        properties: Properties::of(&raw_instance, raw_adapter),
+        properties: Properties::of(&raw_instance, raw_adapter, &features),
+        sample_locations: ash::ext::sample_locations::Instance::new(hal.shared_instance().entry(), &raw_instance),
         raw_instance,
         raw_adapter,
         raw_device,

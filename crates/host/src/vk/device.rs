@@ -171,6 +171,14 @@ impl Device {
         local.map(|heap| heap.size).max().unwrap_or_default()
     }
 
+    /// The most pixels whose samples can each be placed. The device must [move](Self::moves_samples) so many.
+    pub(super) fn sample_grid(&self, samples: vk::SampleCountFlags) -> vk::Extent2D {
+        let (functions, mut own) = (self.host.opened.sample_locations.fp(), vk::MultisamplePropertiesEXT::default());
+        // SAFETY: the adapter is the instance's, and has the extension.
+        unsafe { (functions.get_physical_device_multisample_properties_ext)(self.raw_adapter(), samples, &mut own) };
+        own.max_sample_location_grid_size
+    }
+
     pub(crate) fn allocated_bytes(&self) -> u64 {
         self.allocator.lock().capacity()
     }

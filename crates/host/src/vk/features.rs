@@ -7,8 +7,12 @@ use std::ptr;
 use ash::{ext, khr, vk};
 
 /// Extensions that have no feature structure.
-const PLAIN_EXTENSIONS: &[&CStr] =
-    &[khr::push_descriptor::NAME, ext::depth_range_unrestricted::NAME, ext::shader_stencil_export::NAME];
+const PLAIN_EXTENSIONS: &[&CStr] = &[
+    khr::push_descriptor::NAME,
+    ext::depth_range_unrestricted::NAME,
+    ext::shader_stencil_export::NAME,
+    ext::sample_locations::NAME,
+];
 
 macro_rules! features {
     ($($field:ident: $structure:ident $(in $extension:expr)?,)*) => {
@@ -105,12 +109,14 @@ pub(crate) struct Properties {
     pub v11: vk::PhysicalDeviceVulkan11Properties<'static>,
     pub v12: vk::PhysicalDeviceVulkan12Properties<'static>,
     pub v13: vk::PhysicalDeviceVulkan13Properties<'static>,
+    /// All zero without the extension.
+    pub sample_locations: vk::PhysicalDeviceSampleLocationsPropertiesEXT<'static>,
     pub max_push_descriptors: u32,
 }
 
 impl Properties {
     /// The adapter must support Vulkan 1.3 and push descriptors.
-    pub(super) fn of(instance: &ash::Instance, adapter: vk::PhysicalDevice) -> Self {
+    pub(super) fn of(instance: &ash::Instance, adapter: vk::PhysicalDevice, features: &Features) -> Self {
         let mut all = Self::default();
         let mut push = vk::PhysicalDevicePushDescriptorPropertiesKHR::default();
         let mut chain = vk::PhysicalDeviceProperties2::default()
@@ -118,12 +124,16 @@ impl Properties {
             .push_next(&mut all.v12)
             .push_next(&mut all.v13)
             .push_next(&mut push);
+        if features.has_extension(ext::sample_locations::NAME) {
+            chain = chain.push_next(&mut all.sample_locations);
+        }
         // SAFETY: the adapter is the instance's, and knows every structure in the chain.
         unsafe { instance.get_physical_device_properties2(adapter, &mut chain) };
         all.core = chain.properties;
         all.v11.p_next = ptr::null_mut();
         all.v12.p_next = ptr::null_mut();
         all.v13.p_next = ptr::null_mut();
+        all.sample_locations.p_next = ptr::null_mut();
         all.max_push_descriptors = push.max_push_descriptors;
         all
     }

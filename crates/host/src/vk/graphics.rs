@@ -1,6 +1,7 @@
 //! Graphics pipelines, queries and the commands of a render pass.
 
 mod pipeline;
+mod samples;
 mod state;
 
 use std::sync::Arc;

@@ -111,12 +111,17 @@ impl Pipeline {
         }
 
         let sample_mask = [fixed.sample_mask.into()];
-        let multisample = vk::PipelineMultisampleStateCreateInfo::default()
+        let mut multisample = vk::PipelineMultisampleStateCreateInfo::default()
             .rasterization_samples(vk::SampleCountFlags::from_raw(fixed.samples.into()))
             .sample_shading_enable(fixed.sample_shading)
             .min_sample_shading(1.0)
             .sample_mask(&sample_mask)
             .alpha_to_coverage_enable(fixed.alpha_to_coverage && pixel.is_some());
+        let places = super::samples::Places::new(device, fixed);
+        let mut places = places.as_ref().map(|places| places.state());
+        if let Some(places) = &mut places {
+            multisample = multisample.push_next(places);
+        }
 
         let colors = state.formats.color_count();
         let attachments = fixed.blends.map(attachment);
