@@ -4,7 +4,7 @@ use cp::Generation;
 use cp::registers::*;
 
 use super::kit::*;
-use crate::draws::scene::{PIXEL_PROGRAM, SPARE, Scene, cover, primitive};
+use crate::draws::scene::{PIXEL_PROGRAM, SPARE, Scene, TARGET, at, cover, primitive, rows};
 
 /// A linear row of four floats, 10 to 40, and a second level of two, 100 and 200.
 fn row(kit: &Kit) -> Picture {
@@ -228,4 +228,29 @@ fn stores_share_an_exponent_between_three_mantissas() {
             assert_eq!((found, kit.word(FIRST)), (Ok(floats([x, y, z, 1.0])), bits));
         }
     }
+}
+
+#[test]
+fn no_draw_shares_a_pass_with_an_earlier_one_that_samples_the_target() {
+    let mut scene = Scene::new();
+    let target = Picture { tiling: 0, ..Picture::new(TARGET, Code(11, 7, 64), 64, 8) };
+    scene.stream.set(SPI_SHADER_USER_DATA_PS, &target.words(Generation::Gfx10_3));
+    scene.set(SPI_SHADER_PGM_RSRC2_PS, SPI_SHADER_PGM_RSRC2_PS::USER_SGPR.of(8)).program(
+        SPARE,
+        "v_mov_b32 v4, 7
+        v_mov_b32 v5, 0
+        image_load v2, v[4:5], s[0:7] dmask:1 dim:SQ_RSRC_IMG_2D
+        s_waitcnt vmcnt(0)
+        exp mrt0 v2, v2, off, off done vm
+        s_endpgm",
+    );
+    let mut draw = |program: u64, left: f32, value| {
+        scene.set(SPI_SHADER_PGM_LO_PS, (program >> 8) as u32);
+        scene.draw(primitive::RECTANGLES, &[at(left, 0.0, value), at(left + 4.0, 0.0, value), at(left, 8.0, value)]);
+    };
+    draw(PIXEL_PROGRAM, 4.0, 1.0);
+    draw(SPARE, 0.0, 0.0);
+    draw(PIXEL_PROGRAM, 4.0, 2.0);
+    assert_eq!(scene.picture(), rows("11112222"));
+    assert_eq!(scene.backend.statistics().passes, 3);
 }

@@ -3,7 +3,6 @@
 use ash::vk;
 use cp::draw::{Arenas, DynamicState, Raster, Shape, Targets, Topology, Viewport};
 use cp::image::ColorTarget;
-use cp::memory::Span;
 use shader_translate::trace::ArenaRange;
 
 use super::pipelines::{GraphicsPipeline, StateId};
@@ -103,9 +102,9 @@ impl Attached {
     /// but these attachments, and read none that are written. Without attachments, the area depends on the draw.
     #[inline]
     pub fn serves_again(&self, uses: &Uses) -> bool {
-        let is_written = |span: Span| self.uses.iter().any(|used| used.access.writes() && used.span.overlaps(span));
         !self.is_empty
-            && uses.iter().all(|used| !used.access.writes() && used.reach != Reach::Paged && !is_written(used.span))
+            && uses.iter().all(|used| !used.access.writes() && used.reach != Reach::Paged)
+            && !self.uses.writes_any_of(uses)
     }
 
     /// Orders a draw, and says whether it has opened a pass.

@@ -35,6 +35,8 @@ struct Pass {
     buffer: usize,
     /// Whether one of its draws conflicts with unordered work ahead of it.
     needs_barrier: bool,
+    /// Whether its draw reads an attachment that is written. A second draw's writes could overtake those reads.
+    feeds_back: bool,
     epilogue: Option<Epilogue>,
 }
 
@@ -199,13 +201,18 @@ impl Recording {
         attachments: &Uses,
         open: impl FnOnce(Commands<'_>),
     ) -> Result<bool> {
-        if self.ends_pass(uses) {
+        if self.pass.as_ref().is_some_and(|pass| pass.feeds_back) || self.ends_pass(uses) {
             self.end_pass();
         }
         let opens = self.pass.is_none();
         if opens {
             let buffer = self.frame()?.pool.begin()?;
-            self.pass = Some(Pass { buffer, needs_barrier: false, epilogue: None });
+            self.pass = Some(Pass {
+                buffer,
+                needs_barrier: false,
+                feeds_back: attachments.writes_any_of(uses),
+                epilogue: None,
+            });
             self.statistics.passes += 1;
             self.passes += 1;
             open(self.pass_commands());

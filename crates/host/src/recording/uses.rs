@@ -94,6 +94,12 @@ impl Uses {
         self.0.iter().copied()
     }
 
+    /// Whether these write anything that `other` uses.
+    #[inline]
+    pub(crate) fn writes_any_of(&self, other: &Self) -> bool {
+        self.iter().any(|own| own.access.writes() && other.iter().any(|used| used.span.overlaps(own.span)))
+    }
+
     /// The uses of guest memory.
     #[inline]
     pub(crate) fn of_guest(&self) -> impl Iterator<Item = Use> + '_ {
