@@ -174,3 +174,23 @@ fn a_table_too_large_to_push_is_indexed_at_run_time() {
         assert_eq!(kit.try_probe(&format!("{INDEXED}; {LOAD}"), &table, [0, 0, 0, entry]).unwrap()[0], expected);
     }
 }
+
+#[test]
+fn a_descriptor_is_followed_through_vector_registers_and_the_loop_that_reads_it_back() {
+    let lines = |line: fn(u32) -> String| (0..8).map(line).collect::<Vec<_>>().join("\n");
+    let (copy, read) = (
+        lines(|n| format!("v_mov_b32 v{}, s{}", 8 + n, 8 + n)),
+        lines(|n| format!("v_readfirstlane_b32 s{}, v{}", 8 + n, 8 + n)),
+    );
+    let source = format!(
+        "v_cmpx_ne_u32 0, v3\n{copy}\ns_mov_b64 s[32:33], exec
+        again:\n{read}
+        v_cmp_eq_u32 vcc, s8, v8; s_and_saveexec_b64 s[30:31], vcc; {LOAD}
+        s_xor_b64 exec, exec, s[30:31]; s_cbranch_execnz again; s_mov_b64 exec, s[32:33]"
+    );
+    let mut kit = Kit::new();
+    kit.rig.write(FIRST, &[77]).unwrap();
+    let picture = Picture { tiling: 0, ..Picture::new(FIRST, R32_UINT, 1, 1) }.words(kit.generation());
+    let source = format!("v_mbcnt_lo_u32_b32 v3, -1, 0; v_sub_nc_u32 v3, 5, v3\n{source}");
+    assert_eq!(kit.try_probe(&source, &picture, [0; 4]).unwrap()[0], 77);
+}

@@ -231,7 +231,7 @@ impl<'a> Graph<'a> {
                     _ => self.alu(op, function.ty(args[0]), function.ty(value), known),
                 }
             }
-            Op::Lanes(Lanes::ReadFirst) => self.follow(function.assuming(args[1], args[0]), selector, depth),
+            Op::Lanes(Lanes::ReadFirst) => self.follow(first_lanes(function, args), selector, depth),
             Op::Lanes(Lanes::Read | Lanes::Any) => self.follow(args[0], selector, depth),
             Op::Extract(index) => self.load(args[0], index, selector, depth),
             Op::Access(_) => self.load(value, 0, selector, depth),
@@ -277,7 +277,7 @@ impl<'a> Graph<'a> {
             let unknown = args.iter().copied().find(|&arg| self.exact(arg).is_none());
             let scales = matches!(op, Op::Alu(Alu::Shl | Alu::Mul)) && self.exact(args[1]).is_some();
             match op {
-                Op::Lanes(Lanes::ReadFirst) => (value, mask) = (function.assuming(args[1], args[0]), Some(args[1])),
+                Op::Lanes(Lanes::ReadFirst) => (value, mask) = (first_lanes(function, args), Some(args[1])),
                 Op::Access(_) if !loaded && scalar_load(op).is_some() => (value, loaded) = (unknown?, true),
                 _ if !loaded => value = unknown?,
                 Op::Alu(Alu::Add | Alu::Or | Alu::Pack) => value = unknown?,
@@ -290,6 +290,17 @@ impl<'a> Graph<'a> {
             }
         }
         None
+    }
+}
+
+/// What the operand of a [`Lanes::ReadFirst`] is in the lanes that it may take.
+///
+/// A loop that reads one descriptor at a time only ever retires lanes, so they were all in the mask that it began with.
+fn first_lanes(function: &Function, args: &[Value]) -> Value {
+    let (value, mask) = (function.assuming(args[1], args[0]), args[1]);
+    match (function.op(mask), function.args(mask)) {
+        (Op::Phi, &[entry, round]) if function.implies(round, mask) => function.assuming(entry, value),
+        _ => value,
     }
 }
 
