@@ -35,6 +35,8 @@ pub(crate) enum Internal {
     RingPosition,
     /// The argument of the PS5's next flip.
     FlipArgument,
+    /// 1 between the events PIPELINESTAT_STOP and PIPELINESTAT_START.
+    StatisticsStopped,
 }
 
 /// A new value for one slot.

@@ -127,3 +127,22 @@ fn the_spans_of_streamout_are_its_buffers_although_its_descriptors_claim_4_gib()
         [(0, 40), (1, 160), (2, 360), (3, 640)].map(|(buffer, bytes)| Span::new(address(buffer), bytes))
     );
 }
+
+#[test]
+fn stopped_statistics_count_nothing_while_the_buffers_fill() {
+    let mut scene = scene(Generation::Gfx7, [8; 4]);
+    for (event, points) in [(0x1a, 2), (0x19, 3)] {
+        scene.stream.packet(Kind::EVENT_WRITE, &[(EVENT_WRITE::EVENT, event)], &[]).draw(points);
+    }
+    scene.stream.packet(Kind::EVENT_WRITE, &[(EVENT_WRITE::EVENT, 0x20), (EVENT_WRITE::ADDRESS, SPARE)], &[]);
+    scene.run().unwrap();
+    assert_eq!((written(&scene, 0), scene.rig.read(SPARE).unwrap()), ([0, 1, 0, 1, 2], [3, 1 << 31, 3, 1 << 31]));
+}
+
+#[test]
+fn a_program_may_write_at_the_offset_of_a_buffer_that_no_stream_moves() {
+    let mut scene = scene(Generation::Gfx10_3, [4; 4]);
+    scene.set(VGT_STRMOUT_BUFFER_CONFIG, 0b1101).stream.draw(3);
+    scene.run().unwrap();
+    assert_eq!(written(&scene, 1), [0, 1, 2]);
+}

@@ -51,7 +51,7 @@ pub(super) fn pixel_stage(
         front_face_as_mask: registers.is_set(SPI_BARYC_CNTL::FRONT_FACE_ALL_BITS),
         position_at_corner: registers.is_set(SPI_BARYC_CNTL::POS_FLOAT_ULC),
         position_at_sample: per_sample && registers.field(SPI_BARYC_CNTL::POS_FLOAT_LOCATION) == 2,
-        whole_coverage: (usage.samples == 1 && rasteriser_samples > 1)
+        whole_coverage: ((usage.samples == 1) != (rasteriser_samples == 1))
             .then(|| ((1u32 << rasteriser_samples) - 1) as u16),
         per_sample,
         attributes: attributes(registers, assembly),

@@ -9,6 +9,7 @@ use super::Work;
 use crate::memory::{GuestAddress, Span};
 use crate::packet::STRMOUT_BUFFER_UPDATE::*;
 use crate::prepare::Context;
+use crate::register_file::Internal;
 use crate::registers::*;
 use crate::{Cause, Operation, RegisterFile};
 
@@ -26,6 +27,8 @@ pub struct Streamout {
     pub sizes: [u32; 4],
     /// The dwords that a vertex takes in each; 0 for a buffer that is not the stream's.
     pub strides: [u32; 4],
+    /// Whether its counters run.
+    pub counts: bool,
 }
 
 impl Streamout {
@@ -38,6 +41,7 @@ impl Streamout {
         (registers.get(VGT_STRMOUT_CONFIG) >> stream & 1 != 0).then(|| Self {
             sizes: [0, 1, 2, 3].map(|buffer| registers.get(VGT_STRMOUT_BUFFER_SIZE.at(buffer))),
             strides: [0, 1, 2, 3].map(stride),
+            counts: registers.internal(Internal::StatisticsStopped) == 0,
         })
     }
 }
@@ -45,9 +49,9 @@ impl Streamout {
 /// Narrows a binding that is written at a streamout buffer's offset. Drivers' descriptors claim
 /// 4 GiB, and leave it to the hardware to stop at the buffer's end.
 pub(super) fn bound(registers: &RegisterFile, buffer: u8, binding: &mut Binding) {
-    let buffer = usize::from(buffer);
-    let mut streams = (0..4).filter_map(|stream| Streamout::decode(registers, stream));
-    let dwords = streams.find(|stream| stream.strides[buffer] != 0).map_or(0, |stream| stream.sizes[buffer]);
+    // The buffer need not be one that a stream moves on: its offset is given to the program all the same.
+    let is_on = (0..4).any(|stream| Streamout::decode(registers, stream).is_some());
+    let dwords = if is_on { registers.get(VGT_STRMOUT_BUFFER_SIZE.at(buffer.into())) } else { 0 };
     binding.written.end = binding.written.end.min(dwords.saturating_mul(4));
     binding.size = binding.written.end.max(binding.read.end);
 }

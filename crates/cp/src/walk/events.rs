@@ -30,13 +30,18 @@ impl Walk<'_> {
     pub(super) fn event(&mut self, packet: Packet<'_>) -> Result<(), Cause> {
         /// ZPASS_DONE and PIXEL_PIPE_STAT_DUMP.
         const SAMPLE_COUNTS: [u32; 2] = [0x15, 0x39];
+        const START_STATISTICS: u32 = 0x19;
+        const STOP_STATISTICS: u32 = 0x1a;
         const PIPELINE_STATISTICS: u32 = 0x1e;
         const STREAMOUT_FLUSH: u32 = 0x1f;
         const STREAMOUT_STATISTICS: [u32; 4] = [0x20, 1, 2, 3];
         let body = packet.body();
         let event = EVENT_WRITE::EVENT.get(body);
-        if event == STREAMOUT_FLUSH {
-            self.cx.registers.set(CP_STRMOUT_CNTL, 1);
+        match event {
+            STREAMOUT_FLUSH => self.cx.registers.set(CP_STRMOUT_CNTL, 1),
+            START_STATISTICS => self.cx.registers.set_internal(Internal::StatisticsStopped, 0),
+            STOP_STATISTICS => self.cx.registers.set_internal(Internal::StatisticsStopped, 1),
+            _ => {}
         }
         if body.len() < 3 {
             return Ok(());

@@ -237,7 +237,7 @@ pub struct PixelStage {
     pub position_at_corner: bool,
     /// The position is the sample's, when the program runs for each sample.
     pub position_at_sample: bool,
-    /// The coverage of every pixel, if the rasteriser has samples that the targets lack and so the host has not.
+    /// The coverage of every pixel, if only one of the rasteriser and the targets has several samples.
     pub whole_coverage: Option<u16>,
     /// The program runs for each sample.
     pub per_sample: bool,

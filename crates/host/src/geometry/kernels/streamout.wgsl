@@ -9,6 +9,8 @@ struct Parameters {
     corners: u32,
     // Whether the offset to resume from was loaded in bytes.
     in_bytes: u32,
+    // Whether the counters run.
+    counts: u32,
 }
 
 const OFFSETS = 0u;
@@ -56,8 +58,8 @@ fn reserve() {
     for (var buffer = 0u; buffer < 4; buffer++) {
         set_offset(buffer, reservation.offsets[buffer] + reservation.vertices * parameters.strides[buffer]);
     }
-    add_to_counter(0, needed);
-    add_to_counter(1, written);
+    add_to_counter(0, needed * parameters.counts);
+    add_to_counter(1, written * parameters.counts);
 }
 
 // Brings a buffer's offset in one unit in line with the one just loaded in the other.

@@ -124,7 +124,8 @@ impl<'a> Tail<'a> {
             steps.scan(round, buffers[Buffer::Sums]);
         }
         if let Some(streamout) = stream.streamout {
-            let parameters = [streamout.sizes, streamout.strides, [stream.number.into(), corners, 0, 0]];
+            let parameters =
+                [streamout.sizes, streamout.strides, [stream.number.into(), corners, 0, streamout.counts.into()]];
             let bindings = [buffers[Buffer::Sums], buffers[Buffer::Reservation]];
             steps.kernel_with(
                 Kernel::Reserve,
