@@ -159,3 +159,28 @@ fn a_derivative_tells_helpers_from_pixels() {
     scene.set(PA_SC_GENERIC_SCISSOR_BR, 8 << 16 | 3).draw(primitive::RECTANGLES, &cover(0.5, 1.0));
     assert_eq!(scene.picture()[0], "114.....");
 }
+
+#[test]
+fn a_nan_fails_the_comparisons_that_every_number_would_pass() {
+    let cases = [
+        "v_cmp_gt_f32_e64 vcc, |v4|, -1.0",
+        "v_cmp_ge_f32_e64 vcc, |v4|, 0",
+        "v_cmp_lt_f32_e64 vcc, -|v4|, 1.0",
+        "v_mul_f32 v5, v4, v4\nv_cmp_le_f32 vcc, 0, v5",
+        "v_exp_f32 v5, v4\nv_cmp_le_f32 vcc, 0, v5",
+        "v_sqrt_f32 v5, v4\nv_cmp_lt_f32 vcc, -1.0, v5",
+        "v_cmp_ge_f32 vcc, 0x7f800000, v4",
+        "v_cmp_eq_f32 vcc, v4, v4",
+    ];
+    let mut scene = Scene::new();
+    scene.set(SPI_SHADER_PGM_RSRC2_PS, SPI_SHADER_PGM_RSRC2_PS::USER_SGPR.of(2));
+    let results = cases.map(|case| {
+        let export = "v_cndmask_b32_e64 v2, 1.0, 2.0, vcc\nexp mrt0 v2, v2, off, off done vm\ns_endpgm";
+        scene.program(PIXEL_PROGRAM, &format!("v_rcp_f32 v4, s1\nv_mul_f32 v4, s0, v4\n{case}\n{export}"));
+        [0.0f32, 4.0].map(|both| {
+            scene.stream.set(SPI_SHADER_USER_DATA_PS, &[both.to_bits(); 2]);
+            scene.draw(primitive::RECTANGLES, &cover(0.5, 1.0)).pixels()[0][0][0]
+        })
+    });
+    assert_eq!(results, [[1.0, 2.0]; 8]);
+}
