@@ -138,6 +138,7 @@ impl<'a> Context<'a> {
         *self.epoch += 1;
         self.registers.mark_all_dirty();
         self.reads.forget();
+        self.traces.clear();
         self.found.clear();
     }
 
@@ -233,14 +234,14 @@ impl<'a> Context<'a> {
     #[inline(always)]
     pub fn recall(&mut self, key: &TraceKey, first: Register, words: usize) -> Result<Arguments, Vacancy> {
         let user_data = self.registers.values(first, words);
-        let earlier = self.traces.find(*self.epoch, key, user_data, &self.arenas.user_data)?;
+        let earlier = self.traces.find(key, user_data, &self.arenas.user_data)?;
         Ok(Arguments { user_data: self.arenas.add_user_data(user_data), ..*earlier })
     }
 
     /// Says that `arguments` serve any run with the same key, and the same values of the words that it names.
     #[inline]
     pub fn remember(&mut self, place: Vacancy, key: &TraceKey, arguments: Arguments) {
-        self.traces.insert(place, *self.epoch, key, arguments);
+        self.traces.insert(place, key, arguments);
     }
 
     /// Whether each run of `program` must be traced by itself: an observer is shown it, or the frontend skips it.

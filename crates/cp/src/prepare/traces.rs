@@ -18,7 +18,7 @@ pub(crate) struct TraceKey {
 
 /// Where a trace that was not found belongs.
 #[derive(Clone, Copy)]
-pub(crate) struct Vacancy(usize);
+pub(crate) struct Vacancy(u16);
 
 impl TraceKey {
     pub fn new(trace: &Trace, program: GuestAddress, border_colours: GuestAddress) -> Self {
@@ -28,39 +28,52 @@ impl TraceKey {
     }
 }
 
-#[derive(Clone, Copy, Default)]
 struct Entry {
     identity: u128,
-    epoch: u64,
     arguments: Arguments,
+    place: u16,
 }
 
-#[derive(Default)]
-pub(super) struct Traces(Vec<Entry>);
+/// The entries lie side by side, so that an epoch with few of them touches few cache lines.
+pub(super) struct Traces {
+    entries: Vec<Entry>,
+    /// For each place, the entry that last had it. That may be gone, or another place's by now.
+    places: [u16; PLACES],
+}
+
+impl Default for Traces {
+    fn default() -> Self {
+        Self { entries: Vec::new(), places: [0; PLACES] }
+    }
+}
 
 impl Traces {
+    pub fn clear(&mut self) {
+        self.entries.clear();
+    }
+
     /// The results of a run of this epoch that `user_data` would repeat. `arena` holds that run's user data.
     #[inline(always)]
-    pub fn find(&self, epoch: u64, key: &TraceKey, user_data: &[u32], arena: &[u32]) -> Result<&Arguments, Vacancy> {
+    pub fn find(&self, key: &TraceKey, user_data: &[u32], arena: &[u32]) -> Result<&Arguments, Vacancy> {
         let words = ones(key.needed, 0).filter_map(|word| user_data.get(word));
         let mix = |hash: u64, &word| (hash.rotate_left(20) ^ u64::from(word)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let place = (words.fold(key.identity as u64, mix) >> (64 - PLACES.ilog2())) as usize;
         let agrees = |old: &[u32]| ones(key.needed, 0).all(|word| old.get(word) == user_data.get(word));
-        match self.0.get(place) {
-            Some(Entry { identity, epoch: made_in, arguments })
-                if *made_in == epoch && *identity == key.identity && agrees(arguments.user_data.of(arena)) =>
-            {
-                Ok(arguments)
-            }
-            _ => Err(Vacancy(place)),
+        match self.entries.get(usize::from(self.places[place])) {
+            Some(Entry { identity, arguments, .. }) if *identity == key.identity && agrees(arguments.user_data.of(arena)) => Ok(arguments),
+            _ => Err(Vacancy(place as u16)),
         }
     }
 
     #[inline]
-    pub fn insert(&mut self, Vacancy(place): Vacancy, epoch: u64, key: &TraceKey, arguments: Arguments) {
-        if self.0.is_empty() {
-            self.0.resize(PLACES, Entry::default());
+    pub fn insert(&mut self, Vacancy(place): Vacancy, key: &TraceKey, arguments: Arguments) {
+        let (index, new) = (&mut self.places[usize::from(place)], Entry { identity: key.identity, arguments, place });
+        match self.entries.get_mut(usize::from(*index)) {
+            Some(old) if old.place == place => *old = new,
+            _ => {
+                *index = self.entries.len() as u16;
+                self.entries.push(new);
+            }
         }
-        self.0[place] = Entry { identity: key.identity, epoch, arguments };
     }
 }
