@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::clear::ClearValues;
 use super::format::Class;
-use super::sampler::SamplerKey;
+use super::sampler::{SamplerKey, is_told_swizzles};
 use super::{ImageBindings, Images, PlaneId, kind};
 use crate::Result;
 use crate::context::Context;
@@ -103,7 +103,12 @@ impl Images {
                     let Bound::Sampler(sampler) = run.bound()[usize::from(host.descriptor)] else {
                         return Err(mismatch());
                     };
-                    let key = SamplerKey { sampler: adapt(sampler, texture(host.image)?.1), texel: host.texel };
+                    let texels = texture(host.image)?.1;
+                    let swizzle = match is_told_swizzles(cx.device()) {
+                        true => kind::swizzle(texels, Class::of(texels.view.format)),
+                        false => Default::default(),
+                    };
+                    let key = SamplerKey { sampler: adapt(sampler, texels), texel: host.texel, swizzle };
                     self.samplers.entry(cx.device(), key)?
                 }
             };

@@ -38,7 +38,6 @@ pub(super) fn converted(device: &Device, memory: &Memory, texture: &Texture) -> 
 
 /// The view of `cached` that a shader's `image` stands for.
 pub(super) fn view(texels: &Texels, image: HostImage, cached: &Cached, class: Class) -> Option<ViewDescription> {
-    use vk::ComponentSwizzle as Swizzle;
     let view = &texels.view;
     let (kind, layers) = match image.kind {
         ViewKind::Volume => (vk::ImageViewType::TYPE_3D, Run::one(0)),
@@ -60,20 +59,27 @@ pub(super) fn view(texels: &Texels, image: HostImage, cached: &Cached, class: Cl
         description.levels = Run::one((view.levels.first + u32::from(level)).min(cached.planes[0].levels.end - 1));
     } else if class.aspect() == vk::ImageAspectFlags::COLOR {
         description.format = class.view_format(view.format)?;
-        if depth_class(texels).is_none() {
-            let channels = class.channels(view.format.data);
-            let is_absent = |own: u8| class.stand_in().is_some_and(|stand_in| own >= stand_in.components());
-            description.swizzle = texels.select.map(|select| match select {
-                Select::Zero => Swizzle::ZERO,
-                Select::One => Swizzle::ONE,
-                // What a stand-in has beyond the guest's components is not kept.
-                Select::Component(3) if is_absent(3) => Swizzle::ONE,
-                Select::Component(own) if is_absent(own) => Swizzle::ZERO,
-                Select::Component(own) => {
-                    [Swizzle::R, Swizzle::G, Swizzle::B, Swizzle::A][usize::from(channels[usize::from(own)])]
-                }
-            });
-        }
+        description.swizzle = swizzle(texels, class);
     }
     Some(description)
+}
+
+/// How a view of colour texels that are kept in `class` reorders them.
+pub(super) fn swizzle(texels: &Texels, class: Class) -> [vk::ComponentSwizzle; 4] {
+    use vk::ComponentSwizzle as Swizzle;
+    if depth_class(texels).is_some() {
+        return Default::default();
+    }
+    let channels = class.channels(texels.view.format.data);
+    let is_absent = |own: u8| class.stand_in().is_some_and(|stand_in| own >= stand_in.components());
+    texels.select.map(|select| match select {
+        Select::Zero => Swizzle::ZERO,
+        Select::One => Swizzle::ONE,
+        // What a stand-in has beyond the guest's components is not kept.
+        Select::Component(3) if is_absent(3) => Swizzle::ONE,
+        Select::Component(own) if is_absent(own) => Swizzle::ZERO,
+        Select::Component(own) => {
+            [Swizzle::R, Swizzle::G, Swizzle::B, Swizzle::A][usize::from(channels[usize::from(own)])]
+        }
+    })
 }

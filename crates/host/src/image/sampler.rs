@@ -19,6 +19,8 @@ const KEPT_SAMPLERS: usize = 1024;
 pub(super) struct SamplerKey {
     pub sampler: Sampler,
     pub texel: Texel,
+    /// The view's, which some devices must be told to apply to the border.
+    pub swizzle: [vk::ComponentSwizzle; 4],
 }
 
 /// The samplers in use.
@@ -43,6 +45,12 @@ impl Samplers {
     }
 }
 
+/// Whether a device reorders a border colour by what the sampler says, and not by the view.
+pub(super) fn is_told_swizzles(device: &Device) -> bool {
+    let features = &device.features().border_color_swizzle;
+    features.border_color_swizzle == vk::TRUE && features.border_color_swizzle_from_image == vk::FALSE
+}
+
 fn address_mode(wrap: Wrap) -> vk::SamplerAddressMode {
     match wrap {
         Wrap::Repeat => vk::SamplerAddressMode::REPEAT,
@@ -53,7 +61,10 @@ fn address_mode(wrap: Wrap) -> vk::SamplerAddressMode {
     }
 }
 
-fn create(device: &Arc<Device>, SamplerKey { sampler, texel }: SamplerKey) -> Result<wrappers::image::Sampler> {
+fn create(
+    device: &Arc<Device>,
+    SamplerKey { sampler, texel, swizzle: [r, g, b, a] }: SamplerKey,
+) -> Result<wrappers::image::Sampler> {
     let features = device.features();
     let require = |feature: vk::Bool32, what: &str| match feature {
         vk::TRUE => Ok(()),
@@ -107,5 +118,10 @@ fn create(device: &Arc<Device>, SamplerKey { sampler, texel }: SamplerKey) -> Re
     };
     // Each integer colour has the number after its float.
     info.border_color = vk::BorderColor::from_raw(float_colour.as_raw() + i32::from(integer));
+    let mut mapping =
+        vk::SamplerBorderColorComponentMappingCreateInfoEXT::default().components(vk::ComponentMapping { r, g, b, a });
+    if is_told_swizzles(device) {
+        info = info.push_next(&mut mapping);
+    }
     Ok(wrappers::image::Sampler::new(device, &info)?)
 }
