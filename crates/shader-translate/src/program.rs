@@ -25,7 +25,7 @@ impl Program {
         config.check()?;
         let listing = Listing::new(config.isa, &code)?;
         let lower::Lowered { ir, keeps_denormals, callee } = lower::lower(&listing, &config)?;
-        let (ir, instructions) = (passes::simplify(ir), listing.nodes.len());
+        let (ir, instructions) = (passes::simplify(ir, config.workgroup().is_some()), listing.nodes.len());
         let trace = Trace::compile(&ir, &config);
         let ring_bindings = geometry::ring_bindings(&config.stage, &ir, &trace);
         Ok(Self { code, callee, config, ir, trace, ring_bindings, instructions, keeps_denormals })

@@ -6,6 +6,7 @@ mod depth;
 mod outlines;
 mod preparation;
 mod primitives;
+mod programs;
 mod queries;
 mod rasteriser;
 pub(crate) mod scene;

@@ -60,7 +60,11 @@ impl Traces {
         let place = (words.fold(key.identity as u64, mix) >> (64 - PLACES.ilog2())) as usize;
         let agrees = |old: &[u32]| ones(key.needed, 0).all(|word| old.get(word) == user_data.get(word));
         match self.entries.get(usize::from(self.places[place])) {
-            Some(Entry { identity, arguments, .. }) if *identity == key.identity && agrees(arguments.user_data.of(arena)) => Ok(arguments),
+            Some(Entry { identity, arguments, .. })
+                if *identity == key.identity && agrees(arguments.user_data.of(arena)) =>
+            {
+                Ok(arguments)
+            }
             _ => Err(Vacancy(place as u16)),
         }
     }

@@ -2,7 +2,7 @@
 
 use super::facts::Facts;
 use super::independence::lanes_are_independent;
-use super::{Rewrite, copy, sharing};
+use super::{MAX_SWEEPS, Rewrite, copy, sharing};
 use crate::ir::image::{ImageOp, Lod};
 use crate::ir::stage::{self, StageOp};
 use crate::ir::{Alu, BlockId, Builder, Effect, Function, Input, Lanes, Op, Value};
@@ -117,7 +117,7 @@ fn takes_derivatives(op: Op) -> bool {
 /// Whether a derivative can tell a quad's helpers from its pixels.
 fn shows_helpers(function: &Function) -> bool {
     let mut differs = vec![false; function.value_count()];
-    loop {
+    for _ in 0..MAX_SWEEPS {
         let mut has_grown = false;
         for value in function.values() {
             let (op, args) = (function.op(value), function.args(value));
@@ -141,6 +141,7 @@ fn shows_helpers(function: &Function) -> bool {
             return false;
         }
     }
+    true
 }
 
 /// The first block from which `last` cannot be reached again. That may be `last` itself: its votes

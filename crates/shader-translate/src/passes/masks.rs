@@ -1,20 +1,26 @@
 //! Turns the lane masks that cross blocks in scalar registers into Bools.
 //!
-//! Any such integer can be rebuilt from its Bools, so the choice of phis affects only the quality
-//! of the code.
+//! In a whole wave, any such integer can be rebuilt from its Bools, so the choice of phis affects only the quality
+//! of the code. A wave of one vertex or one quad has too few Bools for a register that also carries a number.
 
 use rustc_hash::FxHashSet;
 
-use super::{Rewrite, copy};
+use super::{MAX_SWEEPS, Rewrite, copy};
 use crate::ir::{Alu, Function, Lanes, Op, Value, WaveSize};
 
 /// Folds what the phis hid while the function was being built, lane masks above all.
-pub(crate) fn simplify(function: Function) -> Function {
+pub(crate) fn simplify(function: Function, is_whole_wave: bool) -> Function {
     let has_loops = function.has_loops();
     if !has_loops && function.all_phis().next().is_none() {
         return function;
     }
     let mut masks = MaskPhis::of(&function);
+    if !is_whole_wave && masks.0.iter().any(Option::is_some) {
+        let numbers = numbers(&function);
+        for (low, partner) in masks.0.iter_mut().enumerate() {
+            partner.take_if(|high| numbers[low] || numbers[high.index()]);
+        }
+    }
     if has_loops || masks.0.iter().any(Option::is_some) { copy(&function, &mut masks) } else { function }
 }
 
@@ -72,6 +78,47 @@ impl MaskPhis {
         }
         Self(partners)
     }
+}
+
+/// For each value, whether it may have bits set that stand for no lane, and something may depend on them.
+fn numbers(function: &Function) -> Vec<bool> {
+    let is_ballot = |mut value: Value| {
+        if matches!(function.op(value), Op::Alu(Alu::Lo | Alu::Hi)) {
+            value = function.args(value)[0];
+        }
+        function.op(value) == Lanes::Ballot.into()
+    };
+    // The operands whose bits an operation hands on, each in its place. `None` for what makes or needs numbers.
+    let sources = |value: Value| match (function.op(value), function.args(value)) {
+        (Op::Lanes(Lanes::Bit | Lanes::Ballot), _) => Some(&[][..]),
+        (Op::Alu(Alu::And), args) if args.iter().any(|&arg| is_ballot(arg)) => Some(&[][..]),
+        (Op::Phi | Op::Alu(Alu::And | Alu::Or | Alu::Xor | Alu::Not | Alu::Pack | Alu::Lo | Alu::Hi), args) => {
+            Some(args)
+        }
+        (Op::Alu(Alu::Select), args) => Some(&args[1..]),
+        _ => None,
+    };
+    let is_not_zero = |index| function.constant(Value(index as u32)).is_some_and(|bits| bits != 0);
+    let mut may_hold: Vec<bool> = (0..function.value_count()).map(is_not_zero).collect();
+    let mut matters = vec![false; function.value_count()];
+    for _ in 0..MAX_SWEEPS {
+        let mut has_grown = false;
+        let mut mark = |flag: &mut bool| has_grown |= !std::mem::replace(flag, true);
+        for value in function.values().filter(|&value| function.constant(value).is_none()) {
+            if sources(value).is_none_or(|args| args.iter().any(|arg| may_hold[arg.index()])) {
+                mark(&mut may_hold[value.index()]);
+            }
+        }
+        for value in function.values().rev() {
+            let needed =
+                sources(value).map_or(function.args(value), |args| if matters[value.index()] { args } else { &[] });
+            needed.iter().for_each(|arg| mark(&mut matters[arg.index()]));
+        }
+        if !has_grown {
+            return may_hold.into_iter().zip(matters).map(|(may_hold, matters)| may_hold && matters).collect();
+        }
+    }
+    vec![true; function.value_count()]
 }
 
 /// Whether a ballot flows into an integer, no more than `reach` steps away.

@@ -15,3 +15,6 @@ pub(crate) use copy::{Rewrite, copy};
 pub(crate) use masks::simplify;
 pub(crate) use specialise::specialise;
 pub(crate) use structure::{Node, Structure};
+
+/// How often an analysis goes round a function's loops before it assumes the worst.
+const MAX_SWEEPS: usize = 16;

@@ -1,0 +1,80 @@
+//! What vertex and pixel programs compute, in waves that are far from full.
+
+use cp::registers::*;
+
+use super::scene::{EXPORT, FETCH, PIXEL_PROGRAM, Scene, VERTEX_PROGRAM, cover, primitive, rows};
+
+#[test]
+fn a_derivative_tells_helpers_from_pixels() {
+    let mut scene = Scene::new();
+    scene.program(
+        PIXEL_PROGRAM,
+        "s_mov_b64 s[4:5], exec
+        s_wqm_b64 exec, exec
+        v_cndmask_b32_e64 v2, 4.0, 1.0, s[4:5]
+        v_mov_b32_dpp v3, v2 quad_perm:[1,0,3,2] row_mask:0xf bank_mask:0xf
+        s_mov_b64 exec, s[4:5]
+        exp mrt0 v3, v3, off, off done vm
+        s_endpgm",
+    );
+    scene.set(PA_SC_GENERIC_SCISSOR_BR, 8 << 16 | 3).draw(primitive::RECTANGLES, &cover(0.5, 1.0));
+    assert_eq!(scene.picture()[0], "114.....");
+}
+
+#[test]
+fn a_nan_fails_the_comparisons_that_every_number_would_pass() {
+    let cases = [
+        "v_cmp_gt_f32_e64 vcc, |v4|, -1.0",
+        "v_cmp_ge_f32_e64 vcc, |v4|, 0",
+        "v_cmp_lt_f32_e64 vcc, -|v4|, 1.0",
+        "v_mul_f32 v5, v4, v4\nv_cmp_le_f32 vcc, 0, v5",
+        "v_exp_f32 v5, v4\nv_cmp_le_f32 vcc, 0, v5",
+        "v_sqrt_f32 v5, v4\nv_cmp_lt_f32 vcc, -1.0, v5",
+        "v_cmp_ge_f32 vcc, 0x7f800000, v4",
+        "v_cmp_eq_f32 vcc, v4, v4",
+    ];
+    let mut scene = Scene::new();
+    scene.set(SPI_SHADER_PGM_RSRC2_PS, SPI_SHADER_PGM_RSRC2_PS::USER_SGPR.of(2));
+    let results = cases.map(|case| {
+        let export = "v_cndmask_b32_e64 v2, 1.0, 2.0, vcc\nexp mrt0 v2, v2, off, off done vm\ns_endpgm";
+        scene.program(PIXEL_PROGRAM, &format!("v_rcp_f32 v4, s1\nv_mul_f32 v4, s0, v4\n{case}\n{export}"));
+        [0.0f32, 4.0].map(|both| {
+            scene.stream.set(SPI_SHADER_USER_DATA_PS, &[both.to_bits(); 2]);
+            scene.draw(primitive::RECTANGLES, &cover(0.5, 1.0)).pixels()[0][0][0]
+        })
+    });
+    assert_eq!(results, [[1.0, 2.0]; 8]);
+}
+
+#[test]
+fn registers_that_hold_a_mask_on_one_path_keep_their_number_on_another() {
+    // They hold a mask only on the way out of the loop, after the number has been copied.
+    const TRIPLE_PAST_100: &str = "
+        s_mov_b64 s[16:17], 1
+        s_branch round
+    latch:
+        s_andn2_b64 vcc, exec, s[18:19]
+        s_cbranch_vccz done
+    round:
+        s_mov_b64 s[12:13], s[16:17]
+        s_mov_b64 s[18:19], -1
+        v_cmp_gt_u32_e64 s[16:17], 100, s12
+        s_and_b64 vcc, exec, s[16:17]
+        s_cbranch_vccz latch
+        s_mul_i32 s16, s12, 3
+        s_mov_b32 s17, 0
+        s_mov_b64 s[18:19], 0
+        s_branch latch
+    done:
+        s_mov_b32 s14, 243
+        s_mov_b32 s15, 0
+        s_cmp_eq_u64 s[12:13], s[14:15]
+        s_cselect_b32 s12, 3, 1
+        v_cvt_f32_u32 v8, s12";
+    let pixel = format!("{TRIPLE_PAST_100}\nexp mrt0 v8, v8, off, off done vm\ns_endpgm");
+    for (address, source) in [(PIXEL_PROGRAM, pixel), (VERTEX_PROGRAM, format!("{FETCH}{TRIPLE_PAST_100}{EXPORT}"))] {
+        let mut scene = Scene::new();
+        scene.program(address, &source).draw(primitive::RECTANGLES, &cover(0.5, 5.0));
+        assert_eq!(scene.picture(), rows("33333333"));
+    }
+}
