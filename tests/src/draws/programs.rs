@@ -32,6 +32,10 @@ fn a_nan_fails_the_comparisons_that_every_number_would_pass() {
         "v_sqrt_f32 v5, v4\nv_cmp_lt_f32 vcc, -1.0, v5",
         "v_cmp_ge_f32 vcc, 0x7f800000, v4",
         "v_cmp_eq_f32 vcc, v4, v4",
+        "v_exp_f32 v5, v4\nv_cmp_lt_f32_e64 vcc, -v5, 0",
+        "v_add_f32_e64 v5, |v4|, 1.0\nv_cmp_lt_f32 vcc, 0, v5",
+        "v_cmp_le_f32_e64 vcc, -|v4|, |v4|",
+        "v_cmp_gt_f32_e64 vcc, |v4|, 0",
     ];
     let mut scene = Scene::new();
     scene.set(SPI_SHADER_PGM_RSRC2_PS, SPI_SHADER_PGM_RSRC2_PS::USER_SGPR.of(2));
@@ -43,7 +47,7 @@ fn a_nan_fails_the_comparisons_that_every_number_would_pass() {
             scene.draw(primitive::RECTANGLES, &cover(0.5, 1.0)).pixels()[0][0][0]
         })
     });
-    assert_eq!(results, [[1.0, 2.0]; 8]);
+    assert_eq!(results, [[1.0, 2.0]; 12]);
 }
 
 #[test]

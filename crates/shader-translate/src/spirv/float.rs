@@ -50,8 +50,11 @@ impl Emitter<'_> {
         let ([a, b, c], ty, bool) = (reals, self.float_type(format.ty()), self.types.bool);
         let mut result = match op {
             FloatOp::Eq => return Made::Bits(self.op(Op::FOrdEqual, bool, &[a, b])),
-            FloatOp::Lt => return Made::Bits(self.op(Op::FOrdLessThan, bool, &[a, b])),
-            FloatOp::Le => return Made::Bits(self.op(Op::FOrdLessThanEqual, bool, &[a, b])),
+            FloatOp::Lt | FloatOp::Le => {
+                let compare = if op == FloatOp::Lt { Op::FOrdLessThan } else { Op::FOrdLessThanEqual };
+                let holds = self.op(compare, bool, &[a, b]);
+                return Made::Bits(if software { holds } else { self.unless_nan(holds, [args[0], args[1]]) });
+            }
             FloatOp::IsNan => return Made::Bits(self.op(Op::IsNan, bool, &[a])),
             FloatOp::Neg => self.op(Op::FNegate, ty, &[a]),
             FloatOp::Abs => self.glsl(Glsl::FAbs, ty, &[a]),
@@ -112,6 +115,36 @@ impl Emitter<'_> {
             result = self.with_sign_of(result, a);
         }
         if is_widened { Made::Bits(self.narrow_double(result)) } else { self.convert(result, format, format) }
+    }
+
+    /// NVIDIA takes `low < high` for true, NaN or not, where one is a constant and the other's sign would decide it.
+    fn unless_nan(&mut self, holds: Id, [low, high]: [Value; 2]) -> Id {
+        let function = self.function;
+        let unary = |value| match function.op(value) {
+            ir::Op::Alu(Alu::Float(op, format)) => Some((op, format, function.args(value)[0])),
+            _ => None,
+        };
+        // Whether a constant is zero, or has the sign that `sign` gives.
+        let is_beyond = |value, format: Float, sign| {
+            let top = match format {
+                Float::F16 => 15,
+                Float::F64 => 63,
+                _ => 31,
+            };
+            function.constant(value).is_some_and(|bits| bits >> top == sign || bits & !(1 << top) == 0)
+        };
+        let (unsigned, constant, sign) = match unary(low) {
+            Some((FloatOp::Neg, _, negated)) => (negated, high, 0),
+            _ => (high, low, 1),
+        };
+        match unary(unsigned) {
+            Some((FloatOp::Abs | FloatOp::Exp2, format, source)) if is_beyond(constant, format, sign) => {
+                let (bool, real) = (self.types.bool, self.real(format, source));
+                let is_number = self.op(Op::FOrdEqual, bool, &[real, real]);
+                self.op(Op::LogicalAnd, bool, &[holds, is_number])
+            }
+            _ => holds,
+        }
     }
 
     /// A whole number close to a single. A GPU rounds in the same slow unit that does sines, but
