@@ -82,7 +82,7 @@ impl Program {
         let mut words = specialisation.to_vec();
         words.resize(self.trace.specialisation_words(), 0);
         let function = passes::specialise(&self.ir, &self.trace, &words, images);
-        if matches!(self.config.stage, Stage::Vertex(_)) { passes::for_vertices(&function) } else { function }
+        if matches!(self.config.stage, Stage::Vertex(_)) { passes::for_vertices(function) } else { function }
     }
 
     /// Whether the interpreter can run a variant that a software driver takes very long to compile: a large

@@ -2,7 +2,7 @@
 
 use cp::registers::*;
 
-use super::scene::{EXPORT, FETCH, PIXEL_PROGRAM, Scene, VERTEX_PROGRAM, cover, primitive, rows};
+use super::scene::{EXPORT, FETCH, PIXEL_PROGRAM, SPARE, Scene, VERTEX_PROGRAM, cover, primitive, rows};
 
 #[test]
 fn a_derivative_tells_helpers_from_pixels() {
@@ -80,5 +80,49 @@ fn registers_that_hold_a_mask_on_one_path_keep_their_number_on_another() {
         let mut scene = Scene::new();
         scene.program(address, &source).draw(primitive::RECTANGLES, &cover(0.5, 5.0));
         assert_eq!(scene.picture(), rows("33333333"));
+    }
+}
+
+#[test]
+fn scalars_come_back_from_any_lane_across_branches() {
+    // Each path spills a V#, a number and a mask of its own.
+    let spill = |first, value| {
+        let descriptor = (0..4).map(|n| format!("v_writelane_b32 v20, s{}, {}\n", first + n, 30 + n));
+        format!(
+            "{}v_writelane_b32 v20, {value}, 61\nv_writelane_b32 v20, exec_lo, 8\nv_writelane_b32 v20, exec_hi, 9",
+            descriptor.collect::<String>()
+        )
+    };
+    let reload: String = (0..4).map(|n| format!("v_readlane_b32 s{}, v20, {}\n", 12 + n, 30 + n)).collect();
+    let body = format!(
+        "s_cmp_eq_u32 s6, 4
+        s_cbranch_scc0 other
+        {}
+        s_branch join
+    other:
+        {}
+    join:
+        {reload}
+        s_buffer_load_dword s16, s[12:15], 0
+        v_readlane_b32 s17, v20, 61
+        v_readlane_b32 s18, v20, 8
+        v_readlane_b32 s19, v20, 9
+        s_waitcnt lgkmcnt(0)
+        s_add_u32 s16, s16, s17
+        v_cvt_f32_u32 v8, s16
+        v_cndmask_b32_e64 v8, 0, v8, s[18:19]",
+        spill(4, 2),
+        spill(0, 7)
+    );
+    let pixel = format!("{body}\nexp mrt0 v8, v8, off, off done vm\ns_endpgm");
+    for (address, source) in [(PIXEL_PROGRAM, pixel), (VERTEX_PROGRAM, format!("{FETCH}\n{body}{EXPORT}"))] {
+        let mut scene = Scene::new();
+        scene.rig.write(SPARE, &[3]).unwrap();
+        for first in [SPI_SHADER_USER_DATA_PS, SPI_SHADER_USER_DATA_VS] {
+            scene.stream.set(first.at(4), &[SPARE as u32, 0, 4, 0x3101_6fac]);
+        }
+        scene.set(SPI_SHADER_PGM_RSRC2_PS, SPI_SHADER_PGM_RSRC2_PS::USER_SGPR.of(8));
+        scene.program(address, &source).draw(primitive::RECTANGLES, &cover(0.5, 1.0));
+        assert_eq!(scene.picture(), rows("55555555"));
     }
 }

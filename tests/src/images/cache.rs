@@ -194,3 +194,15 @@ fn a_descriptor_is_followed_through_vector_registers_and_the_loop_that_reads_it_
     let source = format!("v_mbcnt_lo_u32_b32 v3, -1, 0; v_sub_nc_u32 v3, 5, v3\n{source}");
     assert_eq!(kit.try_probe(&source, &picture, [0; 4]).unwrap()[0], 77);
 }
+
+#[test]
+fn a_descriptor_is_followed_through_the_lanes_that_it_waits_in_while_a_loop_spills_others() {
+    let lines = |line: fn(u32) -> String| (0..8).map(line).collect::<Vec<_>>().join("\n");
+    let spill = lines(|n| format!("v_writelane_b32 v20, s{}, {n}; s_mov_b32 s{}, 0", 8 + n, 8 + n));
+    let reload = lines(|n| format!("v_readlane_b32 s{}, v20, {n}", 8 + n));
+    let round = "v_writelane_b32 v20, s8, 40; s_add_u32 s8, s8, 1; s_cmp_lt_u32 s8, 3; s_cbranch_scc1 again";
+    let mut kit = Kit::new();
+    kit.rig.write(FIRST, &[77]).unwrap();
+    let picture = Picture { tiling: 0, ..Picture::new(FIRST, R32_UINT, 1, 1) }.words(kit.generation());
+    assert_eq!(kit.try_probe(&format!("{spill}\nagain:\n{round}\n{reload}\n{LOAD}"), &picture, [0; 4]).unwrap()[0], 77);
+}

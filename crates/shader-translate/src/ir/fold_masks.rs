@@ -63,6 +63,13 @@ impl Function {
         }
     }
 
+    /// The lane, its data and the other lanes' data, if `value` is a write to one known lane.
+    pub(crate) fn written_lane(&self, value: Value) -> Option<(u32, Value, Value)> {
+        let [condition, data, rest] = self.operands_of(value, Alu::Select)?;
+        let [id, lane] = self.operands_of(condition, Alu::Eq)?;
+        (self.op(id) == Op::Input(Input::LaneId)).then_some((self.constant(lane)? as u32, data, rest))
+    }
+
     /// The other operand of `both`, if it is the conjunction of `a` with something.
     fn conjunct(&self, both: Value, a: Value) -> Option<Value> {
         let [x, y] = self.operands_of(both, Alu::And)?;
@@ -231,12 +238,5 @@ impl Builder {
             let lane = self.u32(lane);
             self.lanes(Lanes::Read, &[value, lane])
         })
-    }
-
-    /// The lane, its data and the other lanes' data, if `value` is a write to one known lane.
-    fn written_lane(&self, value: Value) -> Option<(u32, Value, Value)> {
-        let [condition, data, rest] = self.operands_of(value, Alu::Select)?;
-        let [id, lane] = self.operands_of(condition, Alu::Eq)?;
-        (self.op(id) == Op::Input(Input::LaneId)).then_some((self.constant(lane)? as u32, data, rest))
     }
 }

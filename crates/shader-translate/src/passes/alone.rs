@@ -44,8 +44,16 @@ pub(crate) fn for_host(function: Function, config: &Config, capabilities: &Capab
     (function, Plan { layout, ordered, barriers_order_stores })
 }
 
-/// A vertex program, as a wave of one lane. What names other lanes is left as it is.
-pub(crate) fn for_vertices(function: &Function) -> Function {
+/// A vertex program, as a wave of one lane. One that names other lanes is left as it is: with the
+/// lane's number known, those would seem to hold what it does.
+pub(crate) fn for_vertices(function: Function) -> Function {
+    if function
+        .values()
+        .any(|value| matches!(function.op(value), Op::Lanes(Lanes::Read | Lanes::Shuffle | Lanes::QuadSwizzle(_))))
+    {
+        return function;
+    }
+    let function = &function;
     let facts = Facts::new(function, BlockId::ENTRY, launched);
     copy(function, &mut Alone { function, facts, from: BlockId::ENTRY, is_whole_wave: true, given: launched })
 }

@@ -5,10 +5,10 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{MAX_SWEEPS, Rewrite, copy};
-use crate::ir::{Alu, Function, Lanes, Op, Value, WaveSize};
+use super::{MAX_SWEEPS, Rewrite, copy, spills};
+use crate::ir::{Alu, Builder, Function, Lanes, Op, Value, WaveSize};
 
-/// Folds what the phis hid while the function was being built, lane masks above all.
+/// Folds what the phis hid while the function was being built, lane masks and spills above all.
 pub(crate) fn simplify(function: Function, is_whole_wave: bool) -> Function {
     let has_loops = function.has_loops();
     if !has_loops && function.all_phis().next().is_none() {
@@ -21,15 +21,31 @@ pub(crate) fn simplify(function: Function, is_whole_wave: bool) -> Function {
             partner.take_if(|high| numbers[low] || numbers[high.index()]);
         }
     }
-    if has_loops || masks.0.iter().any(Option::is_some) { copy(&function, &mut masks) } else { function }
+    let is_reload = |value| spills::reloaded(&function, value).is_some();
+    if has_loops || masks.0.iter().any(Option::is_some) || function.values().any(is_reload) {
+        copy(&function, &mut Simplified { function: &function, masks })
+    } else {
+        function
+    }
 }
 
 /// For each phi that holds a mask's low half, the one that holds the high half.
 struct MaskPhis(Vec<Option<Value>>);
 
-impl Rewrite for MaskPhis {
+struct Simplified<'a> {
+    function: &'a Function,
+    masks: MaskPhis,
+}
+
+impl Rewrite for Simplified<'_> {
+    #[inline(always)]
+    fn value(&mut self, _: &mut Builder, old: Value, op: Op, _: &[Value], new: &[Value]) -> Option<Value> {
+        let Op::Lanes(Lanes::Read) = op else { return None };
+        spills::reloaded(self.function, old).map(|scalar| new[scalar.index()])
+    }
+
     fn mask_partner(&self, old: Value) -> Option<Value> {
-        self.0[old.index()]
+        self.masks.0[old.index()]
     }
 }
 

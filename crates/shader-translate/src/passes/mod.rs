@@ -8,6 +8,7 @@ mod independence;
 mod masks;
 mod sharing;
 mod specialise;
+mod spills;
 mod structure;
 
 pub(crate) use alone::{Layout, Plan, for_host, for_vertices};
