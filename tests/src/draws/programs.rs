@@ -126,3 +126,23 @@ fn scalars_come_back_from_any_lane_across_branches() {
         assert_eq!(scene.picture(), rows("55555555"));
     }
 }
+
+#[test]
+fn helpers_get_what_a_quad_loads_from_one_address() {
+    let loads = [
+        "s_buffer_load_dword s16, s[4:7], 0\ns_waitcnt lgkmcnt(0)\nv_mov_b32 v2, s16",
+        "buffer_load_dword v2, off, s[4:7], 0\ns_waitcnt vmcnt(0)",
+        "s_buffer_load_dword s16, s[4:7], 0\ns_waitcnt lgkmcnt(0)\nv_writelane_b32 v4, s16, s5\nv_readlane_b32 s16, v4, s5\nv_mov_b32 v2, s16",
+    ];
+    let results = loads.map(|load| {
+        let mut scene = Scene::new();
+        scene.rig.write(SPARE, &[3f32.to_bits(); 8]).unwrap();
+        scene.stream.set(SPI_SHADER_USER_DATA_PS.at(4), &[SPARE as u32, 0, 32, 0x3101_6fac]);
+        scene.set(SPI_SHADER_PGM_RSRC2_PS, SPI_SHADER_PGM_RSRC2_PS::USER_SGPR.of(8));
+        let across = "v_mov_b32_dpp v3, v2 quad_perm:[1,0,3,2] row_mask:0xf bank_mask:0xf";
+        scene.program(PIXEL_PROGRAM, &format!("s_mov_b64 s[20:21], exec\ns_wqm_b64 exec, exec\n{load}\n{across}\ns_mov_b64 exec, s[20:21]\nexp mrt0 v3, v3, off, off done vm\ns_endpgm"));
+        scene.set(PA_SC_GENERIC_SCISSOR_BR, 8 << 16 | 3).draw(primitive::RECTANGLES, &cover(0.5, 1.0));
+        scene.picture()
+    });
+    assert_eq!(results, [(); 3].map(|()| rows("333.....")));
+}

@@ -50,7 +50,8 @@ impl Emitter<'_> {
             }
         }
         let loaded = self.gather(&parts, memory.width.bytes());
-        let has_helpers = self.options.capabilities.software && self.plan.layout == Layout::Quad;
+        let has_helpers =
+            self.options.capabilities.software && matches!(self.plan.layout, Layout::Quad | Layout::WaveInQuad);
         if has_helpers && self.function.is_uniform(value) {
             self.share_with_helpers(loaded, memory.width)
         } else {
