@@ -128,15 +128,17 @@ fn scalars_come_back_from_any_lane_across_branches() {
 }
 
 #[test]
-fn helpers_get_what_a_quad_loads_from_one_address() {
+fn helpers_load_as_pixels_do() {
     let loads = [
         "s_buffer_load_dword s16, s[4:7], 0\ns_waitcnt lgkmcnt(0)\nv_mov_b32 v2, s16",
         "buffer_load_dword v2, off, s[4:7], 0\ns_waitcnt vmcnt(0)",
         "s_buffer_load_dword s16, s[4:7], 0\ns_waitcnt lgkmcnt(0)\nv_writelane_b32 v4, s16, s5\nv_readlane_b32 s16, v4, s5\nv_mov_b32 v2, s16",
+        "v_cvt_u32_f32 v2, v0\nv_lshlrev_b32 v2, 2, v2\nbuffer_load_dword v2, v2, s[4:7], 0 offen\ns_waitcnt vmcnt(0)",
+        "v_cvt_u32_f32 v2, v0\nv_lshlrev_b32 v2, 2, v2\nglobal_load_dwordx2 v[1:2], v2, s[4:5]\ns_waitcnt vmcnt(0)",
     ];
     let results = loads.map(|load| {
         let mut scene = Scene::new();
-        scene.rig.write(SPARE, &[3f32.to_bits(); 8]).unwrap();
+        scene.rig.write(SPARE, &[3f32, 4.0, 5.0, 6.0, 7.0].map(f32::to_bits)).unwrap();
         scene.stream.set(SPI_SHADER_USER_DATA_PS.at(4), &[SPARE as u32, 0, 32, 0x3101_6fac]);
         scene.set(SPI_SHADER_PGM_RSRC2_PS, SPI_SHADER_PGM_RSRC2_PS::USER_SGPR.of(8));
         let across = "v_mov_b32_dpp v3, v2 quad_perm:[1,0,3,2] row_mask:0xf bank_mask:0xf";
@@ -144,5 +146,5 @@ fn helpers_get_what_a_quad_loads_from_one_address() {
         scene.set(PA_SC_GENERIC_SCISSOR_BR, 8 << 16 | 3).draw(primitive::RECTANGLES, &cover(0.5, 1.0));
         scene.picture()
     });
-    assert_eq!(results, [(); 3].map(|()| rows("333.....")));
+    assert_eq!(results, ["333.....", "333.....", "333.....", "436.....", "547....."].map(rows));
 }

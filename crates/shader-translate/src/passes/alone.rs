@@ -1,11 +1,11 @@
 //! Chooses how a host's invocations run a wave's lanes, and rewrites the IR for lanes that run alone.
 
 use super::facts::Facts;
+use super::helpers::{load_for_helpers, shows_helpers, takes_derivatives};
 use super::independence::lanes_are_independent;
-use super::{MAX_SWEEPS, Rewrite, copy, sharing};
-use crate::ir::image::{ImageOp, Lod};
+use super::{Rewrite, copy, sharing};
 use crate::ir::stage::{self, StageOp};
-use crate::ir::{Alu, BlockId, Builder, Effect, Function, Input, Lanes, Op, Value};
+use crate::ir::{BlockId, Builder, Effect, Function, Input, Lanes, Op, Value};
 use crate::{Capabilities, Config, Stage};
 
 /// Which lanes of a wave each invocation runs.
@@ -37,6 +37,7 @@ pub(crate) fn for_host(function: Function, config: &Config, capabilities: &Capab
     let ordered = matches!(config.stage, Stage::Compute(_)) && sharing::may_wait(&function);
     let (function, layout) = match (&config.stage, config.workgroup()) {
         (_, Some(size)) => for_workgroups(function, size.iter().product(), ordered, capabilities),
+        (Stage::Pixel(_), _) if capabilities.software => for_pixels(&load_for_helpers(function)),
         (Stage::Pixel(_), _) => for_pixels(&function),
         _ => (function, Layout::Alone),
     };
@@ -113,43 +114,6 @@ fn for_pixels(function: &Function) -> (Function, Layout) {
     let facts = Facts::new(function, from, given);
     let function = copy(function, &mut Alone { function, facts, from, is_whole_wave: false, given });
     (function, layout.unwrap_or(if last_derivative.is_some() { Layout::Quad } else { Layout::Alone }))
-}
-
-fn takes_derivatives(op: Op) -> bool {
-    match op {
-        Op::Image(ImageOp::Sample(_, _, sample)) => matches!(sample.lod, Lod::Implicit | Lod::Bias),
-        _ => matches!(op, Op::Lanes(Lanes::QuadSwizzle(_)) | Op::Image(ImageOp::QueryLod(..))),
-    }
-}
-
-/// Whether a derivative can tell a quad's helpers from its pixels.
-fn shows_helpers(function: &Function) -> bool {
-    let mut differs = vec![false; function.value_count()];
-    for _ in 0..MAX_SWEEPS {
-        let mut has_grown = false;
-        for value in function.values() {
-            let (op, args) = (function.op(value), function.args(value));
-            let sources = match op {
-                Op::Lanes(Lanes::Any | Lanes::QuadAny) => &[],
-                // A write in whole quads leaves nothing of the old value in them.
-                Op::Alu(Alu::Select) if function.op(args[0]) == Lanes::QuadAny.into() => &args[1..2],
-                // Its mask only says who takes the result.
-                Op::Image(_) => &args[1..],
-                _ => args,
-            };
-            let is_helper = matches!(op, Op::Stage(StageOp::Input(stage::Input::Helper)));
-            if is_helper || sources.iter().any(|source| differs[source.index()]) {
-                if takes_derivatives(op) {
-                    return true;
-                }
-                has_grown |= !std::mem::replace(&mut differs[value.index()], true);
-            }
-        }
-        if !has_grown || !function.has_loops() {
-            return false;
-        }
-    }
-    true
 }
 
 /// The first block from which `last` cannot be reached again. That may be `last` itself: its votes

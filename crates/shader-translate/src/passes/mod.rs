@@ -3,6 +3,7 @@
 mod alone;
 mod copy;
 mod facts;
+mod helpers;
 mod idle;
 mod independence;
 mod masks;
