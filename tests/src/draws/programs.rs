@@ -148,3 +148,25 @@ fn helpers_load_as_pixels_do() {
     });
     assert_eq!(results, ["333.....", "333.....", "333.....", "436.....", "547....."].map(rows));
 }
+
+#[test]
+fn a_loop_that_only_active_lanes_can_end_does_not_hold_up_helpers() {
+    // The first program stores, so its lanes run alone. The second counts them, so they stay together.
+    let cases = [
+        ("s_cselect_b64 vcc, exec, 0", "buffer_store_dword v2, off, s[4:7], 0"),
+        (
+            "s_cselect_b32 s11, 1, 0\nv_mbcnt_lo_u32_b32 v4, exec_lo, 0\nv_lshlrev_b32_e64 v3, v4, s11\nv_cmp_ne_u32 vcc, 0, v3",
+            "",
+        ),
+    ];
+    for (end, effect) in cases {
+        let mut scene = Scene::new();
+        scene.stream.set(SPI_SHADER_USER_DATA_PS.at(4), &[SPARE as u32, 0, 4, 0x3101_6fac]);
+        scene.set(SPI_SHADER_PGM_RSRC2_PS, SPI_SHADER_PGM_RSRC2_PS::USER_SGPR.of(8));
+        let round = format!("s_add_u32 s10, s10, 1\ns_cmp_ge_u32 s10, 3\n{end}");
+        let after = format!("v_cvt_f32_u32 v2, s10\n{effect}\nexp mrt0 v2, v2, off, off done vm\ns_endpgm");
+        scene.program(PIXEL_PROGRAM, &format!("s_mov_b32 s10, 0\nagain:\n{round}\ns_cbranch_vccz again\n{after}"));
+        scene.set(PA_SC_GENERIC_SCISSOR_BR, 8 << 16 | 1).draw(primitive::RECTANGLES, &cover(0.5, 1.0));
+        assert_eq!(scene.picture(), rows("3......."), "{end}");
+    }
+}

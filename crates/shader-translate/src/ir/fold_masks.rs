@@ -1,5 +1,6 @@
 //! Folding for lane masks: keeps them as Bools, although scalar registers hold them as integers.
 
+use super::stage::{self, StageOp};
 use super::{Alu, Builder, Function, Input, Lanes, Op, Type, Value, WaveSize};
 
 /// How far into its operands a question about a mask looks.
@@ -192,6 +193,10 @@ impl Builder {
     fn fold_any(&mut self, op: Lanes, mask: Value) -> Option<Value> {
         match (self.op(mask), self.args(mask)) {
             (Op::Lanes(Lanes::QuadAny), &[inner]) => Some(self.lanes(op, &[inner])),
+            // The hardware starts no quad without a pixel.
+            (Op::Alu(Alu::Not), &[helper]) if self.op(helper) == Op::Stage(StageOp::Input(stage::Input::Helper)) => {
+                Some(self.bool(true))
+            }
             (Op::Alu(Alu::And), &[a, b]) if self.is_uniform(a) || self.is_uniform(b) => {
                 let (a, b) = (self.lanes(op, &[a]), self.lanes(op, &[b]));
                 Some(self.and(a, b))

@@ -119,7 +119,7 @@ impl Emitter<'_> {
         [0, 1].map(|half| self.op(Op::CompositeExtract, word, &[all, half]))
     }
 
-    fn any_among(&mut self, own: Id, invocations: u32) -> Id {
+    pub(super) fn any_among(&mut self, own: Id, invocations: u32) -> Id {
         let (word, zero, one) = (self.types.u32, self.u32(0), self.u32(1));
         let flag = self.op(Op::Select, word, &[own, one, zero]);
         let any = self.or_among(flag, invocations);

@@ -6,6 +6,7 @@ use super::super::{Emitter, Id};
 use super::{Variable, host_tests, load_built_in, run, store_built_in, store_located};
 use crate::ir::stage::{Input, Location, Output, StageOp};
 use crate::ir::{self, Value};
+use crate::passes::Layout;
 use crate::stage::{ColorType, ExportFormat, Interpolation, PixelStage, Varying};
 use crate::{Error, Result};
 
@@ -20,7 +21,7 @@ pub(super) fn input(e: &mut Emitter, input: Input) -> Result<Id> {
             in_pixel(e, axis, within)
         }
         Input::FrontFacing => return Ok(load_built_in(e, BuiltIn::FrontFacing, types.bool, false)),
-        Input::Helper => return Ok(load_built_in(e, BuiltIn::HelperInvocation, types.bool, false)),
+        Input::Helper => return Ok(helper(e)),
         Input::SampleId => return Ok(sample_id(e)),
         Input::Layer => {
             e.capability(Capability::ShaderLayer);
@@ -34,6 +35,19 @@ pub(super) fn input(e: &mut Emitter, input: Input) -> Result<Id> {
         _ => return Err(Error::unsupported(format!("{input:?} in a pixel shader"))),
     };
     Ok(e.op(Op::Bitcast, types.u32, &[float]))
+}
+
+/// Hosts may run a quad that has no pixel. A loop that only active lanes can end would go on for ever there.
+fn helper(e: &mut Emitter) -> Id {
+    let bool = e.types.bool;
+    let helper = load_built_in(e, BuiltIn::HelperInvocation, bool, false);
+    if e.plan.layout != Layout::Alone && e.function.has_loops() {
+        let live = e.op(Op::LogicalNot, bool, &[helper]);
+        let any = e.any_among(live, 4);
+        let none = e.op(Op::LogicalNot, bool, &[any]);
+        e.return_if(none, |_| ());
+    }
+    helper
 }
 
 fn component(e: &mut Emitter, built_in: BuiltIn, count: u32, axis: u8) -> Id {
