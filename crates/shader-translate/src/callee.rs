@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use crate::cfg::Listing;
 use crate::ir::access::{AccessOp, Action, Transfer};
 use crate::ir::{Alu, Function, Input, Op, Type, Value};
-use crate::trace::TraceMemory;
+use crate::trace::{ADDRESS_MASK, TraceMemory};
 use crate::{Config, Error, Result, eval, lower};
 
 /// The most operations that an address may be made with.
@@ -96,7 +96,7 @@ impl Term {
             Self::Loaded(base, dword) => {
                 let address = base.evaluate(user_data, memory)?.wrapping_add(4 * u64::from(*dword));
                 let mut word = [0];
-                memory.read(address & lower::ADDRESS_BITS & !3, &mut word).then_some(word[0].into())
+                memory.read(address & ADDRESS_MASK & !3, &mut word).then_some(word[0].into())
             }
         }
     }

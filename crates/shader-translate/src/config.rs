@@ -53,7 +53,6 @@ impl Config {
         }
     }
 
-    /// Which word of user data a scalar register starts with, if it is not one that comes before them.
     /// Refuses what no hardware runs.
     pub(crate) fn check(&self) -> Result<()> {
         let threads = self.workgroup().map_or(1, |size| size.into_iter().fold(1, u32::saturating_mul));

@@ -50,7 +50,7 @@ impl Streamout {
 /// 4 GiB, and leave it to the hardware to stop at the buffer's end.
 pub(super) fn bound(registers: &RegisterFile, buffer: u8, binding: &mut Binding) {
     // The buffer need not be one that a stream moves on: its offset is given to the program all the same.
-    let is_on = (0..4).any(|stream| Streamout::decode(registers, stream).is_some());
+    let is_on = registers.get(VGT_STRMOUT_CONFIG) & 0xf != 0;
     let dwords = if is_on { registers.get(VGT_STRMOUT_BUFFER_SIZE.at(buffer.into())) } else { 0 };
     binding.written.end = binding.written.end.min(dwords.saturating_mul(4));
     binding.size = binding.written.end.max(binding.read.end);

@@ -293,6 +293,13 @@ pub enum Lanes {
     },
 }
 
+/// The patterns of [`Lanes::QuadSwizzle`] that swap each lane with a neighbour.
+impl Lanes {
+    pub(crate) const ACROSS: u8 = 0b10_11_00_01;
+    pub(crate) const DOWN: u8 = 0b01_00_11_10;
+    pub(crate) const DIAGONAL: u8 = 0b00_01_10_11;
+}
+
 /// Where an address points. Each dword that ends outside its space reads zero or is dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Space {

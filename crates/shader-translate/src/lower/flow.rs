@@ -3,11 +3,12 @@
 use smallvec::SmallVec;
 
 use super::registers::{JoinId, Register, Registers, Snapshot};
-use super::{ADDRESS_BITS, Context, alu, compute, image, memory};
+use super::{Context, alu, compute, image, memory};
 use crate::abi::FaultKind;
 use crate::cfg::{Exit, Graph, Listing, Node, Place};
 use crate::ir::{BlockId, Builder, Edge, Float, Function, Value};
 use crate::isa::{DsOp, Flow, Kind, Operand, Sgpr};
+use crate::trace::ADDRESS_MASK;
 use crate::{Callee, Config, Error, Result, Stage, geometry, stage};
 
 /// About how many values an instruction makes.
@@ -139,7 +140,7 @@ impl Context<'_> {
 
     fn call_out(&mut self, pointer: Sgpr) {
         let [low, high] = [0, 1].map(|half| self.sgpr(pointer.offset(half)));
-        let halves = [self.and_imm(low, !3), self.and_imm(high, (ADDRESS_BITS >> 32) as u32)];
+        let halves = [self.and_imm(low, !3), self.and_imm(high, (ADDRESS_MASK >> 32) as u32)];
         Register::SUBROUTINE.into_iter().zip(halves).for_each(|(register, half)| self.registers.write(register, half));
         let address = self.pack(halves[0], halves[1]);
         self.calls_out.push(address);

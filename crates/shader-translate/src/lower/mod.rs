@@ -19,9 +19,6 @@ use crate::ir::{Alu, Builder, Float, Input, Lanes, Value, WaveSize};
 use crate::isa::{Isa, Sgpr, Vgpr};
 use crate::{Config, Error, Result};
 
-/// What the program counter and the scalar unit keep of an address.
-pub(crate) const ADDRESS_BITS: u64 = (1 << 48) - 1;
-
 /// The state of a wave at one point of its program. Registers start as zero, and EXEC as all lanes.
 pub(crate) struct Context<'a> {
     /// What shapes the program.

@@ -82,7 +82,6 @@ struct SharedLoads(Vec<bool>);
 
 impl Rewrite for SharedLoads {
     fn value(&mut self, b: &mut Builder, old: Value, op: Op, args: &[Value], _: &[Value]) -> Option<Value> {
-        const SWAPS: [u8; 2] = [0b10_11_00_01, 0b01_00_11_10];
         let (Op::Load(memory), &[address, mask], true) = (op, args, self.0[old.index()]) else { return None };
         let (active, count) = (b.flag(mask), memory.width.bytes().div_ceil(4) as usize);
         let mut dwords = SmallVec::<[Value; 4]>::from_elem(b.u32(0), count);
@@ -100,7 +99,7 @@ impl Rewrite for SharedLoads {
                 (b.load(memory, address, mask), b.bits(b.wave().mask_type(), 0x1111_1111_1111_1111 << lane));
             let is_its_own = b.lane_bit(places);
             for (index, dword) in (0..).zip(&mut dwords) {
-                let found = SWAPS.into_iter().fold(b.extract(loaded, index), |own, swap| {
+                let found = [Lanes::ACROSS, Lanes::DOWN].into_iter().fold(b.extract(loaded, index), |own, swap| {
                     let other = b.lanes(Lanes::QuadSwizzle(swap), &[own]);
                     b.or(own, other)
                 });

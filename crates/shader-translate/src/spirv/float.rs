@@ -6,6 +6,14 @@ use super::emitter::Made;
 use super::{Emitter, Id};
 use crate::ir::{self, Alu, Float, FloatOp, Type, Value};
 
+fn sign_bit(format: Float) -> u64 {
+    match format {
+        Float::F16 => 1 << 15,
+        Float::F32 | Float::F32Flush => 1 << 31,
+        Float::F64 => 1 << 63,
+    }
+}
+
 impl Emitter<'_> {
     /// A value as an `f32`, or as an `f64` if that is its format.
     pub(super) fn real(&mut self, format: Float, value: Value) -> Id {
@@ -125,13 +133,9 @@ impl Emitter<'_> {
             _ => None,
         };
         // Whether a constant is zero, or has the sign that `sign` gives.
-        let is_beyond = |value, format: Float, sign| {
-            let top = match format {
-                Float::F16 => 15,
-                Float::F64 => 63,
-                _ => 31,
-            };
-            function.constant(value).is_some_and(|bits| bits >> top == sign || bits & !(1 << top) == 0)
+        let is_beyond = |value, format, sign| {
+            let bit = sign_bit(format);
+            function.constant(value).is_some_and(|bits| bits >> bit.ilog2() == sign || bits & !bit == 0)
         };
         let (unsigned, constant, sign) = match unary(low) {
             Some((FloatOp::Neg, _, negated)) => (negated, high, 0),
@@ -203,11 +207,7 @@ impl Emitter<'_> {
 
     fn change_sign(&mut self, op: FloatOp, format: Float, value: Value) -> Id {
         let (ty, mut bits) = (self.type_of(format.ty()), self.bits(value));
-        let sign: u64 = match format {
-            Float::F16 => 1 << 15,
-            Float::F32 | Float::F32Flush => 1 << 31,
-            Float::F64 => 1 << 63,
-        };
+        let sign = sign_bit(format);
         if format == Float::F16 {
             bits = self.with_constant(Op::BitwiseAnd, bits, 0xffff);
         }

@@ -135,7 +135,7 @@ impl Emitter<'_> {
                 let partner = self.with_constant(Op::BitwiseXor, invocation, 1 << step);
                 self.shuffle(bits, partner)
             } else {
-                self.quad_swizzle(bits, if step == 0 { ACROSS } else { DOWN })
+                self.quad_swizzle(bits, if step == 0 { Lanes::ACROSS } else { Lanes::DOWN })
             };
             self.op(Op::BitwiseOr, word, &[bits, other])
         })
@@ -144,7 +144,9 @@ impl Emitter<'_> {
     fn quad_swizzle(&mut self, own: Id, pattern: u8) -> Id {
         let word = self.types.u32;
         if self.plan.layout != Layout::Subgroup {
-            if let Some(direction) = [ACROSS, DOWN, DIAGONAL].iter().position(|&swap| swap == pattern) {
+            if let Some(direction) =
+                [Lanes::ACROSS, Lanes::DOWN, Lanes::DIAGONAL].iter().position(|&swap| swap == pattern)
+            {
                 let direction = self.u32(direction as u32);
                 return self.group_op(
                     Capability::GroupNonUniformQuad,
@@ -230,9 +232,6 @@ impl Emitter<'_> {
         (0..slots).filter(is_named).fold(0, |sources, slot| sources | 1 << slot)
     }
 }
-const ACROSS: u8 = 0b10_11_00_01;
-const DOWN: u8 = 0b01_00_11_10;
-const DIAGONAL: u8 = 0b00_01_10_11;
 
 /// Which bits of a B32 are known in all of some lanes, and what they are in each.
 fn known_bits(function: &Function, value: Value, lanes: &[u32; 32], reach: u8) -> (u32, [u32; 32]) {

@@ -60,6 +60,7 @@ fn a_fetch_shader_is_inlined_and_is_part_of_the_hash() {
 fn a_prologue_jumps_to_its_shader_which_has_a_program_counter_of_its_own() {
     let prologue = Code { words: llvm_mc::GFX10_3.assemble("s_setpc_b64 s[2:3]"), ..Code::default() };
     assert!(Code::calls_out(Isa::Gfx10_3, &prologue.words));
+    assert_eq!(Callee::of(&prologue.words, &config()).unwrap().needed_user_data(), 0b1100);
     let subroutine = code("s_getpc_b64 s[10:11]\n v_mov_b32 v1, s10\n ds_write_b32 v0, v1").words;
     let ir = Program::new(Code { subroutine, ..prologue }, config()).unwrap().ir().to_string();
     assert!(ir.contains("UserData(2)") && !ir.contains("ProgramAddress"), "{ir}");
