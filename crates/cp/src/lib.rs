@@ -6,36 +6,23 @@
 //!
 //! [`written_spans`] and the [`Rig`] show all this with no device, for unit tests.
 
-mod backend;
 mod command_processor;
-mod dispatch;
-pub mod draw;
-mod fault;
-pub mod geometry;
-mod guest;
-mod ids;
-pub mod image;
 pub mod limits;
-pub mod memory;
-pub mod packet;
 mod prepare;
-mod register_file;
-pub mod registers;
 mod rig;
 mod spans;
 mod submit;
-mod wait;
 mod walk;
 
-pub use backend::{Arenas, Arguments, Backend, Batch, Failed, Fence, Late, Lookahead, Operation};
 pub use command_processor::*;
-pub use dispatch::{Dispatch, Groups, Pipeline};
-pub use fault::{Cause, Fault};
-pub use guest::{Generation, Guest, TileTables};
-pub use ids::{Place, Queue, SubmissionId};
-pub use prepare::Override;
-pub use register_file::RegisterFile;
+pub use decode::dispatch::Pipeline;
+pub use decode::register_file::RegisterFile;
+pub use decode::{Override, UsedProgram};
+pub use memory;
+pub use operations::{Arenas, Arguments, Backend, Batch, Failed, Fence, Late, Lookahead, Operation};
+pub use operations::{Cause, Condition, Dispatch, Fault, Groups, Place, Queue, SubmissionId, Wait};
+pub use operations::{Unbounded, Writer, WrittenSpan, draw, geometry, image};
+pub use pm4::{Compare, Generation, Guest, TileTables, packet, registers};
 pub use rig::{Rig, written_spans};
-pub use spans::{Unbounded, Writer, WrittenSpan, WrittenSpans};
+pub use spans::WrittenSpans;
 pub use submit::{Buffer, Commands, Flip, Interrupt, Ring, Submit};
-pub use wait::{Compare, Condition, Wait};

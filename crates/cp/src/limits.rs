@@ -1,5 +1,7 @@
 //! What a guest may ask of the command processor. Past a limit, the packet is a fault.
 
+pub use operations::MOST_GROUPS as GROUPS;
+
 /// How deep indirect buffers may nest, counting the one that was submitted. The hardware allows two.
 pub const BUFFER_DEPTH: usize = 8;
 
@@ -14,9 +16,6 @@ pub const SUBMISSION_DMA_BYTES: u64 = 16 << 30;
 
 /// How many packets of one submission may be stepped over after a fault.
 pub const FAULTS: u32 = 1 << 14;
-
-/// How many workgroups one dispatch may have.
-pub const GROUPS: u64 = 1 << 26;
 
 /// How many queues there may be. A console has one for graphics and 56 for compute.
 pub const QUEUES: usize = 256;

@@ -1,13 +1,15 @@
 //! Unit tests of streams, with no device.
 
-use crate::memory::{Memory, MemoryError, Span};
-use crate::packet::Stream;
-use crate::prepare::{Environment, Prepared};
+use crate::prepare::preparation::Environment;
+use crate::prepare::prepared::Prepared;
+use crate::spans::WrittenSpans;
+use crate::submit::{Buffer, Submit};
 use crate::walk::{Cursor, Reach, Walker, Work};
-use crate::{
-    Backend, Batch, Buffer, Cause, CommandProcessor, Error, Failed, Fence, Generation, Guest, Operation, Queue, Setup,
-    SubmissionId, Submit, WrittenSpans,
-};
+use crate::{CommandProcessor, Error, Setup};
+use memory::{Memory, MemoryError, Span};
+use operations::{Backend, Batch, Cause, Failed, Fence, Operation, Queue, SubmissionId};
+use pm4::packet::Stream;
+use pm4::{Generation, Guest};
 use std::ops::Deref;
 use std::sync::Arc;
 

@@ -1,7 +1,7 @@
 //! What a guest hands to a queue, and what the queue signals back.
 
-use crate::memory::GuestAddress;
-use crate::{Queue, SubmissionId};
+use memory::GuestAddress;
+use operations::{Queue, SubmissionId};
 use serde::{Deserialize, Serialize};
 
 /// Some packets.

@@ -4,16 +4,15 @@ use std::collections::HashMap;
 use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, OnceLock};
 
-use cp::image::ProgramRun;
-use cp::memory::{GuestAddress, Memory, Region, Span};
-use cp::{Arenas, Cause, Dispatch, Groups, Pipeline};
+use crate::image::Images;
+use memory::{GuestAddress, Memory, Region, Span};
+use operations::image::ProgramRun;
+use operations::{Arenas, Cause, Dispatch, Groups};
 use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use shader_translate::Program;
 use shader_translate::interpret::{AddressSpace, Executable, Job, Launch, Mapping, Worker};
 use smallvec::SmallVec;
-
-use crate::image::Images;
 
 /// How many variants are kept. Past it they are all dropped, and compiled again as they are used.
 const MAX_VARIANTS: usize = 4096;
@@ -84,7 +83,7 @@ impl Compute {
             memory.stored(span);
             memory.report_write(span);
         };
-        match Pipeline::dispatch_write_spans(traced, trace) {
+        match operations::buffer_write_spans(traced, trace) {
             Ok(spans) => spans.chain(images.written()).for_each(written),
             Err(_) => written(Span::EVERYTHING),
         }

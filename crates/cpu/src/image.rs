@@ -1,8 +1,8 @@
 //! Image loads, stores and atomics, made in place in tiled guest memory.
 
-use cp::Cause;
-use cp::image::{Content, ProgramRun, Texels, Texture};
-use cp::memory::{Memory, Span};
+use memory::{Memory, Span};
+use operations::Cause;
+use operations::image::{Content, ProgramRun, Texels, Texture};
 use shader_translate::interpret;
 use shader_translate::ir::image::DescriptorKind;
 use surface::{Addressing, Dimension, MetadataKind, NumberFormat};

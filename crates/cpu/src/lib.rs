@@ -9,9 +9,9 @@ mod transfer;
 
 use std::sync::Arc;
 
-use cp::draw::Query;
-use cp::memory::Memory;
-use cp::{Arenas, Backend, Batch, Cause, Failed, Fence, Operation};
+use memory::Memory;
+use operations::draw::Query;
+use operations::{Arenas, Backend, Batch, Cause, Failed, Fence, Operation};
 
 /// Runs copies, fills and dispatches on the CPU.
 pub struct CpuBackend {

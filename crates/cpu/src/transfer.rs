@@ -1,6 +1,6 @@
 //! Copies and fills, a piece at a time.
 
-use cp::memory::{GuestAddress, Memory, MemoryError, Span};
+use memory::{GuestAddress, Memory, MemoryError, Span};
 
 /// The most bytes that are held at once. It is whole dwords, so a fill's pattern goes on.
 const PIECE: usize = 64 << 10;

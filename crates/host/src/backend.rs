@@ -6,10 +6,6 @@ use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::time::Instant;
 
-use cp::memory::{Fetch, Memory, Span};
-use cp::{Backend, Batch, Cause, Failed, Fence, Lookahead, Operation};
-use parking_lot::Mutex;
-
 use crate::compile::{Ahead, Compiler};
 use crate::context::Context;
 use crate::draw::Draws;
@@ -21,6 +17,9 @@ use crate::residency::Residency;
 use crate::shaders::Shaders;
 use crate::vk::Device;
 use crate::{Error, HostDevice, HostStatistics, Result};
+use memory::{Fetch, Memory, Span};
+use operations::{Backend, Batch, Cause, Failed, Fence, Lookahead, Operation};
+use parking_lot::Mutex;
 
 /// How a [`HostBackend`] works.
 #[derive(Clone, Debug)]

@@ -7,13 +7,12 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use cp::memory::{Memory, Span};
-
 use crate::kernel::Kernels;
 use crate::recording::{Access, Reach, Recording, Uses};
 use crate::residency::Residency;
 use crate::vk::{Buffer, Commands, Location, PipelineCache, Slice};
 use crate::{Error, Result};
+use memory::{Memory, Span};
 
 pub(crate) struct Context {
     pub recording: Recording,

@@ -42,7 +42,7 @@ pub enum Error {
     Unsupported(String),
 }
 
-impl From<Error> for cp::Cause {
+impl From<Error> for operations::Cause {
     fn from(error: Error) -> Self {
         match error {
             Error::Unsupported(what) => Self::unsupported(what),

@@ -3,16 +3,15 @@
 use std::ffi::CString;
 use std::sync::Arc;
 
-use ash::vk::{DescriptorType, PipelineBindPoint};
-use cp::Cause;
-use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
-use naga::valid::{Capabilities, ValidationFlags, Validator};
-use naga::{AddressSpace, ImageClass, TypeInner};
-use rustc_hash::FxHashMap;
-
 use crate::Result;
 use crate::context::Context;
 use crate::vk::{Commands, Descriptor, Pipeline, PipelineCache, PipelineLayout, SetLayout, ShaderModule};
+use ash::vk::{DescriptorType, PipelineBindPoint};
+use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
+use naga::valid::{Capabilities, ValidationFlags, Validator};
+use naga::{AddressSpace, ImageClass, TypeInner};
+use operations::Cause;
+use rustc_hash::FxHashMap;
 
 /// One entry point of a WGSL module. Its resources are in group 0, and its `var<immediate>`
 /// holds 128 bytes at most.

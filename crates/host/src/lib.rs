@@ -33,4 +33,4 @@ pub use vk::{AdapterInfo, HostDevice, RawHandles, adapters};
 /// The version of wgpu whose device and queue a [`HostDevice`] shares.
 pub use wgpu;
 
-type Result<T, E = cp::Cause> = std::result::Result<T, E>;
+type Result<T, E = operations::Cause> = std::result::Result<T, E>;

@@ -1,15 +1,14 @@
 //! The context and the image cache together: whichever holds a span's newest bytes, an operation
 //! that begins here sees them.
 
-use cp::Cause;
-use cp::memory::Span;
-
 use crate::context::Context;
 use crate::image::Images;
 use crate::recording::{Reach, Use, Uses};
 use crate::residency::Obstacle;
 use crate::shaders::Shaders;
 use crate::{Error, Result};
+use memory::Span;
+use operations::Cause;
 
 /// A fetch also brings the results that lie this near, which the guest is likely to read next.
 const FETCHED_TOGETHER: u64 = 256 << 10;

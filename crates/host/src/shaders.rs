@@ -3,15 +3,6 @@
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use ash::vk::PipelineBindPoint;
-use cp::memory::Span;
-use cp::{Arenas, Arguments};
-use rustc_hash::{FxBuildHasher, FxHashMap};
-use shader_translate::Program;
-use shader_translate::abi::{self, DeviceBuffer};
-use shader_translate::trace::{Binding, Traced};
-use smallvec::SmallVec;
-
 use crate::Result;
 use crate::compile::{Compiler, Wanted};
 use crate::context::Context;
@@ -20,6 +11,14 @@ use crate::recorder::Recorder;
 use crate::recording::{Access, Uses};
 use crate::residency::Residency;
 use crate::vk::PipelineLayout;
+use ash::vk::PipelineBindPoint;
+use memory::Span;
+use operations::{Arenas, Arguments};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use shader_translate::Program;
+use shader_translate::abi::{self, DeviceBuffer};
+use shader_translate::trace::{Binding, Traced};
+use smallvec::SmallVec;
 
 pub(crate) use crate::compile::Shader;
 
@@ -92,7 +91,7 @@ struct Reached {
 }
 
 fn span_of(addresses: Option<std::ops::Range<u64>>) -> Span {
-    addresses.map_or(Span::EMPTY, |range| cp::memory::GuestAddress::from_raw(range.start).span(range.end - range.start))
+    addresses.map_or(Span::EMPTY, |range| memory::GuestAddress::from_raw(range.start).span(range.end - range.start))
 }
 
 impl Recorder {

@@ -1,10 +1,9 @@
 //! The guest's copies and fills.
 
-use cp::memory::{GuestAddress, MemoryError, Span};
-
 use crate::Result;
 use crate::recorder::Recorder;
 use crate::recording::{Access, Uses};
+use memory::{GuestAddress, MemoryError, Span};
 
 impl Recorder {
     /// Copies as if every byte were read before any is written.

@@ -121,8 +121,8 @@ impl Observer for Stop {
         };
         // A slot that the draw does not use may hold garbage.
         *images = Some(Images {
-            targets: std::array::from_fn(|slot| ColorTarget::decode(registers?, slot, &self.guest).ok()?),
-            depth: registers.and_then(|registers| DepthTarget::decode(registers, &self.guest).ok()?),
+            targets: std::array::from_fn(|slot| registers?.color_target(slot, &self.guest).ok()?),
+            depth: registers.and_then(|registers| registers.depth_target(&self.guest).ok()?),
             textures: packet
                 .programs
                 .iter()

@@ -1,7 +1,7 @@
 //! The event thread: it waits for the host, and only then tells the frontend and finishes submissions.
 
 use super::{Event, OnFault, Shared, sync};
-use crate::{Backend, Fault, Fence, Late, Place, Queue, SubmissionId};
+use operations::{Backend, Fault, Fence, Late, Place, Queue, SubmissionId};
 use std::time::Instant;
 
 /// Work that has been started on the host, and what follows once it has finished.

@@ -3,12 +3,13 @@
 use super::events::Unflushed;
 use super::state::Queued;
 use super::{Clock, Event, OnFault, PacketRan, PrepareMode, Settings, Shared, Stale, Statistics};
-use crate::memory::{Memory, MemoryError, Span};
-use crate::prepare::{Action, End, Gate, Prepared, Step};
-use crate::register_file::{Carried, Internal};
+use crate::prepare::prepared::{Action, End, Gate, Prepared, Step};
 use crate::submit::Signal;
 use crate::walk::{Atomic, Cursor, Reach, Walker, Work};
-use crate::{Backend, Batch, Cause, Fault, Generation, Operation, Place, Queue, RegisterFile, SubmissionId, Wait};
+use decode::register_file::{Carried, Internal, RegisterFile};
+use memory::{Memory, MemoryError, Span};
+use operations::{Backend, Batch, Cause, Fault, Operation, Place, Queue, SubmissionId, Wait};
+use pm4::Generation;
 use std::ops::Range;
 use std::time::Instant;
 
@@ -128,7 +129,7 @@ impl Executor<'_> {
         };
         if going.as_ref().is_ok_and(|&going| going) {
             let is_run = |(slice, next): &mut (Box<Prepared>, usize)| {
-                matches!(slice.end, End::Sliced) && *next == slice.parts.len()
+                matches!(slice.end, End::Sliced) && *next == slice.schedule.parts.len()
             };
             return running.ahead.take_if(is_run).map_or(Outcome::Going, |(slice, _)| Outcome::SliceRun(slice));
         }
@@ -178,17 +179,18 @@ impl Executor<'_> {
     /// Runs the next part that a guest thread prepared, if there is one and its reads still hold.
     /// It says whether the submission goes on.
     fn run_ahead(&mut self, walker: &mut Walker, running: &mut Running) -> Option<Result<bool, Stopped>> {
-        let (prepared, index) = running.ahead.as_mut().filter(|(prepared, index)| *index < prepared.parts.len())?;
+        let (prepared, index) =
+            running.ahead.as_mut().filter(|(prepared, index)| *index < prepared.schedule.parts.len())?;
         let (reads, changes) = (prepared.share(*index, |part| part.reads), prepared.share(*index, |part| part.changes));
         if let Some(read) = prepared.reads.first_changed(reads, self.memory()).filter(|_| !self.blind) {
             let mut promised = walker.registers.carried().clone();
-            promised.apply(&prepared.changes[changes.start..]);
+            promised.apply(&prepared.schedule.changes[changes.start..]);
             (running.promised, running.stale, *index) = (Some(promised), Some(Stale::Changed(read)), usize::MAX);
             running.left_slices = matches!(prepared.end, End::Sliced);
             return None;
         }
-        walker.registers.carried().apply(&prepared.changes[changes]);
-        let part = &prepared.parts[*index];
+        walker.registers.carried().apply(&prepared.schedule.changes[changes]);
+        let part = &prepared.schedule.parts[*index];
         let result = self.run_part(prepared, *index, None);
         *index += 1;
         if let Some(next) = part.next.as_deref() {
@@ -206,7 +208,7 @@ impl Executor<'_> {
         let stale = running.stale.take();
         self.counted.prepared_again += u64::from(stale.is_some());
         self.counted.prepared_on_cp += u64::from(!std::mem::replace(&mut running.prepared_here, true));
-        if prepared.unbounded_store.is_some() {
+        if prepared.output.unbounded_store.is_some() {
             self.counted.unbounded += u64::from(!std::mem::replace(&mut running.unbounded, true));
         }
         if let Some((observer, began)) = began {
@@ -214,7 +216,7 @@ impl Executor<'_> {
             observer.prepared(running.id, &super::Preparation { stale, ..report });
         }
 
-        let part = &prepared.parts[0];
+        let part = &prepared.schedule.parts[0];
         if let Some(next) = part.next.as_deref() {
             (running.cursor, running.gate) = (next.clone(), part.gate);
         }
@@ -234,7 +236,7 @@ impl Executor<'_> {
     /// `registers` is for the observer, if the part is a single packet.
     fn run_part(&mut self, prepared: &Prepared, index: usize, registers: Option<&RegisterFile>) -> Result<(), Stopped> {
         let Range { start: mut next, end } = prepared.share(index, |part| part.operations);
-        for step in &prepared.steps[prepared.share(index, |part| part.steps)] {
+        for step in &prepared.schedule.steps[prepared.share(index, |part| part.steps)] {
             self.issue(prepared, std::mem::replace(&mut next, step.operations)..step.operations)?;
             if let Err(error) = self.act(prepared, step, registers) {
                 self.fault(step.packet, error.into())?;
@@ -249,7 +251,8 @@ impl Executor<'_> {
     /// Gives operations to the backend.
     fn issue(&mut self, prepared: &Prepared, mut range: Range<usize>) -> Result<(), Stopped> {
         while !range.is_empty() {
-            let (operations, places) = (&prepared.operations[range.clone()], &prepared.places[range.clone()]);
+            let (operations, places) =
+                (&prepared.output.operations[range.clone()], &prepared.output.places[range.clone()]);
             let first = self.unflushed.note_operations(self.current, places);
             let failed = self.backend.run(&Batch { operations, arenas: &prepared.arenas, first }).err();
             let taken = failed.as_ref().map_or(operations.len(), |failed| failed.index.min(operations.len() - 1));
@@ -294,9 +297,9 @@ impl Executor<'_> {
                     depth: observed.depth,
                     words: &observed.words,
                     skipped: observed.skipped,
-                    operations: &prepared.operations[observed.operations.clone()],
+                    operations: &prepared.output.operations[observed.operations.clone()],
                     arenas: &prepared.arenas,
-                    writes: &prepared.writes[observed.writes.clone()],
+                    writes: &prepared.output.writes[observed.writes.clone()],
                     programs: &observed.programs,
                 };
                 self.halted = self.shared.observer.as_ref().is_some_and(|observer| observer.packet(&ran).is_break());

@@ -21,16 +21,21 @@ mod sync;
 mod tests;
 mod waiting;
 
-pub use observer::{Observer, PacketRan, Preparation, Stale, UsedProgram};
+pub use observer::{Observer, PacketRan, Preparation, Stale};
 pub use settings::{Clock, Error, Event, OnFault, PrepareMode, Settings, Statistics, Waiting};
 pub use snapshot::Snapshot;
 
-use crate::memory::{Memory, Span, SpanSet};
-use crate::prepare::{Environment, Prepared};
+use crate::prepare::preparation::Environment;
+use crate::prepare::prepared::Prepared;
+use crate::spans::WrittenSpans;
+use crate::submit::{Ring, Submit};
 use crate::walk::{Rung, Work};
-use crate::{Backend, Guest, Lookahead, Override, Queue, Ring, SubmissionId, Submit, WrittenSpans};
 use clock::GuestClock;
+use decode::Override;
 use float_mode::DefaultFloatMode;
+use memory::{Memory, Span, SpanSet};
+use operations::{Backend, Lookahead, Queue, SubmissionId};
+use pm4::Guest;
 use state::State;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering, fence};
@@ -117,7 +122,7 @@ impl Shared {
         let mut writes = WrittenSpans::of(prepared, &self.environment.memory);
         if on_processor {
             // It stops wherever it likes, and goes on with the next preparation.
-            writes.unbounded.clone_from(&prepared.unbounded_store);
+            writes.unbounded.clone_from(&prepared.output.unbounded_store);
         }
         let reads = prepared.reads.spans().collect::<SpanSet>().iter().collect();
         Preparation { queue, on_processor, time, reads, writes, stale: None }

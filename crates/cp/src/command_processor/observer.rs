@@ -1,10 +1,11 @@
 //! Watching what the command processor does, for diagnostics. With no observer, none of it is gathered.
 
-use crate::memory::{GuestAddress, Span};
-use crate::{Arenas, Arguments, Operation, Place, Queue, RegisterFile, SubmissionId, WrittenSpan, WrittenSpans};
-use shader_translate::Program;
+use crate::spans::WrittenSpans;
+use decode::UsedProgram;
+use decode::register_file::RegisterFile;
+use memory::Span;
+use operations::{Arenas, Operation, Place, Queue, SubmissionId, WrittenSpan};
 use std::ops::{ControlFlow, Range};
-use std::sync::Arc;
 use std::time::Instant;
 
 /// Sees each packet and each preparation. Its methods count as callbacks: they may submit, but not wait.
@@ -49,17 +50,6 @@ pub struct PacketRan<'a> {
     pub programs: &'a [UsedProgram],
     /// The queue's registers after it, in [`PrepareMode::Serial`](crate::PrepareMode::Serial).
     pub registers: Option<&'a RegisterFile>,
-}
-
-/// A program, and where it was found.
-#[derive(Clone, Debug)]
-pub struct UsedProgram {
-    /// Its first instruction.
-    pub address: GuestAddress,
-    /// The program.
-    pub program: Arc<Program>,
-    /// What it is given, in [`PacketRan::arenas`].
-    pub arguments: Arguments,
 }
 
 /// One walk through some of a submission's packets.

@@ -1,8 +1,11 @@
 //! What a queue has yet to write, and whether a preparation read any of it.
 
-use crate::SubmissionId;
-use crate::memory::{GuestAddress, Span};
-use crate::prepare::{OwnWrites, Prepared, SpanMap, Value};
+use crate::prepare::own::OwnWrites;
+use crate::prepare::prepared::Prepared;
+use crate::prepare::span_map::SpanMap;
+use decode::Value;
+use memory::{GuestAddress, Span};
+use operations::SubmissionId;
 
 /// The longest store whose value is kept for later submissions to load into registers.
 const FORWARDED_DWORDS: usize = 4;

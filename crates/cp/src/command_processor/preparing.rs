@@ -3,11 +3,14 @@
 use super::state::State;
 use super::sync::MutexGuard;
 use super::{Error, Preparation, PrepareMode, Shared, Stale, slices};
-use crate::memory::GuestAddress;
-use crate::prepare::{End, Prepared, QueuedStores};
-use crate::register_file::Carried;
+use crate::limits;
+use crate::prepare::prepared::{End, Prepared};
+use crate::prepare::reads::QueuedStores;
 use crate::walk::{Cursor, Reach, Walker, Work};
-use crate::{Generation, Queue, SubmissionId, limits};
+use decode::register_file::Carried;
+use memory::GuestAddress;
+use operations::{Queue, SubmissionId};
+use pm4::Generation;
 use smallvec::SmallVec;
 use std::time::{Duration, Instant};
 
@@ -33,11 +36,11 @@ impl Front {
 
     /// Advances the carried state past the preparation that is kept.
     fn carry_registers(&mut self, prepared: &Prepared) {
-        self.kept.apply(&prepared.changes);
+        self.kept.apply(&prepared.schedule.changes);
     }
 
     fn discard(&mut self, prepared: &Prepared) {
-        self.walker.registers.undo(&prepared.changes, &self.kept);
+        self.walker.registers.undo(&prepared.schedule.changes, &self.kept);
     }
 }
 
@@ -190,8 +193,10 @@ impl<'a> Submitting<'a> {
     }
 
     fn look_ahead(&self, front: &Front, prepared: &Prepared) {
-        if let Some(lookahead) = self.shared.lookahead.as_ref().filter(|_| front.walker.caches.met_new_program()) {
-            lookahead(&prepared.operations, &prepared.arenas);
+        if let Some(lookahead) =
+            self.shared.lookahead.as_ref().filter(|_| front.walker.caches.decoding.met_new_program())
+        {
+            lookahead(&prepared.output.operations, &prepared.arenas);
         }
     }
 

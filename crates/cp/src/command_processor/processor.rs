@@ -6,7 +6,7 @@ use super::float_mode::DefaultFloatMode;
 use super::state::State;
 use super::sync::{self, MutexGuard};
 use super::{Shared, Statistics};
-use crate::{Backend, Queue, SubmissionId};
+use operations::{Backend, Queue, SubmissionId};
 use std::sync::atomic::{Ordering, fence};
 use std::time::{Duration, Instant};
 

@@ -1,6 +1,7 @@
 //! What a frontend chooses, and what it is told.
 
-use crate::{Fault, Flip, Interrupt, Place, Queue, SubmissionId, Wait};
+use crate::submit::{Flip, Interrupt};
+use operations::{Fault, Place, Queue, SubmissionId, Wait};
 use std::fmt;
 use std::time::Duration;
 

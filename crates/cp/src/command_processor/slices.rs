@@ -3,7 +3,7 @@
 //! That is done only when nothing else is queued, so there is nothing for it to conflict with. What other threads
 //! queue meanwhile is caught by the command processor's own check of each slice's reads.
 
-use crate::prepare::Prepared;
+use crate::prepare::prepared::Prepared;
 use crate::walk::Reach;
 use std::collections::VecDeque;
 

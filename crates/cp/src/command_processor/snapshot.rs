@@ -3,10 +3,12 @@
 use super::execute::Running;
 use super::state::{Queued, State, Unfinished};
 use super::{Error, Shared};
-use crate::prepare::Gate;
-use crate::register_file::{Carried, Change};
+use crate::prepare::prepared::Gate;
+use crate::submit::Ring;
 use crate::walk::{Cursor, Rung, Work};
-use crate::{Guest, Place, Queue, Ring, SubmissionId};
+use decode::register_file::{Carried, Change};
+use operations::{Place, Queue, SubmissionId};
+use pm4::Guest;
 use serde::{Deserialize, Serialize};
 
 /// Every queue's registers and submissions, with those that have started held between two packets.

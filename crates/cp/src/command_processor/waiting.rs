@@ -3,7 +3,7 @@
 use super::state::State;
 use super::sync::MutexGuard;
 use super::{CommandProcessor, Error, Snapshot, Waiting};
-use crate::SubmissionId;
+use operations::SubmissionId;
 use std::time::{Duration, Instant};
 
 type Locked<'a> = MutexGuard<'a, State>;

@@ -1,7 +1,7 @@
 //! What a preparation read, and what it found.
 
 use super::windows::Windows;
-use crate::memory::{Memory, Span};
+use memory::{Memory, Span};
 use std::ops::Range;
 
 /// Where the bytes of a read came from.

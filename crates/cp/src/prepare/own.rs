@@ -1,20 +1,8 @@
 //! What a submission's own packets write, as far as it can be told without running them.
 
 use super::span_map::SpanMap;
-use crate::memory::{GuestAddress, Memory, Span};
-
-/// What a packet leaves in some bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Value {
-    /// Something that only running it can tell.
-    Unknown,
-    /// Words for `address` on. They begin at `words` in [`OwnWrites::stored`].
-    Stored { address: GuestAddress, words: u32 },
-    /// The same dword, over and over.
-    Filled(u32),
-    /// What was at `from`, for `to` on.
-    Copied { to: GuestAddress, from: GuestAddress },
-}
+use decode::Value;
+use memory::{GuestAddress, Memory, Span};
 
 /// A value, with the number of waits before the packet that writes it.
 #[derive(Clone, Copy, Debug)]

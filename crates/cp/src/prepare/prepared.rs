@@ -1,11 +1,12 @@
 //! What preparing makes: everything that the command processor needs to run some packets.
 
 use super::log::ReadLog;
-use crate::memory::{GuestAddress, Span};
-use crate::register_file::Change;
 use crate::submit::Signal;
 use crate::walk::{Atomic, Cursor};
-use crate::{Arenas, Cause, Condition, Operation, Place, Unbounded, UsedProgram, Wait, WrittenSpan};
+use decode::register_file::Change;
+use decode::{Output, UsedProgram};
+use memory::{GuestAddress, Span};
+use operations::{Arenas, Cause, Condition, Place, Unbounded, Wait};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
@@ -103,47 +104,47 @@ pub(crate) enum End {
     Fault { packet: Place, cause: Cause, after: Box<Cursor> },
 }
 
+/// What the command processor does around the operations.
+#[derive(Debug, Default)]
+pub(crate) struct Schedule {
+    pub parts: Vec<Part>,
+    pub steps: Vec<Step>,
+    /// The parts' changes to the registers.
+    pub changes: Vec<Change>,
+}
+
 /// The result of walking packets. Its storage is reused.
 #[derive(Debug, Default)]
 pub(crate) struct Prepared {
-    pub parts: Vec<Part>,
-    pub steps: Vec<Step>,
-    pub operations: Vec<Operation>,
-    /// The packet of each operation.
-    pub places: Vec<Place>,
+    pub schedule: Schedule,
+    pub output: Output,
     pub arenas: Arenas,
     pub stored: Vec<u32>,
-    pub changes: Vec<Change>,
     pub reads: ReadLog,
-    pub writes: Vec<WrittenSpan>,
-    /// The first store that tracing could not bound.
-    pub unbounded_store: Option<Unbounded>,
     pub end: End,
 }
 
 impl Prepared {
     pub fn clear(&mut self) {
-        self.parts.clear();
-        self.steps.clear();
-        self.operations.clear();
-        self.places.clear();
+        self.schedule.parts.clear();
+        self.schedule.steps.clear();
+        self.output.clear();
         self.arenas.clear();
         self.stored.clear();
-        self.changes.clear();
+        self.schedule.changes.clear();
         self.reads.clear();
-        self.writes.clear();
-        self.unbounded_store = None;
         self.end = End::Finished;
     }
 
     /// Whether it has only ever held a few packets.
     pub fn is_small(&self) -> bool {
-        self.operations.capacity() + self.steps.capacity() <= 64 && self.reads.dwords() + self.stored.capacity() <= 4096
+        self.output.operations.capacity() + self.schedule.steps.capacity() <= 64
+            && self.reads.dwords() + self.stored.capacity() <= 4096
     }
 
     /// Why its written spans are not all that the submission writes.
     pub fn unbounded(&self) -> Option<Unbounded> {
-        self.unbounded_store.clone().or_else(|| match &self.end {
+        self.output.unbounded_store.clone().or_else(|| match &self.end {
             End::Finished => None,
             End::Paused | End::Sliced => Some(Unbounded::TooLong),
             End::Unsettled(reason) => Some(reason.clone()),
@@ -153,16 +154,16 @@ impl Prepared {
 
     /// Whether it stopped short of its end, or met a store that has no bounds.
     pub fn is_unbounded(&self) -> bool {
-        self.unbounded_store.is_some() || !matches!(self.end, End::Finished | End::Sliced)
+        self.output.unbounded_store.is_some() || !matches!(self.end, End::Finished | End::Sliced)
     }
 
     /// Where the next slice starts, if one follows.
     pub fn next_slice(&self) -> Option<Cursor> {
-        self.parts.last().filter(|_| matches!(self.end, End::Sliced))?.next.as_deref().cloned()
+        self.schedule.parts.last().filter(|_| matches!(self.end, End::Sliced))?.next.as_deref().cloned()
     }
 
     /// Where part `index`'s share of a list lies, given the count that says where it ends.
     pub fn share(&self, index: usize, count: impl Fn(&Part) -> usize) -> Range<usize> {
-        index.checked_sub(1).map_or(0, |before| count(&self.parts[before]))..count(&self.parts[index])
+        index.checked_sub(1).map_or(0, |before| count(&self.schedule.parts[before]))..count(&self.schedule.parts[index])
     }
 }

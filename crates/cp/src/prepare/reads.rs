@@ -5,10 +5,10 @@
 //! look for queued writes over them, and the command processor can check them before it runs.
 
 use super::log::{ReadLog, Source};
-use super::own::{Own, OwnWrites, Value, dwords};
+use super::own::{Own, OwnWrites, dwords};
 use super::windows::Windows;
-use crate::memory::{GuestAddress, Memory, MemoryError, Region, Span};
-use shader_translate::trace::TraceMemory;
+use decode::{Reads, Value};
+use memory::{GuestAddress, Memory, MemoryError, Region, Span};
 
 /// The stores that earlier submissions of a queue have yet to make.
 pub(crate) trait QueuedStores {
@@ -37,17 +37,6 @@ impl<'a> SettledReads<'a> {
         own: &'a mut OwnWrites,
     ) -> Self {
         Self { windows: Windows::new(memory), queued, log, own, unsettled: None, ahead: Span::EMPTY }
-    }
-
-    /// Fills `words` with what the current packet will find at the dword-aligned `address`.
-    #[inline(always)]
-    pub fn read(&mut self, address: GuestAddress, words: &mut [u32]) -> Result<(), MemoryError> {
-        let span = address.span(size_of_val(words) as u64);
-        if self.window(span).is_some_and(|(_, region)| region.read(address, bytemuck::cast_slice_mut(words))) {
-            self.log.note(span, words, Source::Memory);
-            return Ok(());
-        }
-        self.read_slowly(span, words)
     }
 
     /// A window on `span`, unless the submission writes there or the bytes need fetching.
@@ -97,25 +86,6 @@ impl<'a> SettledReads<'a> {
         })
     }
 
-    /// As [`read`](Self::read), but takes the values that queued packets will store there.
-    ///
-    /// Drivers store a constant in one submission and load it into a register in the next.
-    pub fn read_forwarding(&mut self, address: GuestAddress, words: &mut [u32]) -> Result<(), MemoryError> {
-        const MOST: usize = 8;
-        let Some(queued) = self.queued.filter(|_| words.len() <= MOST) else { return self.read(address, words) };
-        for (word, address) in words.iter_mut().zip((0..).map(|n| address + 4 * n)) {
-            let span = address.span(4);
-            match self.own.map.gap_around(span).and_then(|_| queued.value_at(address)) {
-                Some(value) => {
-                    *word = value;
-                    self.log.note(span, &[value], Source::Forwarded);
-                }
-                None => self.read(address, std::slice::from_mut(word))?,
-            }
-        }
-        Ok(())
-    }
-
     /// The value of `span`, 4 or 8 bytes, if this part has stored all of it.
     pub fn stored_in_part(&self, span: Span) -> Option<u64> {
         let (_, own) =
@@ -124,45 +94,13 @@ impl<'a> SettledReads<'a> {
     }
 
     /// Appends up to `most` dwords of packets from `address` on: as many as can be had cheaply, maybe none.
-    /// Those that are used must then be given to [`note`](Self::note).
+    /// Those that are used must then be given to [`Reads::note`].
     pub fn fetch_ahead(&mut self, address: GuestAddress, most: usize, words: &mut Vec<u32>) {
         let fetched = self.window(address.span(4)).map(|(window, region)| {
             let count = most.min(((window.end - address) / 4) as usize);
             if region.append_words(address, count, words) { count } else { 0 }
         });
         self.ahead = address.span(4 * fetched.unwrap_or(0) as u64);
-    }
-
-    /// Notes that `words` were read at `address`.
-    pub fn note(&mut self, address: GuestAddress, words: &[u32]) {
-        self.log.note(address.span(size_of_val(words) as u64), words, Source::Memory);
-    }
-
-    /// Reads without noting it, up to the first page that is not mapped, and says how many words there were.
-    /// It serves to find where code ends; the code itself must then be [`read`](Self::read).
-    pub fn peek(&self, address: GuestAddress, words: &mut [u32]) -> usize {
-        let mut span = address.span(size_of_val(words) as u64);
-        if let Err(MemoryError::Unmapped(end)) = self.windows.memory.require_mapped(span) {
-            span.end = end;
-        }
-        let words = &mut words[..span.len() as usize / 4];
-        if self.windows.memory.read(address, bytemuck::cast_slice_mut(words)).is_err() {
-            return 0;
-        }
-        self.foretell(span, words);
-        words.len()
-    }
-
-    /// Whether the current packet will find `words` at `address`. It counts as a read only if so.
-    pub fn confirm(&mut self, address: GuestAddress, words: &[u32], scratch: &mut Vec<u32>) -> bool {
-        if let Some((_, region)) = self.window(address.span(size_of_val(words) as u64)) {
-            let holds = region.holds(address, bytemuck::cast_slice(words));
-            self.note(address, if holds { words } else { &[] });
-            return holds;
-        }
-        scratch.resize(words.len(), 0);
-        let seems_to = self.peek(address, scratch) == words.len() && scratch == words;
-        seems_to && self.read(address, scratch).is_ok() && scratch == words
     }
 
     /// Whether `span` may hold anything that was read since [`forget`](Self::forget).
@@ -191,9 +129,65 @@ impl<'a> SettledReads<'a> {
     }
 }
 
-impl TraceMemory for SettledReads<'_> {
-    #[inline]
-    fn read(&mut self, address: u64, words: &mut [u32]) -> bool {
-        SettledReads::read(self, GuestAddress::new(address), words).is_ok()
+impl Reads for SettledReads<'_> {
+    #[inline(always)]
+    fn read(&mut self, address: GuestAddress, words: &mut [u32]) -> Result<(), MemoryError> {
+        let span = address.span(size_of_val(words) as u64);
+        if self.window(span).is_some_and(|(_, region)| region.read(address, bytemuck::cast_slice_mut(words))) {
+            self.log.note(span, words, Source::Memory);
+            return Ok(());
+        }
+        self.read_slowly(span, words)
+    }
+
+    /// Drivers store a constant in one submission and load it into a register in the next.
+    fn read_forwarding(&mut self, address: GuestAddress, words: &mut [u32]) -> Result<(), MemoryError> {
+        const MOST: usize = 8;
+        let Some(queued) = self.queued.filter(|_| words.len() <= MOST) else {
+            return self.read(address, words);
+        };
+        for (word, address) in words.iter_mut().zip((0..).map(|n| address + 4 * n)) {
+            let span = address.span(4);
+            match self.own.map.gap_around(span).and_then(|_| queued.value_at(address)) {
+                Some(value) => {
+                    *word = value;
+                    self.log.note(span, &[value], Source::Forwarded);
+                }
+                None => self.read(address, std::slice::from_mut(word))?,
+            }
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, address: GuestAddress, words: &[u32]) {
+        self.log.note(address.span(size_of_val(words) as u64), words, Source::Memory);
+    }
+
+    fn peek(&self, address: GuestAddress, words: &mut [u32]) -> usize {
+        let mut span = address.span(size_of_val(words) as u64);
+        if let Err(MemoryError::Unmapped(end)) = self.windows.memory.require_mapped(span) {
+            span.end = end;
+        }
+        let words = &mut words[..span.len() as usize / 4];
+        if self.windows.memory.read(address, bytemuck::cast_slice_mut(words)).is_err() {
+            return 0;
+        }
+        self.foretell(span, words);
+        words.len()
+    }
+
+    fn confirm(&mut self, address: GuestAddress, words: &[u32], scratch: &mut Vec<u32>) -> bool {
+        if let Some((_, region)) = self.window(address.span(size_of_val(words) as u64)) {
+            let holds = region.holds(address, bytemuck::cast_slice(words));
+            self.note(address, if holds { words } else { &[] });
+            return holds;
+        }
+        scratch.resize(words.len(), 0);
+        let seems_to = self.peek(address, scratch) == words.len() && scratch == words;
+        seems_to && self.read(address, scratch).is_ok() && scratch == words
+    }
+
+    fn is_unsettled(&self) -> bool {
+        self.unsettled.is_some()
     }
 }

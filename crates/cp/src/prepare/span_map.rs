@@ -1,6 +1,6 @@
 //! A map from bytes to whatever wrote them last.
 
-use crate::memory::{GuestAddress, Span};
+use memory::{GuestAddress, Span};
 
 /// The most entries in a chunk. An insertion moves no more than these.
 const CHUNK: usize = 64;

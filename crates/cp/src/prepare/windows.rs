@@ -1,7 +1,7 @@
 //! Reading guest memory in small pieces without taking a lock for each.
 
-use crate::memory::{GuestAddress, Memory, MemoryError, PAGE, Region, Span};
-use crate::register_file::ones;
+use memory::bits::ones;
+use memory::{GuestAddress, Memory, MemoryError, PAGE, Region, Span};
 use smallvec::SmallVec;
 
 /// The most windows that are remembered. Each table of descriptors can have a mapping of its own.

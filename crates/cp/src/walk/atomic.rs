@@ -1,11 +1,12 @@
 //! ATOMIC_MEM and MEM_SEMAPHORE.
 
-use super::decode::Packet;
+use super::opcodes::Packet;
 use super::{Flow, Walk};
-use crate::memory::{GuestAddress, Span};
-use crate::packet::*;
-use crate::prepare::{Action, Gate};
-use crate::{Cause, Compare, Condition, Writer};
+use crate::prepare::prepared::{Action, Gate};
+use memory::{GuestAddress, Span};
+use operations::{Cause, Condition, Writer};
+use pm4::Compare;
+use pm4::packet::*;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

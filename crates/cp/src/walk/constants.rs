@@ -1,10 +1,10 @@
 //! The constant engine: its RAM, and the counters that keep it in step with the draw engine.
 
-use super::decode::Packet;
+use super::opcodes::Packet;
 use super::{Flow, Walk};
-use crate::Cause;
-use crate::packet::*;
-use crate::register_file::CONSTANT_RAM_DWORDS;
+use decode::register_file::CONSTANT_RAM_DWORDS;
+use operations::Cause;
+use pm4::packet::*;
 use std::ops::Range;
 
 fn in_ram(packet: Packet<'_>, offset: Field, dwords: usize) -> Result<Range<usize>, Cause> {

@@ -1,13 +1,14 @@
 //! Packets that decide what runs next, and when.
 
 use super::cursor::Frame;
-use super::decode::Packet;
+use super::opcodes::Packet;
 use super::{Flow, Walk};
-use crate::memory::GuestAddress;
-use crate::packet::*;
-use crate::prepare::Gate;
-use crate::register_file::Internal;
-use crate::{Cause, Compare, Condition, Place};
+use crate::prepare::prepared::Gate;
+use decode::register_file::Internal;
+use memory::GuestAddress;
+use operations::{Cause, Condition, Place};
+use pm4::Compare;
+use pm4::packet::*;
 
 /// The bit with which the hardware marks a query's counter as written.
 const WRITTEN: u64 = 1 << 63;
@@ -23,7 +24,7 @@ fn counted(begin: u64, end: u64) -> Option<u64> {
 
 impl Walk<'_> {
     fn qword(&mut self, address: GuestAddress) -> Result<u64, Cause> {
-        self.cx.read_array(address).map(|[low, high]| u64::from(low) | u64::from(high) << 32)
+        self.cx.decoder().read_array(address).map(|[low, high]| u64::from(low) | u64::from(high) << 32)
     }
 
     pub(super) fn jump(body: &[u32]) -> Flow {
@@ -49,7 +50,7 @@ impl Walk<'_> {
 
     pub(super) fn execute_if(&mut self, body: &[u32]) -> Result<Flow, Cause> {
         use COND_EXEC::*;
-        let [value] = self.cx.read_array(ADDRESS.address(body))?;
+        let [value] = self.cx.decoder().read_array(ADDRESS.address(body))?;
         Ok(if value == 0 { Flow::Skip(DWORDS.get(body) as usize) } else { Flow::Next })
     }
 
@@ -82,7 +83,7 @@ impl Walk<'_> {
                 found |= first != counted(self.qword(address + 8)?, self.qword(address + 24)?);
             }
             QWORD => found |= self.qword(address)? != 0,
-            DWORD => found |= self.cx.read_array(address)? != [0],
+            DWORD => found |= self.cx.decoder().read_array(address)? != [0],
             _ => return Err(packet.invalid("unknown operation")),
         }
         let visible = found != (operation == STREAMOUT);
@@ -122,7 +123,7 @@ impl Walk<'_> {
         if REWIND::VALID.is_set(packet.body()) {
             return Ok(Flow::Next);
         }
-        let Place::Guest(header) = self.cx.packet else {
+        let Place::Guest(header) = self.cx.place() else {
             return Err(packet.invalid("nothing can mark a REWIND in a host slice valid"));
         };
         let address = match self.work.ring {

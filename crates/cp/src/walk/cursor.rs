@@ -1,7 +1,9 @@
 //! A submission's buffers, and how far through them the engines are.
 
-use crate::memory::GuestAddress;
-use crate::{Buffer, Flip, Place, Ring, Submit, limits};
+use crate::limits;
+use crate::submit::{Buffer, Flip, Ring, Submit};
+use memory::GuestAddress;
+use operations::Place;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 

@@ -1,19 +1,21 @@
 //! Draw and streamout packets, put in the one form that the code for draws takes.
 
 use super::Walk;
-use super::decode::Packet;
-use crate::draw::{DrawCount, DrawPacket, IndexSource, IndirectArguments};
-use crate::memory::GuestAddress;
-use crate::packet::*;
-use crate::register_file::Internal;
-use crate::registers::{Bank, VGT_NUM_INSTANCES};
-use crate::{Cause, Queue, geometry};
+use super::opcodes::Packet;
+use decode::draw::{DrawCount, DrawPacket, IndexSource};
+use decode::geometry;
+use decode::register_file::Internal;
+use memory::GuestAddress;
+use operations::draw::IndirectArguments;
+use operations::{Cause, Queue};
+use pm4::packet::*;
+use pm4::registers::{Bank, VGT_NUM_INSTANCES};
 
 impl Walk<'_> {
     #[inline]
     fn draw(&mut self, packet: Packet<'_>, draw: DrawPacket) -> Result<(), Cause> {
         match self.queue {
-            Queue::Graphics(_) => self.drawer.draw(&mut self.cx, &draw),
+            Queue::Graphics(_) => self.drawer.draw(&mut self.cx.decoder(), &draw),
             Queue::Compute(_) => Err(packet.invalid("a compute queue cannot draw")),
         }
     }
@@ -81,6 +83,6 @@ impl Walk<'_> {
     }
 
     pub(super) fn update_streamout(&mut self, packet: Packet<'_>) -> Result<(), Cause> {
-        geometry::buffer_update(&mut self.cx, std::array::from_fn(|n| packet.body()[n]))
+        geometry::buffer_update(&mut self.cx.decoder(), std::array::from_fn(|n| packet.body()[n]))
     }
 }

@@ -1,16 +1,18 @@
 //! Events, labels, interrupts and flips.
 
 use super::Walk;
-use super::decode::Packet;
+use super::opcodes::Packet;
 use super::transfer::gds;
-use crate::draw::Drawer;
-use crate::memory::GuestAddress;
-use crate::packet::*;
-use crate::prepare::Action;
-use crate::register_file::Internal;
-use crate::registers::{CP_STRMOUT_CNTL, Family, Register};
-use crate::submit::Signal;
-use crate::{Cause, Flip, Generation, Interrupt, Queue, geometry};
+use crate::prepare::prepared::Action;
+use crate::submit::{Flip, Interrupt, Signal};
+use decode::draw::Drawer;
+use decode::geometry;
+use decode::register_file::Internal;
+use memory::GuestAddress;
+use operations::{Cause, Queue};
+use pm4::Generation;
+use pm4::packet::*;
+use pm4::registers::{CP_STRMOUT_CNTL, Family, Register};
 
 /// The id that a console's graphics queue interrupts with.
 const GRAPHICS_INTERRUPT: u32 = 0x40;
@@ -48,8 +50,8 @@ impl Walk<'_> {
         }
         let address = EVENT_WRITE::ADDRESS.address(body);
         match STREAMOUT_STATISTICS.iter().position(|&statistics| statistics == event) {
-            Some(stream) => geometry::sample_statistics(&mut self.cx, stream as u32, address),
-            None if SAMPLE_COUNTS.contains(&event) => Drawer::sample_counts(&mut self.cx, address),
+            Some(stream) => geometry::sample_statistics(&mut self.cx.decoder(), stream as u32, address),
+            None if SAMPLE_COUNTS.contains(&event) => Drawer::sample_counts(&mut self.cx.decoder(), address),
             None if event == PIPELINE_STATISTICS => Err(Cause::unsupported("a query of pipeline statistics")),
             None => Ok(()),
         }
@@ -107,7 +109,7 @@ impl Walk<'_> {
     /// `range` is an offset and, in its high half, a count, both in dwords.
     fn copy_gds(&mut self, packet: Packet<'_>, to: GuestAddress, range: u32) -> Result<(), Cause> {
         let (offset, bytes) = (4 * u64::from(range & 0xffff), 4 * u64::from(range >> 16));
-        self.cx.copy(to, gds(packet, offset, bytes)?, bytes)
+        self.cx.decoder().copy(to, gds(packet, offset, bytes)?, bytes)
     }
 
     fn interrupt(&mut self, context_id: u32, value: u64) {

@@ -1,10 +1,10 @@
 //! Getting packets from wherever a buffer is.
 
 use super::cursor::{Frame, Origin, Work};
-use crate::memory::GuestAddress;
-use crate::packet::{Header, Kind};
-use crate::prepare::Context;
-use crate::{Cause, Place};
+use crate::prepare::preparation::Preparation;
+use memory::GuestAddress;
+use operations::{Cause, Place};
+use pm4::packet::{Header, Kind};
 
 /// How many dwords are fetched at once.
 const AHEAD: usize = 1024;
@@ -40,12 +40,12 @@ impl Fetcher {
     /// The next packets of `frame`, or `None` if only the first part of one has been put in a ring.
     pub fn fetch<'a>(
         &'a mut self,
-        cx: &mut Context<'_>,
+        cx: &mut Preparation<'_>,
         work: &'a Work,
         frame: &Frame,
     ) -> Result<Option<Fetched<'a>>, Cause> {
         let left = frame.left as usize;
-        let address = match cx.packet {
+        let address = match cx.place() {
             Place::Guest(address) => address,
             Place::Host(index) => {
                 let words = work.host.get(index as usize..).and_then(|words| words.get(..left)).unwrap_or(&[]);
@@ -74,16 +74,16 @@ impl Fetcher {
 
         // The packet is long, or it meets a mapping's end, a ring's end or one of the submission's own writes.
         let mut header = [0];
-        cx.read(address, &mut header)?;
+        cx.decoder().read(address, &mut header)?;
         if Header(header[0]).dwords() > left {
             return if rung.is_some() { Ok(None) } else { Err(overrun(&header)) };
         }
         self.single.resize(needed(Header(header[0])), 0);
         let split = before_wrap.min(self.single.len());
         let (first, wrapped) = self.single.split_at_mut(split);
-        cx.read(address, first)?;
+        cx.decoder().read(address, first)?;
         if let Some(rung) = rung {
-            cx.read(rung.ring.base, wrapped)?;
+            cx.decoder().read(rung.ring.base, wrapped)?;
         }
         // The guest may be writing it now. It stays as long as it was found to be.
         self.single[0] = header[0];

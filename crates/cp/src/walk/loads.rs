@@ -1,12 +1,12 @@
 //! Packets that set registers, from their bodies or from memory.
 
 use super::Walk;
-use super::decode::Packet;
-use crate::memory::GuestAddress;
-use crate::packet::*;
-use crate::register_file::Internal;
-use crate::registers::{Bank, Register};
-use crate::{Cause, RegisterFile};
+use super::opcodes::Packet;
+use decode::register_file::{Internal, RegisterFile};
+use memory::GuestAddress;
+use operations::Cause;
+use pm4::packet::*;
+use pm4::registers::{Bank, Register};
 use smallvec::SmallVec;
 
 type Words = SmallVec<[u32; 16]>;
@@ -74,7 +74,7 @@ impl Walk<'_> {
     pub(super) fn load_words(&mut self, address: GuestAddress, count: u32) -> Result<Words, Cause> {
         let mut words = Words::from_elem(0, count as usize);
         self.cursor.dwords += u64::from(count);
-        self.cx.load(address, &mut words)?;
+        self.cx.decoder().load(address, &mut words)?;
         Ok(words)
     }
 

@@ -4,24 +4,29 @@ mod atomic;
 mod constants;
 mod control;
 mod cursor;
-mod decode;
 mod draws;
 mod events;
 mod fetch;
 mod loads;
+mod opcodes;
 mod plain;
 mod transfer;
 
 pub(crate) use atomic::Atomic;
 pub(crate) use cursor::{Cursor, Rung, Work};
 
-use crate::draw::Drawer;
-use crate::packet::Header;
-use crate::prepare::{Action, Caches, Context, End, Environment, Gate, Observed, Prepared, QueuedStores};
-use crate::register_file::Internal;
-use crate::{Cause, Generation, Queue, RegisterFile, Unbounded, limits};
+use crate::limits;
+use crate::prepare::preparation::{Caches, Environment, Mark, Preparation};
+use crate::prepare::prepared::{Action, End, Gate, Observed, Prepared};
+use crate::prepare::reads::QueuedStores;
 use cursor::{Frame, Origin, Stack};
+use decode::Reads;
+use decode::draw::Drawer;
+use decode::register_file::{Internal, RegisterFile};
 use fetch::{Fetched, Fetcher, needed};
+use operations::{Cause, Queue, Unbounded};
+use pm4::Generation;
+use pm4::packet::Header;
 
 /// How far one preparation goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +42,7 @@ pub(crate) enum Reach {
 }
 
 impl Reach {
-    /// The [`Context::size`] at which it stops anyway.
+    /// The [`Preparation::size`] at which it stops anyway.
     fn size(self) -> usize {
         if self == Self::Submission { 1 << 24 } else { 1 << 18 }
     }
@@ -99,7 +104,7 @@ impl Walker {
         reach: Reach,
         out: &mut Prepared,
     ) {
-        let cx = Context::new(environment, queued, &mut self.registers, &mut self.caches, out);
+        let cx = Preparation::new(environment, queued, &mut self.registers, &mut self.caches, out);
         let mut walk = Walk { cx, queue: self.queue, work, cursor, reach, drawer: &mut self.drawer, gate: None };
         let end = walk.run(&mut self.fetcher);
         walk.end_part(!matches!(end, End::Finished));
@@ -110,7 +115,7 @@ impl Walker {
 }
 
 struct Walk<'a> {
-    cx: Context<'a>,
+    cx: Preparation<'a>,
     queue: Queue,
     work: &'a Work,
     cursor: Cursor,
@@ -126,7 +131,7 @@ impl Walk<'_> {
             if self.gate.is_some() {
                 self.end_part(true);
             }
-            self.cx.packet = self.work.place(&frame, 0);
+            self.cx.output.packet.place = self.work.place(&frame, 0);
             if self.cursor.dwords > limits::SUBMISSION_DWORDS {
                 return self.give_up(Cause::limit("a submission's number of dwords", limits::SUBMISSION_DWORDS));
             }
@@ -161,7 +166,7 @@ impl Walk<'_> {
     }
 
     fn end_part(&mut self, goes_on: bool) {
-        let gate = self.gate.take().map(|gate| (self.cx.packet, gate));
+        let gate = self.gate.take().map(|gate| (self.cx.place(), gate));
         self.cx.end_part(goes_on.then_some(&self.cursor), gate);
     }
 
@@ -193,7 +198,7 @@ impl Walk<'_> {
 
     /// Prepares the fetched packets, up to one that changes the stream's course.
     fn packets(&mut self, frame: Frame, Fetched { words: fetched, ahead }: Fetched<'_>) -> Option<End> {
-        let one_by_one = self.reach == Reach::Packet || self.cx.used.is_some();
+        let one_by_one = self.reach == Reach::Packet || self.cx.is_observed();
         let (mut words, mut at) = (fetched, 0);
         let (mut turn, most_operations) = (None, self.reach.operations());
         while turn.is_none() && self.cx.operations().len() < most_operations {
@@ -208,12 +213,11 @@ impl Walk<'_> {
             let mark = self.cx.begin(self.work.place(&frame, at));
             let skipped = header.is_predicated() && self.cx.registers.internal(Internal::Predicated) != 0;
             let flow = if skipped { Ok(Flow::Next) } else { self.packet(header, packet) };
-            let overridden = std::mem::take(&mut self.cx.overridden);
+            let overridden = std::mem::take(&mut self.cx.output.packet.overridden);
             if flow.is_err() || overridden || self.cx.reads.unsettled.is_some() {
                 self.cx.undo(mark);
             }
-            if self.cx.used.is_some() && !matches!(flow, Err(_) | Ok(Flow::Retry)) && self.cx.reads.unsettled.is_none()
-            {
+            if self.cx.is_observed() && !matches!(flow, Err(_) | Ok(Flow::Retry)) && self.cx.reads.unsettled.is_none() {
                 self.observe(packet, mark, skipped || overridden);
             }
             if overridden && flow.is_ok() && self.cx.reads.unsettled.is_none() {
@@ -287,7 +291,7 @@ impl Walk<'_> {
                 self.gate = Some(gate);
                 if matches!(flow, Flow::Rewind(_)) {
                     return Some(End::Unsettled(Unbounded::Rewind {
-                        packet: self.cx.packet,
+                        packet: self.cx.place(),
                         wait: gate.wait().into(),
                     }));
                 }
@@ -298,7 +302,7 @@ impl Walk<'_> {
 
     /// Stops before a packet that needs results of the same submission.
     fn unsettled(&self) -> Option<End> {
-        Some(End::Unsettled(Unbounded::OwnWrite { packet: self.cx.packet, read: self.cx.reads.unsettled? }))
+        Some(End::Unsettled(Unbounded::OwnWrite { packet: self.cx.place(), read: self.cx.reads.unsettled? }))
     }
 
     /// Stops at a packet that cannot be run. To step over it is to skip `dwords`.
@@ -311,25 +315,25 @@ impl Walk<'_> {
         if let Some(frame) = after.stack().top() {
             frame.advance(dwords);
         }
-        End::Fault { packet: self.cx.packet, cause, after }
+        End::Fault { packet: self.cx.place(), cause, after }
     }
 
     /// Stops at a limit. Nothing more of the submission is run, even if faults are stepped over.
     fn give_up(&self, cause: Cause) -> End {
         let mut after = Box::new(self.cursor.clone());
         after.abandon();
-        End::Fault { packet: self.cx.packet, cause, after }
+        End::Fault { packet: self.cx.place(), cause, after }
     }
 
-    fn observe(&mut self, packet: &[u32], mark: crate::prepare::Mark, skipped: bool) {
-        let end = self.cx.begin(self.cx.packet);
+    fn observe(&mut self, packet: &[u32], mark: Mark, skipped: bool) {
+        let end = self.cx.begin(self.cx.place());
         let observed = Observed {
             words: packet.to_vec(),
             depth: self.cursor.stack().depth() - 1,
             skipped,
             operations: mark.operations..end.operations,
             writes: mark.writes..end.writes,
-            programs: self.cx.used.replace(Vec::new()).unwrap_or_default(),
+            programs: self.cx.output.packet.programs.replace(Vec::new()).unwrap_or_default(),
         };
         self.cx.act(Action::Observe(Box::new(observed)));
         self.cx.new_epoch();

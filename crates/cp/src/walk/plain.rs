@@ -1,8 +1,8 @@
 //! The quick way through plain register writes and padding, which are most of a stream.
 
-use crate::RegisterFile;
-use crate::packet::{Header, Kind};
-use crate::registers::Bank;
+use decode::register_file::RegisterFile;
+use pm4::packet::{Header, Kind};
+use pm4::registers::Bank;
 
 /// A header's type, opcode and predicate.
 const SORT: u32 = 0xc000_ff01;

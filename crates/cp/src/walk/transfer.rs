@@ -1,13 +1,14 @@
 //! Packets that move data between memory, GDS, registers and their own bodies.
 
 use super::Walk;
-use super::decode::Packet;
-use crate::memory::{GuestAddress, Span};
-use crate::packet::*;
-use crate::prepare::Action;
-use crate::register_file::Internal;
-use crate::registers::{Family, Register};
-use crate::{Cause, Compare, Condition, Writer};
+use super::opcodes::Packet;
+use crate::prepare::prepared::Action;
+use decode::register_file::Internal;
+use memory::{GuestAddress, Span};
+use operations::{Cause, Condition, Writer};
+use pm4::Compare;
+use pm4::packet::*;
+use pm4::registers::{Family, Register};
 
 /// The PS5's flip writes the two halves of its argument here.
 const FLIP_ARGUMENT: Register = Register::new(0xc343);
@@ -90,7 +91,7 @@ impl Walk<'_> {
 
     fn transfer(&mut self, to: End, from: End, bytes: u32) -> Result<(), Cause> {
         let words = match (to, from) {
-            (End::Memory(to), End::Memory(from)) => return self.cx.copy(to, from, bytes.into()),
+            (End::Memory(to), End::Memory(from)) => return self.cx.decoder().copy(to, from, bytes.into()),
             _ if bytes > 4 * Header::MAX_BODY as u32 => {
                 return Err(Cause::unsupported("copying over 64 KiB of registers"));
             }
@@ -134,7 +135,7 @@ impl Walk<'_> {
             _ => Ok(End::Memory(GuestAddress::new(address))),
         };
         match (end(to, destination, TO_REGISTERS, TO_ONE_ADDRESS)?, from) {
-            (End::Memory(to), NO_ADDRESS) => self.cx.fill(to, source as u32, bytes.into()),
+            (End::Memory(to), NO_ADDRESS) => self.cx.decoder().fill(to, source as u32, bytes.into()),
             (End::Register(_), NO_ADDRESS) => Err(Cause::unsupported("filling registers by DMA")),
             (to, _) => self.transfer(to, end(from, source, FROM_REGISTERS, FROM_ONE_ADDRESS)?, bytes),
         }
@@ -156,7 +157,7 @@ impl Walk<'_> {
                 self.cx.act(Action::StoreIf { condition, address, value: DATA.get(body) });
                 return Ok(());
             }
-            (true, End::Register(_)) => self.cx.read_array::<1>(condition.span.start)?[0],
+            (true, End::Register(_)) => self.cx.decoder().read_array::<1>(condition.span.start)?[0],
             (false, _) => self.register_value(Self::named(packet, POLL_ADDRESS.wide(body))?)?,
         };
         if condition.holds(polled.into()) {

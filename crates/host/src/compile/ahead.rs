@@ -3,19 +3,18 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use cp::draw::{Draw, Raster, Shader, Shape};
-use cp::geometry::{ListDraw, Work};
-use cp::memory::Memory;
-use cp::{Arenas, Arguments, Operation};
-use parking_lot::Mutex;
-use rustc_hash::FxHashSet;
-use shader_translate::Program;
-
 use super::workers::Workers;
 use super::{Compiler, Memo, Variant, Wanted};
 use crate::Result;
 use crate::image::{self, ProgramRun};
 use crate::vk::graphics::GraphicsState;
+use memory::Memory;
+use operations::draw::{Draw, Raster, Shader, Shape};
+use operations::geometry::{ListDraw, Work};
+use operations::{Arenas, Arguments, Operation};
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
+use shader_translate::Program;
 
 /// How often the driver's cache is saved while shaders keep coming, for a process that is killed.
 const SAVE_PERIOD: Duration = Duration::from_secs(30);

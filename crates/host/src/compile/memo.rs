@@ -32,7 +32,7 @@ impl<K: Clone + Eq + Hash, V> Memo<K, V> {
     pub(crate) fn get(&self, key: &K, make: impl FnOnce() -> Result<V>) -> Result<Arc<V>> {
         let result = self.slot(key).0.get_or_init(|| make().map(Arc::new)).clone();
         // The device may have room again next time.
-        if let Err(cp::Cause::Device(_)) = result {
+        if let Err(operations::Cause::Device(_)) = result {
             self.0.lock().remove(key);
         }
         result

@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use cp::{Arenas, Arguments};
+use operations::{Arenas, Arguments};
 use shader_translate::{Capabilities, Options, Program, SOURCE_HASH};
 use xxhash_rust::xxh3::Xxh3;
 

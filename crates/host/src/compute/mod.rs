@@ -2,17 +2,16 @@
 
 mod grid;
 
-use ash::vk::PipelineBindPoint;
-use cp::memory::Span;
-use cp::{Arenas, Dispatch, Groups};
-use shader_translate::abi::Workspace;
-
 use crate::Result;
 use crate::image::ImageBindings;
 use crate::recorder::Recorder;
 use crate::recording::{Access, GRID_TOO_LARGE, Uses};
 use crate::shaders::Bound;
 use crate::vk::{Descriptor, Slice};
+use ash::vk::PipelineBindPoint;
+use memory::Span;
+use operations::{Arenas, Dispatch, Groups};
+use shader_translate::abi::Workspace;
 
 /// A dispatch is cut into pieces whose workspaces stay under this size.
 const WORKSPACE_BYTES: u64 = 32 << 20;
@@ -115,7 +114,7 @@ impl Recorder {
         let (fault, fault_lead) = self.cx.recording.fault_word(self.cx.operation)?.bindable();
         self.begin(Uses::new().guest(counts, Access::Read).buffer(pieces, Access::Overwrite))?;
         let (source, lead) = self.cx.slice(counts).bindable();
-        let most_in_all = cp::limits::GROUPS.min(u32::MAX.into()) as u32;
+        let most_in_all = operations::MOST_GROUPS.min(u32::MAX.into()) as u32;
         let limits = [most[0], most[1], most[2], count, lead / 4, fault_lead / 4, most_in_all, GRID_TOO_LARGE];
         let descriptors = [(0, source), (1, pieces), (2, fault)].map(|(at, slice)| (at, Descriptor::storage(slice)));
         kernel.bind(self.cx.commands(), &descriptors, bytemuck::cast_slice(&limits));

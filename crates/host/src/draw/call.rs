@@ -1,10 +1,5 @@
 //! The vertices of one host draw, and the command that draws them.
 
-use ash::vk::TRUE;
-use cp::Cause;
-use cp::draw::{Count, Draw, Topology};
-use cp::memory::Span;
-
 use super::indirect;
 use super::pass::Applied;
 use crate::Result;
@@ -13,6 +8,10 @@ use crate::recorder::Recorder;
 use crate::recording::{Access, Uses};
 use crate::vk::Slice;
 use crate::vk::graphics::IndirectDraws;
+use ash::vk::TRUE;
+use memory::Span;
+use operations::Cause;
+use operations::draw::{Count, Draw, Topology};
 
 /// Bytes that the fixed-function hardware reads.
 #[derive(Clone, Copy)]

@@ -7,9 +7,6 @@
 
 use std::sync::Arc;
 
-use cp::memory::{GuestAddress, Span};
-use parking_lot::Mutex;
-
 use crate::Result;
 use crate::context::Context;
 use crate::kernel::Kernel;
@@ -17,6 +14,8 @@ use crate::recorder::Recorder;
 use crate::recording::{Access, Uses};
 use crate::vk::graphics::SampleQueries;
 use crate::vk::{Commands, Descriptor, Slice};
+use memory::{GuestAddress, Span};
+use parking_lot::Mutex;
 
 const KERNELS: &str = include_str!("counting.wgsl");
 

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use cp::draw::{Arenas, Comparison, DynamicState, Raster, StencilFace, StencilOp};
-use cp::{Arguments, Cause};
-use shader_translate::stage::{HostTests, PixelStage};
-use shader_translate::{Code, Config, Isa, Program, Stage, WaveSize};
-
 use crate::Result;
 use crate::recorder::Recorder;
 use crate::recording::{Access, Uses};
+use operations::draw::{Arenas, Comparison, DynamicState, Raster, StencilFace, StencilOp};
+use operations::{Arguments, Cause};
+use shader_translate::stage::{HostTests, PixelStage};
+use shader_translate::{Code, Config, Isa, Program, Stage, WaveSize};
 
 /// What a draw's pixel shader does in the device's place.
 #[derive(Clone, Copy, Default)]

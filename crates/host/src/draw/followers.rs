@@ -3,14 +3,13 @@
 //! The first draw of a run finds the pipeline and the pass. Each that follows declares only what it reads and the one
 //! before did not. If that takes any work, the run ends, and the draw leads the next.
 
-use ash::vk::PipelineBindPoint;
-use cp::Arenas;
-use cp::draw::{Raster, Shader};
-
 use super::{Call, Draws, Ready, VertexWork};
 use crate::Result;
 use crate::recorder::Recorder;
 use crate::recording::Uses;
+use ash::vk::PipelineBindPoint;
+use operations::Arenas;
+use operations::draw::{Raster, Shader};
 
 /// So many draws are recorded in one go, before the backend asks whether to submit.
 const MOST_DRAWS: usize = 256;

@@ -5,15 +5,14 @@
 //! also counts indices from the start of the host's buffer: lavapipe 22.3 ignores the offset of an
 //! index buffer in indirect draws.
 
-use cp::Cause;
-use cp::draw::{IndirectArguments, MOST_VERTICES};
-use cp::memory::{GuestAddress, Span};
-
 use super::call::{Amount, Source};
 use crate::Result;
 use crate::recorder::Recorder;
 use crate::recording::{Access, DRAW_TOO_LARGE, Uses};
 use crate::vk::Descriptor;
+use memory::{GuestAddress, Span};
+use operations::Cause;
+use operations::draw::{IndirectArguments, MOST_VERTICES};
 
 /// How many draws one packet may make.
 const MOST_DRAWS: u64 = 1 << 20;

@@ -11,18 +11,18 @@ mod indirect;
 mod pass;
 mod pipelines;
 
-use ash::vk::PipelineBindPoint;
-use cp::draw::{Count, Draw, Query, Raster, Shader, TargetWork, Targets};
-use cp::{Arenas, Cause, Operation};
-
-pub(crate) use call::{Amount, Call, Source};
-pub(crate) use followers::{Later, Stages};
-
 use crate::Result;
 use crate::image::ImageBindings;
 use crate::recorder::Recorder;
 use crate::recording::Uses;
 use crate::shaders::Bound;
+use ash::vk::PipelineBindPoint;
+use operations::draw::{Count, Draw, Query, Raster, Shader, TargetWork, Targets};
+use operations::{Arenas, Cause, Operation};
+
+pub(crate) use call::{Amount, Call, Source};
+pub(crate) use followers::{Later, Stages};
+
 use counting::Counting;
 use emulation::{EmptyProgram, Emulated};
 use pass::{Applied, Attached};

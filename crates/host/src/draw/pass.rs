@@ -1,10 +1,5 @@
 //! The attachments of the open pass, and the state that has been set in it.
 
-use ash::vk;
-use cp::draw::{Arenas, DynamicState, Raster, Shape, Targets, Topology, Viewport};
-use cp::image::ColorTarget;
-use shader_translate::trace::ArenaRange;
-
 use super::pipelines::{GraphicsPipeline, StateId};
 use crate::Result;
 use crate::context::Context;
@@ -13,6 +8,10 @@ use crate::recorder::Recorder;
 use crate::recording::{Reach, Uses};
 use crate::vk::Commands;
 use crate::vk::graphics::{Attachments, BoundIndices, Formats};
+use ash::vk;
+use operations::draw::{Arenas, DynamicState, Raster, Shape, Targets, Topology, Viewport};
+use operations::image::ColorTarget;
+use shader_translate::trace::ArenaRange;
 
 /// The attachments that the last draw had. If a pass is open, they are its.
 #[derive(Default)]

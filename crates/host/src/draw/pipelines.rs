@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use cp::draw::{FixedState, Shape};
-use rustc_hash::FxHashMap;
-
 use crate::Result;
 use crate::compile::GuestPipeline;
 use crate::recorder::Recorder;
 use crate::shaders::Shader;
 use crate::vk::PipelineLayout;
 use crate::vk::graphics::{Formats, GraphicsState};
+use operations::draw::{FixedState, Shape};
+use rustc_hash::FxHashMap;
 
 /// Stands for a [`GraphicsState`], which is too large to hash for each draw.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

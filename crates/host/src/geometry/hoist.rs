@@ -2,9 +2,6 @@
 //!
 //! One after the other, each draw would cost a barrier for every step. In step, they all share those barriers.
 
-use cp::Operation;
-use cp::geometry::{StagedDraw, Work};
-
 use super::record::Placed;
 use super::scratch::Scratch;
 use super::step::Step;
@@ -13,6 +10,8 @@ use crate::draw::Draws;
 use crate::image::ImageBindings;
 use crate::recorder::Recorder;
 use crate::recording::{Access, Uses};
+use operations::Operation;
+use operations::geometry::{StagedDraw, Work};
 
 /// The most draws that go in step.
 const MOST_FOLLOWERS: usize = 128;
@@ -52,7 +51,7 @@ pub(super) fn followers<'a>(
 
 /// Whether a draw writes nothing but the open pass's targets, and its compute steps read nothing that the pass writes.
 fn goes_ahead_of_pass(recorder: &mut Recorder, Placed { draw, arenas, .. }: &Placed<'_>) -> Result<bool> {
-    let mut bind = |shader: &cp::draw::Shader, uses: &mut Uses| {
+    let mut bind = |shader: &operations::draw::Shader, uses: &mut Uses| {
         let program = &arenas.draws.programs[shader.program as usize];
         recorder.bind(program, &shader.arguments, arenas, uses, &mut ImageBindings::default()).map(drop)
     };

@@ -3,13 +3,6 @@
 //! Each is one dispatch and one host draw, both direct. The dispatches go ahead of the open pass with no barrier
 //! between them, and the draws follow each other as ordinary ones do.
 
-use cp::Arenas;
-use cp::draw::Topology;
-use cp::geometry::{ListDraw, Source};
-use cp::memory::Span;
-use shader_translate::abi::DeviceBuffer;
-use shader_translate::geometry::layout::{Buffer, GROUP_LANES, word};
-
 use super::scratch::Scratch;
 use crate::Result;
 use crate::draw::{self, Amount, Call, Draws, Later, Stages, VertexWork};
@@ -17,6 +10,12 @@ use crate::image::ImageBindings;
 use crate::recorder::Recorder;
 use crate::recording::{Access, Uses};
 use crate::vk::{self, Slice};
+use memory::Span;
+use operations::Arenas;
+use operations::draw::Topology;
+use operations::geometry::{ListDraw, Source};
+use shader_translate::abi::DeviceBuffer;
+use shader_translate::geometry::layout::{Buffer, GROUP_LANES, word};
 
 /// One draw. The draws of an indirect packet differ only in their source.
 #[derive(Clone, Copy)]

@@ -12,14 +12,14 @@ mod schedule;
 mod scratch;
 mod step;
 
-use cp::geometry::{StagedDraw, Work};
-use cp::memory::GuestAddress;
-use cp::{Arenas, Cause, Operation};
-
 use crate::Result;
 use crate::draw::Draws;
 use crate::recorder::Recorder;
 use crate::vk::Buffer;
+use memory::GuestAddress;
+use operations::geometry::{StagedDraw, Work};
+use operations::{Arenas, Cause, Operation};
+
 use list::List;
 use record::Placed;
 use scratch::{Arena, Limits, Scratch};

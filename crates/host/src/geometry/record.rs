@@ -1,13 +1,5 @@
 //! Recording one step.
 
-use cp::Arenas;
-use cp::draw::{Shape, Topology};
-use cp::geometry::{Output, STREAMOUT_STATE, Stage, StagedDraw};
-use cp::memory::Span;
-use shader_translate::abi::DeviceBuffer;
-use shader_translate::geometry::layout::word;
-use smallvec::SmallVec;
-
 use super::kernel::Kernel;
 use super::scratch::Region;
 use super::step::{Buffers, Grid, KernelStep, Place, Round, Step};
@@ -18,6 +10,13 @@ use crate::recorder::Recorder;
 use crate::recording::{Access, Uses};
 use crate::shaders::Bound;
 use crate::vk::{Descriptor, Slice};
+use memory::Span;
+use operations::Arenas;
+use operations::draw::{Shape, Topology};
+use operations::geometry::{Output, STREAMOUT_STATE, Stage, StagedDraw};
+use shader_translate::abi::DeviceBuffer;
+use shader_translate::geometry::layout::word;
+use smallvec::SmallVec;
 
 /// A draw with its scratch memory.
 pub(super) struct Placed<'a> {
@@ -113,7 +112,7 @@ impl<'a> Placed<'a> {
     }
 
     fn rings(&self, stage: &Stage, buffers: &Buffers) -> SmallVec<[(u16, DeviceBuffer); 4]> {
-        let place = |ring: &cp::geometry::RingBinding| {
+        let place = |ring: &operations::geometry::RingBinding| {
             // Shaders take an empty binding for an aligned one.
             let offset = (ring.address - self.draw.ring_starts[ring.ring as usize]) & !15;
             (ring.binding, self.device_buffer(buffers[ring.ring].from(offset)))

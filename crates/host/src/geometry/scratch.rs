@@ -1,10 +1,9 @@
 //! Sharing out the scratch buffer.
 
-use cp::Cause;
-
 use crate::context::Context;
 use crate::recording::{Access, Uses};
 use crate::vk::{Buffer, Device, Location, Slice};
+use operations::Cause;
 
 /// The size that the scratch buffer may grow to, and that it starts with.
 const MOST_BYTES: u64 = 1 << 30;

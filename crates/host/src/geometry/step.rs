@@ -1,11 +1,10 @@
 //! The steps that a staged draw is made of, before any is recorded.
 
-use cp::geometry::{Output, Ring, Stage};
-use shader_translate::geometry::layout::Buffer;
-use smallvec::SmallVec;
-
 use super::kernel::Kernel;
 use super::scratch::Region;
+use operations::geometry::{Output, Ring, Stage};
+use shader_translate::geometry::layout::Buffer;
+use smallvec::SmallVec;
 
 /// One command. Each must be ordered after the one before.
 #[derive(Clone, Debug)]

@@ -1,12 +1,5 @@
 //! Colour and depth targets as attachments.
 
-use ash::vk;
-use cp::Cause;
-use cp::draw::Rectangle;
-use cp::image::{ColorTarget, DepthTarget, Run, View};
-use smallvec::SmallVec;
-use surface::Surface;
-
 use super::clear::ClearValues;
 use super::format::{Class, attachment_format};
 use super::kernels::formats;
@@ -18,6 +11,12 @@ use crate::recording::{Access, Uses};
 use crate::vk::Slice;
 use crate::vk::graphics::{Attachments, Formats};
 use crate::vk::image::ViewHandle;
+use ash::vk;
+use operations::Cause;
+use operations::draw::Rectangle;
+use operations::image::{ColorTarget, DepthTarget, Run, View};
+use smallvec::SmallVec;
+use surface::Surface;
 
 pub(super) fn area(view: &View) -> Rectangle {
     let size = view.extent();
@@ -25,7 +24,7 @@ pub(super) fn area(view: &View) -> Rectangle {
 }
 
 /// The formats that [`Images::attach`] gives for `targets`, on any thread.
-pub(crate) fn attachment_formats(targets: &cp::draw::Targets) -> Result<Formats> {
+pub(crate) fn attachment_formats(targets: &operations::draw::Targets) -> Result<Formats> {
     let mut all = Formats::default();
     if let Some(target) = &targets.depth {
         let view = target.view();

@@ -1,11 +1,5 @@
 //! From an operation's descriptors to the variant of its program, and then to its host descriptors.
 
-use cp::Cause;
-use cp::image::{Border, Bound, ProgramRun, Sampler, Texels, Texture};
-use cp::memory::Memory;
-use shader_translate::ir::image::{DescriptorKind, HostImage, Resource, Texel, ViewKind, binding};
-use smallvec::SmallVec;
-
 use super::clear::ClearValues;
 use super::format::Class;
 use super::sampler::{SamplerKey, is_told_swizzles};
@@ -15,6 +9,11 @@ use crate::context::Context;
 use crate::recording::{Access, Uses};
 use crate::vk::Device;
 use crate::vk::image::{SetEntry, ViewHandle};
+use memory::Memory;
+use operations::Cause;
+use operations::image::{Border, Bound, ProgramRun, Sampler, Texels, Texture};
+use shader_translate::ir::image::{DescriptorKind, HostImage, Resource, Texel, ViewKind, binding};
+use smallvec::SmallVec;
 
 /// The T#s that are remembered.
 const KEPT_TEXTURES: usize = 1 << 16;

@@ -2,12 +2,6 @@
 
 use std::ops::Range;
 
-use ash::vk;
-use cp::image::Run;
-use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
-use surface::{Dimension, Surface};
-
 use super::format::Class;
 use super::plane::{Part, Plane};
 use crate::Result;
@@ -15,6 +9,11 @@ use crate::context::Context;
 use crate::recording::{Access, Uses};
 use crate::vk::Device;
 use crate::vk::image::{Image, ImageView, Region, ViewDescription, ViewHandle};
+use ash::vk;
+use operations::image::Run;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use surface::{Dimension, Surface};
 
 /// A host image that stands for one guest surface, or for a depth and a stencil surface.
 pub(super) struct Cached {

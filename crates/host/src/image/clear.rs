@@ -5,11 +5,6 @@
 //! its first tile says so. An access that writes then marks the metadata as expanded, as the
 //! hardware's would, so that changing one field later does not bring the clear back.
 
-use cp::draw::Rectangle;
-use cp::image::{ColorTarget, DepthTarget, Metadata, Run, View};
-use cp::memory::Span;
-use surface::{ComponentSwap, Format, MetadataKind, NumberFormat, Tiling};
-
 use super::format::Class;
 use super::kernels::{CoverKey, Source};
 use super::plane::{Heeded, Part};
@@ -19,6 +14,10 @@ use crate::Result;
 use crate::context::Context;
 use crate::recording::{Access, Uses};
 use crate::vk::Descriptor;
+use memory::Span;
+use operations::draw::Rectangle;
+use operations::image::{ColorTarget, DepthTarget, Metadata, Run, View};
+use surface::{ComponentSwap, Format, MetadataKind, NumberFormat, Tiling};
 
 /// The kinds of `clear.wgsl`.
 const DCC: u32 = 0;

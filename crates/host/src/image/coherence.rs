@@ -1,14 +1,13 @@
 //! Keeps images, and the buffers that hold the same bytes, in agreement.
 
-use cp::image::View;
-use cp::memory::Span;
-use smallvec::SmallVec;
-
 use super::clear::ClearValues;
 use super::plane::{Heeded, Part, Standing, State};
 use super::{Images, PlaneId};
 use crate::Result;
 use crate::context::Context;
+use memory::Span;
+use operations::image::View;
+use smallvec::SmallVec;
 
 impl Images {
     /// Whether an image may hold newer bytes of `span` than the buffers do.

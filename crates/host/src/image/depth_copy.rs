@@ -1,10 +1,5 @@
 //! Copying depth and stencil into a colour target, as GCN's drivers do with those that they cannot sample.
 
-use cp::Cause;
-use cp::draw::DepthCopy;
-use cp::image::{ColorTarget, DepthTarget, Run, View};
-use surface::{DataFormat, Format, NumberFormat};
-
 use super::Images;
 use super::attachment::area;
 use super::format::Class;
@@ -15,6 +10,10 @@ use crate::Result;
 use crate::context::Context;
 use crate::recording::{Access, Uses};
 use crate::vk::Descriptor;
+use operations::Cause;
+use operations::draw::DepthCopy;
+use operations::image::{ColorTarget, DepthTarget, Run, View};
+use surface::{DataFormat, Format, NumberFormat};
 
 /// The format of plain bits that a target is written as, how many are depth and where, and where stencil is.
 fn places(format: Format) -> Option<(DataFormat, [u32; 2], Option<u32>)> {

@@ -1,10 +1,9 @@
 //! The host's formats for the guest's.
 
-use ash::vk::{self, Format as F};
-use cp::image::{ColorTarget, StandIn, host_channels};
-use surface::{DataFormat, Format, NumberFormat};
-
 use crate::Result;
+use ash::vk::{self, Format as F};
+use operations::image::{ColorTarget, StandIn, host_channels};
+use surface::{DataFormat, Format, NumberFormat};
 
 const NONE: F = F::UNDEFINED;
 
@@ -158,5 +157,5 @@ pub(super) fn attachment_format(target: &ColorTarget) -> Result<F> {
     let format = target.view.format;
     Class::of_target(target)
         .view_format(format)
-        .ok_or_else(|| cp::Cause::unsupported(format!("a colour target in {format:?}")))
+        .ok_or_else(|| operations::Cause::unsupported(format!("a colour target in {format:?}")))
 }

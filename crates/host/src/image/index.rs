@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cp::memory::Span;
+use memory::Span;
 use smallvec::SmallVec;
 
 /// Each class of spans is up to this many bits longer than the one before.

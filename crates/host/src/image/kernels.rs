@@ -2,13 +2,6 @@
 
 use std::sync::Arc;
 
-use ash::vk;
-use cp::draw::{Comparison, DynamicState, FixedState, Rectangle, Shape, StencilFace, StencilOp, Topology, Viewport};
-use cp::image::{Move, StandIn};
-use naga::ShaderStage;
-use rustc_hash::FxHashMap;
-use surface::{Addressing, NumberFormat};
-
 use super::Images;
 use super::cached::aspects;
 use crate::Result;
@@ -17,6 +10,14 @@ use crate::kernel::{Kernel, compile_wgsl};
 use crate::vk::graphics::{Attachments, Formats, GraphicsState};
 use crate::vk::image::ViewHandle;
 use crate::vk::{Commands, Descriptor, Pipeline, PipelineLayout, SetLayout, ShaderModule};
+use ash::vk;
+use naga::ShaderStage;
+use operations::draw::{
+    Comparison, DynamicState, FixedState, Rectangle, Shape, StencilFace, StencilOp, Topology, Viewport,
+};
+use operations::image::{Move, StandIn};
+use rustc_hash::FxHashMap;
+use surface::{Addressing, NumberFormat};
 
 /// The elements that a shader moves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

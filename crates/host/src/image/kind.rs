@@ -1,15 +1,14 @@
 //! What a shader must know of a T#, and the host views that go with that.
 
-use ash::vk;
-use cp::image::{Content, Run, Select, Texels, Texture};
-use cp::memory::Memory;
-use shader_translate::ir::image::{Class as KindClass, DescriptorKind, HostImage, Texel, ViewKind};
-
 use super::cached::{Cached, describe};
 use super::format::{Class, bits_format};
 use super::plane::host_levels;
 use crate::vk::Device;
 use crate::vk::image::ViewDescription;
+use ash::vk;
+use memory::Memory;
+use operations::image::{Content, Run, Select, Texels, Texture};
+use shader_translate::ir::image::{Class as KindClass, DescriptorKind, HostImage, Texel, ViewKind};
 
 /// The class of depth or stencil image that `texels` may be a view of.
 pub(super) fn depth_class(texels: &Texels) -> Option<Class> {

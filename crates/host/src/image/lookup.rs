@@ -1,14 +1,13 @@
 //! Finding, making and evicting host images.
 
-use cp::image::{Image, View};
-use smallvec::SmallVec;
-
 use super::cached::Cached;
 use super::format::Class;
 use super::plane::{Plane, Standing};
 use super::{Images, PlaneId};
 use crate::Result;
 use crate::context::Context;
+use operations::image::{Image, View};
+use smallvec::SmallVec;
 
 impl Images {
     /// The planes that start where `view`'s image does, oldest first.

@@ -26,9 +26,9 @@ mod watch;
 
 pub(crate) use attachment::attachment_formats;
 pub(crate) use bind::specialisation;
-pub(crate) use cp::image::ProgramRun;
-use cp::image::View;
-use cp::memory::GuestAddress;
+use memory::GuestAddress;
+pub(crate) use operations::image::ProgramRun;
+use operations::image::View;
 use rustc_hash::FxHashMap;
 pub(crate) use set::{ImageBindings, set_layout};
 use shader_translate::ir::image::DescriptorKind;

@@ -2,14 +2,13 @@
 
 use std::ops::Range;
 
-use cp::image::{Image, Metadata, View};
-use cp::memory::Span;
-use smallvec::SmallVec;
-use surface::{Dimension, Layout};
-
 use super::format::Class;
 use crate::Result;
 use crate::recording::Resource;
+use memory::Span;
+use operations::image::{Image, Metadata, View};
+use smallvec::SmallVec;
+use surface::{Dimension, Layout};
 
 /// How the host's copy of a part stands against the buffers that hold guest memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -86,7 +85,7 @@ pub(super) fn host_levels(image: &Image, level: u32) -> Range<u32> {
 impl Plane {
     /// A plane that has `level` of `image`, all stale.
     pub fn new(image: Image, class: Class, level: u32, resource: Resource) -> Result<Self> {
-        let layout = image.surface.layout().map_err(|error| cp::Cause::unsupported(error.to_string()))?;
+        let layout = image.surface.layout().map_err(|error| operations::Cause::unsupported(error.to_string()))?;
         let levels = host_levels(&image, level);
         let states =
             levels.clone().map(|level| vec![State::default(); layout.elements(level).depth as usize]).collect();

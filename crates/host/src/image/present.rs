@@ -1,10 +1,5 @@
 //! Display buffers as wgpu textures.
 
-use cp::Cause;
-use cp::image::{Run, View};
-use surface::{ComponentSwap, DataFormat, Dimension, Format, NumberFormat};
-use wgpu::{TextureFormat, TextureUsages, TextureUses};
-
 use super::Images;
 use super::clear::ClearValues;
 use super::format::Class;
@@ -14,6 +9,10 @@ use crate::context::Context;
 use crate::recording::{Access, Uses};
 use crate::vk::Descriptor;
 use crate::{HostBackend, HostDevice, Result};
+use operations::Cause;
+use operations::image::{Run, View};
+use surface::{ComponentSwap, DataFormat, Dimension, Format, NumberFormat};
+use wgpu::{TextureFormat, TextureUsages, TextureUses};
 
 fn texture_format(format: Format) -> Option<TextureFormat> {
     match (format.data, format.number) {

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use ash::vk;
-use cp::image::{Border, Filter, Reduction, Sampler, Wrap};
-use rustc_hash::FxHashMap;
-use shader_translate::ir::image::Texel;
-
 use crate::Result;
 use crate::vk::image::SetEntry;
 use crate::vk::{self as wrappers, Device};
+use ash::vk;
+use operations::image::{Border, Filter, Reduction, Sampler, Wrap};
+use rustc_hash::FxHashMap;
+use shader_translate::ir::image::Texel;
 
 /// Vulkan promises 4,000 samplers, and dropped ones count until their submission ends.
 const KEPT_SAMPLERS: usize = 1024;
@@ -68,7 +67,7 @@ fn create(
     let features = device.features();
     let require = |feature: vk::Bool32, what: &str| match feature {
         vk::TRUE => Ok(()),
-        _ => Err(cp::Cause::unsupported(format!("a sampler with {what}, on this host,"))),
+        _ => Err(operations::Cause::unsupported(format!("a sampler with {what}, on this host,"))),
     };
     let integer = matches!(texel, Texel::Uint | Texel::Sint);
     let linear = |filter| filter == Filter::Linear && !integer;

@@ -2,12 +2,6 @@
 
 use std::ops::Range;
 
-use ash::vk;
-use cp::Cause;
-use cp::draw::Rectangle;
-use cp::image::Run;
-use cp::memory::Span;
-
 use super::format::Class;
 use super::kernels::{CoverKey, Elements, Source};
 use super::plane::{Part, Plane};
@@ -17,6 +11,11 @@ use crate::context::Context;
 use crate::recording::{Access, Uses};
 use crate::vk::image::{SetEntry, ViewDescription};
 use crate::vk::{Descriptor, Slice};
+use ash::vk;
+use memory::Span;
+use operations::Cause;
+use operations::draw::Rectangle;
+use operations::image::Run;
 
 /// The most packed bytes that move at once.
 const PIECE_BYTES: u64 = 32 << 20;

@@ -3,14 +3,13 @@
 //! GCN's target registers give only a level's padded size, and its descriptors the true one. So there
 //! each target that is sampled is two host images, and a copy between them saves tiling and detiling.
 
-use cp::memory::Span;
-
 use super::plane::{Part, Plane, Standing};
 use super::transfer::Piece;
 use super::{Images, PlaneId};
 use crate::Result;
 use crate::context::Context;
 use crate::recording::Access;
+use memory::Span;
 
 /// The part of `other` that has every element of `part` at the same coordinates, and is current.
 fn twin_part(plane: &Plane, part: &Part, other: &Plane) -> Option<Part> {

@@ -1,6 +1,6 @@
 //! A set of bytes that is asked about for every binding of every draw, and nearly always misses.
 
-use cp::memory::{Span, SpanSet};
+use memory::{Span, SpanSet};
 
 /// Misses are remembered for stretches of this many address bits.
 const STRETCH_BITS: u32 = 16;

@@ -104,7 +104,7 @@ impl ArgumentRing {
         (blocks, is_compute): ([&[u8]; 2], bool),
     ) -> Result<(&ArgumentSet, [u32; 2])> {
         let window = blocks[0].len().max(blocks[1].len()) as u64;
-        let too_large = || cp::Cause::limit("the size of a shader's arguments", ArgumentSet::WINDOW);
+        let too_large = || operations::Cause::limit("the size of a shader's arguments", ArgumentSet::WINDOW);
         let size = Self::WINDOWS.iter().position(|&size| window <= size).ok_or_else(too_large)?;
         let spare = device.limits().min_uniform_buffer_offset_alignment.max(16) - 1;
         if self.chunks.get(self.filling).is_some_and(|chunk| chunk.used + 2 * (window + spare) > Self::CHUNK) {

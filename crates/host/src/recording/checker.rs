@@ -5,11 +5,10 @@
 
 use std::collections::BTreeMap;
 
-use cp::Cause;
-use cp::memory::SpanSet;
-
 use super::Uses;
 use crate::Result;
+use memory::SpanSet;
+use operations::Cause;
 
 struct Recorded {
     uses: Uses,

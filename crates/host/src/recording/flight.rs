@@ -6,13 +6,12 @@ use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
-use cp::{Cause, Late};
-use parking_lot::Mutex;
-use shader_translate::abi::FaultKind;
-
 use super::arena::{Arena, ArgumentRing};
 use crate::Result;
 use crate::vk::{CommandPool, Device, Location, Serial, Slice, Submitted, Timestamps};
+use operations::{Cause, Late};
+use parking_lot::Mutex;
+use shader_translate::abi::FaultKind;
 
 /// The fault code with which our own kernels refuse a grid. Guest shaders use [`FaultKind`]'s.
 pub(crate) const GRID_TOO_LARGE: u32 = 0x100;
@@ -150,7 +149,7 @@ pub(crate) struct HostFence {
     pub(super) submitted: Submitted,
 }
 
-impl cp::Fence for HostFence {
+impl operations::Fence for HostFence {
     fn wait(self: Box<Self>) -> Result<(), Late> {
         self.flight.wait(&self.submitted).map_err(|cause| Late { operation: None, cause })?;
         let faults = &mut self.flight.frames.lock().faults;

@@ -1,8 +1,7 @@
 //! Sets of accesses, and whether an operation must wait for one of them.
 
-use cp::memory::{Span, SpanSet};
-
 use super::uses::{Reach, Use, Uses};
+use memory::{Span, SpanSet};
 
 /// Spans that are cheap to add, and are sorted only when a question needs it. Draws add far more
 /// reads than anything ever asks about.

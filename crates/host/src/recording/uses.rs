@@ -1,9 +1,8 @@
 //! What one operation reads and writes.
 
-use cp::memory::Span;
-use smallvec::SmallVec;
-
 use crate::vk::Slice;
+use memory::Span;
+use smallvec::SmallVec;
 
 /// Host resources are ordered as spans too, in address ranges far above the guest's.
 const RESOURCES: u64 = 1 << 61;

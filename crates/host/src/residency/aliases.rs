@@ -4,11 +4,10 @@
 //! by all their addresses. What cannot be moved there, such as an image or a buffer that is only
 //! partly aliased, has a copy of its own, and the two meet through guest memory.
 
-use cp::memory::{GuestAddress, PAGE, Span};
-use smallvec::{SmallVec, smallvec};
-
 use super::{Obstacle, Residency};
 use crate::Result;
+use memory::{GuestAddress, PAGE, Span};
+use smallvec::{SmallVec, smallvec};
 
 impl Residency {
     #[inline]

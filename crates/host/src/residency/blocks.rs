@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::Arc;
 
-use cp::memory::{GuestAddress, Memory, PAGE, Span};
-
 use crate::vk::{Buffer, Slice};
+use memory::{GuestAddress, Memory, PAGE, Span};
 
 /// A mapping up to this size gets one block, so that nothing in it ever has to move.
 const WHOLE_MAPPING: u64 = 64 << 20;

@@ -1,11 +1,10 @@
 //! Giving the device's newer bytes back to the guest.
 
-use cp::memory::Span;
-
 use super::{Residency, TRANSFER_BYTES, pieces};
 use crate::Result;
 use crate::recording::{Access, Recording, Uses};
 use crate::vk::Slice;
+use memory::Span;
 
 impl Residency {
     /// Waits for all work so far, and writes `spans` back to guest memory.

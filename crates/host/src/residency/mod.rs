@@ -12,12 +12,12 @@ mod upload;
 
 use std::sync::Arc;
 
-use cp::Cause;
-use cp::memory::{Changes, Memory, PAGE, Span, SpanSet};
-
 use crate::recording::{Access, Reach, Recording, Uses};
 use crate::vk::{Buffer, Location, Slice};
 use crate::{Error, Result};
+use memory::{Changes, Memory, PAGE, Span, SpanSet};
+use operations::Cause;
+
 use blocks::{Block, Blocks};
 use page_table::PageTable;
 use ready::{Ready, STRETCH};

@@ -5,13 +5,12 @@
 
 use std::collections::BTreeMap;
 
-use cp::memory::{PAGE, Span, SpanSet};
-use shader_translate::abi::page_table::{ENTRIES, LEVEL_BITS, MARKS_OFFSET, PAGE_BITS};
-
 use super::Residency;
 use crate::Result;
 use crate::recording::{Access, Recording, Uses};
 use crate::vk::{Buffer, Location, Slice};
+use memory::{PAGE, Span, SpanSet};
+use shader_translate::abi::page_table::{ENTRIES, LEVEL_BITS, MARKS_OFFSET, PAGE_BITS};
 
 const LEAF_BITS: u32 = PAGE_BITS + LEVEL_BITS;
 

@@ -1,8 +1,7 @@
 //! Recent answers to "where is this span, and can it be used as it is?", which every draw asks.
 
-use cp::memory::Span;
-
 use crate::vk::Slice;
+use memory::Span;
 
 /// Spans that start in one stretch of this size share an answer.
 pub(super) const STRETCH: u64 = 64 << 10;

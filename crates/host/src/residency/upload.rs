@@ -1,12 +1,11 @@
 //! Bringing the device's copies up to date.
 
-use cp::memory::{NewerAlias, PAGE, Span};
-use smallvec::SmallVec;
-
 use super::{Obstacle, Residency, TRANSFER_BYTES, pieces};
 use crate::Result;
 use crate::recording::{Access, Recording, Uses};
 use crate::vk::{CommandPool, Slice};
+use memory::{NewerAlias, PAGE, Span};
+use smallvec::SmallVec;
 
 /// Outdated bytes this near to those that are wanted go with them: a frame's constants then take
 /// a few uploads, and not one for each draw.
@@ -43,10 +42,10 @@ impl Residency {
     /// Pages that the guest has never written are filled, and the rest is copied.
     fn upload_gap(&mut self, recording: &mut Recording, gap: Span, slice: Slice) -> Result<()> {
         let part = |span: Span| slice.part(span.start - gap.start, span.len());
-        let mut copied: cp::memory::SpanSet = [gap].into_iter().collect();
+        let mut copied: memory::SpanSet = [gap].into_iter().collect();
         let pages = Span::from_raw(gap.start.get().next_multiple_of(PAGE), gap.end.get() / PAGE * PAGE);
         if pages.start < pages.end {
-            let touched: cp::memory::SpanSet = self.memory.touched(pages).into_iter().collect();
+            let touched: memory::SpanSet = self.memory.touched(pages).into_iter().collect();
             for zeros in touched.gaps(pages) {
                 recording.order_early(&overwriting(zeros))?.fill(part(zeros), 0);
                 copied.remove(zeros);

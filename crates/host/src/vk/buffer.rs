@@ -5,8 +5,7 @@ use std::sync::Arc;
 use ash::vk;
 use gpu_allocator::MemoryLocation;
 
-use super::Result;
-use super::{Device, DeviceMemory, Owned};
+use super::{Device, DeviceMemory, Owned, Result};
 
 /// Where a buffer's memory is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

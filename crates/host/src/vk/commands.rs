@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::Result;
 use super::adapter::QUEUE_FAMILY;
-use super::{Device, Owned, Slice};
+use super::{Device, Owned, Result, Slice};
 
 /// The command buffers of one host submission.
 ///

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use ash::vk;
 use smallvec::SmallVec;
 
-use super::Result;
-use super::{Buffer, Commands, Device, Owned, PipelineLayout, Slice};
+use super::{Buffer, Commands, Device, Owned, PipelineLayout, Result, Slice};
 
 /// The layout of one descriptor set.
 #[derive(Clone)]

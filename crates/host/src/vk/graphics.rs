@@ -6,13 +6,12 @@ mod state;
 
 use std::sync::Arc;
 
-use ash::vk;
-use cp::draw::Rectangle;
-
-pub(crate) use pipeline::{Formats, GraphicsState};
-
 use super::image::ViewHandle;
 use super::{Commands, Device, Owned, Result, Slice};
+use ash::vk;
+use operations::draw::Rectangle;
+
+pub(crate) use pipeline::{Formats, GraphicsState};
 
 /// The attachments of a render pass, all in the `GENERAL` layout.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -125,7 +124,7 @@ impl Commands<'_> {
     /// As [`draw`](Self::draw), with arguments that the GPU reads.
     pub(crate) fn draw_indirect(&self, indirect: IndirectDraws, indexed: bool) {
         let IndirectDraws { arguments: Slice { buffer, offset, .. }, stride, draws, count } = indirect;
-        let size = cp::draw::IndirectArguments::size(indexed);
+        let size = operations::draw::IndirectArguments::size(indexed);
         assert!(offset.is_multiple_of(4) && stride.is_multiple_of(4) && stride >= size && draws > 0);
         assert!(u64::from(draws - 1) * u64::from(stride) + u64::from(size) <= indirect.arguments.len());
         let (api, raw) = (self.api(), self.raw);

@@ -168,8 +168,8 @@ pub(crate) struct ViewDescription {
     pub format: vk::Format,
     pub usage: vk::ImageUsageFlags,
     pub aspects: vk::ImageAspectFlags,
-    pub levels: cp::image::Run,
-    pub layers: cp::image::Run,
+    pub levels: operations::image::Run,
+    pub layers: operations::image::Run,
     pub swizzle: [vk::ComponentSwizzle; 4],
 }
 

@@ -30,5 +30,5 @@ pub(crate) use pipeline::{Pipeline, PipelineCache, PipelineLayout, ShaderModule}
 pub(crate) use queue::{Serial, Submitted};
 pub(crate) use timestamps::Timestamps;
 
-/// The result of a call to the driver. `?` turns its error into a [`cp::Cause`].
+/// The result of a call to the driver. `?` turns its error into a [`operations::Cause`].
 pub(crate) type Result<T> = std::result::Result<T, crate::Error>;

@@ -8,8 +8,7 @@ use gpu_allocator::MemoryLocation;
 use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme};
 use parking_lot::Mutex;
 
-use super::Result;
-use super::{Device, Serial};
+use super::{Device, Result, Serial};
 
 macro_rules! objects {
     ($($handle:ident => $destroy:ident,)*) => {

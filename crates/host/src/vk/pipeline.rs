@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::Result;
-use super::{Commands, Device, Owned, SetLayout};
+use super::{Commands, Device, Owned, Result, SetLayout};
 
 /// The stages that Doorbell uses. Pushed descriptors are visible to all of them.
 pub(super) const STAGES: vk::ShaderStageFlags = vk::ShaderStageFlags::from_raw(

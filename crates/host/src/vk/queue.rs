@@ -6,8 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::Mutex;
 use wgpu::hal::api::Vulkan;
 
-use super::Result;
-use super::{CommandPool, Device};
+use super::{CommandPool, Device, Result};
 use crate::Error;
 
 /// The number of a host submission. They count from 1, and finish in order.

@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use ash::vk;
 
-use super::Result;
-use super::{Commands, Device, Owned};
+use super::{Commands, Device, Owned, Result};
 
 /// The GPU's clock at the start and the end of one submission.
 pub(crate) struct Timestamps(Owned<vk::QueryPool>);

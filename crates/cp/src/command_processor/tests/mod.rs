@@ -8,11 +8,14 @@ mod progress;
 mod settling;
 mod slices;
 
-use crate::memory::{Memory, Span};
-use crate::packet::{COPY_DATA, Kind, Stream};
-use crate::registers::{COMPUTE_USER_DATA, Register};
-use crate::{Generation, Guest, Queue, Rig, Setup, SubmissionId};
+use crate::Setup;
+use crate::rig::Rig;
+use memory::{Memory, Span};
 use model::explore;
+use operations::{Queue, SubmissionId};
+use pm4::packet::{COPY_DATA, Kind, Stream};
+use pm4::registers::{COMPUTE_USER_DATA, Register};
+use pm4::{Generation, Guest};
 use shuttle::thread::{self, JoinHandle};
 use std::sync::Arc;
 

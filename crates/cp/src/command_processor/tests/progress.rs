@@ -1,7 +1,9 @@
 //! `submit` always returns, and no wake-up is lost.
 
 use super::*;
-use crate::{Buffer, Compare, Error, Event, Submit};
+use crate::submit::{Buffer, Submit};
+use crate::{Error, Event};
+use pm4::Compare;
 use std::sync::{OnceLock, Weak};
 
 fn blocked_then(then: &Stream) -> Stream {

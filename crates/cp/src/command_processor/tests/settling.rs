@@ -1,7 +1,8 @@
 //! No preparation is kept that read what a queued submission writes.
 
 use super::*;
-use crate::{Compare, PrepareMode, Settings};
+use crate::{PrepareMode, Settings};
+use pm4::Compare;
 
 /// Declares tests, and beside them the same again with overlap detection off.
 macro_rules! scenarios {

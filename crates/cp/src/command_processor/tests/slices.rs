@@ -1,7 +1,8 @@
 //! Submissions that start while they are still being prepared.
 
 use super::*;
-use crate::{Compare, Error};
+use crate::Error;
+use pm4::Compare;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 fn sliced() -> Arc<Rig> {

@@ -1,10 +1,9 @@
 //! The steps that turn a draw's vertices into groups of primitives.
 
-use cp::draw::{Primitive, Topology};
-use cp::geometry::Source;
-use shader_translate::geometry::layout::GROUP_LANES;
-
 use super::{Arena, Buffers, Grid, Items, Kernel, Place, Region, Round, Rounds, Steps, group_bindings, sums};
+use operations::draw::{Primitive, Topology};
+use operations::geometry::Source;
+use shader_translate::geometry::layout::GROUP_LANES;
 
 /// How many indices one invocation searches for restarts.
 const CHUNK: u32 = 128;

@@ -9,13 +9,13 @@ mod tessellator;
 #[cfg(test)]
 mod tests;
 
-use cp::Cause;
-use cp::geometry::{Stage, StagedDraw};
-use shader_translate::geometry::layout::{Buffer, GROUP_LANES, RECORD_BYTES};
-
 use super::kernel::Kernel;
 use super::scratch::{Arena, Region};
 use super::step::{Buffers, Grid, KernelStep, Place, Round, Step};
+use operations::Cause;
+use operations::geometry::{Stage, StagedDraw};
+use shader_translate::geometry::layout::{Buffer, GROUP_LANES, RECORD_BYTES};
+
 use assembly::Assembler;
 use output::Tail;
 pub(super) use output::resume;

@@ -1,10 +1,9 @@
 //! The steps from a round of groups to streamout and the rasteriser.
 
-use cp::draw::Shape;
-use cp::geometry::{LegacyGeometry, Output, Ring, StagedDraw, Stream};
-use shader_translate::geometry::layout::{Buffer, EDGE_FLAGS, GROUP_LANES, RECORD_BYTES, log_dwords};
-
 use super::*;
+use operations::draw::Shape;
+use operations::geometry::{LegacyGeometry, Output, Ring, StagedDraw, Stream};
+use shader_translate::geometry::layout::{Buffer, EDGE_FLAGS, GROUP_LANES, RECORD_BYTES, log_dwords};
 
 /// The stages after primitive assembly or the tessellator, with the memory of one round.
 pub(super) struct Tail<'a> {

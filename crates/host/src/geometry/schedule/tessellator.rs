@@ -1,9 +1,8 @@
 //! The steps that turn a round of hull groups into groups of primitives.
 
-use cp::geometry::{Domain, Grouping, HullGroups, Ring, TessellatorMode};
-use shader_translate::geometry::layout::{Buffer, GROUP_LANES};
-
 use super::{Arena, Buffers, Items, Kernel, Region, Round, Rounds, Steps, group_bindings, lay_out_groups, sums};
+use operations::geometry::{Domain, Grouping, HullGroups, Ring, TessellatorMode};
+use shader_translate::geometry::layout::{Buffer, GROUP_LANES};
 
 /// The size of `Patch` in the kernels.
 const PATCH_BYTES: u32 = 32;

@@ -1,10 +1,9 @@
 //! Graphics pipelines, with as little state compiled in as Vulkan 1.3 allows.
 
-use ash::vk;
-use cp::draw::{BlendOp, BlendOperand, Factor, Fill, FixedState, Shape, TargetBlend, Topology};
-
 use super::super::{Device, Owned, Pipeline, PipelineCache, PipelineLayout, Result, ShaderModule};
 use crate::Error;
+use ash::vk;
+use operations::draw::{BlendOp, BlendOperand, Factor, Fill, FixedState, Shape, TargetBlend, Topology};
 
 /// The formats of a pass's attachments. `UNDEFINED` marks one that is not there.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -1,9 +1,8 @@
 //! Samples that lie where the guest's registers say.
 
-use ash::vk;
-use cp::draw::FixedState;
-
 use super::super::Device;
+use ash::vk;
+use operations::draw::FixedState;
 
 /// The places of the samples of a grid of pixels.
 pub(super) struct Places {

@@ -1,10 +1,9 @@
 //! The state that is set between draws.
 
-use ash::{ext, vk};
-use cp::draw::{Comparison, DynamicState, Rectangle, StencilFace, StencilOp, Topology, Viewport};
-use smallvec::SmallVec;
-
 use super::super::Commands;
+use ash::{ext, vk};
+use operations::draw::{Comparison, DynamicState, Rectangle, StencilFace, StencilOp, Topology, Viewport};
+use smallvec::SmallVec;
 
 /// Vulkan numbers comparisons by the same three bits.
 fn comparison(comparison: Comparison) -> vk::CompareOp {

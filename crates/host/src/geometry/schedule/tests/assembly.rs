@@ -1,10 +1,10 @@
 //! Primitive assembly against the orders that Vulkan's specification gives.
 
-use cp::draw::{Indices, Primitive, Topology::*};
-use cp::geometry::Source;
-use cp::memory::Span;
-
 use super::*;
+use memory::Span;
+use operations::draw::Topology::*;
+use operations::draw::{Indices, Primitive};
+use operations::geometry::Source;
 
 const RESTART: u32 = 0xfd;
 

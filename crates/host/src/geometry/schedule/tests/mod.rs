@@ -5,13 +5,12 @@ mod vectors;
 
 use std::sync::Arc;
 
-use cp::memory::Memory;
-
 use super::super::record;
 use super::super::scratch::Limits;
 use super::*;
 use crate::vk::{self, Location};
 use crate::{HostBackend, HostDevice, HostOptions};
+use memory::Memory;
 
 struct Bench {
     scratch: vk::Buffer,

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use cp::geometry::{Domain, Grouping, HullGroups, Partitioning, Ring, TessellatorMode};
-use serde::Deserialize;
-
 use super::*;
+use operations::geometry::{Domain, Grouping, HullGroups, Partitioning, Ring, TessellatorMode};
+use serde::Deserialize;
 
 #[derive(Deserialize)]
 struct Case {

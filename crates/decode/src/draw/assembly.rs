@@ -1,0 +1,258 @@
+//! How a draw's vertices are numbered and joined into primitives.
+
+use shader_translate::stage::{Expansion, IndirectWords};
+
+use crate::draw::packet::{DrawCount, DrawPacket};
+use crate::draw::{passes, special};
+use crate::register_file::RegisterFile;
+use memory::Span;
+use operations::Cause;
+use operations::draw::{Count, Fill, Indices, Primitive, Shape, Topology, Vertices};
+use pm4::registers::*;
+
+/// The primitive type that VGT_PRIMITIVE_TYPE names.
+fn primitive_type(value: u32) -> Option<Primitive> {
+    Some(match value {
+        1 => Primitive::Plain(Topology::Points),
+        2 => Primitive::Plain(Topology::Lines),
+        3 => Primitive::Plain(Topology::LineStrip),
+        4 => Primitive::Plain(Topology::Triangles),
+        5 => Primitive::Plain(Topology::TriangleFan),
+        6 => Primitive::Plain(Topology::TriangleStrip),
+        9 => Primitive::Patches,
+        10 => Primitive::Plain(Topology::LinesAdjacent),
+        11 => Primitive::Plain(Topology::LineStripAdjacent),
+        12 => Primitive::Plain(Topology::TrianglesAdjacent),
+        13 => Primitive::Plain(Topology::TriangleStripAdjacent),
+        7 | 17 => Primitive::Rectangles,
+        18 => Primitive::LineLoop,
+        19 => Primitive::Quads,
+        20 => Primitive::QuadStrip,
+        21 => Primitive::Polygon,
+        _ => return None,
+    })
+}
+
+/// What a draw does with the colour targets, from CB_COLOR_CONTROL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum ColorMode {
+    Off,
+    Normal,
+    /// Averages the samples of target 0 into target 1.
+    Resolve,
+    /// Writes out what CMASK, FMASK or DCC stands for.
+    Expand,
+}
+
+/// The state that decides which way a draw takes, and that most other state depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Assembly {
+    pub primitive: Primitive,
+    /// What reaches the rasteriser, after any tessellation and geometry program.
+    pub shape: Shape,
+    pub fill: Fill,
+    /// Its triangles are drawn as lines or points, and flags may leave some of those out.
+    pub hides_edges: bool,
+    pub provoking_last: bool,
+    pub rasterises: bool,
+    /// The viewports move with PA_SC_WINDOW_OFFSET.
+    pub window_offset: bool,
+    /// One vertex program is all that runs before the rasteriser.
+    pub plain: bool,
+    pub color_mode: ColorMode,
+    /// The draw moves its targets' own contents, and its programs do not matter.
+    pub is_special: bool,
+    /// It is such a draw too, if depth or stencil is written to another place than it is read from.
+    pub may_move_depth: bool,
+    /// A host must make the draw in several [`passes`].
+    pub has_passes: bool,
+}
+
+impl Assembly {
+    /// `None` if the primitive type is "none", which draws nothing.
+    pub fn decode(registers: &RegisterFile, family: Family) -> Result<Option<Self>, Cause> {
+        let primitive = match registers.field(VGT_PRIMITIVE_TYPE::PRIM_TYPE) {
+            0 => return Ok(None),
+            value => primitive_type(value)
+                .ok_or_else(|| Cause::register(VGT_PRIMITIVE_TYPE, value, "no such primitive type"))?,
+        };
+        let tessellates = registers.is_set(VGT_SHADER_STAGES_EN::HS_EN);
+        let amplifies = registers.is_set(VGT_SHADER_STAGES_EN::GS_EN);
+        let shape = if amplifies {
+            let shapes = [Shape::Point, Shape::Line, Shape::Triangle, Shape::Rectangle];
+            shapes[registers.field(VGT_GS_OUT_PRIM_TYPE::OUTPRIM_TYPE).min(3) as usize]
+        } else if tessellates {
+            [Shape::Point, Shape::Line, Shape::Triangle][registers.field(VGT_TF_PARAM::TOPOLOGY).min(2) as usize]
+        } else {
+            primitive.shape()
+        };
+        let streams = registers.get(VGT_STRMOUT_CONFIG) & 0xf != 0;
+        let color_mode = match registers.field(CB_COLOR_CONTROL::MODE) {
+            0 => ColorMode::Off,
+            1 => ColorMode::Normal,
+            3 => ColorMode::Resolve,
+            _ => ColorMode::Expand,
+        };
+        let copies =
+            registers.is_set(DB_RENDER_CONTROL::DEPTH_COPY) || registers.is_set(DB_RENDER_CONTROL::STENCIL_COPY);
+        let fill = if shape == Shape::Triangle { fills(registers)[0] } else { Fill::Solid };
+        let has_inner_edges = !(tessellates || amplifies)
+            && matches!(primitive, Primitive::Quads | Primitive::QuadStrip | Primitive::Polygon);
+        let has_edge_flags = match family == Family::Rdna && registers.is_set(VGT_SHADER_STAGES_EN::PRIMGEN_EN) {
+            true => !amplifies && registers.is_set(PA_CL_NGG_CNTL::INDEX_BUF_EDGE_FLAG_ENA),
+            false => has_inner_edges || registers.is_set(PA_CL_VS_OUT_CNTL::USE_VTX_EDGE_FLAG),
+        };
+        let rasterises = !registers.is_set(PA_CL_CLIP_CNTL::DX_RASTERIZATION_KILL);
+        let hides_edges = rasterises && fill != Fill::Solid && has_edge_flags;
+        Ok(Some(Self {
+            primitive,
+            shape,
+            fill,
+            hides_edges,
+            has_passes: rasterises && passes::are_several(registers, shape),
+            provoking_last: registers.is_set(PA_SU_SC_MODE_CNTL::PROVOKING_VTX_LAST),
+            rasterises,
+            window_offset: registers.is_set(PA_SU_SC_MODE_CNTL::VTX_WINDOW_OFFSET_ENABLE),
+            plain: !(tessellates || amplifies || streams),
+            color_mode,
+            may_move_depth: color_mode == ColorMode::Off && special::forced_planes(registers).contains(&true),
+            is_special: copies || matches!(color_mode, ColorMode::Resolve | ColorMode::Expand),
+        }))
+    }
+
+    pub fn draws_points(&self) -> bool {
+        self.shape == Shape::Point || self.fill == Fill::Points
+    }
+
+    /// How a host draws these vertices with a vertex shader alone, if it can. The count becomes the host's.
+    #[inline]
+    pub fn for_host(&self, vertices: &mut Vertices) -> Option<(Topology, Expansion)> {
+        if let Some(indices) = vertices.indices {
+            let all_ones = u32::MAX >> (32 - 8 * indices.bytes);
+            let whole = match vertices.count {
+                Count::Direct { vertices, .. } => indices.span.len() == u64::from(vertices) * u64::from(indices.bytes),
+                Count::Indirect(_) => !indices.span.is_empty(),
+            };
+            if !whole || indices.restart.is_some_and(|restart| restart != all_ones) {
+                return None;
+            }
+        }
+        if let Primitive::Plain(topology) = self.primitive {
+            let adds_offset = vertices.offset != 0 && matches!(vertices.count, Count::Indirect(_));
+            return (!adds_offset).then_some((topology, Expansion::None));
+        }
+        let Vertices { indices: None, offset: 0, count: Count::Direct { vertices: count, .. } } = vertices else {
+            return None;
+        };
+        // A quad's two triangles both keep its provoking vertex, in the place where the host looks for it.
+        let quads =
+            |stride, first, last| Expansion::Quads { stride, pattern: if self.provoking_last { last } else { first } };
+        let (expansion, host_count) = match self.primitive {
+            Primitive::Rectangles => (Expansion::Rectangles, (*count / 3).checked_mul(6)),
+            Primitive::Quads => (quads(4, [0, 1, 2, 0, 2, 3], [0, 1, 3, 1, 2, 3]), (*count / 4).checked_mul(6)),
+            Primitive::QuadStrip => {
+                (quads(2, [0, 1, 3, 0, 3, 2], [0, 1, 3, 2, 0, 3]), (count.saturating_sub(2) / 2).checked_mul(6))
+            }
+            Primitive::Polygon => {
+                (Expansion::Polygon { hub_last: self.provoking_last }, count.saturating_sub(2).checked_mul(3))
+            }
+            _ => return None,
+        };
+        *count = host_count?;
+        Some((Topology::Triangles, expansion))
+    }
+}
+
+/// How front and back faces are filled. One that is culled counts as the other.
+pub(super) fn fills(registers: &RegisterFile) -> [Fill; 2] {
+    use PA_SU_SC_MODE_CNTL::*;
+    let [front, back] = [POLYMODE_FRONT_PTYPE, POLYMODE_BACK_PTYPE]
+        .map(|field| [Fill::Points, Fill::Lines, Fill::Solid][registers.field(field).min(2) as usize]);
+    match (registers.is_set(CULL_FRONT), registers.is_set(CULL_BACK)) {
+        _ if !registers.is_set(POLY_MODE) => [Fill::Solid; 2],
+        (true, _) => [back; 2],
+        (_, true) => [front; 2],
+        _ => [front, back],
+    }
+}
+
+/// The registers that shape every index.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct IndexState {
+    bytes: u8,
+    restart: Option<u32>,
+    offset: u32,
+}
+
+impl IndexState {
+    pub fn decode(registers: &RegisterFile, family: Family) -> Result<Self, Cause> {
+        let (control, offset, least, greatest) = match family {
+            Family::Gcn => (VGT_MULTI_PRIM_IB_RESET_EN, VGT_INDX_OFFSET, VGT_MIN_VTX_INDX, VGT_MAX_VTX_INDX),
+            Family::Rdna => (GE_MULTI_PRIM_IB_RESET_EN, GE_INDX_OFFSET, GE_MIN_VTX_INDX, GE_MAX_VTX_INDX),
+        };
+        if registers.get(least) != 0 || (1..0xff_ffff).contains(&registers.get(greatest)) {
+            return Err(Cause::unsupported(format!("clamping indices with {least} and {greatest}")));
+        }
+        let bytes = [2, 4, 1, 1][registers.field(VGT_INDEX_TYPE::INDEX_TYPE) as usize];
+        let all_ones = u32::MAX >> (32 - 8 * bytes);
+        let control = registers.get(control);
+        let mut restart = registers.get(VGT_MULTI_PRIM_IB_RESET_INDX);
+        // GCN always compares all 32 bits.
+        if family == Family::Rdna && !GE_MULTI_PRIM_IB_RESET_EN::MATCH_ALL_BITS.is_set(control) {
+            restart &= all_ones;
+        }
+        let restarts = GE_MULTI_PRIM_IB_RESET_EN::RESET_EN.is_set(control) && restart <= all_ones;
+        Ok(Self { bytes, restart: restarts.then_some(restart), offset: registers.get(offset) })
+    }
+
+    /// The vertices that a packet draws.
+    #[inline]
+    pub fn vertices(&self, packet: &DrawPacket, count: Count) -> Vertices {
+        let indices = packet.indices.map(|source| {
+            let bytes = u64::from(self.bytes);
+            let left = source.capacity.saturating_sub(source.first);
+            let used = match count {
+                Count::Direct { vertices, .. } => left.min(vertices),
+                Count::Indirect(_) => left,
+            };
+            // The hardware drops the address bits below the index's size.
+            let start = (source.base.get() & !(bytes - 1)) + u64::from(source.first) * bytes;
+            Indices { span: Span::new(start, u64::from(used) * bytes), bytes: self.bytes, restart: self.restart }
+        });
+        Vertices { indices, offset: self.offset, count }
+    }
+}
+
+impl DrawPacket {
+    /// How much the packet draws, unless that is nothing.
+    #[inline]
+    pub(super) fn amount(&self, registers: &RegisterFile) -> Option<Count> {
+        match self.count {
+            DrawCount::Indirect { arguments, .. } => (arguments.draws != 0).then_some(Count::Indirect(arguments)),
+            DrawCount::Direct(mut vertices) => {
+                if VGT_DRAW_INITIATOR::USE_OPAQUE.is_set(self.initiator) {
+                    let filled = registers.get(VGT_STRMOUT_DRAW_OPAQUE_BUFFER_FILLED_SIZE);
+                    let size = filled.saturating_sub(registers.get(VGT_STRMOUT_DRAW_OPAQUE_OFFSET));
+                    vertices = size.checked_div(registers.get(VGT_STRMOUT_DRAW_OPAQUE_VERTEX_STRIDE))?;
+                }
+                // The hardware takes 0 instances for 1.
+                let instances = registers.get(VGT_NUM_INSTANCES).max(1);
+                (vertices != 0).then_some(Count::Direct { vertices, instances })
+            }
+        }
+    }
+
+    /// The words that an indirect draw overwrites, of the user data that starts at `first`.
+    #[inline]
+    pub fn indirect_words(&self, first: Register) -> Option<IndirectWords> {
+        let DrawCount::Indirect { base_vertex, base_instance, draw_index, .. } = self.count else { return None };
+        let word = |register: Option<Register>| {
+            register?.index().checked_sub(first.index()).filter(|&word| word < 32).map(|word| word as u8)
+        };
+        Some(IndirectWords {
+            base_vertex: word(base_vertex),
+            base_instance: word(base_instance),
+            draw_index: word(draw_index),
+        })
+    }
+}

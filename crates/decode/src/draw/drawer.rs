@@ -1,0 +1,238 @@
+//! Prepares draw packets, keeping what the last one decoded.
+
+use shader_translate::stage::{Expansion, VertexOutputs};
+use shader_translate::trace::ArenaRange;
+
+use crate::arena::push;
+use crate::context::Context;
+use crate::draw::assembly::{Assembly, IndexState};
+use crate::draw::dirty::Dirty;
+use crate::draw::packet::DrawPacket;
+use crate::draw::programs::{KnownPrograms, PixelProgram, VertexProgram};
+use crate::draw::targets::{Bound, Usage};
+use crate::draw::{dynamic, fixed, interface, passes, special, viewports};
+use crate::geometry::direct;
+use crate::geometry::list::Lists;
+use memory::GuestAddress;
+use operations::draw::{
+    Count, Draw, IndirectArguments, MOST_VERTICES, Primitive, Query, Raster, Shader, Shape, Vertices,
+};
+use operations::{Cause, Operation, Writer};
+
+/// A draw whose vertex work is more than a host vertex shader can do, with its raster half ready.
+pub(crate) struct Handover<'a> {
+    pub packet: &'a DrawPacket,
+    /// What the vertices make.
+    pub primitive: Primitive,
+    pub vertices: Vertices,
+    /// What reaches the rasteriser.
+    pub shape: Shape,
+    pub provoking_last: bool,
+    pub rasterises: bool,
+    /// What the last stage's exports mean.
+    pub outputs: &'a VertexOutputs,
+    pub raster: Raster,
+}
+
+impl Assembly {
+    fn hand_over<'a>(
+        self,
+        packet: &'a DrawPacket,
+        vertices: Vertices,
+        outputs: &'a VertexOutputs,
+        raster: Raster,
+    ) -> Handover<'a> {
+        let Self { primitive, shape, provoking_last, rasterises, .. } = self;
+        Handover { packet, primitive, vertices, shape, provoking_last, rasterises, outputs, raster }
+    }
+}
+
+/// The decoded state of one queue's draws. It is a cache: with every group dirty, none of it is used.
+#[derive(Default)]
+pub struct Drawer {
+    /// The groups that have changed and that no draw has needed yet.
+    dirty: Dirty,
+    assembly: Option<Assembly>,
+    indices: IndexState,
+    bound: Bound,
+    usage: Usage,
+    pixel: Option<PixelProgram>,
+    outputs: VertexOutputs,
+    vertex: Option<VertexProgram>,
+    lists: Lists,
+    raster: Raster,
+    known: KnownPrograms,
+}
+
+impl Drawer {
+    /// Prepares a draw packet.
+    pub fn draw(&mut self, cx: &mut Context<'_>, packet: &DrawPacket) -> Result<(), Cause> {
+        let Some(count) = packet.amount(cx.registers) else { return Ok(()) };
+        self.dirty |= cx.registers.take_dirty();
+        if self.dirty.intersects(Dirty::ASSEMBLY | Dirty::SURFACES) {
+            self.update_assembly(cx)?;
+        }
+        let Some(assembly) = self.assembly else { return Ok(()) };
+        if assembly.has_passes {
+            return self.draw_in_passes(cx, packet, assembly.shape);
+        } else if assembly.is_special {
+            return special::prepare(cx, &mut self.bound, assembly.color_mode);
+        } else if assembly.may_move_depth && special::move_depth(cx, &mut self.bound)? {
+            return Ok(());
+        }
+        if !self.dirty.is_empty() || cx.is_observed() {
+            self.update_raster(cx, &assembly)?;
+        }
+
+        let vertices = self.indices.vertices(packet, count);
+        check(cx, &vertices)?;
+        if self.lists.are_likely()
+            && direct::prepare_as_last(
+                cx,
+                &mut self.lists,
+                &assembly.hand_over(packet, vertices, &self.outputs, self.raster),
+            )?
+        {
+            return Ok(());
+        }
+        let mut for_host = vertices;
+        if assembly.plain
+            && self.outputs.corners == 0
+            && let Some((topology, expansion)) = assembly.for_host(&mut for_host)
+            && let Some(vertex) = self.vertex_shader(cx, packet, (assembly.shape, expansion), &for_host)?
+        {
+            cx.push(Operation::Draw(Draw { topology, vertices: for_host, vertex, raster: self.raster }));
+            return Ok(());
+        }
+        let draw = assembly.hand_over(packet, vertices, &self.outputs, self.raster);
+        direct::prepare(cx, (&mut self.known, &mut self.lists), &draw)
+    }
+
+    #[cold]
+    fn draw_in_passes(&mut self, cx: &mut Context<'_>, packet: &DrawPacket, shape: Shape) -> Result<(), Cause> {
+        let set = |cx: &mut Context<'_>, values: [u32; 4]| {
+            passes::REGISTERS.into_iter().zip(values).for_each(|(register, value)| cx.registers.set(register, value));
+        };
+        let own = passes::REGISTERS.map(|register| cx.registers.get(register));
+        let before = cx.operations().len();
+        let drawn = passes::list(cx.registers, shape).into_iter().try_for_each(|pass| {
+            if cx.operations()[before..].last().is_some_and(|earlier| passes::stores_early(earlier, cx.arenas)) {
+                return Err(Cause::unsupported("storing from the vertex programs of a draw that takes several passes"));
+            }
+            set(cx, pass);
+            self.draw(cx, packet)
+        });
+        set(cx, own);
+        drawn
+    }
+
+    /// Prepares the event ZPASS_DONE.
+    pub fn sample_counts(cx: &mut Context<'_>, address: GuestAddress) -> Result<(), Cause> {
+        let (address, backends) = (GuestAddress::new(address.get() & !7), cx.guest.render_backends);
+        for backend in 0..u64::from(backends) {
+            let span = cx.mapped(address + 16 * backend, 8)?;
+            cx.may_write(span, Writer::Packet);
+        }
+        cx.push(Operation::Query(Query::Samples { address, backends }));
+        Ok(())
+    }
+
+    fn update_assembly(&mut self, cx: &mut Context<'_>) -> Result<(), Cause> {
+        if self.dirty.contains(Dirty::SURFACES) {
+            self.bound = Bound::default();
+            self.dirty |= Dirty::USAGE;
+        }
+        if self.dirty.contains(Dirty::ASSEMBLY) {
+            self.indices = IndexState::decode(cx.registers, cx.guest.family())?;
+            let assembly = Assembly::decode(cx.registers, cx.guest.family())?;
+            if std::mem::replace(&mut self.assembly, assembly) != assembly {
+                self.dirty = Dirty::ALL;
+            }
+        }
+        self.dirty -= Dirty::ASSEMBLY | Dirty::SURFACES;
+        Ok(())
+    }
+
+    /// Each group is decoded after those that it depends on.
+    fn update_raster(&mut self, cx: &mut Context<'_>, assembly: &Assembly) -> Result<(), Cause> {
+        let mut dirty = std::mem::take(&mut self.dirty);
+        if dirty.contains(Dirty::USAGE) {
+            let (usage, targets) = self.bound.attach(cx, assembly)?;
+            self.raster.targets = targets;
+            if (usage.colors, usage.samples, usage.depth_bounds)
+                != (self.usage.colors, self.usage.samples, self.usage.depth_bounds)
+            {
+                dirty |= Dirty::PIXEL_PROGRAM | Dirty::FIXED;
+            }
+            if usage.last_layer != self.usage.last_layer {
+                dirty |= Dirty::VERTEX_PROGRAM;
+            }
+            self.usage = usage;
+            dirty |= Dirty::DYNAMIC;
+        }
+        if dirty.contains(Dirty::PIXEL_DATA) && self.pixel.as_ref().is_some_and(|pixel| !pixel.serves(cx)) {
+            dirty |= Dirty::PIXEL_PROGRAM;
+        }
+        if dirty.contains(Dirty::PIXEL_PROGRAM) {
+            self.pixel = PixelProgram::find(cx, &mut self.known, assembly, &self.usage)?;
+            dirty |= Dirty::PIXEL_DATA;
+        }
+        if dirty.contains(Dirty::PIXEL_DATA) || cx.is_observed() {
+            self.raster.pixel = self.pixel.as_mut().map_or(Ok(None), |pixel| pixel.trace(cx))?;
+        }
+        if dirty.intersects(Dirty::PIXEL_PROGRAM | Dirty::VERTEX_PROGRAM) {
+            let varyings = self.pixel.as_ref().map(|pixel| pixel.varyings).unwrap_or_default();
+            self.outputs = interface::vertex_outputs(cx.registers, assembly, &self.usage, varyings);
+            (self.vertex, self.lists) = (None, Lists::default());
+        }
+        let arenas = &mut cx.arenas.draws;
+        if dirty.contains(Dirty::VIEWPORTS) {
+            let start = arenas.viewports.len() as u32;
+            for n in 0..viewports::count(cx.registers) {
+                arenas.viewports.push(viewports::decode(cx.registers, assembly, n)?);
+            }
+            self.raster.viewports = ArenaRange { start, end: arenas.viewports.len() as u32 };
+        }
+        if dirty.intersects(Dirty::FIXED | Dirty::VIEWPORTS) {
+            let viewport = &arenas.viewports[self.raster.viewports.start as usize];
+            let fixed = fixed::decode(cx.registers, assembly, &self.usage, viewport)?;
+            if arenas.fixed.get(self.raster.fixed as usize) != Some(&fixed) {
+                self.raster.fixed = push(&mut arenas.fixed, fixed);
+            }
+        }
+        if dirty.contains(Dirty::DYNAMIC) {
+            self.raster.dynamic = push(&mut arenas.dynamic, dynamic::decode(cx.registers, assembly, &self.usage)?);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn vertex_shader(
+        &mut self,
+        cx: &mut Context<'_>,
+        packet: &DrawPacket,
+        form: (Shape, Expansion),
+        vertices: &Vertices,
+    ) -> Result<Option<Shader>, Cause> {
+        if !self.vertex.as_ref().is_some_and(|vertex| vertex.serves(cx, packet, form.1)) {
+            self.vertex = VertexProgram::find(cx, packet, form, self.outputs);
+        }
+        match &mut self.vertex {
+            Some(vertex) => vertex.trace(cx, &mut self.known, vertices),
+            None => Ok(None),
+        }
+    }
+}
+
+#[inline]
+fn check(cx: &Context<'_>, vertices: &Vertices) -> Result<(), Cause> {
+    match vertices.count {
+        Count::Direct { vertices, instances } if u64::from(vertices) * u64::from(instances) > MOST_VERTICES => {
+            Err(Cause::limit("the number of vertices in a draw", MOST_VERTICES))
+        }
+        Count::Direct { .. } => Ok(()),
+        // With a count in memory, the draws past it need not exist.
+        Count::Indirect(IndirectArguments { count: Some(count), .. }) => Ok(cx.memory.require_mapped(count.span(4))?),
+        Count::Indirect(arguments) => Ok(cx.memory.require_mapped(arguments.span(vertices.indices.is_some()))?),
+    }
+}

@@ -1,0 +1,286 @@
+//! The vertex and pixel programs of draws, and what is known of each.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use shader_translate::stage::{
+    self, Expansion, IndirectWords, Launch, PixelStage, Varyings, VertexOutputs, VertexStage, state_word,
+};
+use shader_translate::trace::{ArenaRange, IdRange};
+use shader_translate::{Config, Program, Stage, WaveSize};
+use smallvec::SmallVec;
+
+use crate::context::Context;
+use crate::draw::assembly::Assembly;
+use crate::draw::interface;
+use crate::draw::packet::DrawPacket;
+use crate::draw::targets::Usage;
+use crate::draw::tracer::{Ids, Tracer};
+use memory::GuestAddress;
+use operations::Cause;
+use operations::draw::{Count, Shader, Shape, Vertices};
+use pm4::registers::*;
+
+/// What was worked out from a program's IR.
+struct Facts {
+    /// Keeps the key's address from being used again.
+    _program: Arc<Program>,
+    varyings: Option<Varyings>,
+    /// Whether each variant that was met runs as a host vertex shader.
+    per_vertex: FxHashMap<Box<[u32]>, bool>,
+}
+
+/// A cache that outlives preparations.
+#[derive(Default)]
+pub(crate) struct KnownPrograms(FxHashMap<usize, Facts>);
+
+impl KnownPrograms {
+    const CAPACITY: usize = 1 << 14;
+
+    fn facts(&mut self, program: &Arc<Program>) -> &mut Facts {
+        if self.0.len() >= Self::CAPACITY {
+            self.0.clear();
+        }
+        let new = || Facts { _program: program.clone(), varyings: None, per_vertex: FxHashMap::default() };
+        self.0.entry(Arc::as_ptr(program).addr()).or_insert_with(new)
+    }
+
+    fn varyings(&mut self, program: &Arc<Program>) -> Result<Varyings, Cause> {
+        let facts = self.facts(program);
+        if facts.varyings.is_none() {
+            facts.varyings = Some(stage::varyings(program.ir())?);
+        }
+        Ok(facts.varyings.unwrap_or_default())
+    }
+
+    pub fn runs_per_vertex(&mut self, program: &Arc<Program>, specialisation: &[u32]) -> bool {
+        let verdicts = &mut self.facts(program).per_vertex;
+        verdicts.get(specialisation).copied().unwrap_or_else(|| {
+            let verdict = matches!(&program.config().stage, Stage::Vertex(stage)
+                if program.specialise(specialisation).is_ok_and(|function| stage::runs_per_vertex(&function, stage)));
+            verdicts.insert(specialisation.into(), verdict);
+            verdict
+        })
+    }
+}
+
+/// The registers of one hardware stage.
+#[derive(Clone, Copy)]
+pub(crate) struct StageRegisters {
+    /// PGM_LO, which PGM_HI follows.
+    pub address: Register,
+    /// PGM_RSRC1, which PGM_RSRC2 and the user data follow.
+    pub resources: Register,
+    /// What makes its waves 32 wide on RDNA.
+    pub wave32: Field,
+}
+
+impl StageRegisters {
+    const PIXEL: Self = Self {
+        address: SPI_SHADER_PGM_LO_PS,
+        resources: SPI_SHADER_PGM_RSRC1_PS,
+        wave32: SPI_PS_IN_CONTROL::PS_W32_EN,
+    };
+    pub const VERTEX: Self = Self {
+        address: SPI_SHADER_PGM_LO_VS,
+        resources: SPI_SHADER_PGM_RSRC1_VS,
+        wave32: VGT_SHADER_STAGES_EN::VS_W32_EN,
+    };
+    /// RDNA's merged ES and GS, which is also the primitive shader.
+    pub const MERGED_GEOMETRY: Self = Self {
+        address: SPI_SHADER_PGM_LO_ES,
+        resources: SPI_SHADER_PGM_RSRC1_GS,
+        wave32: VGT_SHADER_STAGES_EN::GS_W32_EN,
+    };
+
+    pub const fn user_data(self) -> Register {
+        self.resources.at(2)
+    }
+
+    /// Every stage keeps the fields that it shares with the others where the pixel stage has them.
+    pub fn user_sgprs(self, cx: &Context<'_>) -> u8 {
+        use SPI_SHADER_PGM_RSRC2_PS::*;
+        let resources = cx.registers.get(self.resources.at(1));
+        match cx.guest.family() {
+            Family::Gcn => USER_SGPR.get(resources).min(16) as u8,
+            Family::Rdna => (USER_SGPR.get(resources) | USER_SGPR_MSB.get(resources) << 5).min(32) as u8,
+        }
+    }
+
+    pub fn wave(self, cx: &Context<'_>) -> WaveSize {
+        if cx.guest.family() == Family::Rdna && cx.registers.is_set(self.wave32) {
+            WaveSize::Wave32
+        } else {
+            WaveSize::Wave64
+        }
+    }
+
+    /// The stage's configuration, with no LDS.
+    pub fn config(self, cx: &Context<'_>, stage: Stage) -> Config {
+        use SPI_SHADER_PGM_RSRC2_PS::*;
+        const SCRATCH_GRANULE: u32 = 1024;
+        let [first, second] = [0, 1].map(|n| cx.registers.get(self.resources.at(n)));
+        let (is_rdna, wave) = (cx.guest.family() == Family::Rdna, self.wave(cx));
+        let shares = is_rdna && wave == WaveSize::Wave64 && SHARED_VGPR_CNT.is_set(second);
+        let own_vgprs = (SPI_SHADER_PGM_RSRC1_PS::VGPRS.get(first) + 1) * 4;
+        let wave_scratch = cx.registers.field(SPI_TMPRING_SIZE::WAVESIZE) * SCRATCH_GRANULE;
+        Config {
+            mode: Config::mode_from_rsrc1(first),
+            first_shared_vgpr: u8::try_from(own_vgprs).ok().filter(|_| shares),
+            scratch_bytes: if SCRATCH_EN.is_set(second) { wave_scratch / wave.lanes() } else { 0 },
+            ..Config::new(cx.guest.generation.isa(), wave, stage)
+        }
+    }
+
+    /// The program that the stage points to.
+    pub fn program(self, cx: &mut Context<'_>, config: &Config) -> Result<Arc<Program>, Cause> {
+        cx.program(self.program_address(cx), config, &self.words(cx))
+    }
+
+    #[inline]
+    pub fn program_address(self, cx: &Context<'_>) -> GuestAddress {
+        cx.registers.address(self.address, self.address.at(1))
+    }
+
+    #[inline]
+    pub fn words(self, cx: &Context<'_>) -> [u32; 32] {
+        cx.registers.values(self.user_data(), 32).try_into().expect("the length is right")
+    }
+}
+
+/// The pixel program in use.
+pub(super) struct PixelProgram {
+    tracer: Tracer,
+    user_sgprs: usize,
+    pub varyings: Varyings,
+}
+
+impl PixelProgram {
+    pub fn find(
+        cx: &mut Context<'_>,
+        known: &mut KnownPrograms,
+        assembly: &Assembly,
+        usage: &Usage,
+    ) -> Result<Option<Self>, Cause> {
+        let registers = StageRegisters::PIXEL;
+        let user_sgprs = registers.user_sgprs(cx);
+        let program = if interface::pixel_program_matters(cx.registers, assembly, usage) {
+            let stage = interface::pixel_stage(cx.registers, assembly, usage, user_sgprs)?;
+            registers.program(cx, &registers.config(cx, Stage::Pixel(stage)))?
+        } else if assembly.hides_edges {
+            let stage =
+                PixelStage { hides_edges: true, tests_depth_bounds: usage.depth_bounds, ..PixelStage::default() };
+            cx.own_program(&Config::new(cx.guest.generation.isa(), WaveSize::Wave64, Stage::Pixel(stage)))?
+        } else {
+            return Ok(None);
+        };
+        let varyings = known.varyings(&program)?;
+        Ok(Some(Self { tracer: Tracer::new(cx, program, registers), user_sgprs: user_sgprs.into(), varyings }))
+    }
+
+    /// Whether it serves another draw, when only user data has changed.
+    #[inline]
+    pub fn serves(&self, cx: &Context<'_>) -> bool {
+        self.tracer.is_current(cx)
+    }
+
+    #[inline]
+    pub fn trace(&mut self, cx: &mut Context<'_>) -> Result<Option<Shader>, Cause> {
+        match self.tracer.again(cx, SPI_SHADER_USER_DATA_PS, self.user_sgprs) {
+            Ok(shader) => Ok(Some(shader)),
+            Err(vacancy) => {
+                let words = StageRegisters::PIXEL.words(cx);
+                self.tracer.trace(cx, (&words[..self.user_sgprs], Ids::ANY), vacancy, |_, _| true)
+            }
+        }
+    }
+}
+
+/// The vertex program in use, as a host vertex shader.
+pub(super) struct VertexProgram {
+    tracer: Tracer,
+    registers: StageRegisters,
+    /// How many words of user data it takes, the state words included.
+    words: usize,
+    expansion: Expansion,
+    indirect: Option<IndirectWords>,
+    /// The last variant that was found to run for each vertex alone.
+    accepted: Option<SmallVec<[u32; 16]>>,
+    /// Where such a variant lies in the arena.
+    accepted_at: Option<ArenaRange>,
+}
+
+impl VertexProgram {
+    /// `None` if the program cannot be lowered for a wave of one lane.
+    pub fn find(
+        cx: &mut Context<'_>,
+        packet: &DrawPacket,
+        (shape, expansion): (Shape, Expansion),
+        outputs: VertexOutputs,
+    ) -> Option<Self> {
+        let launch = interface::vertex_launch(cx.registers, cx.guest.family(), shape);
+        let is_ngg = matches!(launch, Launch::Ngg { .. });
+        let registers = if is_ngg { StageRegisters::MERGED_GEOMETRY } else { StageRegisters::VERTEX };
+        let (user_sgprs, indirect) = (registers.user_sgprs(cx), packet.indirect_words(registers.user_data()));
+        let stage = VertexStage { user_sgprs, launch, indirect, expansion, outputs, feed: None };
+        let program = registers.program(cx, &registers.config(cx, Stage::Vertex(stage))).ok()?;
+        let takes_state = outputs.point_size.is_some() || outputs.clip_planes != 0;
+        let words = if takes_state { state_word::END } else { user_sgprs.into() };
+        let tracer = Tracer::new(cx, program, registers);
+        Some(Self { tracer, registers, words, expansion, indirect, accepted: None, accepted_at: None })
+    }
+
+    /// Whether it serves another draw, when only user data has changed.
+    #[inline]
+    pub fn serves(&self, cx: &Context<'_>, packet: &DrawPacket, expansion: Expansion) -> bool {
+        self.expansion == expansion
+            && self.indirect == packet.indirect_words(self.registers.user_data())
+            && self.tracer.is_current(cx)
+    }
+
+    /// Traces the program, unless this draw's variant needs whole waves.
+    #[inline]
+    pub fn trace(
+        &mut self,
+        cx: &mut Context<'_>,
+        known: &mut KnownPrograms,
+        vertices: &Vertices,
+    ) -> Result<Option<Shader>, Cause> {
+        let mut accepts = |program: &Arc<Program>, variant: &[u32]| {
+            if self.accepted.as_deref() != Some(variant) {
+                self.accepted = known.runs_per_vertex(program, variant).then(|| SmallVec::from_slice(variant));
+            }
+            self.accepted.is_some()
+        };
+        let takes_state = self.words == state_word::END;
+        let recalled =
+            if takes_state { Err(None) } else { self.tracer.again(cx, self.registers.user_data(), self.words) };
+        let vacancy = match recalled {
+            Ok(shader) => {
+                // The earlier run may have been another program's.
+                let variant = shader.arguments.traced.specialisation;
+                if self.accepted_at != Some(variant)
+                    && !accepts(&self.tracer.program, variant.of(&cx.arenas.trace.specialisation))
+                {
+                    return Ok(None);
+                }
+                self.accepted_at = Some(variant);
+                return Ok(Some(shader));
+            }
+            Err(vacancy) => vacancy,
+        };
+        let mut words = [0; state_word::END];
+        words[..32].copy_from_slice(cx.registers.values(self.registers.user_data(), 32));
+        if takes_state {
+            interface::state_words(cx.registers, &mut words);
+        }
+        let ids = match vertices.count {
+            Count::Direct { vertices: count, instances } => Ids {
+                vertices: vertices.indices.map_or(IdRange::counted(vertices.offset, count), |_| IdRange::ANY),
+                instances: IdRange::counted(0, instances),
+            },
+            Count::Indirect(_) => Ids::ANY,
+        };
+        self.tracer.trace(cx, (&words[..self.words], ids), vacancy, accepts)
+    }
+}
