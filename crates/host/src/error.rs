@@ -28,6 +28,9 @@ pub enum Error {
         /// The missing version, extension or feature.
         lacks: &'static str,
     },
+    /// `DOORBELL_QUIRKS` names a quirk that does not exist.
+    #[error("DOORBELL_QUIRKS names \"{0}\", which is no quirk: `doorbell adapters --verbose` lists this machine's")]
+    UnknownQuirk(String),
     /// The driver lost the device. Nothing more can run on it.
     #[error("the host GPU was lost")]
     DeviceLost,

@@ -11,6 +11,9 @@ use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 use naga::{AddressSpace, ImageClass, TypeInner};
 use operations::Cause;
+use rspirv::binary::Assemble;
+use rspirv::dr::Operand;
+use rspirv::spirv::{Decoration, Op, StorageClass};
 use rustc_hash::FxHashMap;
 
 /// One entry point of a WGSL module. Its resources are in group 0, and its `var<immediate>`
@@ -61,7 +64,7 @@ pub(crate) fn compile_wgsl(
         ..Default::default()
     };
     let pipeline = naga::back::spv::PipelineOptions { shader_stage, entry_point: entry.to_owned() };
-    let words = naga::back::spv::write_vec(&module, &info, &options, Some(&pipeline))
+    let mut words = naga::back::spv::write_vec(&module, &info, &options, Some(&pipeline))
         .map_err(|error| broken(error.to_string()))?;
     let index = module.entry_points.iter().position(|point| point.name == entry).unwrap_or_default();
     let used = module.global_variables.iter().filter(|&(handle, _)| !info.get_entry_point(index)[handle].is_empty());
@@ -75,7 +78,30 @@ pub(crate) fn compile_wgsl(
         };
         Some((variable.binding.as_ref()?.binding, kind))
     });
+    let has_workgroup_memory = module.global_variables.iter().any(|(_, each)| each.space == AddressSpace::WorkGroup);
+    if has_workgroup_memory {
+        words = without_workgroup_strides(&words).map_err(|error| broken(error.to_string()))?;
+    }
     Ok((words, bindings.collect()))
+}
+
+/// naga gives every array a stride, which Vulkan forbids in workgroup memory (VUID-StandaloneSpirv-None-10684).
+/// So a kernel must not use one type of array both there and in a buffer.
+fn without_workgroup_strides(words: &[u32]) -> Result<Vec<u32>, rspirv::binary::ParseState> {
+    let mut module = rspirv::dr::load_words(words)?;
+    let mut shared = Vec::new();
+    for declaration in &module.types_global_values {
+        if let [Operand::StorageClass(StorageClass::Workgroup), Operand::IdRef(pointee)] = declaration.operands[..]
+            && declaration.class.opcode == Op::TypePointer
+        {
+            shared.push(pointee);
+        }
+    }
+    module.annotations.retain(|annotation| match annotation.operands[..] {
+        [Operand::IdRef(array), Operand::Decoration(Decoration::ArrayStride), _] => !shared.contains(&array),
+        _ => true,
+    });
+    Ok(module.assemble())
 }
 
 impl Kernel {

@@ -12,9 +12,10 @@ use crate::recording::{Access, Uses};
 use crate::residency::Residency;
 use crate::vk::PipelineLayout;
 use ash::vk::PipelineBindPoint;
+use hashlink::LruCache;
 use memory::Span;
 use operations::{Arenas, Arguments};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
 use shader_translate::Program;
 use shader_translate::abi::{self, DeviceBuffer};
 use shader_translate::trace::{Binding, Traced};
@@ -25,14 +26,14 @@ pub(crate) use crate::compile::Shader;
 /// The command processor's own way to the [`Compiler`]'s shaders, with no lock and no allocation.
 pub(crate) struct Shaders {
     compiler: Arc<Compiler>,
-    by_hash: FxHashMap<u64, Arc<Shader>>,
+    by_hash: LruCache<u64, Arc<Shader>, FxBuildHasher>,
 }
 
 impl Shaders {
     const MOST: usize = 1 << 15;
 
     pub(crate) fn new(compiler: Arc<Compiler>) -> Self {
-        Self { compiler, by_hash: FxHashMap::default() }
+        Self { compiler, by_hash: LruCache::with_hasher(Self::MOST, FxBuildHasher) }
     }
 
     pub(crate) fn compiler(&self) -> &Arc<Compiler> {
@@ -54,9 +55,6 @@ impl Shaders {
             return Ok(shader.clone());
         }
         let shader = self.compiler.shader(&wanted.to_owned())?;
-        if self.by_hash.len() >= Self::MOST {
-            self.by_hash.clear();
-        }
         self.by_hash.insert(hash, shader.clone());
         Ok(shader)
     }

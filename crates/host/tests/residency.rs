@@ -242,7 +242,8 @@ fn a_lost_device_is_an_error_and_what_was_fetched_stays() {
     bench.run(Operation::Fill { to: kept, value: 0x0101_0101 });
     assert_eq!(bench.read(kept), [1; 4]);
     bench.run(Operation::Fill { to: lost, value: 2 });
-    bench.device.device().destroy();
+    bench.device.mark_lost();
+    assert!(bench.device.is_lost());
     let message = Error::DeviceLost.to_string();
     assert_eq!(bench.backend.flush().err().map(|cause| cause.to_string()), Some(message.clone()));
     assert!(bench.memory.read_value::<u32>(lost.start).unwrap_err().to_string().contains(&message));

@@ -21,9 +21,10 @@ const SAVE_PERIOD: Duration = Duration::from_secs(30);
 
 /// A job's errors are dropped: the operation that needs its result meets them again.
 pub(crate) struct Ahead {
+    /// First, so that its jobs end before the compiler does.
+    workers: Workers,
     compiler: Arc<Compiler>,
     memory: Arc<Memory>,
-    workers: Workers,
     /// The draws that have been started on.
     draws: Memo<(Variant, Option<Variant>, GraphicsState), ()>,
     saved: Mutex<Instant>,
@@ -31,12 +32,19 @@ pub(crate) struct Ahead {
 
 impl Ahead {
     pub(crate) fn new(compiler: Arc<Compiler>, memory: Arc<Memory>) -> Self {
-        Self { compiler, memory, workers: Workers::new(), draws: Memo::default(), saved: Mutex::new(Instant::now()) }
+        Self {
+            compiler,
+            memory,
+            workers: Workers::default(),
+            draws: Memo::default(),
+            saved: Mutex::new(Instant::now()),
+        }
     }
 
     fn spawn(&self, job: impl FnOnce(&Compiler) -> Result<()> + Send + 'static) {
-        let compiler = self.compiler.clone();
-        self.workers.spawn(move || drop(job(&compiler)));
+        // A job that is still queued at the end must not keep the device alive.
+        let compiler = Arc::downgrade(&self.compiler);
+        self.workers.spawn(move || drop(compiler.upgrade().map(|compiler| job(&compiler))));
     }
 
     /// Starts on the shaders and pipelines of `operations` that nobody has asked for yet.
@@ -70,8 +78,10 @@ impl Ahead {
         let mut saved = self.saved.lock();
         if saved.elapsed() > SAVE_PERIOD {
             *saved = Instant::now();
-            let compiler = self.compiler.clone();
-            self.workers.spawn(move || compiler.save());
+            self.spawn(|compiler| {
+                compiler.save();
+                Ok(())
+            });
         }
     }
 

@@ -3,24 +3,25 @@
 use std::hash::Hash;
 use std::sync::{Arc, OnceLock};
 
+use hashlink::LruCache;
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
+use rustc_hash::FxBuildHasher;
 
 use crate::Result;
 
 type Slot<V> = Arc<OnceLock<Result<Arc<V>>>>;
 
-pub(crate) struct Memo<K, V>(Mutex<FxHashMap<K, Slot<V>>>);
+pub(crate) struct Memo<K, V>(Mutex<LruCache<K, Slot<V>, FxBuildHasher>>);
 
-impl<K, V> Default for Memo<K, V> {
+impl<K: Clone + Eq + Hash, V> Default for Memo<K, V> {
     fn default() -> Self {
-        Self(Mutex::default())
+        Self(Mutex::new(LruCache::with_hasher(Self::MOST, FxBuildHasher)))
     }
 }
 
 impl<K: Clone + Eq + Hash, V> Memo<K, V> {
-    /// A guest that never stops making new programs must not fill the host, so at this many
-    /// results all are forgotten.
+    /// A guest that never stops making new programs must not fill the host, so past this many
+    /// results the one used longest ago is forgotten.
     pub(crate) const MOST: usize = 1 << 15;
 
     /// Whether this is the first time that `key` has come up.
@@ -43,9 +44,8 @@ impl<K: Clone + Eq + Hash, V> Memo<K, V> {
         if let Some(slot) = slots.get(key) {
             return (slot.clone(), false);
         }
-        if slots.len() >= Self::MOST {
-            slots.clear();
-        }
-        (slots.entry(key.clone()).or_default().clone(), true)
+        let slot = Slot::default();
+        slots.insert(key.clone(), slot.clone());
+        (slot, true)
     }
 }

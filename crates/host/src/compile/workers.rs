@@ -1,49 +1,43 @@
 //! Threads that compile ahead of the command processor.
 
-use std::thread::{self, JoinHandle};
+use std::sync::{Arc, OnceLock};
 
-use crossbeam_channel::{Receiver, Sender};
-use parking_lot::Mutex;
-
-type Job = Box<dyn FnOnce() + Send>;
+use parking_lot::RwLock;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 /// Jobs only ever get ahead of work that the command processor would do itself, so those that
-/// are left at the end are dropped.
+/// have not begun at the end are dropped.
+#[derive(Default)]
 pub(super) struct Workers {
-    jobs: Option<Sender<Job>>,
-    waiting: Receiver<Job>,
-    threads: Mutex<Vec<JoinHandle<()>>>,
+    /// Started with the first job.
+    pool: OnceLock<Option<ThreadPool>>,
+    /// Whether the end has come. Each job holds it for reading as it runs.
+    has_ended: Arc<RwLock<bool>>,
 }
 
 impl Workers {
-    const MOST: usize = 8;
-
-    pub(super) fn new() -> Self {
-        let (jobs, waiting) = crossbeam_channel::unbounded();
-        Self { jobs: Some(jobs), waiting, threads: Mutex::default() }
-    }
-
-    /// Queues a job. Threads start one by one, as jobs come.
+    /// Queues a job, to start after those before it.
     pub(super) fn spawn(&self, job: impl FnOnce() + Send + 'static) {
-        if let Some(jobs) = &self.jobs {
-            jobs.send(Box::new(job)).expect("the pool holds a receiver");
-        }
-        let mut threads = self.threads.lock();
-        if threads.len() < thread::available_parallelism().map_or(1, usize::from).min(Self::MOST) {
-            let waiting = self.waiting.clone();
-            let builder = thread::Builder::new().name("doorbell-compile".into()).stack_size(8 << 20);
-            threads.extend(builder.spawn(move || waiting.iter().for_each(|job| job())));
-        }
+        let Some(pool) = self.pool.get_or_init(start) else { return };
+        let has_ended = self.has_ended.clone();
+        pool.spawn_fifo(move || {
+            let has_ended = has_ended.read();
+            if !*has_ended {
+                job();
+            }
+        });
     }
+}
+
+fn start() -> Option<ThreadPool> {
+    let builder = ThreadPoolBuilder::new().thread_name(|_| "doorbell-compile".into()).stack_size(8 << 20);
+    // A job that panicked has said so, and its work is done again where it is needed.
+    let pool = builder.panic_handler(drop).build();
+    pool.inspect_err(|error| tracing::warn!(%error, "nothing will be compiled ahead")).ok()
 }
 
 impl Drop for Workers {
     fn drop(&mut self) {
-        self.jobs = None;
-        self.waiting.try_iter().for_each(drop);
-        for thread in self.threads.get_mut().drain(..) {
-            // A job that panicked has said so, and its work was done again where it was needed.
-            let _ = thread.join();
-        }
+        *self.has_ended.write() = true;
     }
 }

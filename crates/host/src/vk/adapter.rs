@@ -1,12 +1,14 @@
 //! Finding adapters, and opening one through wgpu-hal with the features that wgpu never asks for.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use ash::vk;
 use wgpu::hal::api::Vulkan;
 
 use super::Result;
 use super::features::{Features, Properties};
+use super::queue::{QUEUE_FAMILY, Queue};
+use super::quirks::Quirks;
 use crate::Error;
 
 /// A GPU, or a software driver, that the host offers.
@@ -63,23 +65,20 @@ fn ranked(instance: &wgpu::Instance) -> Vec<wgpu::Adapter> {
     adapters
 }
 
-/// An open device, as wgpu and as Vulkan see it. wgpu owns the raw handles.
+/// An open device, as wgpu and as Vulkan see it. The raw handles last as long as wgpu's.
 pub(super) struct Opened {
     pub adapter: wgpu::Adapter,
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
-    /// Held by whoever is using the raw queue.
-    pub queue_turn: parking_lot::Mutex<()>,
+    pub shared_queue: Arc<Queue>,
     pub raw_instance: ash::Instance,
     pub sample_locations: ash::ext::sample_locations::Instance,
     pub raw_adapter: vk::PhysicalDevice,
     pub raw_device: ash::Device,
     pub features: Features,
     pub properties: Properties,
+    pub quirks: Quirks,
 }
-
-/// The queue family that wgpu uses on every adapter. It has graphics and compute.
-pub(super) const QUEUE_FAMILY: u32 = 0;
 
 /// Opens the best adapter that is fit, of those whose name contains `name` in any case.
 pub(super) fn open_best(instance: &wgpu::Instance, name: Option<&str>) -> Result<Opened> {
@@ -138,14 +137,19 @@ fn open(adapter: &wgpu::Adapter) -> Result<Opened> {
             features.extensions.push(name);
         }
     }
+    let properties = Properties::of(&raw_instance, raw_adapter, &features);
+    let quirks = Quirks::of(&properties)?;
     let raw_device = create_device(&raw_instance, raw_adapter, &mut features)?;
+    let shared_queue = Queue::of(&raw_device);
+    let owner = shared_queue.clone();
+    // SAFETY: wgpu calls this when its last object has gone, and ours keep its device alive.
+    let destroy = Box::new(move || unsafe { owner.destroy_device() });
     // SAFETY: the device is this adapter's. It has the extensions that wgpu asked for, and every
     // core and robustness feature that the adapter has, which is more than wgpu would enable.
-    // With no drop callback, wgpu takes the device over.
     let hal_device = unsafe {
         hal.device_from_raw(
-            raw_device.clone(),
-            None,
+            shared_queue.device_for_wgpu(&raw_instance),
+            Some(destroy),
             &features.extensions,
             descriptor.required_features,
             &descriptor.required_limits,
@@ -162,8 +166,9 @@ fn open(adapter: &wgpu::Adapter) -> Result<Opened> {
         adapter: adapter.clone(),
         device,
         queue,
-        queue_turn: parking_lot::Mutex::new(()),
-        properties: Properties::of(&raw_instance, raw_adapter, &features),
+        shared_queue,
+        properties,
+        quirks,
         sample_locations: ash::ext::sample_locations::Instance::new(hal.shared_instance().entry(), &raw_instance),
         raw_instance,
         raw_adapter,

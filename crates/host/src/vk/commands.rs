@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::adapter::QUEUE_FAMILY;
-use super::{Device, Owned, Result, Slice};
+use super::Result;
+use super::queue::QUEUE_FAMILY;
+use super::{Device, HostQuirks, Owned, Slice};
 
 /// The command buffers of one host submission.
 ///
-/// They are secondary ones, which wgpu's encoder executes in the order in which they were begun.
+/// They are submitted together, in the order in which they were begun.
 /// Several can be open at once, so work can still be added ahead of a render pass.
 pub(crate) struct CommandPool {
     raw: Owned<vk::CommandPool>,
@@ -22,6 +23,8 @@ pub(crate) struct CommandPool {
 #[derive(Default)]
 pub(super) struct State {
     pub pipeline: Cell<vk::Pipeline>,
+    /// Whether primitives are discarded before rasterising, once a draw has said.
+    pub discards: Cell<Option<bool>>,
     /// The arguments that are bound for draws. A pass has a command buffer to itself until it ends.
     pub draw_arguments: Cell<(vk::DescriptorSet, [u32; 2])>,
     barriers: Cell<u32>,
@@ -42,15 +45,12 @@ impl CommandPool {
         if index == self.buffers.len() {
             let info = vk::CommandBufferAllocateInfo::default()
                 .command_pool(self.raw.raw())
-                .level(vk::CommandBufferLevel::SECONDARY)
+                .level(vk::CommandBufferLevel::PRIMARY)
                 .command_buffer_count(1);
             // SAFETY: `&mut self` keeps other threads off the pool.
             self.buffers.extend(unsafe { api.allocate_command_buffers(&info) }?);
         }
-        let nothing = vk::CommandBufferInheritanceInfo::default();
-        let info = vk::CommandBufferBeginInfo::default()
-            .flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT)
-            .inheritance_info(&nothing);
+        let info = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         // SAFETY: the buffer is new, or was reset with its pool.
         unsafe { api.begin_command_buffer(self.buffers[index], &info) }?;
         self.begun.push(State::default());
@@ -70,11 +70,13 @@ impl CommandPool {
     /// Ends every command buffer.
     pub(super) fn end(&mut self) -> Result<&[vk::CommandBuffer]> {
         let begun = &self.buffers[..self.begun.len()];
+        let pads = self.raw.device().has_quirk(HostQuirks::SKIPS_LAST_BARRIER);
         for &buffer in begun {
             // SAFETY: the buffer is being recorded, with no render pass or query left open.
             unsafe {
-                // Lavapipe 22.3 skips a barrier that is the last command of its buffer, even a secondary one.
-                self.raw.device().raw.cmd_set_line_width(buffer, 1.0);
+                if pads {
+                    self.raw.device().raw.cmd_set_line_width(buffer, 1.0);
+                }
                 self.raw.device().raw.end_command_buffer(buffer)
             }?;
         }

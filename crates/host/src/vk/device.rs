@@ -6,14 +6,15 @@ use ash::vk::{self, Handle};
 use gpu_allocator::AllocationSizes;
 use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
 use parking_lot::Mutex;
-use wgpu::hal::api::Vulkan;
 
 use super::Result;
-use super::adapter::{self, AdapterInfo, QUEUE_FAMILY};
+use super::adapter::{self, AdapterInfo};
 use super::features::{Features, Properties};
 use super::lease::Lease;
 use super::owned::Graveyard;
-use super::queue::Timeline;
+use super::queue::{QUEUE_FAMILY, Queue};
+use super::quirks::{HostQuirks, Quirk};
+use super::timeline::Timeline;
 
 /// A host GPU, opened with the features that guest work needs.
 ///
@@ -82,19 +83,31 @@ impl HostDevice {
 
     /// Runs `use_queue` while no backend submits, so that it may use the raw `VkQueue`.
     pub fn with_queue<R>(&self, use_queue: impl FnOnce() -> R) -> R {
-        let _turn = self.opened.queue_turn.lock();
-        use_queue()
+        self.opened.shared_queue.with_turn(use_queue)
+    }
+
+    /// The faults of its driver that Doorbell works around.
+    pub fn quirks(&self) -> &[&'static Quirk] {
+        &self.opened.quirks.rows
+    }
+
+    /// Whether the driver has reported the device lost. Nothing more runs on it, and another must be opened.
+    pub fn is_lost(&self) -> bool {
+        self.opened.shared_queue.require_alive().is_err()
+    }
+
+    /// Gives the device up as lost: for a frontend whose own Vulkan call has said so, or that tests its recovery.
+    pub fn mark_lost(&self) {
+        self.opened.shared_queue.mark_lost();
     }
 
     /// The Vulkan handles.
     pub fn raw_handles(&self) -> RawHandles {
-        // SAFETY: the handle is only read.
-        let queue = unsafe { self.queue().as_hal::<Vulkan>() }.map(|queue| queue.as_raw());
         RawHandles {
             instance: self.opened.raw_instance.handle().as_raw(),
             physical_device: self.opened.raw_adapter.as_raw(),
             device: self.opened.raw_device.handle().as_raw(),
-            queue: queue.unwrap_or_default().as_raw(),
+            queue: self.opened.shared_queue.raw().as_raw(),
             queue_family: QUEUE_FAMILY,
         }
     }
@@ -139,7 +152,7 @@ impl Device {
                 &opened.raw_instance,
                 &opened.raw_device,
             ),
-            timeline: Timeline::default(),
+            timeline: Timeline::new(&opened.raw_device)?,
             graveyard: Graveyard::default(),
             allocator: Mutex::new(allocator),
             host,
@@ -156,6 +169,15 @@ impl Device {
 
     pub(crate) fn properties(&self) -> &Properties {
         &self.host.opened.properties
+    }
+
+    #[inline]
+    pub(crate) fn has_quirk(&self, quirk: HostQuirks) -> bool {
+        self.host.opened.quirks.host.contains(quirk)
+    }
+
+    pub(super) fn queue(&self) -> &Queue {
+        &self.host.opened.shared_queue
     }
 
     pub(crate) fn limits(&self) -> &vk::PhysicalDeviceLimits {
@@ -197,5 +219,7 @@ impl Drop for Device {
         // A lost device runs nothing either, so the objects can go in both cases.
         let _ = self.wait_until_idle();
         self.destroy_dropped(super::Serial::END);
+        // SAFETY: every submission that signals it has finished.
+        unsafe { self.raw.destroy_semaphore(self.timeline.semaphore, None) };
     }
 }

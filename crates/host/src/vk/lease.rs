@@ -1,7 +1,7 @@
 //! Keeps a device that nobody uses for as long as another is in use.
 //!
-//! NVIDIA's driver can deadlock if one thread destroys a device while others work on theirs. So a device that is given
-//! up waits here, serves the next request for its adapter, and is destroyed with the last.
+//! NVIDIA's driver can deadlock if one thread destroys a device while others work on theirs. So such a device that is
+//! given up waits here, serves the next request for its adapter, and is destroyed with the last.
 
 use std::ops::Deref;
 
@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::Result;
 use super::adapter::{self, Opened};
-use super::queue::unless_lost;
+use super::quirks::HostQuirks;
 
 /// An instance, and part of an adapter's name.
 type Request = (wgpu::Instance, String);
@@ -25,21 +25,14 @@ static DEVICES: Mutex<Devices> = Mutex::new(Devices { lent: 0, idle: Vec::new() 
 /// A device that no other lease has.
 pub(super) struct Lease(Option<(Request, Opened)>);
 
-/// A lost device takes no commands.
-fn is_alive(opened: &Opened) -> bool {
-    let run_nothing = || {
-        let nothing = opened.device.create_command_encoder(&Default::default()).finish();
-        let _turn = opened.queue_turn.lock();
-        let submission_index = Some(opened.queue.submit([nothing])?);
-        opened.device.poll(wgpu::PollType::Wait { submission_index, timeout: None }).ok()
-    };
-    unless_lost(run_nothing).is_ok()
-}
-
 impl Lease {
     pub fn new(instance: &wgpu::Instance, name: Option<&str>) -> Result<Self> {
         let (request, mut devices) = ((instance.clone(), name.unwrap_or_default().to_owned()), DEVICES.lock());
-        let device = match devices.idle.iter().position(|(earlier, opened)| *earlier == request && is_alive(opened)) {
+        let device = match devices
+            .idle
+            .iter()
+            .position(|(earlier, opened)| *earlier == request && opened.shared_queue.require_alive().is_ok())
+        {
             Some(index) => devices.idle.swap_remove(index),
             None => (request, adapter::open_best(instance, name)?),
         };
@@ -60,7 +53,9 @@ impl Drop for Lease {
     fn drop(&mut self) {
         let mut devices = DEVICES.lock();
         devices.lent -= 1;
-        devices.idle.extend(self.0.take());
+        let must_wait =
+            |(_, opened): &(Request, Opened)| opened.quirks.host.contains(HostQuirks::HANGS_DESTROYING_DEVICES);
+        devices.idle.extend(self.0.take().filter(must_wait));
         if devices.lent == 0 {
             devices.idle.clear();
         }

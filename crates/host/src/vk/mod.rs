@@ -17,6 +17,8 @@ mod lease;
 mod owned;
 mod pipeline;
 mod queue;
+mod quirks;
+mod timeline;
 mod timestamps;
 
 pub use adapter::{AdapterInfo, adapters};
@@ -27,7 +29,9 @@ pub(crate) use device::Device;
 pub use device::{HostDevice, RawHandles};
 pub(crate) use owned::{DeviceMemory, Owned};
 pub(crate) use pipeline::{Pipeline, PipelineCache, PipelineLayout, ShaderModule};
-pub(crate) use queue::{Serial, Submitted};
+pub(crate) use quirks::HostQuirks;
+pub use quirks::Quirk;
+pub(crate) use timeline::{Serial, Submitted};
 pub(crate) use timestamps::Timestamps;
 
 /// The result of a call to the driver. `?` turns its error into a [`operations::Cause`].

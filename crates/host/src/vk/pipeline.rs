@@ -116,7 +116,9 @@ impl PipelineCache {
 /// A compute or graphics pipeline.
 pub(crate) struct Pipeline {
     pub(super) raw: Owned<vk::Pipeline>,
-    pub(super) point: vk::PipelineBindPoint,
+    /// For a graphics pipeline, whether it discards primitives before rasterising. That is set as it is bound:
+    /// compiled in, it would make the pipeline's depth and stencil state static.
+    pub(super) discards: Option<bool>,
 }
 
 impl Pipeline {
@@ -140,7 +142,7 @@ impl Pipeline {
         // SAFETY: the module has this entry point, and the layout has what it uses.
         let made = unsafe { device.raw.create_compute_pipelines(cache.raw(), &[info], None) };
         let raw = Owned::new(device, made.map_err(|(_, error)| error)?[0]);
-        Ok(Self { raw, point: vk::PipelineBindPoint::COMPUTE })
+        Ok(Self { raw, discards: None })
     }
 }
 
@@ -148,9 +150,18 @@ impl Commands<'_> {
     /// Binds a pipeline, unless it was the last one bound.
     pub(crate) fn bind_pipeline(&self, pipeline: &Pipeline) {
         let raw = pipeline.raw.raw();
-        if self.state.pipeline.replace(raw) != raw {
-            // SAFETY: the pipeline outlives the submission.
-            unsafe { self.api().cmd_bind_pipeline(self.raw, pipeline.point, raw) }
+        if self.state.pipeline.replace(raw) == raw {
+            return;
+        }
+        let point =
+            if pipeline.discards.is_some() { vk::PipelineBindPoint::GRAPHICS } else { vk::PipelineBindPoint::COMPUTE };
+        // SAFETY: the pipeline outlives the submission.
+        unsafe { self.api().cmd_bind_pipeline(self.raw, point, raw) }
+        if let Some(discards) = pipeline.discards
+            && self.state.discards.replace(Some(discards)) != Some(discards)
+        {
+            // SAFETY: the command is core, and the state is dynamic in every graphics pipeline.
+            unsafe { self.api().cmd_set_rasterizer_discard_enable(self.raw, discards) }
         }
     }
 

@@ -1,96 +1,126 @@
-//! Submitting through wgpu's queue, and learning what has finished.
+//! The device's one queue, which guest work shares with the frontend and with wgpu.
+//!
+//! Vulkan allows one thread at a time on a queue. Two locks keep that. A frontend holds the *turn* while it uses the
+//! raw queue or presents. wgpu may submit from any thread with no turn, so it is given a device whose queue functions
+//! take the *entry* lock. Guest work takes both, the turn first. One lock would not do: wgpu holds locks of its own
+//! while it submits, and a frontend may call it with the turn held.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::collections::BTreeMap;
+use std::ffi::{CStr, c_void};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use ash::vk;
 use parking_lot::Mutex;
-use wgpu::hal::api::Vulkan;
 
-use super::{CommandPool, Device, Result};
+use super::Result;
 use crate::Error;
 
-/// The number of a host submission. They count from 1, and finish in order.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Serial(u64);
+/// The queue family that wgpu uses on every adapter. It has graphics and compute.
+pub(super) const QUEUE_FAMILY: u32 = 0;
 
-impl Serial {
-    pub(super) const END: Self = Self(u64::MAX);
+/// The queues of all open devices. A Vulkan function is given nothing else by which to find its own.
+static QUEUES: Mutex<BTreeMap<vk::Queue, Arc<Queue>>> = Mutex::new(BTreeMap::new());
+
+pub(super) struct Queue {
+    device: ash::Device,
+    raw: vk::Queue,
+    turn: Mutex<()>,
+    entry: Mutex<()>,
+    is_lost: AtomicBool,
 }
 
-/// A host submission that can be waited for.
-#[derive(Clone, Debug)]
-pub(crate) struct Submitted {
-    /// The last submission that has finished when this one has.
-    pub serial: Serial,
-    index: wgpu::SubmissionIndex,
-}
-
-#[derive(Default)]
-pub(super) struct Timeline {
-    submitted: AtomicU64,
-    finished: AtomicU64,
-    latest: Mutex<Option<Submitted>>,
-}
-
-impl Device {
-    /// The submission that is being recorded.
-    pub(crate) fn recording(&self) -> Serial {
-        Serial(self.timeline.submitted.load(Ordering::Acquire) + 1)
+impl Queue {
+    /// Takes over `device`, until [`destroy_device`](Self::destroy_device).
+    pub(super) fn of(device: &ash::Device) -> Arc<Self> {
+        // SAFETY: every device is made with this queue.
+        let raw = unsafe { device.get_device_queue(QUEUE_FAMILY, 0) };
+        let (turn, entry, is_lost) = Default::default();
+        let queue = Arc::new(Self { device: device.clone(), raw, turn, entry, is_lost });
+        QUEUES.lock().insert(raw, queue.clone());
+        queue
     }
 
-    /// The last submission that a [`wait`](Self::wait) has seen finish.
-    pub(crate) fn finished(&self) -> Serial {
-        Serial(self.timeline.finished.load(Ordering::Acquire))
+    /// # Safety
+    /// Nothing may use the device afterwards, and all its objects must have been destroyed.
+    pub(super) unsafe fn destroy_device(&self) {
+        QUEUES.lock().remove(&self.raw);
+        // SAFETY: the caller's promise.
+        unsafe { self.device.destroy_device(None) }
     }
 
-    /// Submits what was recorded, and starts the next serial.
-    pub(crate) fn submit(&self, pool: &mut CommandPool) -> Result<Submitted> {
-        let submitted = self.enqueue(pool, self.recording())?;
-        self.timeline.submitted.store(submitted.serial.0, Ordering::Release);
-        Ok(submitted)
+    /// The device as wgpu must call it.
+    pub(super) fn device_for_wgpu(&self, instance: &ash::Instance) -> ash::Device {
+        let handle = self.device.handle();
+        let load = |name: &CStr| match name.to_bytes() {
+            b"vkQueueSubmit" => locked_submit as vk::PFN_vkQueueSubmit as *const c_void,
+            b"vkQueueWaitIdle" => locked_wait_idle as vk::PFN_vkQueueWaitIdle as *const c_void,
+            // SAFETY: the device is the instance's.
+            _ => unsafe { instance.get_device_proc_addr(handle, name.as_ptr()) }
+                .map_or(std::ptr::null(), |function| function as *const c_void),
+        };
+        // SAFETY: each name gives the device's own function, or one of the same type that calls it.
+        unsafe { ash::Device::load_with(load, handle) }
     }
 
-    /// Runs `pool` to its end, ahead of the submission that is being recorded.
-    pub(crate) fn run_ahead(&self, pool: &mut CommandPool) -> Result<()> {
-        self.wait(&self.enqueue(pool, Serial(self.recording().0 - 1))?)
+    pub(super) fn raw(&self) -> vk::Queue {
+        self.raw
     }
 
-    fn enqueue(&self, pool: &mut CommandPool, serial: Serial) -> Result<Submitted> {
-        let buffers = pool.end()?;
-        let host = self.host();
-        let index = unless_lost(|| {
-            let mut encoder = host.device().create_command_encoder(&Default::default());
-            // SAFETY: the encoder gets one raw command and no wgpu command, and is left open.
-            // The secondary buffers have ended, and their pool is not reset while they run.
-            unsafe {
-                encoder.as_hal_mut::<Vulkan, _, _>(|encoder| {
-                    encoder.map(|hal| self.raw.cmd_execute_commands(hal.raw_handle(), buffers))
-                })
-            }?;
-            host.with_queue(|| host.queue().submit([encoder.finish()]))
-        })?;
-        let submitted = Submitted { serial, index };
-        *self.timeline.latest.lock() = Some(submitted.clone());
-        Ok(submitted)
+    pub(super) fn with_turn<R>(&self, use_queue: impl FnOnce() -> R) -> R {
+        let _turn = self.turn.lock();
+        use_queue()
     }
 
-    /// Blocks until a submission has finished, and destroys what only it kept alive.
-    pub(crate) fn wait(&self, submitted: &Submitted) -> Result<()> {
-        let submission_index = Some(submitted.index.clone());
-        let until = wgpu::PollType::Wait { submission_index, timeout: None };
-        unless_lost(|| self.host().device().poll(until).ok())?;
-        self.timeline.finished.fetch_max(submitted.serial.0, Ordering::AcqRel);
-        self.destroy_dropped(submitted.serial);
-        Ok(())
+    /// Runs `buffers` after all that was submitted before, and then raises the timeline `semaphore` to `value`.
+    pub(super) fn submit(&self, buffers: &[vk::CommandBuffer], semaphore: vk::Semaphore, value: u64) -> Result<()> {
+        self.require_alive()?;
+        let (semaphores, values) = ([semaphore], [value]);
+        let mut timeline = vk::TimelineSemaphoreSubmitInfo::default().signal_semaphore_values(&values);
+        let info =
+            vk::SubmitInfo::default().command_buffers(buffers).signal_semaphores(&semaphores).push_next(&mut timeline);
+        let _locks = (self.turn.lock(), self.entry.lock());
+        // SAFETY: the locks keep other threads off the queue. The buffers have ended, and are not reset while they run.
+        self.watch(unsafe { self.device.queue_submit(self.raw, &[info], vk::Fence::null()) })
     }
 
-    pub(crate) fn wait_until_idle(&self) -> Result<()> {
-        let latest = self.timeline.latest.lock().clone();
-        latest.map_or(Ok(()), |latest| self.wait(&latest))
+    /// Passes a call's result on, and remembers a loss: Vulkan lets later calls on a lost device succeed.
+    pub(super) fn watch<T>(&self, result: ash::prelude::VkResult<T>) -> Result<T> {
+        if let Err(vk::Result::ERROR_DEVICE_LOST) = result {
+            self.mark_lost();
+        }
+        Ok(result?)
+    }
+
+    pub(super) fn mark_lost(&self) {
+        self.is_lost.store(true, Ordering::Release);
+    }
+
+    pub(super) fn require_alive(&self) -> Result<()> {
+        if self.is_lost.load(Ordering::Acquire) { Err(Error::DeviceLost) } else { Ok(()) }
     }
 }
 
-/// wgpu reports a lost device by giving nothing from some calls, and by panicking in others.
-pub(super) fn unless_lost<T>(call: impl FnOnce() -> Option<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(call)).ok().flatten().ok_or(Error::DeviceLost)
+/// Makes one of wgpu's calls on `raw`, under that queue's entry lock.
+fn enter(raw: vk::Queue, call: impl FnOnce(&ash::DeviceFnV1_0) -> vk::Result) -> vk::Result {
+    let Some(queue) = QUEUES.lock().get(&raw).cloned() else { return vk::Result::ERROR_DEVICE_LOST };
+    let _entry = queue.entry.lock();
+    let result = call(queue.device.fp_v1_0());
+    let _ = queue.watch(result.result());
+    result
+}
+
+unsafe extern "system" fn locked_submit(
+    queue: vk::Queue,
+    count: u32,
+    submits: *const vk::SubmitInfo<'_>,
+    fence: vk::Fence,
+) -> vk::Result {
+    // SAFETY: these are the caller's own arguments to the same function.
+    enter(queue, |api| unsafe { (api.queue_submit)(queue, count, submits, fence) })
+}
+
+unsafe extern "system" fn locked_wait_idle(queue: vk::Queue) -> vk::Result {
+    // SAFETY: as above.
+    enter(queue, |api| unsafe { (api.queue_wait_idle)(queue) })
 }

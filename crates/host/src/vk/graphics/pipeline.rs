@@ -34,6 +34,7 @@ const DYNAMIC: &[vk::DynamicState] = &[
     vk::DynamicState::SCISSOR_WITH_COUNT,
     vk::DynamicState::PRIMITIVE_TOPOLOGY,
     vk::DynamicState::PRIMITIVE_RESTART_ENABLE,
+    vk::DynamicState::RASTERIZER_DISCARD_ENABLE,
     vk::DynamicState::CULL_MODE,
     vk::DynamicState::FRONT_FACE,
     vk::DynamicState::LINE_WIDTH,
@@ -91,7 +92,6 @@ impl Pipeline {
             .line_stipple_pattern(pattern)
             .line_stipple_factor(factor.into());
         let mut rasterization = vk::PipelineRasterizationStateCreateInfo::default()
-            .rasterizer_discard_enable(fixed.discard)
             .depth_clamp_enable(fixed.depth_clamp)
             .polygon_mode(match fixed.fill {
                 Fill::Points => vk::PolygonMode::POINT,
@@ -150,7 +150,7 @@ impl Pipeline {
         // SAFETY: the device has each feature that the state uses, and the layout has what the shaders use.
         let made = unsafe { device.raw.create_graphics_pipelines(cache.raw(), &[info], None) };
         let raw = Owned::new(device, made.map_err(|(_, error)| error)?[0]);
-        Ok(Self { raw, point: vk::PipelineBindPoint::GRAPHICS })
+        Ok(Self { raw, discards: Some(fixed.discard) })
     }
 }
 
