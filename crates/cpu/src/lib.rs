@@ -34,6 +34,9 @@ impl CpuBackend {
             // Nothing is drawn here, so no sample has ever passed.
             Operation::Query(Query::Samples { address, backends }) => (0..u64::from(backends))
                 .try_for_each(|backend| Ok(memory.write(address + 16 * backend, &(1u64 << 63).to_le_bytes())?)),
+            Operation::Query(Query::Statistics { address, known }) => {
+                Ok(memory.write(address, known.map(u64::to_le_bytes).as_flattened())?)
+            }
             _ => Err(Cause::unsupported("drawing on the CPU backend")),
         }
     }

@@ -84,6 +84,20 @@ impl Pipeline {
         operations::buffer_write_spans(traced, arenas)
     }
 
+    /// How many threads a dispatch has whose packet gives `ends`.
+    pub(crate) fn threads(cx: &mut Context<'_>, ends: [u32; 3], initiator: u32) -> Result<u64, Cause> {
+        let Some(Self { config: Config { stage: Stage::Compute(stage), .. }, groups: Groups::Direct(counts), .. }) =
+            Self::decode(cx, Groups::Direct(ends), initiator)?
+        else {
+            return Ok(0);
+        };
+        let along = |axis: usize| {
+            let [full, partial] = [stage.threads[axis], stage.partial_threads[axis]].map(u64::from);
+            u64::from(counts[axis] - 1) * full + if partial == 0 { full } else { partial }
+        };
+        Ok((0..3).map(along).product())
+    }
+
     fn group_ids(&self) -> [IdRange; 3] {
         match self.groups {
             Groups::Direct(counts) => from_fn(|axis| IdRange::counted(self.first_group[axis], counts[axis])),

@@ -14,6 +14,7 @@ mod output;
 mod programs;
 mod reads;
 pub mod register_file;
+pub mod statistics;
 mod traces;
 
 pub use context::{Caches, Context};

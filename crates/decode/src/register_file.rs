@@ -43,6 +43,36 @@ pub enum Internal {
     FlipArgument,
     /// 1 between the events PIPELINESTAT_STOP and PIPELINESTAT_START.
     StatisticsStopped,
+    /// 1 once pipeline statistics have been sampled. Only differences count, so nothing is counted before that.
+    StatisticsSampled,
+    /// The pipeline statistic of vertices that were assembled.
+    InputVertices,
+    /// The same of primitives.
+    InputPrimitives,
+    /// The same of patches.
+    Patches,
+    /// The same of the geometry shader's runs.
+    GeometryThreads,
+    /// The same of compute threads.
+    ComputeThreads,
+    /// The bits of CONTEXT_CONTROL for the registers that LOAD packets leave alone.
+    LoadsOff,
+    /// The bits of CONTEXT_CONTROL for the registers whose writes also go to memory.
+    Shadowed,
+    /// Where config registers are shadowed.
+    ConfigShadow,
+    /// Where SH registers are.
+    ShShadow,
+    /// Where context registers are.
+    ContextShadow,
+    /// Where uconfig registers are.
+    UconfigShadow,
+    /// The arguments of the last indirect draw packet.
+    LastArguments,
+    /// Their stride, and in the high half how many there are.
+    LastDraws,
+    /// The dword that may lower that number, or 0.
+    LastCount,
 }
 
 /// A new value for one slot.
@@ -223,6 +253,12 @@ impl RegisterFile {
     pub fn internal(&self, state: Internal) -> u64 {
         let slot = INTERNAL + 2 * state as usize;
         u64::from(self.values.0[slot]) | u64::from(self.values.0[slot + 1]) << 32
+    }
+
+    /// Whether draws and dispatches add to the pipeline statistics.
+    #[inline]
+    pub fn counts_statistics(&self) -> bool {
+        self.internal(Internal::StatisticsSampled) != 0 && self.internal(Internal::StatisticsStopped) == 0
     }
 
     /// Changes such a value.

@@ -3,6 +3,7 @@
 mod calls;
 mod corners;
 mod depth;
+mod indices;
 mod outlines;
 mod preparation;
 mod primitives;

@@ -63,3 +63,36 @@ fn a_draw_without_targets_counts_within_each_scissor() {
     scene.run().unwrap();
     assert_eq!(result(&scene, SPARE), 4 + 49);
 }
+
+#[test]
+fn pipeline_statistics_count_what_is_drawn_while_they_run() {
+    use cp::draw::Statistic::*;
+    let event = |scene: &mut Scene, event, address| {
+        scene.stream.packet(Kind::EVENT_WRITE, &[(EVENT_WRITE::EVENT, event), (EVENT_WRITE::ADDRESS, address)], &[]);
+    };
+    let (start, stop, sample) = (0x19, 0x1a, 0x1e);
+    let (indices, arguments) = (SPARE + 0x200, SPARE + 0x300);
+    let mut scene = Scene::new();
+    scene.draw(primitive::RECTANGLES, &cover(0.5, 1.0));
+    event(&mut scene, sample, SPARE);
+    scene.set(VGT_NUM_INSTANCES, 2).draw(primitive::RECTANGLES, &cover(0.5, 1.0));
+    event(&mut scene, stop, 0);
+    scene.draw(primitive::RECTANGLES, &cover(0.5, 1.0));
+    event(&mut scene, start, 0);
+
+    // Two strips, of one triangle and of two.
+    scene.rig.write(indices, &[0x1_0000, 0xffff_0002, 0x1_0000, 0x3_0002]).unwrap();
+    scene.rig.write(arguments, &[8, 1, 0, 0, 0]).unwrap();
+    scene.set(GE_MULTI_PRIM_IB_RESET_EN, 1).set(VGT_MULTI_PRIM_IB_RESET_INDX, 0xffff);
+    scene.vertices(primitive::STRIP, &[at(0.0, 0.0, 1.0), at(4.0, 0.0, 1.0), at(0.0, 4.0, 1.0), at(4.0, 4.0, 1.0)]);
+    scene.draw_indexed_indirect(indices, 8, arguments, &[]);
+    event(&mut scene, sample, SPARE + 0x100);
+    scene.run().unwrap();
+
+    let [before, after] =
+        [SPARE, SPARE + 0x100].map(|at| bytemuck::cast::<_, [u64; 11]>(scene.rig.read::<22>(at).unwrap()));
+    let counted = |statistic| after[statistic as usize] - before[statistic as usize];
+    assert_eq!([InputVertices, InputPrimitives, ClipperInputs].map(counted), [6 + 7, 2 + 3, 2 + 3]);
+    assert_eq!([Patches, DomainThreads, GeometryThreads, EmittedPrimitives, ComputeThreads].map(counted), [0; 5]);
+    assert!(counted(Pixels) >= 2 * 64 + 16, "{}", counted(Pixels));
+}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cp::memory::{Memory, Span};
-use cp::packet::Stream;
+use cp::packet::{self, INDEX_BASE, INDEX_BUFFER_SIZE, Kind, SET_BASE, Stream};
 use cp::registers::*;
 use cp::{Generation, Guest, Rig, Setup};
 use host::{HostBackend, HostDevice, HostOptions};
@@ -180,6 +180,27 @@ impl Scene {
 
     pub fn draw(&mut self, primitive: u32, vertices: &[Vertex]) -> &mut Self {
         self.vertices(primitive, vertices).stream.draw(vertices.len() as u32);
+        self
+    }
+
+    /// Binds a buffer of `capacity` indices.
+    pub fn index_buffer(&mut self, indices: u64, capacity: u64) -> &mut Self {
+        self.stream.packet(Kind::INDEX_BASE, &[(INDEX_BASE::ADDRESS, indices)], &[]);
+        self.stream.packet(Kind::INDEX_BUFFER_SIZE, &[(INDEX_BUFFER_SIZE::INDICES, capacity)], &[]);
+        self
+    }
+
+    /// Draws from such a buffer, with the arguments at `arguments`.
+    pub fn draw_indexed_indirect(
+        &mut self,
+        indices: u64,
+        capacity: u64,
+        arguments: u64,
+        fields: &[(packet::Field, u64)],
+    ) -> &mut Self {
+        self.index_buffer(indices, capacity);
+        self.stream.packet(Kind::SET_BASE, &[(SET_BASE::BASE_INDEX, 1), (SET_BASE::ADDRESS, arguments)], &[]);
+        self.stream.packet(Kind::DRAW_INDEX_INDIRECT, fields, &[]);
         self
     }
 

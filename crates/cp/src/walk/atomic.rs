@@ -24,6 +24,9 @@ enum Op {
     Xor,
     Increment,
     Decrement,
+    FloatCompareSwap,
+    FloatMin,
+    FloatMax,
 }
 
 impl Op {
@@ -33,6 +36,9 @@ impl Op {
         let arithmetic =
             [Add, Subtract, SignedMin, UnsignedMin, SignedMax, UnsignedMax, And, Or, Xor, Increment, Decrement];
         match code & 0x1f {
+            1 => Some(FloatCompareSwap),
+            2 => Some(FloatMin),
+            3 => Some(FloatMax),
             7 => Some(Swap),
             8 => Some(CompareSwap),
             code => arithmetic.get(code.checked_sub(0xf)? as usize).copied(),
@@ -70,7 +76,13 @@ impl Atomic {
     pub fn apply(&self, old: u64) -> u64 {
         let source = self.source & u64::MAX >> self.unused();
         let signed = |value: &u64| (value << self.unused()) as i64;
+        let float =
+            |bits: u64| if self.span.len() == 8 { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() };
         match self.op {
+            Op::FloatCompareSwap if float(old) == float(self.compare) => source,
+            Op::FloatMin if float(source) < float(old) || float(old).is_nan() => source,
+            Op::FloatMax if float(source) > float(old) || float(old).is_nan() => source,
+            Op::FloatCompareSwap | Op::FloatMin | Op::FloatMax => old,
             Op::Swap => source,
             Op::CompareSwap if self.condition().holds(old) => source,
             Op::CompareSwap => old,

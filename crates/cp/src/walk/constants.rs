@@ -43,7 +43,7 @@ impl Walk<'_> {
         let cursor = &mut self.cursor;
         let other_runs = if cursor.constant_turn { cursor.draw.depth() } else { cursor.constant.depth() } > 0;
         match (packet.kind, cursor.constant_turn) {
-            (Kind::INCREMENT_CE_COUNTER, _) => cursor.lead = cursor.lead.wrapping_add(1),
+            (Kind::INCREMENT_CE_COUNTER | Kind::DUMP_CONST_RAM, _) => cursor.lead = cursor.lead.wrapping_add(1),
             (Kind::INCREMENT_DE_COUNTER, _) => cursor.lead = cursor.lead.wrapping_sub(1),
             (Kind::SET_CE_DE_COUNTERS, _) => cursor.lead = 0,
             (Kind::WAIT_ON_CE_COUNTER, false) if cursor.lead <= 0 && other_runs => return Ok(Flow::Retry),

@@ -54,6 +54,22 @@ impl Walk<'_> {
         Ok(if value == 0 { Flow::Skip(DWORDS.get(body) as usize) } else { Flow::Next })
     }
 
+    /// The samples that passed during an occlusion query, on all render backends.
+    fn occlusion_count(&mut self, query: GuestAddress) -> Result<u64, Cause> {
+        let mut sum = 0u64;
+        for pair in (0..u64::from(self.cx.guest.render_backends)).map(|backend| query + 16 * backend) {
+            sum = sum.wrapping_add(counted(self.qword(pair)?, self.qword(pair + 8)?).unwrap_or(0));
+        }
+        Ok(sum)
+    }
+
+    pub(super) fn sum_occlusion(&mut self, body: &[u32]) -> Result<(), Cause> {
+        use OCCLUSION_QUERY::*;
+        let sum = self.qword(SUM.address(body))?.wrapping_add(self.occlusion_count(QUERY.address(body))?);
+        self.cx.store(SUM.address(body), &[sum as u32, (sum >> 32) as u32]);
+        Ok(())
+    }
+
     pub(super) fn set_predication(&mut self, packet: Packet<'_>) -> Result<(), Cause> {
         const CLEAR: u64 = 0;
         const OCCLUSION: u64 = 1;
@@ -72,11 +88,7 @@ impl Walk<'_> {
         let mut found = continues != 0 && self.cx.registers.internal(Internal::PredicateFound) != 0;
         match operation {
             CLEAR => found = false,
-            OCCLUSION => {
-                for pair in (0..u64::from(self.cx.guest.render_backends)).map(|backend| address + 16 * backend) {
-                    found |= counted(self.qword(pair)?, self.qword(pair + 8)?).is_some_and(|samples| samples != 0);
-                }
-            }
+            OCCLUSION => found |= self.occlusion_count(address)? != 0,
             // What is found is an overflow: more primitives needed room than were written.
             STREAMOUT => {
                 let first = counted(self.qword(address)?, self.qword(address + 16)?);

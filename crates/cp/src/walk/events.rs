@@ -6,8 +6,8 @@ use super::transfer::gds;
 use crate::prepare::prepared::Action;
 use crate::submit::{Flip, Interrupt, Signal};
 use decode::draw::Drawer;
-use decode::geometry;
 use decode::register_file::Internal;
+use decode::{geometry, statistics};
 use memory::GuestAddress;
 use operations::{Cause, Queue};
 use pm4::Generation;
@@ -41,8 +41,8 @@ impl Walk<'_> {
         let event = EVENT_WRITE::EVENT.get(body);
         match event {
             STREAMOUT_FLUSH => self.cx.registers.set(CP_STRMOUT_CNTL, 1),
-            START_STATISTICS => self.cx.registers.set_internal(Internal::StatisticsStopped, 0),
-            STOP_STATISTICS => self.cx.registers.set_internal(Internal::StatisticsStopped, 1),
+            START_STATISTICS => statistics::set_running(self.cx.registers, true),
+            STOP_STATISTICS => statistics::set_running(self.cx.registers, false),
             _ => {}
         }
         if body.len() < 3 {
@@ -52,7 +52,7 @@ impl Walk<'_> {
         match STREAMOUT_STATISTICS.iter().position(|&statistics| statistics == event) {
             Some(stream) => geometry::sample_statistics(&mut self.cx.decoder(), stream as u32, address),
             None if SAMPLE_COUNTS.contains(&event) => Drawer::sample_counts(&mut self.cx.decoder(), address),
-            None if event == PIPELINE_STATISTICS => Err(Cause::unsupported("a query of pipeline statistics")),
+            None if event == PIPELINE_STATISTICS => statistics::sample(&mut self.cx.decoder(), address),
             None => Ok(()),
         }
     }

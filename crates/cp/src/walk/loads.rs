@@ -25,6 +25,12 @@ impl Walk<'_> {
     }
 
     fn set_run(&mut self, packet: Packet<'_>, offset: u32, values: &[u32]) -> Result<(), Cause> {
+        self.set_unshadowed(packet, offset, values)?;
+        self.shadow(packet.bank(), offset, values);
+        Ok(())
+    }
+
+    fn set_unshadowed(&mut self, packet: Packet<'_>, offset: u32, values: &[u32]) -> Result<(), Cause> {
         let fits = self.cx.registers.set_run(packet.bank(), offset as u16, values);
         if fits { Ok(()) } else { Err(packet.invalid(OUTSIDE)) }
     }
@@ -34,6 +40,19 @@ impl Walk<'_> {
         let body = packet.body();
         let old = self.cx.registers.get(packet.bank().register(OFFSET.get(body) as u16));
         self.set_run(packet, OFFSET.get(body), &[old & !MASK.get(body) | DATA.get(body) & MASK.get(body)])
+    }
+
+    pub(super) fn modify_any(&mut self, packet: Packet<'_>) -> Result<(), Cause> {
+        use REG_RMW::*;
+        let body = packet.body();
+        let mask = |mask: Field, from_register: Field| match from_register.is_set(body) {
+            true => self.register_value(Self::named(packet, mask.wide(body))?),
+            false => Ok(mask.get(body)),
+        };
+        let register = Self::named(packet, REGISTER.wide(body))?;
+        let value = self.cx.registers.get(register) & mask(AND, AND_FROM_REGISTER)? | mask(OR, OR_FROM_REGISTER)?;
+        self.cx.registers.set(register, value);
+        Ok(())
     }
 
     pub(super) fn clear_state(&mut self, packet: Packet<'_>) -> Result<(), Cause> {
@@ -81,10 +100,14 @@ impl Walk<'_> {
     /// LOAD_*_REG: memory is an image of the whole bank. A failed load sets what came before it, as a retry does.
     pub(super) fn load_image(&mut self, packet: Packet<'_>) -> Result<(), Cause> {
         let image = LOAD_SH_REG::ADDRESS.address(packet.body());
+        self.set_shadow(packet.bank(), image);
         for &[offset, count] in packet.body()[2..].as_chunks().0 {
             let (offset, count) = (offset & 0xffff, count & 0x3fff);
+            if !self.loads(packet.bank(), offset) {
+                continue;
+            }
             let values = self.load_words(image + 4 * u64::from(offset), count)?;
-            self.set_run(packet, offset, &values)?;
+            self.set_unshadowed(packet, offset, &values)?;
             if self.cursor.dwords > crate::limits::SUBMISSION_DWORDS {
                 break;
             }
@@ -108,7 +131,7 @@ impl Walk<'_> {
         let mut result = Ok(());
         for &[entry, value] in self.load_words(address, 2 * COUNT.get(body))?.as_chunks().0 {
             let (unused, offset) = (entry >> 31 != 0, u16::try_from(entry & 0x0fff_ffff));
-            if !unused && !offset.is_ok_and(|offset| self.cx.registers.set_run(packet.bank(), offset, &[value])) {
+            if !unused && !offset.is_ok_and(|offset| self.set_run(packet, offset.into(), &[value]).is_ok()) {
                 result = result.and(Err(Cause::packet("unknown entry in a register list", &[entry, value])));
             }
         }

@@ -10,6 +10,7 @@ mod fetch;
 mod loads;
 mod opcodes;
 mod plain;
+mod shadow;
 mod transfer;
 
 pub(crate) use atomic::Atomic;
@@ -202,7 +203,7 @@ impl Walk<'_> {
         let (mut words, mut at) = (fetched, 0);
         let (mut turn, most_operations) = (None, self.reach.operations());
         while turn.is_none() && self.cx.operations().len() < most_operations {
-            if !one_by_one {
+            if !one_by_one && self.cx.registers.internal(Internal::Shadowed) == 0 {
                 at += plain::set_registers(self.cx.registers, &words[at.min(words.len())..]);
             }
             let Some(header) = words.get(at).copied().map(Header) else { break };
@@ -354,7 +355,7 @@ impl Walk<'_> {
             self.cx.commit();
         }
         if self.work.resets {
-            self.cx.registers.reset();
+            decode::statistics::keep_across(self.cx.registers, RegisterFile::reset);
         }
     }
 }

@@ -3,6 +3,7 @@
 use super::{Flow, Walk};
 use decode::dispatch;
 use decode::register_file::Internal;
+use decode::statistics;
 use operations::{Cause, Groups};
 use pm4::packet::*;
 use pm4::registers::{IA_MULTI_VGT_PARAM, VGT_INDEX_TYPE, VGT_LS_HS_CONFIG, VGT_NUM_INSTANCES, VGT_PRIMITIVE_TYPE};
@@ -45,7 +46,17 @@ impl Walk<'_> {
             K::PFP_SYNC_ME | K::SURFACE_SYNC | K::ACQUIRE_MEM | K::PRIME_UTCL2 => {}
             K::PREAMBLE_CNTL | K::SWITCH_BUFFER | K::FRAME_CONTROL => {}
             K::NOP => self.marker(body),
-            K::GET_LOD_STATS => return Err(Cause::unsupported("GET_LOD_STATS")),
+            K::WAIT_FOR_WRITE_CONFIRM | K::HDP_FLUSH | K::INVALIDATE_TLBS | K::INDIRECT_BUFFER_END => {}
+            // These change how fast work runs, or what a profiler sees.
+            K::SET_QUEUE_REG | K::PERFMON_CONTROL => {}
+            // The layout of its report is not public. Titles go on with the buffer as they left it.
+            K::GET_LOD_STATS => {}
+            K::ATOMIC_GDS
+            | K::DRAW_INDEX_MULTI_AUTO
+            | K::SET_SH_REG_OFFSET
+            | K::DISPATCH_TASKMESH_GFX
+            | K::DISPATCH_DRAW_PREAMBLE
+            | K::DISPATCH_DRAW => return Err(Cause::unsupported(format!("{kind:?}"))),
 
             K::SET_CONFIG_REG | K::SET_SH_REG | K::SET_SH_REG_INDEX | K::SET_CONTEXT_REG => self.set(packet)?,
             K::SET_CONTEXT_REG_INDEX | K::SET_UCONFIG_REG | K::SET_UCONFIG_REG_INDEX => self.set(packet)?,
@@ -55,18 +66,18 @@ impl Walk<'_> {
             K::LOAD_SH_REG_INDEX | K::LOAD_CONTEXT_REG_INDEX | K::LOAD_UCONFIG_REG_INDEX => self.load(packet)?,
             K::CONTEXT_REG_RMW => self.modify(packet)?,
             K::CLEAR_STATE => self.clear_state(packet)?,
-            K::CONTEXT_CONTROL
-                if CONTEXT_CONTROL::UPDATE_SHADOW.is_set(body) && CONTEXT_CONTROL::SHADOW.is_set(body) =>
-            {
-                return Err(Cause::unsupported("shadowing registers in memory"));
-            }
-            K::CONTEXT_CONTROL => {}
+            K::SET_CONTEXT_REG_INDIRECT => self.set(packet)?,
+            K::REG_RMW => self.modify_any(packet)?,
+            K::CONTEXT_PUSH => registers.push_context(),
+            K::CONTEXT_POP => registers.pop_context(),
+            K::CONTEXT_CONTROL => self.control_shadowing(body),
             K::SET_BASE => self.set_base(header, body),
 
             K::INDEX_BASE => registers.set_internal(Internal::IndexBase, INDEX_BASE::ADDRESS.wide(body)),
             K::INDEX_BUFFER_SIZE => {
                 registers.set_internal(Internal::IndexBufferSize, INDEX_BUFFER_SIZE::INDICES.wide(body))
             }
+            K::INDEX_ATTRIBUTES_INDIRECT => self.load_index_buffer(body)?,
             K::INDEX_TYPE => registers.set(VGT_INDEX_TYPE, INDEX_TYPE::VALUE.get(body)),
             K::NUM_INSTANCES => registers.set(VGT_NUM_INSTANCES, NUM_INSTANCES::INSTANCES.get(body)),
             K::DRAW_PREAMBLE => {
@@ -77,32 +88,30 @@ impl Walk<'_> {
             K::DRAW_INDEX_AUTO | K::DRAW_INDEX_2 | K::DRAW_INDEX_OFFSET_2 | K::DRAW_INDEX_MULTI_INSTANCED => {
                 self.draw_direct(packet)?;
             }
-            K::DRAW_INDIRECT | K::DRAW_INDIRECT_MULTI_SHORT | K::DRAW_INDIRECT_MULTI => {
+            K::DRAW_INDIRECT | K::DRAW_INDIRECT_MULTI_SHORT | K::DRAW_INDIRECT_MULTI | K::DRAW_INDIRECT_COUNT_MULTI => {
                 self.draw_indirect(packet, false)?
             }
             K::DRAW_INDEX_INDIRECT
             | K::DRAW_INDEX_INDIRECT_MULTI_SHORT
             | K::DRAW_INDEX_INDIRECT_MULTI
             | K::DRAW_INDEX_INDIRECT_COUNT_MULTI => self.draw_indirect(packet, true)?,
+            K::DISPATCH_MESH_INDIRECT_MULTI => self.draw_meshes(packet)?,
+            K::OCCLUSION_QUERY => self.sum_occlusion(body)?,
             K::STRMOUT_BUFFER_UPDATE => self.update_streamout(packet)?,
 
             K::DISPATCH_DIRECT => {
                 use DISPATCH_DIRECT::*;
                 let ends = [DIM_X.get(body), DIM_Y.get(body), DIM_Z.get(body)];
-                dispatch::prepare(&mut self.cx.decoder(), Groups::Direct(ends), INITIATOR.get(body))?;
+                self.dispatch(Groups::Direct(ends), INITIATOR.get(body))?;
             }
             K::DISPATCH_INDIRECT => {
                 use DISPATCH_INDIRECT::*;
                 let groups = Groups::Indirect(self.dispatch_arguments(OFFSET.get(body)));
-                dispatch::prepare(&mut self.cx.decoder(), groups, INITIATOR.get(body))?;
+                self.dispatch(groups, INITIATOR.get(body))?;
             }
             K::DISPATCH_INDIRECT_ADDRESS => {
                 use DISPATCH_INDIRECT_ADDRESS::*;
-                dispatch::prepare(
-                    &mut self.cx.decoder(),
-                    Groups::Indirect(ADDRESS.address(body)),
-                    INITIATOR.get(body),
-                )?;
+                self.dispatch(Groups::Indirect(ADDRESS.address(body)), INITIATOR.get(body))?;
             }
 
             K::WRITE_DATA => self.write_data(packet)?,
@@ -127,6 +136,10 @@ impl Walk<'_> {
             K::WAIT_REG_MEM | K::WAIT_REG_MEM64 => return self.wait(packet),
             K::REWIND => return self.rewind(packet),
 
+            K::DUMP_CONST_RAM if DUMP_CONST_RAM::INCREMENT_CE.is_set(body) => {
+                self.constant_ram(packet)?;
+                return self.count(packet);
+            }
             K::LOAD_CONST_RAM | K::WRITE_CONST_RAM | K::DUMP_CONST_RAM => self.constant_ram(packet)?,
             K::INCREMENT_CE_COUNTER
             | K::INCREMENT_DE_COUNTER
@@ -135,5 +148,15 @@ impl Walk<'_> {
             | K::SET_CE_DE_COUNTERS => return self.count(packet),
         }
         Ok(Flow::Next)
+    }
+
+    #[inline]
+    fn dispatch(&mut self, groups: Groups, initiator: u32) -> Result<(), Cause> {
+        dispatch::prepare(&mut self.cx.decoder(), groups, initiator)?;
+        // A packet that read too early is prepared again, and must count once.
+        if self.cx.registers.counts_statistics() && self.cx.reads.unsettled.is_none() {
+            statistics::count_dispatch(&mut self.cx.decoder(), groups, initiator)?;
+        }
+        Ok(())
     }
 }

@@ -125,11 +125,19 @@ impl Walk<'_> {
             return Ok(());
         }
         self.cursor.dma_bytes += u64::from(bytes);
+        let is_plain = |selector, registers| selector != GDS && selector != NO_ADDRESS && addressing & registers == 0;
+        if addressing & (FROM_ONE_ADDRESS | TO_ONE_ADDRESS) != 0
+            && bytes > 4
+            && is_plain(to, TO_REGISTERS)
+            && is_plain(from, FROM_REGISTERS)
+        {
+            return self.copy_in_place(GuestAddress::new(destination), GuestAddress::new(source), bytes, addressing);
+        }
         let end = |selector, address: u64, registers, one_address| match selector {
             // GDS advances its own address, so drivers ask the engine not to.
             GDS => gds(packet, address, bytes.into()).map(End::Memory),
             _ if addressing & one_address != 0 && bytes > 4 => {
-                Err(Cause::unsupported("a DMA that stays at one address"))
+                Err(Cause::unsupported("a DMA of registers, GDS or one value that stays at one address"))
             }
             _ if addressing & registers != 0 => Self::named(packet, address / 4).map(End::Register),
             _ => Ok(End::Memory(GuestAddress::new(address))),
@@ -139,6 +147,27 @@ impl Walk<'_> {
             (End::Register(_), NO_ADDRESS) => Err(Cause::unsupported("filling registers by DMA")),
             (to, _) => self.transfer(to, end(from, source, FROM_REGISTERS, FROM_ONE_ADDRESS)?, bytes),
         }
+    }
+
+    /// A DMA of memory whose source or destination, or both, stay at one dword.
+    fn copy_in_place(
+        &mut self,
+        to: GuestAddress,
+        from: GuestAddress,
+        bytes: u32,
+        addressing: u32,
+    ) -> Result<(), Cause> {
+        let (mut cx, bytes) = (self.cx.decoder(), u64::from(bytes));
+        if addressing & TO_ONE_ADDRESS != 0 {
+            return cx.copy(to, if addressing & FROM_ONE_ADDRESS != 0 { from } else { from + (bytes - 4) }, 4);
+        }
+        cx.copy(to, from, 4)?;
+        let mut done = 4;
+        while done < bytes {
+            cx.copy(to + done, to, done.min(bytes - done))?;
+            done *= 2;
+        }
+        Ok(())
     }
 
     pub(super) fn write_if(&mut self, packet: Packet<'_>) -> Result<(), Cause> {

@@ -4,6 +4,7 @@ mod consoles;
 mod control;
 mod faults;
 mod frontend;
+mod registers;
 mod spans;
 mod transfers;
 

@@ -1,8 +1,8 @@
 //! How a draw's vertices are numbered and joined into primitives.
 
-use shader_translate::stage::{Expansion, IndirectWords};
+use shader_translate::stage::Expansion;
 
-use crate::draw::packet::{DrawCount, DrawPacket};
+use crate::draw::packet::DrawPacket;
 use crate::draw::{passes, special};
 use crate::register_file::RegisterFile;
 use memory::Span;
@@ -35,7 +35,7 @@ fn primitive_type(value: u32) -> Option<Primitive> {
 
 /// What a draw does with the colour targets, from CB_COLOR_CONTROL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum ColorMode {
+pub(crate) enum ColorMode {
     Off,
     Normal,
     /// Averages the samples of target 0 into target 1.
@@ -46,7 +46,7 @@ pub(super) enum ColorMode {
 
 /// The state that decides which way a draw takes, and that most other state depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Assembly {
+pub(crate) struct Assembly {
     pub primitive: Primitive,
     /// What reaches the rasteriser, after any tessellation and geometry program.
     pub shape: Shape,
@@ -178,7 +178,7 @@ pub(super) fn fills(registers: &RegisterFile) -> [Fill; 2] {
 
 /// The registers that shape every index.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct IndexState {
+pub(crate) struct IndexState {
     bytes: u8,
     restart: Option<u32>,
     offset: u32,
@@ -210,49 +210,14 @@ impl IndexState {
     pub fn vertices(&self, packet: &DrawPacket, count: Count) -> Vertices {
         let indices = packet.indices.map(|source| {
             let bytes = u64::from(self.bytes);
-            let left = source.capacity.saturating_sub(source.first);
             let used = match count {
-                Count::Direct { vertices, .. } => left.min(vertices),
-                Count::Indirect(_) => left,
+                Count::Direct { vertices, .. } => source.capacity.min(vertices),
+                Count::Indirect(_) => source.capacity,
             };
             // The hardware drops the address bits below the index's size.
             let start = (source.base.get() & !(bytes - 1)) + u64::from(source.first) * bytes;
             Indices { span: Span::new(start, u64::from(used) * bytes), bytes: self.bytes, restart: self.restart }
         });
         Vertices { indices, offset: self.offset, count }
-    }
-}
-
-impl DrawPacket {
-    /// How much the packet draws, unless that is nothing.
-    #[inline]
-    pub(super) fn amount(&self, registers: &RegisterFile) -> Option<Count> {
-        match self.count {
-            DrawCount::Indirect { arguments, .. } => (arguments.draws != 0).then_some(Count::Indirect(arguments)),
-            DrawCount::Direct(mut vertices) => {
-                if VGT_DRAW_INITIATOR::USE_OPAQUE.is_set(self.initiator) {
-                    let filled = registers.get(VGT_STRMOUT_DRAW_OPAQUE_BUFFER_FILLED_SIZE);
-                    let size = filled.saturating_sub(registers.get(VGT_STRMOUT_DRAW_OPAQUE_OFFSET));
-                    vertices = size.checked_div(registers.get(VGT_STRMOUT_DRAW_OPAQUE_VERTEX_STRIDE))?;
-                }
-                // The hardware takes 0 instances for 1.
-                let instances = registers.get(VGT_NUM_INSTANCES).max(1);
-                (vertices != 0).then_some(Count::Direct { vertices, instances })
-            }
-        }
-    }
-
-    /// The words that an indirect draw overwrites, of the user data that starts at `first`.
-    #[inline]
-    pub fn indirect_words(&self, first: Register) -> Option<IndirectWords> {
-        let DrawCount::Indirect { base_vertex, base_instance, draw_index, .. } = self.count else { return None };
-        let word = |register: Option<Register>| {
-            register?.index().checked_sub(first.index()).filter(|&word| word < 32).map(|word| word as u8)
-        };
-        Some(IndirectWords {
-            base_vertex: word(base_vertex),
-            base_instance: word(base_instance),
-            draw_index: word(draw_index),
-        })
     }
 }

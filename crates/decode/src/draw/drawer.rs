@@ -7,7 +7,7 @@ use crate::arena::push;
 use crate::context::Context;
 use crate::draw::assembly::{Assembly, IndexState};
 use crate::draw::dirty::Dirty;
-use crate::draw::packet::DrawPacket;
+use crate::draw::packet::{DrawCount, DrawPacket, IndirectDraw};
 use crate::draw::programs::{KnownPrograms, PixelProgram, VertexProgram};
 use crate::draw::targets::{Bound, Usage};
 use crate::draw::{dynamic, fixed, interface, passes, special, viewports};
@@ -68,6 +68,10 @@ impl Drawer {
     /// Prepares a draw packet.
     pub fn draw(&mut self, cx: &mut Context<'_>, packet: &DrawPacket) -> Result<(), Cause> {
         let Some(count) = packet.amount(cx.registers) else { return Ok(()) };
+        // No host tells a vertex shader its draw's first index.
+        if let DrawCount::Indirect(IndirectDraw { start_index: Some(_), .. }) = packet.count {
+            return self.draw_unrolled(cx, packet);
+        }
         self.dirty |= cx.registers.take_dirty();
         if self.dirty.intersects(Dirty::ASSEMBLY | Dirty::SURFACES) {
             self.update_assembly(cx)?;
@@ -106,6 +110,11 @@ impl Drawer {
         }
         let draw = assembly.hand_over(packet, vertices, &self.outputs, self.raster);
         direct::prepare(cx, (&mut self.known, &mut self.lists), &draw)
+    }
+
+    #[cold]
+    fn draw_unrolled(&mut self, cx: &mut Context<'_>, packet: &DrawPacket) -> Result<(), Cause> {
+        packet.unroll(cx, |cx, direct| self.draw(cx, direct))
     }
 
     #[cold]

@@ -6,6 +6,7 @@ use crate::draw::targets::Usage;
 use crate::register_file::RegisterFile;
 use operations::Cause;
 use operations::draw::{Comparison, DepthBias, DynamicState, Fill, Shape, StencilFace, StencilOp};
+use operations::draw::{Counts, DrawStatistics};
 use pm4::registers::*;
 
 pub(super) fn decode(registers: &RegisterFile, assembly: &Assembly, usage: &Usage) -> Result<DynamicState, Cause> {
@@ -32,8 +33,15 @@ pub(super) fn decode(registers: &RegisterFile, assembly: &Assembly, usage: &Usag
         depth_bias: if clears_depth { None } else { depth_bias(registers, assembly) },
         stencil: usage.stencil.then(|| stencil(registers, usage)).transpose()?,
         blend_constant: constant_order.map(|component| registers.float(CB_BLEND_RED.at(component.into()))),
-        counts_samples: registers.is_set(DB_COUNT_CONTROL::ZPASS_ENABLE)
-            && !registers.is_set(DB_COUNT_CONTROL::ZPASS_INCREMENT_DISABLE),
+        counts: Counts {
+            samples: registers.is_set(DB_COUNT_CONTROL::ZPASS_ENABLE)
+                && !registers.is_set(DB_COUNT_CONTROL::ZPASS_INCREMENT_DISABLE),
+            statistics: registers.counts_statistics().then(|| DrawStatistics {
+                tessellated: registers.is_set(VGT_SHADER_STAGES_EN::HS_EN),
+                emitted: registers.is_set(VGT_SHADER_STAGES_EN::GS_EN),
+                paired: assembly.shape == Shape::Rectangle,
+            }),
+        },
     })
 }
 

@@ -3,7 +3,7 @@
 //! State is decoded in groups, and a group only when one of its registers has changed. A draw that
 //! changes nothing but user data traces its programs and pushes one operation.
 
-mod assembly;
+pub(crate) mod assembly;
 pub(crate) mod dirty;
 pub(crate) mod drawer;
 mod dynamic;

@@ -4,7 +4,7 @@
 
 use crate::context::Context;
 use crate::draw::drawer::Handover;
-use crate::draw::packet::DrawCount;
+use crate::draw::packet::{DrawCount, IndirectDraw};
 use crate::draw::programs::KnownPrograms;
 use crate::geometry::list::Lists;
 use crate::geometry::shape;
@@ -38,7 +38,9 @@ pub(crate) fn prepare(
     if push(cx, Source { indirect: Some(arguments), ..unsized_source })? {
         return Ok(());
     }
-    let DrawCount::Indirect { base_vertex, base_instance, draw_index, .. } = draw.packet.count else { return Ok(()) };
+    let DrawCount::Indirect(IndirectDraw { base_vertex, base_instance, draw_index, .. }) = draw.packet.count else {
+        return Ok(());
+    };
     for source in unsized_source.expand(arguments, |address, words| cx.load(address, words))? {
         for (register, value) in [base_vertex, base_instance, draw_index].into_iter().zip(source.bases) {
             register.inspect(|&register| cx.registers.set(register, value));

@@ -119,7 +119,9 @@ impl Programs {
             && cx.registers.is_set(PRIMGEN_EN)
             && !others.into_iter().any(|field| cx.registers.is_set(field));
         // A thread with no triangle gives one with no area, which would still show as points.
+        // It would count among the statistics too.
         let is_plain = draw.rasterises
+            && !cx.registers.counts_statistics()
             && draw.shape == Shape::Triangle
             && outputs.point_size.is_none()
             && outputs.clip_planes == 0;

@@ -4,7 +4,7 @@
 pub(crate) mod direct;
 pub(crate) mod list;
 mod rings;
-mod shape;
+pub(crate) mod shape;
 mod stages;
 mod streamout;
 

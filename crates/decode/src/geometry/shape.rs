@@ -24,25 +24,7 @@ pub(super) fn source(cx: &Context<'_>, draw: &Handover<'_>) -> Result<Source, Ca
         let problem = "patches need a hull shader, and it needs patches";
         return Err(Cause::register(VGT_PRIMITIVE_TYPE, registers.get(VGT_PRIMITIVE_TYPE), problem));
     }
-    // A primitive's vertices, and how many further ones each takes after the first.
-    let (corners, step) = match draw.primitive {
-        Primitive::Patches => {
-            let points = control_points(registers, VGT_LS_HS_CONFIG::HS_NUM_INPUT_CP)?;
-            (points, points)
-        }
-        Primitive::Plain(Points) => (1, 1),
-        Primitive::Plain(Lines) => (2, 2),
-        Primitive::Plain(LineStrip) | Primitive::LineLoop => (2, 1),
-        Primitive::Plain(Triangles) | Primitive::Rectangles => (3, 3),
-        Primitive::Plain(TriangleStrip | TriangleFan)
-        | Primitive::Polygon
-        | Primitive::Quads
-        | Primitive::QuadStrip => (3, 1),
-        Primitive::Plain(LinesAdjacent) => (4, 4),
-        Primitive::Plain(LineStripAdjacent) => (4, 1),
-        Primitive::Plain(TrianglesAdjacent) => (6, 6),
-        Primitive::Plain(TriangleStripAdjacent) => (6, 2),
-    };
+    let (corners, step) = corners_and_step(registers, draw.primitive)?;
     // GCN hands over a strip with adjacency in one order, and drivers rotate it.
     let has_one_order = cx.guest.family() == Family::Gcn && draw.primitive == Primitive::Plain(TriangleStripAdjacent);
     let keeps_adjacent = tessellates || registers.is_set(VGT_SHADER_STAGES_EN::GS_EN);
@@ -60,6 +42,29 @@ pub(super) fn source(cx: &Context<'_>, draw: &Handover<'_>) -> Result<Source, Ca
         instances: 0,
         primitives: 0,
         bases: [0; 3],
+    })
+}
+
+/// A primitive's vertices, and how many further ones each takes after the first.
+pub(crate) fn corners_and_step(registers: &RegisterFile, primitive: Primitive) -> Result<(u32, u32), Cause> {
+    use Topology::*;
+    Ok(match primitive {
+        Primitive::Patches => {
+            let points = control_points(registers, VGT_LS_HS_CONFIG::HS_NUM_INPUT_CP)?;
+            (points, points)
+        }
+        Primitive::Plain(Points) => (1, 1),
+        Primitive::Plain(Lines) => (2, 2),
+        Primitive::Plain(LineStrip) | Primitive::LineLoop => (2, 1),
+        Primitive::Plain(Triangles) | Primitive::Rectangles => (3, 3),
+        Primitive::Plain(TriangleStrip | TriangleFan)
+        | Primitive::Polygon
+        | Primitive::Quads
+        | Primitive::QuadStrip => (3, 1),
+        Primitive::Plain(LinesAdjacent) => (4, 4),
+        Primitive::Plain(LineStripAdjacent) => (4, 1),
+        Primitive::Plain(TrianglesAdjacent) => (6, 6),
+        Primitive::Plain(TriangleStripAdjacent) => (6, 2),
     })
 }
 
@@ -119,7 +124,7 @@ pub(super) fn lds_bytes(registers: &RegisterFile, field: Field) -> u32 {
     (registers.field(field) * GRANULE).min(64 << 10)
 }
 
-pub(super) fn instancing(registers: &RegisterFile, is_primitive_shader: bool) -> Instancing {
+pub(crate) fn instancing(registers: &RegisterFile, is_primitive_shader: bool) -> Instancing {
     use VGT_GS_INSTANCE_CNT::*;
     if !(registers.is_set(VGT_SHADER_STAGES_EN::GS_EN) && registers.is_set(ENABLE)) {
         return Instancing::ONCE;

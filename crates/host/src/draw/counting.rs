@@ -1,7 +1,7 @@
-//! Occlusion counts.
+//! Occlusion counts and pipeline statistics.
 //!
-//! The guest has one running count, which events copy to memory. Here it lives in on-chip memory,
-//! and host queries bracket the draws that add to it. Their results cannot be read inside a pass,
+//! The guest has running counts, which events copy to memory. Here they live in on-chip memory,
+//! and host queries bracket the draws that add to them. Their results cannot be read inside a pass,
 //! so the copies of a pass that counts are made when it ends. They are among its uses, and whatever
 //! needs one ends it.
 
@@ -12,29 +12,33 @@ use crate::context::Context;
 use crate::kernel::Kernel;
 use crate::recorder::Recorder;
 use crate::recording::{Access, Uses};
-use crate::vk::graphics::SampleQueries;
+use crate::vk::graphics::Queries;
 use crate::vk::{Commands, Descriptor, Slice};
 use memory::{GuestAddress, Span};
+use operations::draw::{Counts, DrawStatistics};
 use parking_lot::Mutex;
 
-const KERNELS: &str = include_str!("counting.wgsl");
+const SAMPLE_KERNELS: &str = include_str!("counting.wgsl");
+const STATISTICS_KERNELS: &str = include_str!("statistics.wgsl");
 
-/// The running count, in the last bytes of the on-chip counters.
-const TOTAL: Span = Span::from_raw(Span::COUNTERS.end.get() - 8, Span::COUNTERS.end.get());
+const STATISTICS_BYTES: u64 = 11 * 8;
+/// The running counts, in the last bytes of the on-chip counters: the statistics, and then the samples.
+const TOTALS: Span = Span::from_raw(Span::COUNTERS.end.get() - STATISTICS_BYTES - 8, Span::COUNTERS.end.get());
 
 /// The bytes from one render backend's counter to the next.
 const STRIDE: u64 = 16;
 
 #[derive(Default)]
 pub(super) struct Counting {
-    queries: Option<Arc<SampleQueries>>,
+    sample_queries: Option<Arc<Queries>>,
+    statistics_queries: Option<Arc<Queries>>,
     /// What the last pass that counted has to do when it ends.
     pass: Option<Arc<Mutex<Tally>>>,
-    /// Whether one of its queries has begun and not ended.
-    active: bool,
+    /// What its queries that have begun and not ended count.
+    active: Counts,
 }
 
-/// One copy of the count to guest memory.
+/// One copy of the count of samples to guest memory.
 #[derive(Clone, Copy)]
 struct Store {
     counters: Slice,
@@ -43,68 +47,86 @@ struct Store {
     queries: u32,
 }
 
-/// What the kernels are given.
-struct Sums {
-    store: Arc<Kernel>,
+/// The queries of one kind that a pass has used.
+struct Used {
+    queries: Arc<Queries>,
     results: Slice,
-    total: Slice,
-}
-
-struct Tally {
-    queries: Arc<SampleQueries>,
-    sums: Sums,
+    /// What adds those to the running count.
     accumulate: Arc<Kernel>,
     begun: u32,
     active: bool,
+}
+
+struct Tally {
+    totals: Slice,
+    samples: Used,
+    store: Arc<Kernel>,
     stores: Vec<Store>,
+    statistics: Option<Used>,
+    /// What each of those queries stands for.
+    meanings: Vec<DrawStatistics>,
 }
 
-impl Sums {
-    /// [`TOTAL`] must be among the uses that were last begun.
-    fn new(cx: &mut Context, queries: u32) -> Result<Self> {
-        Ok(Self {
-            store: cx.kernel(KERNELS, "store")?,
-            results: cx.scratch(8 * u64::from(queries))?,
-            total: cx.slice(TOTAL),
-        })
-    }
-
-    fn run(&self, commands: Commands<'_>, kernel: &Kernel, Store { counters, backends, queries }: Store) {
-        let [(total, total_lead), (counters, counters_lead)] = [self.total, counters].map(Slice::bindable);
-        let descriptors =
-            [(0, self.results), (1, total), (2, counters)].map(|(at, slice)| (at, Descriptor::storage(slice)));
-        kernel.bind(
-            commands,
-            &descriptors,
-            bytemuck::cast_slice(&[queries, total_lead / 4, counters_lead / 4, backends]),
-        );
-        commands.dispatch([1; 3]);
-    }
+/// Runs one thread of a kernel. It is told where the running counts and `counters` start, and then `words`.
+fn run(commands: Commands<'_>, kernel: &Kernel, [results, totals, counters]: [Slice; 3], words: &[u32]) {
+    let [(totals, totals_lead), (counters, counters_lead)] = [totals, counters].map(Slice::bindable);
+    let descriptors = [(0, results), (1, totals), (2, counters)].map(|(at, slice)| (at, Descriptor::storage(slice)));
+    kernel.bind(commands, &descriptors, bytemuck::cast_slice(&[&[totals_lead / 4, counters_lead / 4], words].concat()));
+    commands.dispatch([1; 3]);
 }
 
-impl Tally {
+impl Used {
+    fn new(cx: &mut Context, queries: &Arc<Queries>, kernels: &'static str) -> Result<Self> {
+        let (results, accumulate) =
+            (cx.scratch(queries.bytes * u64::from(Queries::COUNT))?, cx.kernel(kernels, "accumulate")?);
+        Ok(Self { queries: queries.clone(), results, accumulate, begun: 0, active: false })
+    }
+
+    fn begin(&mut self, cx: &Context) {
+        cx.commands().reset_query(&self.queries, self.begun);
+        cx.pass_commands().begin_query(&self.queries, self.begun);
+        (self.begun, self.active) = (self.begun + 1, true);
+    }
+
     fn stop(&mut self, commands: Commands<'_>) {
         if std::mem::take(&mut self.active) {
             commands.end_query(&self.queries, self.begun - 1);
         }
     }
 
+    fn is_full(&self) -> bool {
+        self.begun == Queries::COUNT
+    }
+}
+
+impl Tally {
+    fn all(&mut self) -> impl Iterator<Item = &mut Used> {
+        self.statistics.iter_mut().chain([&mut self.samples])
+    }
+
+    fn has_room_for(&self, counts: Counts) -> bool {
+        !self.samples.is_full() && self.statistics.as_ref().map_or(counts.statistics.is_none(), |used| !used.is_full())
+    }
+
     fn end_pass(&mut self, commands: Commands<'_>) {
-        self.stop(commands);
+        self.all().for_each(|used| used.stop(commands));
         commands.end_rendering();
-        if self.begun > 0 {
-            commands.copy_query_results(&self.queries, self.sums.results.part(0, 8 * u64::from(self.begun)));
+        for used in self.all().filter(|used| used.begun > 0) {
+            commands.copy_query_results(&used.queries, used.begun, used.results);
         }
         commands.barrier();
-        for &store in &self.stores {
-            self.sums.run(commands, &self.sums.store, store);
+        let Self { totals, ref samples, .. } = *self;
+        for store in &self.stores {
+            run(commands, &self.store, [samples.results, totals, store.counters], &[store.queries, store.backends]);
         }
         commands.barrier();
-        self.sums.run(
-            commands,
-            &self.accumulate,
-            Store { counters: self.sums.total, backends: 0, queries: self.begun },
-        );
+        run(commands, &samples.accumulate, [samples.results, totals, totals], &[samples.begun, 0]);
+        let Some(statistics) = &self.statistics else { return };
+        for (query, meaning) in (0..).zip(&self.meanings) {
+            commands.barrier();
+            let words = [query, meaning.tessellated.into(), meaning.emitted.into(), meaning.paired.into()];
+            run(commands, &statistics.accumulate, [statistics.results, totals, totals], &words);
+        }
     }
 }
 
@@ -116,51 +138,72 @@ impl Counting {
     }
 
     pub fn forget_pass(&mut self) {
-        (self.pass, self.active) = (None, false);
+        (self.pass, self.active) = (None, Counts::default());
     }
 
-    /// For a draw that counts: adds the running count to its uses, unless the open pass has it, and says whether it did.
-    pub fn declare(&mut self, cx: &mut Context, uses: &mut Uses) -> bool {
-        if !self.active && self.tally(cx).is_some_and(|tally| tally.lock().begun == SampleQueries::COUNT) {
+    /// For a draw that counts: adds the running counts to its uses, unless the open pass has them, and says whether it did.
+    pub fn declare(&mut self, cx: &mut Context, counts: Counts, uses: &mut Uses) -> bool {
+        if self.active != counts && self.tally(cx).is_some_and(|tally| !tally.lock().has_room_for(counts)) {
             cx.end_pass();
         }
         let starts = self.tally(cx).is_none();
         if starts {
-            uses.guest(TOTAL, Access::Write);
+            uses.guest(TOTALS, Access::Write);
         }
         starts
     }
 
     /// Makes the open pass one that counts.
-    pub fn start(&mut self, cx: &mut Context) -> Result<()> {
-        let queries = match &self.queries {
-            Some(queries) => queries.clone(),
-            None => self.queries.insert(Arc::new(SampleQueries::new(cx.device())?)).clone(),
+    pub fn start(&mut self, cx: &mut Context, counts: Counts) -> Result<()> {
+        let queries = match &self.sample_queries {
+            Some(queries) => queries,
+            None => self.sample_queries.insert(Arc::new(Queries::of_samples(cx.device())?)),
         };
-        let (sums, accumulate) = (Sums::new(cx, SampleQueries::COUNT)?, cx.kernel(KERNELS, "accumulate")?);
-        let tally =
-            Arc::new(Mutex::new(Tally { queries, sums, accumulate, begun: 0, active: false, stores: Vec::new() }));
+        if counts.statistics.is_some() && self.statistics_queries.is_none() {
+            self.statistics_queries = Some(Arc::new(Queries::of_statistics(cx.device())?));
+        }
+        let tally = Arc::new(Mutex::new(Tally {
+            totals: cx.slice(TOTALS),
+            samples: Used::new(cx, queries, SAMPLE_KERNELS)?,
+            store: cx.kernel(SAMPLE_KERNELS, "store")?,
+            stores: Vec::new(),
+            statistics: self
+                .statistics_queries
+                .as_ref()
+                .map(|all| Used::new(cx, all, STATISTICS_KERNELS))
+                .transpose()?,
+            meanings: Vec::new(),
+        }));
         self.pass = Some(tally.clone());
         cx.set_epilogue(Box::new(move |commands| tally.lock().end_pass(commands)));
         Ok(())
     }
 
-    /// Begins or ends a query, so that the next draw is counted or not.
+    /// Begins and ends queries, so that the next draw is counted as it asks.
     #[inline]
-    pub fn count(&mut self, cx: &Context, counts: bool) {
-        if std::mem::replace(&mut self.active, counts) == counts {
+    pub fn count(&mut self, cx: &Context, counts: Counts) {
+        let before = std::mem::replace(&mut self.active, counts);
+        if before == counts {
             return;
         }
         let Some(mut tally) = self.tally(cx).map(Mutex::lock) else { return };
-        tally.stop(cx.pass_commands());
-        if counts {
-            cx.commands().reset_query(&tally.queries, tally.begun);
-            cx.pass_commands().begin_query(&tally.queries, tally.begun);
-            (tally.begun, tally.active) = (tally.begun + 1, true);
+        let Tally { samples, statistics, meanings, .. } = &mut *tally;
+        if before.samples != counts.samples {
+            samples.stop(cx.pass_commands());
+            if counts.samples {
+                samples.begin(cx);
+            }
+        }
+        if let Some(statistics) = statistics.as_mut().filter(|_| before.statistics != counts.statistics) {
+            statistics.stop(cx.pass_commands());
+            if let Some(meaning) = counts.statistics {
+                statistics.begin(cx);
+                meanings.push(meaning);
+            }
         }
     }
 
-    /// Copies the count so far to each render backend's counter.
+    /// Copies the count of samples so far to each render backend's counter.
     pub fn store(&mut self, recorder: &mut Recorder, address: GuestAddress, backends: u32) -> Result<()> {
         let Some(last) = backends.checked_sub(1) else { return Ok(()) };
         let (all, mut uses) = (recorder.cx.residency.home(address.span(STRIDE * u64::from(last) + 8)), Uses::new());
@@ -172,15 +215,26 @@ impl Counting {
         let cx = &mut recorder.cx;
         cx.residency.prepare(&mut cx.recording, Uses::new().guest(all, Access::Read))?;
         if self.tally(cx).is_some() && cx.join_open_pass(&uses) {
-            self.count(cx, false);
+            self.count(cx, Counts { samples: false, ..self.active });
             let mut tally = self.tally(cx).expect("the pass is still open").lock();
-            let store = Store { counters: cx.slice(all), backends, queries: tally.begun };
+            let store = Store { counters: cx.slice(all), backends, queries: tally.samples.begun };
             tally.stores.push(store);
             return Ok(());
         }
-        cx.begin(uses.guest(TOTAL, Access::Read))?;
-        let sums = Sums::new(cx, 1)?;
-        sums.run(cx.commands(), &sums.store, Store { counters: cx.slice(all), backends, queries: 0 });
+        let (kernel, no_results) = (cx.kernel(SAMPLE_KERNELS, "store")?, cx.scratch(8)?);
+        cx.begin(uses.guest(TOTALS, Access::Read))?;
+        run(cx.commands(), &kernel, [no_results, cx.slice(TOTALS), cx.slice(all)], &[0, backends]);
         Ok(())
     }
+}
+
+/// Stores the pipeline statistics so far, each added to what is `known` of it. That ends a pass which counts.
+pub(super) fn store_statistics(recorder: &mut Recorder, address: GuestAddress, known: &[u64; 11]) -> Result<()> {
+    let to = recorder.cx.residency.home(address.span(STATISTICS_BYTES));
+    let kernel = recorder.cx.kernel(STATISTICS_KERNELS, "store")?;
+    recorder.begin(Uses::new().guest(to, Access::Write).guest(TOTALS, Access::Read))?;
+    let cx = &mut recorder.cx;
+    let known = cx.stage(bytemuck::bytes_of(known))?;
+    run(cx.commands(), &kernel, [known, cx.slice(TOTALS), cx.slice(to)], &[0; 4]);
+    Ok(())
 }

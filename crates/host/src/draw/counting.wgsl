@@ -1,13 +1,16 @@
 // Adds the host's occlusion queries to the guest's running count of samples.
 
 struct Job {
+    // Where the running counts and the first backend's counter are, in dwords.
+    totals_at: u32,
+    counters_at: u32,
     // How many of the results count.
     queries: u32,
-    // Where the running count and the first backend's counter are, in dwords.
-    total_at: u32,
-    counters_at: u32,
     backends: u32,
 }
+
+// The count of samples follows the pipeline statistics.
+const SAMPLES = 22u;
 
 var<immediate> job: Job;
 @group(0) @binding(0) var<storage, read> results: array<vec2<u32>>;
@@ -15,7 +18,7 @@ var<immediate> job: Job;
 @group(0) @binding(2) var<storage, read_write> counters: array<u32>;
 
 fn count() -> vec2<u32> {
-    var sum = vec2(total[job.total_at], total[job.total_at + 1]);
+    var sum = vec2(total[job.totals_at + SAMPLES], total[job.totals_at + SAMPLES + 1]);
     for (var query = 0u; query < job.queries; query++) {
         let result = results[query];
         sum += result;
@@ -39,6 +42,6 @@ fn store() {
 @compute @workgroup_size(1)
 fn accumulate() {
     let sum = count();
-    total[job.total_at] = sum.x;
-    total[job.total_at + 1] = sum.y;
+    total[job.totals_at + SAMPLES] = sum.x;
+    total[job.totals_at + SAMPLES + 1] = sum.y;
 }

@@ -99,7 +99,7 @@ fn can_repeat(dynamic: &DynamicState, reads_target: bool) -> bool {
         face.test == Comparison::ALWAYS && matches!(face.pass, StencilOp::Replace | StencilOp::Keep)
     };
     !reads_target
-        && !dynamic.counts_samples
+        && !dynamic.counts.any()
         && dynamic.depth_test.is_none_or(|test| test == Comparison::ALWAYS)
         && dynamic.stencil.iter().flatten().all(stores)
 }

@@ -39,7 +39,7 @@ impl Stages<'_> {
         let [old, new] = [last, self].map(|stages| &arenas.draws.dynamic[stages.raster.dynamic as usize]);
         key(self) == key(last)
             && same_images(self.vertex, last.vertex, arenas)
-            && old.counts_samples == new.counts_samples
+            && old.counts == new.counts
             && new.depth_bounds.is_none()
     }
 }

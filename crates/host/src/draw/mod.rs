@@ -102,6 +102,9 @@ impl Draws {
             Operation::Query(Query::Samples { address, backends }) => {
                 self.counting.store(recorder, address, backends)?
             }
+            Operation::Query(Query::Statistics { address, ref known }) => {
+                counting::store_statistics(recorder, address, known)?
+            }
             Operation::Targets(TargetWork::Expand { targets: index }) => {
                 recorder.images.decompress(&mut recorder.cx, &pass::colors(targets(index)), None)?;
             }
@@ -185,7 +188,7 @@ impl Draws {
             None => &[vertex],
         };
         cx.bind_arguments(PipelineBindPoint::GRAPHICS, layout, stages)?;
-        self.counting.count(cx, dynamic.counts_samples);
+        self.counting.count(cx, dynamic.counts);
         let Some(emulated) = ready.emulated else {
             call.record(cx, &mut self.applied);
             return Ok(());
@@ -201,9 +204,9 @@ impl Draws {
     /// Leaves a pass open that has the draw's attachments, and in which it is ordered.
     #[inline]
     fn enter_pass(&mut self, recorder: &mut Recorder, uses: &mut Uses, raster: &Raster, arenas: &Arenas) -> Result<()> {
-        let counts = arenas.draws.dynamic[raster.dynamic as usize].counts_samples;
+        let counts = arenas.draws.dynamic[raster.dynamic as usize].counts;
         loop {
-            let starts_counting = counts && self.counting.declare(&mut recorder.cx, uses);
+            let starts_counting = counts.any() && self.counting.declare(&mut recorder.cx, counts, uses);
             // Buffers go first: reading a target's bytes as one makes its image clean, and the draw makes it dirty.
             recorder.take_over(uses)?;
             self.attached.acquire(recorder, raster, &arenas.draws)?;
@@ -211,12 +214,12 @@ impl Draws {
             if self.attached.begin(&mut recorder.cx, uses)? {
                 self.applied = Applied::default();
                 self.counting.forget_pass();
-                if counts && !starts_counting {
+                if counts.any() && !starts_counting {
                     continue;
                 }
             }
             if starts_counting {
-                self.counting.start(&mut recorder.cx)?;
+                self.counting.start(&mut recorder.cx, counts)?;
             }
             return Ok(());
         }

@@ -43,19 +43,44 @@ pub(crate) struct IndirectDraws {
 #[derive(Default)]
 pub(crate) struct BoundIndices(Option<(vk::Buffer, u64, u8)>);
 
-/// Occlusion queries that count exactly.
-pub(crate) struct SampleQueries(Owned<vk::QueryPool>);
+/// A pool of queries of one kind.
+pub(crate) struct Queries {
+    pool: Owned<vk::QueryPool>,
+    flags: vk::QueryControlFlags,
+    /// The size of each one's results.
+    pub bytes: u64,
+}
 
-impl SampleQueries {
+impl Queries {
     pub(crate) const COUNT: u32 = 1024;
 
-    pub(crate) fn new(device: &Arc<Device>) -> Result<Self> {
+    /// Occlusion queries that count exactly.
+    pub(crate) fn of_samples(device: &Arc<Device>) -> Result<Self> {
         if device.features().core.occlusion_query_precise == vk::FALSE {
             return Err(crate::Error::Unsupported("exact occlusion queries on this device".into()));
         }
-        let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::OCCLUSION).query_count(Self::COUNT);
-        // SAFETY: the description is complete.
-        Ok(Self(Owned::new(device, unsafe { device.raw.create_query_pool(&info, None) }?)))
+        let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::OCCLUSION);
+        Ok(Self { pool: Self::pool(device, info)?, flags: vk::QueryControlFlags::PRECISE, bytes: 8 })
+    }
+
+    /// Each counts the vertex shader's runs, the primitives that reach and leave the clipper, and the pixel shader's runs.
+    pub(crate) fn of_statistics(device: &Arc<Device>) -> Result<Self> {
+        use vk::QueryPipelineStatisticFlags as Flags;
+        if device.features().core.pipeline_statistics_query == vk::FALSE {
+            return Err(crate::Error::Unsupported("pipeline statistics of draws on this device".into()));
+        }
+        let counted = Flags::VERTEX_SHADER_INVOCATIONS
+            | Flags::CLIPPING_INVOCATIONS
+            | Flags::CLIPPING_PRIMITIVES
+            | Flags::FRAGMENT_SHADER_INVOCATIONS;
+        let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::PIPELINE_STATISTICS);
+        let pool = Self::pool(device, info.pipeline_statistics(counted))?;
+        Ok(Self { pool, flags: vk::QueryControlFlags::empty(), bytes: 4 * 8 })
+    }
+
+    fn pool(device: &Arc<Device>, info: vk::QueryPoolCreateInfo<'_>) -> Result<Owned<vk::QueryPool>> {
+        // SAFETY: the description is complete, and the device has the feature for its kind.
+        Ok(Owned::new(device, unsafe { device.raw.create_query_pool(&info.query_count(Self::COUNT), None) }?))
     }
 }
 
@@ -147,31 +172,31 @@ impl Commands<'_> {
     }
 
     /// Makes a query ready to begin. No pass may be open in this command buffer.
-    pub(crate) fn reset_query(&self, queries: &SampleQueries, query: u32) {
-        assert!(query < SampleQueries::COUNT);
+    pub(crate) fn reset_query(&self, queries: &Queries, query: u32) {
+        assert!(query < Queries::COUNT);
         // SAFETY: the query exists, and is not active.
-        unsafe { self.api().cmd_reset_query_pool(self.raw, queries.0.raw(), query, 1) }
+        unsafe { self.api().cmd_reset_query_pool(self.raw, queries.pool.raw(), query, 1) }
     }
 
     /// Begins a query that has been reset, in a pass.
-    pub(crate) fn begin_query(&self, queries: &SampleQueries, query: u32) {
-        assert!(query < SampleQueries::COUNT);
-        // SAFETY: the query exists, no other is active, and the device counts exactly.
-        unsafe { self.api().cmd_begin_query(self.raw, queries.0.raw(), query, vk::QueryControlFlags::PRECISE) }
+    pub(crate) fn begin_query(&self, queries: &Queries, query: u32) {
+        assert!(query < Queries::COUNT);
+        // SAFETY: the query exists, no other of its kind is active, and the device allows the flags.
+        unsafe { self.api().cmd_begin_query(self.raw, queries.pool.raw(), query, queries.flags) }
     }
 
-    pub(crate) fn end_query(&self, queries: &SampleQueries, query: u32) {
+    pub(crate) fn end_query(&self, queries: &Queries, query: u32) {
         // SAFETY: the query was begun in this pass.
-        unsafe { self.api().cmd_end_query(self.raw, queries.0.raw(), query) }
+        unsafe { self.api().cmd_end_query(self.raw, queries.pool.raw(), query) }
     }
 
-    /// Copies 64 bits for each of the first queries, as many as fit, once they are done. They must all have ended.
-    pub(crate) fn copy_query_results(&self, queries: &SampleQueries, to: Slice) {
-        assert!(to.offset.is_multiple_of(8) && to.len() / 8 <= SampleQueries::COUNT.into());
-        let (count, flags) = ((to.len() / 8) as u32, vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT);
+    /// Copies the results of the first `count` queries, once they are done. They must all have ended.
+    pub(crate) fn copy_query_results(&self, queries: &Queries, count: u32, to: Slice) {
+        assert!(to.offset.is_multiple_of(8) && count <= Queries::COUNT && u64::from(count) * queries.bytes <= to.len());
+        let (pool, flags) = (queries.pool.raw(), vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT);
         // SAFETY: the queries exist and have ended, the slice has room, and no pass is open.
         unsafe {
-            self.api().cmd_copy_query_pool_results(self.raw, queries.0.raw(), 0, count, to.buffer, to.offset, 8, flags)
+            self.api().cmd_copy_query_pool_results(self.raw, pool, 0, count, to.buffer, to.offset, queries.bytes, flags)
         }
     }
 }

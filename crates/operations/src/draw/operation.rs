@@ -143,6 +143,13 @@ pub enum Query {
         /// How many render backends there are.
         backends: u32,
     },
+    /// Stores the eleven pipeline statistics, of 64 bits each: what is `known`, plus what the backend has counted.
+    Statistics {
+        /// Where they go.
+        address: GuestAddress,
+        /// What packets and registers alone tell, by [`Statistic`](super::state::Statistic).
+        known: [u64; 11],
+    },
 }
 
 /// The state that the draws of one preparation share.

@@ -219,8 +219,62 @@ pub struct DynamicState {
     pub stencil: Option<[StencilFace; 2]>,
     /// The blend's constant colour.
     pub blend_constant: [f32; 4],
-    /// Samples that pass are counted for occlusion queries.
-    pub counts_samples: bool,
+    /// What is counted for queries.
+    pub counts: Counts,
+}
+
+/// What a backend counts of a draw.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    /// The samples that pass, for occlusion queries.
+    pub samples: bool,
+    /// The pipeline statistics that only drawing tells.
+    pub statistics: Option<DrawStatistics>,
+}
+
+impl Counts {
+    /// Whether anything is.
+    pub fn any(self) -> bool {
+        self.samples || self.statistics.is_some()
+    }
+}
+
+/// What the vertices and primitives of a host's draw are to the guest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DrawStatistics {
+    /// The vertices come from the domain shader.
+    pub tessellated: bool,
+    /// The primitives come from the geometry shader.
+    pub emitted: bool,
+    /// Two triangles are one primitive.
+    pub paired: bool,
+}
+
+/// The pipeline statistics, in the order in which the hardware stores them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Statistic {
+    /// Runs of the pixel program.
+    Pixels,
+    /// Primitives that leave the clipper.
+    ClippedPrimitives,
+    /// Primitives that reach it.
+    ClipperInputs,
+    /// Runs of the vertex shader.
+    VertexThreads,
+    /// Runs of the geometry shader.
+    GeometryThreads,
+    /// Primitives that it emits.
+    EmittedPrimitives,
+    /// Primitives that are assembled.
+    InputPrimitives,
+    /// Their vertices.
+    InputVertices,
+    /// Patches.
+    Patches,
+    /// Runs of the domain shader.
+    DomainThreads,
+    /// Compute threads.
+    ComputeThreads,
 }
 
 /// The outcomes that pass a test: bit 0 less, bit 1 equal, bit 2 greater.

@@ -1,6 +1,7 @@
 //! A draw's vertices, and the primitives that they make.
 
 use crate::draw::state::{Shape, Topology};
+use crate::fault::Cause;
 use memory::{GuestAddress, Span};
 
 /// How many vertices a direct draw may have, over all its instances.
@@ -26,6 +27,17 @@ pub enum Primitive {
 }
 
 impl Primitive {
+    /// How many primitives a run of vertices makes, if each has `corners` and takes `step` further ones.
+    /// Quads and polygons count as their triangles.
+    pub fn count(self, vertices: u32, corners: u32, step: u32) -> u32 {
+        match (self, vertices.checked_sub(corners)) {
+            (_, None) => 0,
+            (Self::LineLoop, _) => vertices,
+            (Self::Quads, _) => vertices / 4 * 2,
+            (Self::QuadStrip, _) => (vertices - 2) / 2 * 2,
+            (_, Some(further)) => further / step + 1,
+        }
+    }
     /// What reaches the rasteriser, if no later stage changes it.
     pub fn shape(self) -> Shape {
         match self {
@@ -91,6 +103,28 @@ impl IndirectArguments {
     /// The size of one draw's arguments.
     pub const fn size(indexed: bool) -> u32 {
         if indexed { 20 } else { 16 }
+    }
+
+    /// The first `dwords` of each draw's arguments, which `read` takes from memory.
+    pub fn read<const N: usize>(
+        &self,
+        dwords: usize,
+        mut read: impl FnMut(GuestAddress, &mut [u32]) -> Result<(), Cause>,
+    ) -> Result<Vec<[u32; N]>, Cause> {
+        const MOST_DRAWS: u32 = 1 << 16;
+        let mut count = [u32::MAX];
+        if let Some(address) = self.count {
+            read(address.dword_aligned(), &mut count)?;
+        }
+        let draws = count[0].min(self.draws);
+        if draws > MOST_DRAWS {
+            return Err(Cause::limit("draws of an indirect packet whose arguments must be read", MOST_DRAWS.into()));
+        }
+        let mut all = vec![[0; N]; draws as usize];
+        for (number, words) in (0u64..).zip(&mut all) {
+            read((self.address + number * u64::from(self.stride)).dword_aligned(), &mut words[..dwords])?;
+        }
+        Ok(all)
     }
 
     /// The arguments of all the draws.

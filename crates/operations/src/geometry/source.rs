@@ -9,8 +9,6 @@ use memory::{GuestAddress, Span};
 const MAX_PRIMITIVES: u64 = 1 << 27;
 /// The most indices in one draw whose strips restart.
 const MAX_RESTARTED_INDICES: u32 = 1 << 23;
-/// The most draws that one indirect packet may make.
-const MAX_DRAWS: u32 = 1 << 16;
 
 /// The most triangles of a short list, instances included. More are worth the steps that let them share vertices.
 const SHORT_LIST: u64 = 4096;
@@ -49,13 +47,7 @@ pub struct Source {
 impl Source {
     /// The same with these counts, unless they make no primitive.
     pub fn sized(self, vertices: u32, instances: u32) -> Result<Option<Self>, Cause> {
-        let primitives = match (self.primitive, vertices.checked_sub(self.corners.into())) {
-            (_, None) => 0,
-            (Primitive::LineLoop, _) => vertices,
-            (Primitive::Quads, _) => vertices / 4 * 2,
-            (Primitive::QuadStrip, _) => (vertices - 2) / 2 * 2,
-            (_, Some(further)) => further / u32::from(self.step) + 1,
-        };
+        let primitives = self.primitive.count(vertices, self.corners.into(), self.step.into());
         if u64::from(primitives) * u64::from(instances) > MAX_PRIMITIVES {
             return Err(Cause::limit("primitives of a draw with geometry stages", MAX_PRIMITIVES));
         }
@@ -86,19 +78,11 @@ impl Source {
     pub fn expand(
         self,
         arguments: IndirectArguments,
-        mut read: impl FnMut(GuestAddress, &mut [u32]) -> Result<(), Cause>,
+        read: impl FnMut(GuestAddress, &mut [u32]) -> Result<(), Cause>,
     ) -> Result<Vec<Self>, Cause> {
-        let mut read = |address: GuestAddress, words: &mut [u32]| read(GuestAddress::new(address.get() & !3), words);
-        let mut count = [u32::MAX];
-        arguments.count.map(|address| read(address, &mut count)).transpose()?;
-        let draws = count[0].min(arguments.draws);
-        if draws > MAX_DRAWS {
-            return Err(Cause::limit("draws of one indirect packet with geometry stages", MAX_DRAWS.into()));
-        }
-        let draw = |number: u32| {
-            let (mut source, mut words) = (self, [0; 5]);
-            let size = IndirectArguments::size(self.indices.is_some()) as usize / 4;
-            read(arguments.address + u64::from(number) * u64::from(arguments.stride), &mut words[..size])?;
+        let size = IndirectArguments::size(self.indices.is_some()) as usize / 4;
+        let draw = |(number, words): (u32, [u32; 5])| {
+            let mut source = self;
             let [vertices, instances, first_index, ..] = words;
             if let Some(indices) = &mut source.indices {
                 let [skipped, used] =
@@ -108,6 +92,6 @@ impl Source {
             }
             Self { bases: [words[size - 2], words[size - 1], number], ..source }.sized(vertices, instances)
         };
-        (0..draws).map(draw).filter_map(Result::transpose).collect()
+        (0..).zip(arguments.read(size, read)?).map(draw).filter_map(Result::transpose).collect()
     }
 }

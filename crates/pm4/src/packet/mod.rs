@@ -103,6 +103,7 @@ impl Kind {
             SET_CONTEXT_REG | SET_CONTEXT_REG_INDEX | CONTEXT_REG_RMW | LOAD_CONTEXT_REG | LOAD_CONTEXT_REG_INDEX => {
                 Some(Bank::Context)
             }
+            SET_CONTEXT_REG_INDIRECT => Some(Bank::Context),
             SET_UCONFIG_REG | SET_UCONFIG_REG_INDEX | LOAD_UCONFIG_REG | LOAD_UCONFIG_REG_INDEX => Some(Bank::Uconfig),
             _ => None,
         }
@@ -119,6 +120,7 @@ impl Kind {
                 | SET_SH_REG_INDEX
                 | SET_CONTEXT_REG
                 | SET_CONTEXT_REG_INDEX
+                | SET_CONTEXT_REG_INDIRECT
                 | SET_UCONFIG_REG
                 | SET_UCONFIG_REG_INDEX
         )

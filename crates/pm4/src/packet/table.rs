@@ -81,10 +81,16 @@ packets! {
     DISPATCH_INDIRECT = 0x16 [2] { OFFSET: 0, INITIATOR: 1 }
     /// The compute queues' form, with a whole address.
     DISPATCH_INDIRECT_ADDRESS = 0x16 [3] { ADDRESS: 0(0..=63), INITIATOR: 2 }
+    /// Ends an indirect buffer, which its length does too.
+    INDIRECT_BUFFER_END = 0x17 [1]
+    /// An atomic operation on GDS.
+    ATOMIC_GDS = 0x1d [10]
     /// An atomic operation on memory. COMMAND 1 repeats a compare-and-swap until it succeeds.
     ATOMIC_MEM = 0x1e [7] {
         OPERATION: 0(0..=6), COMMAND: 0(8..=11), ADDRESS: 1(0..=63), SOURCE: 3(0..=63), COMPARE: 5(0..=63),
     }
+    /// Adds what an occlusion query counted, over all render backends, to a qword.
+    OCCLUSION_QUERY = 0x1f [4] { QUERY: 0(0..=47), SUM: 2(0..=47) }
     /// gfx7's form, with a 40-bit address.
     SET_PREDICATION_GFX7 = 0x20 [2] {
         ADDRESS: 0(0..=39), DRAW_IF_VISIBLE: 1(8), NO_WAIT: 1(12), OPERATION: 1(16..=18), CONTINUE: 1(31),
@@ -93,6 +99,8 @@ packets! {
     SET_PREDICATION = 0x20 [3] {
         DRAW_IF_VISIBLE: 0(8), NO_WAIT: 0(12), OPERATION: 0(16..=18), CONTINUE: 0(31), ADDRESS: 1(0..=63),
     }
+    /// Changes some bits of any register. Each mask is a value, or the register that holds it.
+    REG_RMW = 0x21 [3] { REGISTER: 0(0..=17), OR_FROM_REGISTER: 0(30), AND_FROM_REGISTER: 0(31), AND: 1, OR: 2 }
     /// Skips dwords if a dword of memory is zero.
     COND_EXEC = 0x22 [4] { ADDRESS: 0(0..=63), DWORDS: 3(0..=13) }
     /// Skips dwords on the GPUs that are not selected.
@@ -101,7 +109,8 @@ packets! {
     DRAW_INDIRECT = 0x24 [4] { OFFSET: 0, BASE_VERTEX_REG: 1(0..=15), BASE_INSTANCE_REG: 2(0..=15), INITIATOR: 3 }
     /// Draws indices, from arguments in memory.
     DRAW_INDEX_INDIRECT = 0x25 [4] {
-        OFFSET: 0, BASE_VERTEX_REG: 1(0..=15), BASE_INSTANCE_REG: 2(0..=15), INITIATOR: 3,
+        OFFSET: 0, BASE_VERTEX_REG: 1(0..=15), START_INDEX_REG: 1(16..=31), BASE_INSTANCE_REG: 2(0..=15),
+        START_INDEX_ENABLE: 2(27..=28), INITIATOR: 3,
     }
     /// Sets the index buffer's address.
     INDEX_BASE = 0x26 [2] { ADDRESS: 0(0..=63) }
@@ -125,6 +134,8 @@ packets! {
     DRAW_INDEX_AUTO = 0x2d [2] { VERTICES: 0, INITIATOR: 1 }
     /// Sets how many instances are drawn.
     NUM_INSTANCES = 0x2f [1] { INSTANCES: 0 }
+    /// Draws several primitives that each count their vertices from one offset.
+    DRAW_INDEX_MULTI_AUTO = 0x30 [3]
     /// INDIRECT_BUFFER for the constant engine.
     INDIRECT_BUFFER_CONST = 0x33 [3] { ADDRESS: 0(0..=63), DWORDS: 2(0..=19), CHAIN: 2(20) }
     /// Stores or sets how full a streamout buffer is.
@@ -146,9 +157,9 @@ packets! {
     }
     /// Draws indices several times, from arguments in memory.
     DRAW_INDEX_INDIRECT_MULTI = 0x38 [9] {
-        OFFSET: 0, BASE_VERTEX_REG: 1(0..=15), BASE_INSTANCE_REG: 2(0..=15), DRAW_INDEX_REG: 3(0..=15),
-        COUNT_INDIRECT_ENABLE: 3(30), DRAW_INDEX_ENABLE: 3(31), COUNT: 4, COUNT_ADDRESS: 5(0..=63), STRIDE: 7,
-        INITIATOR: 8,
+        OFFSET: 0, BASE_VERTEX_REG: 1(0..=15), START_INDEX_REG: 1(16..=31), BASE_INSTANCE_REG: 2(0..=15),
+        DRAW_INDEX_REG: 3(0..=15), START_INDEX_ENABLE: 3(28), COUNT_INDIRECT_ENABLE: 3(30), DRAW_INDEX_ENABLE: 3(31),
+        COUNT: 4, COUNT_ADDRESS: 5(0..=63), STRIDE: 7, INITIATOR: 8,
     }
     /// gfx7's form, in two dwords.
     MEM_SEMAPHORE_GFX7 = 0x39 [2] { ADDRESS: 0(0..=47), SET_TO_ONE: 1(20), SELECT: 1(29..=31) }
@@ -207,6 +218,13 @@ packets! {
     }
     /// Brackets a preamble.
     PREAMBLE_CNTL = 0x4a [1]
+    /// Launches mesh shaders on grids that memory gives.
+    DISPATCH_MESH_INDIRECT_MULTI = 0x4c [8] {
+        OFFSET: 0, GRID_REG: 1(0..=15), DRAW_INDEX_REG: 1(16..=31), COUNT_INDIRECT_ENABLE: 2(30),
+        DRAW_INDEX_ENABLE: 2(31), COUNT: 3, COUNT_ADDRESS: 4(0..=63), STRIDE: 6, INITIATOR: 7,
+    }
+    /// Launches the mesh shaders that another queue's task shaders ask for.
+    DISPATCH_TASKMESH_GFX = 0x4d [3]
     /// Copies or fills memory or GDS.
     DMA_DATA = 0x50 [6] {
         ENGINE: 0(0), DST_SEL: 0(20..=21), SRC_SEL: 0(29..=30), CP_SYNC: 0(31), SOURCE: 1(0..=63),
@@ -214,6 +232,8 @@ packets! {
     }
     /// Changes some bits of a context register.
     CONTEXT_REG_RMW = 0x51 [3] { OFFSET: 0(0..=15), MASK: 1, DATA: 2 }
+    /// Starts or stops performance counters.
+    PERFMON_CONTROL = 0x54 [1]
     /// Flushes and invalidates caches.
     ACQUIRE_MEM = 0x58 [6] { COHER_CNTL: 0, SIZE: 1(0..=63), BASE: 3(0..=63), GCR_CNTL: 6 }
     /// Waits until the guest marks this very packet valid, then reads what follows afresh.
@@ -242,8 +262,14 @@ packets! {
     SET_CONTEXT_REG = 0x69 [1] { OFFSET: 0(0..=15), INDEX: 0(28..=31) }
     /// Sets context registers, by a route that the index chooses.
     SET_CONTEXT_REG_INDEX = 0x6a [1] { OFFSET: 0(0..=15), INDEX: 0(28..=31) }
+    /// Sets context registers. The kernel's driver may patch it.
+    SET_CONTEXT_REG_INDIRECT = 0x73 [1] { OFFSET: 0(0..=15) }
     /// Sets SH registers.
     SET_SH_REG = 0x76 [1] { OFFSET: 0(0..=15), INDEX: 0(28..=31) }
+    /// Sets SH registers to an address within the command buffer.
+    SET_SH_REG_OFFSET = 0x77 [3]
+    /// Sets a compute queue's own registers, which say how it is scheduled.
+    SET_QUEUE_REG = 0x78 [1] { OFFSET: 0(0..=7), DEFER: 0(15), QUEUE: 0(16..=25) }
     /// Sets uconfig registers.
     SET_UCONFIG_REG = 0x79 [1] { OFFSET: 0(0..=15), INDEX: 0(28..=31) }
     /// Sets uconfig registers, by a route that the index chooses.
@@ -253,7 +279,7 @@ packets! {
     /// Writes the rest of its body to the constant RAM.
     WRITE_CONST_RAM = 0x81 [1] { OFFSET: 0(0..=15) }
     /// Stores part of the constant RAM in memory.
-    DUMP_CONST_RAM = 0x83 [4] { OFFSET: 0(0..=15), DWORDS: 1(0..=14), ADDRESS: 2(0..=63) }
+    DUMP_CONST_RAM = 0x83 [4] { OFFSET: 0(0..=15), INCREMENT_CE: 0(31), DWORDS: 1(0..=14), ADDRESS: 2(0..=63) }
     /// Adds one to the constant engine's counter.
     INCREMENT_CE_COUNTER = 0x84 [1]
     /// Adds one to the draw engine's counter.
@@ -266,17 +292,35 @@ packets! {
     SET_CE_DE_COUNTERS = 0x89 [2] { VALUE: 0(0..=63) }
     /// Ends a frame for the constant engine.
     SWITCH_BUFFER = 0x8b [1]
+    /// Sets up the ring through which a compute program hands indices to a draw.
+    DISPATCH_DRAW_PREAMBLE = 0x8c [1]
+    /// Draws the indices of that ring.
+    DISPATCH_DRAW = 0x8d [1]
     /// Stores statistics of the mip levels that were sampled.
     GET_LOD_STATS = 0x8e [4] { BYTES: 0, ADDRESS: 1(0..=63), CONTROL: 3 }
     /// Brackets a frame.
     FRAME_CONTROL = 0x90 [1]
+    /// Takes the index buffer's address, size and type from an entry of 16 bytes.
+    INDEX_ATTRIBUTES_INDIRECT = 0x91 [3] { FROM_BASE: 0(0), ADDRESS: 0(0..=63), ENTRY: 2(0..=15) }
+    /// Holds the engine until its writes have landed.
+    WAIT_FOR_WRITE_CONFIRM = 0x92 [1]
     /// Waits for a qword of memory to pass a test.
     WAIT_REG_MEM64 = 0x93 [7] {
         FUNCTION: 0(0..=2), MEMORY: 0(4), OPERATION: 0(6..=7), ENGINE: 0(8..=9), ADDRESS: 1(0..=63),
         REFERENCE: 3(0..=63), MASK: 5(0..=63), INTERVAL: 7(0..=15),
     }
+    /// Flushes the CPU's path to video memory.
+    HDP_FLUSH = 0x95 [1]
+    /// Empties the address translation caches.
+    INVALIDATE_TLBS = 0x98 [1]
     /// Sets SH registers, by a route that the index chooses.
     SET_SH_REG_INDEX = 0x9b [1] { OFFSET: 0(0..=15), INDEX: 0(28..=31) }
+    /// The PS4's opcode for the long form of DRAW_INDIRECT_MULTI.
+    DRAW_INDIRECT_COUNT_MULTI = 0x9c [9] {
+        OFFSET: 0, BASE_VERTEX_REG: 1(0..=15), BASE_INSTANCE_REG: 2(0..=15), DRAW_INDEX_REG: 3(0..=15),
+        COUNT_INDIRECT_ENABLE: 3(30), DRAW_INDEX_ENABLE: 3(31), COUNT: 4, COUNT_ADDRESS: 5(0..=63), STRIDE: 7,
+        INITIATOR: 8,
+    }
     /// The PS4's opcode for the long form of DRAW_INDEX_INDIRECT_MULTI.
     DRAW_INDEX_INDIRECT_COUNT_MULTI = 0x9d [9] {
         OFFSET: 0, BASE_VERTEX_REG: 1(0..=15), BASE_INSTANCE_REG: 2(0..=15), DRAW_INDEX_REG: 3(0..=15),
@@ -287,4 +331,8 @@ packets! {
     LOAD_CONTEXT_REG_INDEX = 0x9f [4] {
         FROM_BASE: 0(0), ADDRESS: 0(0..=63), OFFSET: 2(0..=15), LIST: 2(31), COUNT: 3(0..=13),
     }
+    /// Saves the context registers, as CLEAR_STATE can.
+    CONTEXT_PUSH = 0xab [1]
+    /// Puts them back.
+    CONTEXT_POP = 0xac [1]
 }
