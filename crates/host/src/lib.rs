@@ -29,7 +29,7 @@ pub use backend::{HostBackend, HostOptions};
 pub use error::Error;
 pub use image::ImageStatistics;
 pub use statistics::HostStatistics;
-pub use vk::{AdapterInfo, HostDevice, Quirk, RawHandles, adapters};
+pub use vk::{AdapterInfo, AdapterReport, HostDevice, Lack, Quirk, RawHandles, adapter_reports, adapters};
 /// The version of wgpu whose device and queue a [`HostDevice`] shares.
 pub use wgpu;
 

@@ -6,11 +6,9 @@ use crate::Result;
 use crate::context::Context;
 use crate::recorder::Recorder;
 use crate::recording::{Access, Uses};
-use crate::vk::Slice;
 use crate::vk::graphics::IndirectDraws;
-use ash::vk::TRUE;
+use crate::vk::{Capability, Slice};
 use memory::Span;
-use operations::Cause;
 use operations::draw::{Count, Draw, Topology};
 
 /// Bytes that the fixed-function hardware reads.
@@ -67,7 +65,7 @@ impl Call {
     pub(super) fn of(draw: &Draw, recorder: &mut Recorder) -> Result<Option<Self>> {
         let indices = draw.vertices.indices;
         let restarts = indices.is_some_and(|indices| indices.restart.is_some());
-        let features = recorder.cx.device().features();
+        let device = recorder.cx.device();
         let is_strip = !matches!(
             draw.topology,
             Topology::Points
@@ -76,11 +74,14 @@ impl Call {
                 | Topology::LinesAdjacent
                 | Topology::TrianglesAdjacent
         );
-        if restarts && !is_strip && features.list_restart.primitive_topology_list_restart != TRUE {
-            return Err(Cause::unsupported("restarting a list of primitives on this device"));
+        if restarts && !is_strip {
+            device.require(Capability::ListRestart)?;
         }
-        if indices.is_some_and(|indices| indices.bytes == 1) && features.index_type_uint8.index_type_uint8 != TRUE {
-            return Err(Cause::unsupported("8-bit indices on this device"));
+        if indices.is_some_and(|indices| indices.bytes == 1) {
+            device.require(Capability::ByteIndices)?;
+        }
+        if draw.topology == Topology::TriangleFan {
+            device.require(Capability::TriangleFans)?;
         }
         let indices = indices.map(|indices| (indices.span, indices.bytes));
         let (amount, indices) = match draw.vertices.count {

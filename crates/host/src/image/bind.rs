@@ -2,7 +2,7 @@
 
 use super::clear::ClearValues;
 use super::format::Class;
-use super::sampler::{SamplerKey, is_told_swizzles};
+use super::sampler::SamplerKey;
 use super::{ImageBindings, Images, PlaneId, kind};
 use crate::Result;
 use crate::context::Context;
@@ -103,7 +103,7 @@ impl Images {
                         return Err(mismatch());
                     };
                     let texels = texture(host.image)?.1;
-                    let swizzle = match is_told_swizzles(cx.device()) {
+                    let swizzle = match cx.device().is_told_border_swizzles() {
                         true => kind::swizzle(texels, Class::of(texels.view.format)),
                         false => Default::default(),
                     };

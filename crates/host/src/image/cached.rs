@@ -7,8 +7,8 @@ use super::plane::{Part, Plane};
 use crate::Result;
 use crate::context::Context;
 use crate::recording::{Access, Uses};
-use crate::vk::Device;
 use crate::vk::image::{Image, ImageView, Region, ViewDescription, ViewHandle};
+use crate::vk::{Capability, Device};
 use ash::vk;
 use operations::image::Run;
 use rustc_hash::FxHashMap;
@@ -53,7 +53,7 @@ pub(super) fn describe(
     let (format, size) = (class.image_format(surface.element.bytes, with_stencil), surface.level_extent(levels.start));
     let (volume, colour, single) = (surface.dimension == Dimension::Volume, class.is_colour(), surface.samples == 1);
     let mut usage = Usage::TRANSFER_SRC | Usage::TRANSFER_DST | Usage::SAMPLED | attachment_usage(class);
-    if colour && (single || device.features().core.shader_storage_image_multisample == vk::TRUE) {
+    if colour && (single || device.has(Capability::MultisampledStorage)) {
         usage |= Usage::STORAGE;
     }
     let samples = vk::SampleCountFlags::from_raw(surface.samples.into());

@@ -219,7 +219,7 @@ impl Images {
         let size = surface.level_extent(layer.level);
         let area = Rectangle { start: [0; 2], end: [size.width, size.height] };
         let attachment = (cached.attachment(key.format, layer.level, Run::one(layer.slices.start))?, area);
-        let conditional = cx.device().features().conditional_rendering.conditional_rendering == ash::vk::TRUE;
+        let conditional = cx.device().has(crate::vk::Capability::ConditionalRendering);
         let mut job = Job {
             values: values.texels(kind, format).map(kept),
             kind,

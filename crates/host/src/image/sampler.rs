@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::Result;
 use crate::vk::image::SetEntry;
-use crate::vk::{self as wrappers, Device};
+use crate::vk::{self as wrappers, Capability, Device};
 use ash::vk;
 use operations::image::{Border, Filter, Reduction, Sampler, Wrap};
 use rustc_hash::FxHashMap;
@@ -44,12 +44,6 @@ impl Samplers {
     }
 }
 
-/// Whether a device reorders a border colour by what the sampler says, and not by the view.
-pub(super) fn is_told_swizzles(device: &Device) -> bool {
-    let features = &device.features().border_color_swizzle;
-    features.border_color_swizzle == vk::TRUE && features.border_color_swizzle_from_image == vk::FALSE
-}
-
 fn address_mode(wrap: Wrap) -> vk::SamplerAddressMode {
     match wrap {
         Wrap::Repeat => vk::SamplerAddressMode::REPEAT,
@@ -64,11 +58,9 @@ fn create(
     device: &Arc<Device>,
     SamplerKey { sampler, texel, swizzle: [r, g, b, a] }: SamplerKey,
 ) -> Result<wrappers::image::Sampler> {
-    let features = device.features();
-    let require = |feature: vk::Bool32, what: &str| match feature {
-        vk::TRUE => Ok(()),
-        _ => Err(operations::Cause::unsupported(format!("a sampler with {what}, on this host,"))),
-    };
+    if sampler.lod_bias != 0 {
+        device.require(Capability::LodBias)?;
+    }
     let integer = matches!(texel, Texel::Uint | Texel::Sint);
     let linear = |filter| filter == Filter::Linear && !integer;
     let filter = |filter| if linear(filter) { vk::Filter::LINEAR } else { vk::Filter::NEAREST };
@@ -85,19 +77,19 @@ fn create(
         .address_mode_v(v)
         .address_mode_w(w)
         .mip_lod_bias((f32::from(sampler.lod_bias) / 256.0).clamp(-most_bias, most_bias))
-        .anisotropy_enable(sampler.anisotropy > 1 && !integer && features.core.sampler_anisotropy == vk::TRUE)
+        .anisotropy_enable(sampler.anisotropy > 1 && !integer && device.has(Capability::Anisotropy))
         .max_anisotropy(f32::from(sampler.anisotropy).min(device.limits().max_sampler_anisotropy))
         .compare_enable(texel == Texel::Depth)
         .compare_op(vk::CompareOp::from_raw(sampler.compare.into()))
         .min_lod(low)
         .max_lod(high.max(low));
-    if sampler.separate_faces && features.non_seamless_cube_map.non_seamless_cube_map == vk::TRUE {
+    if sampler.separate_faces && device.has(Capability::SeparateCubeFaces) {
         info = info.flags(vk::SamplerCreateFlags::NON_SEAMLESS_CUBE_MAP_EXT);
     }
 
     let mut reduction = vk::SamplerReductionModeCreateInfo::default();
     if sampler.reduction != Reduction::Blend && texel != Texel::Depth {
-        require(features.v12.sampler_filter_minmax, "a minimum or maximum filter")?;
+        device.require(Capability::MinMaxFilters)?;
         let least = sampler.reduction == Reduction::Min;
         reduction.reduction_mode = if least { vk::SamplerReductionMode::MIN } else { vk::SamplerReductionMode::MAX };
         info = info.push_next(&mut reduction);
@@ -109,7 +101,7 @@ fn create(
         Border::OpaqueBlack => vk::BorderColor::FLOAT_OPAQUE_BLACK,
         Border::OpaqueWhite => vk::BorderColor::FLOAT_OPAQUE_WHITE,
         Border::Custom(uint32) => {
-            require(features.custom_border_color.custom_border_color_without_format, "its own border colour")?;
+            device.require(Capability::BorderColors)?;
             custom.custom_border_color = vk::ClearColorValue { uint32 };
             info = info.push_next(&mut custom);
             vk::BorderColor::FLOAT_CUSTOM_EXT
@@ -119,7 +111,7 @@ fn create(
     info.border_color = vk::BorderColor::from_raw(float_colour.as_raw() + i32::from(integer));
     let mut mapping =
         vk::SamplerBorderColorComponentMappingCreateInfoEXT::default().components(vk::ComponentMapping { r, g, b, a });
-    if is_told_swizzles(device) {
+    if device.is_told_border_swizzles() {
         info = info.push_next(&mut mapping);
     }
     Ok(wrappers::image::Sampler::new(device, &info)?)

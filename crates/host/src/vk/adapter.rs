@@ -6,6 +6,7 @@ use ash::vk;
 use wgpu::hal::api::Vulkan;
 
 use super::Result;
+use super::capabilities::Capabilities;
 use super::features::{Features, Properties};
 use super::queue::{QUEUE_FAMILY, Queue};
 use super::quirks::Quirks;
@@ -54,7 +55,7 @@ pub(super) fn instance() -> wgpu::Instance {
     INSTANCE.clone()
 }
 
-fn ranked(instance: &wgpu::Instance) -> Vec<wgpu::Adapter> {
+pub(super) fn ranked(instance: &wgpu::Instance) -> Vec<wgpu::Adapter> {
     let mut adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::VULKAN));
     adapters.sort_by_key(|adapter| match adapter.get_info().device_type {
         wgpu::DeviceType::DiscreteGpu => 0,
@@ -75,9 +76,35 @@ pub(super) struct Opened {
     pub sample_locations: ash::ext::sample_locations::Instance,
     pub raw_adapter: vk::PhysicalDevice,
     pub raw_device: ash::Device,
+    pub examined: Examined,
+}
+
+/// What an adapter that is fit says of itself.
+pub(super) struct Examined {
     pub features: Features,
     pub properties: Properties,
+    pub capabilities: Capabilities,
     pub quirks: Quirks,
+}
+
+impl Examined {
+    pub(super) fn of(adapter: &wgpu::Adapter) -> Result<Self> {
+        let unfit = |lacks| Error::UnfitAdapter { adapter: adapter.get_info().name, lacks };
+        // SAFETY: nothing that the hal adapter owns is destroyed here.
+        let hal = unsafe { adapter.as_hal::<Vulkan>() }.ok_or_else(|| unfit("Vulkan"))?;
+        let (instance, physical) = (hal.shared_instance(), hal.physical_device_capabilities());
+        if physical.properties().api_version.min(instance.instance_api_version()) < vk::API_VERSION_1_3 {
+            return Err(unfit("Vulkan 1.3"));
+        }
+        let (raw_instance, raw_adapter) = (instance.raw_instance(), hal.raw_physical_device());
+        let features = Features::of(raw_instance, raw_adapter, |name| physical.supports_extension(name));
+        if let Some(lacks) = features.lacks() {
+            return Err(unfit(lacks));
+        }
+        let properties = Properties::of(raw_instance, raw_adapter, &features);
+        let (capabilities, quirks) = (Capabilities::of(&features, &properties), Quirks::of(&properties)?);
+        Ok(Self { features, properties, capabilities, quirks })
+    }
 }
 
 /// Opens the best adapter that is fit, of those whose name contains `name` in any case.
@@ -103,20 +130,11 @@ pub(super) fn open_best(instance: &wgpu::Instance, name: Option<&str>) -> Result
 }
 
 fn open(adapter: &wgpu::Adapter) -> Result<Opened> {
-    let unfit = |lacks| Error::UnfitAdapter { adapter: adapter.get_info().name, lacks };
+    let mut examined = Examined::of(adapter)?;
+    let features = &mut examined.features;
     // SAFETY: nothing that the hal adapter owns is destroyed here.
-    let hal = unsafe { adapter.as_hal::<Vulkan>() }.ok_or_else(|| unfit("Vulkan"))?;
-    let capabilities = hal.physical_device_capabilities();
-    let version = capabilities.properties().api_version;
-    if version.min(hal.shared_instance().instance_api_version()) < vk::API_VERSION_1_3 {
-        return Err(unfit("Vulkan 1.3"));
-    }
-    let raw_instance = hal.shared_instance().raw_instance().clone();
-    let raw_adapter = hal.raw_physical_device();
-    let mut features = Features::of(&raw_instance, raw_adapter, |name| capabilities.supports_extension(name));
-    if let Some(lacks) = features.lacks() {
-        return Err(unfit(lacks));
-    }
+    let hal = unsafe { adapter.as_hal::<Vulkan>() }.expect("a fit adapter is Vulkan's");
+    let (raw_instance, raw_adapter) = (hal.shared_instance().raw_instance().clone(), hal.raw_physical_device());
 
     // A frontend gets the wgpu features that need no more than core Vulkan features.
     let for_frontends = wgpu::Features::TEXTURE_COMPRESSION_BC
@@ -137,9 +155,7 @@ fn open(adapter: &wgpu::Adapter) -> Result<Opened> {
             features.extensions.push(name);
         }
     }
-    let properties = Properties::of(&raw_instance, raw_adapter, &features);
-    let quirks = Quirks::of(&properties)?;
-    let raw_device = create_device(&raw_instance, raw_adapter, &mut features)?;
+    let raw_device = create_device(&raw_instance, raw_adapter, features)?;
     let shared_queue = Queue::of(&raw_device);
     let owner = shared_queue.clone();
     // SAFETY: wgpu calls this when its last object has gone, and ours keep its device alive.
@@ -167,13 +183,11 @@ fn open(adapter: &wgpu::Adapter) -> Result<Opened> {
         device,
         queue,
         shared_queue,
-        properties,
-        quirks,
         sample_locations: ash::ext::sample_locations::Instance::new(hal.shared_instance().entry(), &raw_instance),
         raw_instance,
         raw_adapter,
         raw_device,
-        features,
+        examined,
     })
 }
 

@@ -43,7 +43,7 @@ impl Buffer {
             | Usage::VERTEX_BUFFER
             | Usage::INDIRECT_BUFFER
             | Usage::SHADER_DEVICE_ADDRESS;
-        if device.features().conditional_rendering.conditional_rendering == vk::TRUE {
+        if device.has(super::Capability::ConditionalRendering) {
             usage |= Usage::CONDITIONAL_RENDERING_EXT;
         }
         let info = vk::BufferCreateInfo::default().size(size.max(1).next_multiple_of(4)).usage(usage);

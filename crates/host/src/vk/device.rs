@@ -9,11 +9,13 @@ use parking_lot::Mutex;
 
 use super::Result;
 use super::adapter::{self, AdapterInfo};
+use super::capabilities::Capabilities;
 use super::features::{Features, Properties};
 use super::lease::Lease;
 use super::owned::Graveyard;
 use super::queue::{QUEUE_FAMILY, Queue};
-use super::quirks::{HostQuirks, Quirk};
+use super::quirks::HostQuirks;
+use super::report::AdapterReport;
 use super::timeline::Timeline;
 
 /// A host GPU, opened with the features that guest work needs.
@@ -86,9 +88,9 @@ impl HostDevice {
         self.opened.shared_queue.with_turn(use_queue)
     }
 
-    /// The faults of its driver that Doorbell works around.
-    pub fn quirks(&self) -> &[&'static Quirk] {
-        &self.opened.quirks.rows
+    /// What the adapter lacks, and which quirks apply to it.
+    pub fn report(&self) -> AdapterReport {
+        AdapterReport::of(&self.opened.examined)
     }
 
     /// Whether the driver has reported the device lost. Nothing more runs on it, and another must be opened.
@@ -124,6 +126,7 @@ pub(crate) struct Device {
     pub(super) raw: ash::Device,
     pub(super) push_descriptor: ash::khr::push_descriptor::Device,
     pub(super) conditional_rendering: ash::ext::conditional_rendering::Device,
+    capabilities: Capabilities,
     pub(super) timeline: Timeline,
     pub(super) graveyard: Graveyard,
     pub(super) allocator: Mutex<Allocator>,
@@ -152,6 +155,7 @@ impl Device {
                 &opened.raw_instance,
                 &opened.raw_device,
             ),
+            capabilities: opened.examined.capabilities,
             timeline: Timeline::new(&opened.raw_device)?,
             graveyard: Graveyard::default(),
             allocator: Mutex::new(allocator),
@@ -164,16 +168,21 @@ impl Device {
     }
 
     pub(crate) fn features(&self) -> &Features {
-        &self.host.opened.features
+        &self.host.opened.examined.features
     }
 
     pub(crate) fn properties(&self) -> &Properties {
-        &self.host.opened.properties
+        &self.host.opened.examined.properties
     }
 
     #[inline]
     pub(crate) fn has_quirk(&self, quirk: HostQuirks) -> bool {
-        self.host.opened.quirks.host.contains(quirk)
+        self.host.opened.examined.quirks.host.contains(quirk)
+    }
+
+    #[inline]
+    pub(super) fn capabilities(&self) -> Capabilities {
+        self.capabilities
     }
 
     pub(super) fn queue(&self) -> &Queue {

@@ -12,6 +12,8 @@ const PLAIN_EXTENSIONS: &[&CStr] = &[
     ext::depth_range_unrestricted::NAME,
     ext::shader_stencil_export::NAME,
     ext::sample_locations::NAME,
+    ext::conservative_rasterization::NAME,
+    khr::pipeline_library::NAME,
 ];
 
 macro_rules! features {
@@ -68,6 +70,11 @@ features! {
         in ext::primitive_topology_list_restart::NAME,
     conditional_rendering: PhysicalDeviceConditionalRenderingFeaturesEXT
         in ext::conditional_rendering::NAME,
+    depth_clamp_zero_one: PhysicalDeviceDepthClampZeroOneFeaturesEXT in ext::depth_clamp_zero_one::NAME,
+    interlock: PhysicalDeviceFragmentShaderInterlockFeaturesEXT in ext::fragment_shader_interlock::NAME,
+    pipeline_library: PhysicalDeviceGraphicsPipelineLibraryFeaturesEXT
+        in ext::graphics_pipeline_library::NAME,
+    portability: PhysicalDevicePortabilitySubsetFeaturesKHR in khr::portability_subset::NAME,
 }
 
 impl Features {
@@ -88,10 +95,24 @@ impl Features {
         self.extensions.contains(&name)
     }
 
+    /// Whether the device has what a `feature` of the portability subset stands for. Conformant devices have them all.
+    pub(super) fn portable(&self, feature: vk::Bool32) -> bool {
+        feature == vk::TRUE || !self.has_extension(khr::portability_subset::NAME)
+    }
+
     /// The first thing missing of those that Vulkan 1.3 leaves optional and Doorbell needs.
     pub(super) fn lacks(&self) -> Option<&'static str> {
         [
             (self.has_extension(khr::push_descriptor::NAME), "VK_KHR_push_descriptor"),
+            (self.core.vertex_pipeline_stores_and_atomics == vk::TRUE, "stores in vertex shaders"),
+            (self.core.fragment_stores_and_atomics == vk::TRUE, "stores in fragment shaders"),
+            (self.core.independent_blend == vk::TRUE, "independent blending"),
+            (self.core.multi_draw_indirect == vk::TRUE, "indirect multi-draws"),
+            (self.core.draw_indirect_first_instance == vk::TRUE, "a first instance in indirect draws"),
+            (self.core.full_draw_index_uint32 == vk::TRUE, "32-bit indices"),
+            (self.portable(self.portability.image_view_format_reinterpretation), "views in other formats"),
+            (self.portable(self.portability.mutable_comparison_samplers), "comparison samplers"),
+            (self.portable(self.portability.separate_stencil_mask_ref), "separate stencil faces"),
             (self.v12.buffer_device_address == vk::TRUE, "buffer device addresses"),
             (self.core.shader_int64 == vk::TRUE, "64-bit integers in shaders"),
             (self.v11.storage_buffer16_bit_access == vk::TRUE, "16-bit storage access"),
@@ -111,6 +132,7 @@ pub(crate) struct Properties {
     pub v13: vk::PhysicalDeviceVulkan13Properties<'static>,
     /// All zero without the extension.
     pub sample_locations: vk::PhysicalDeviceSampleLocationsPropertiesEXT<'static>,
+    pub pipeline_library: vk::PhysicalDeviceGraphicsPipelineLibraryPropertiesEXT<'static>,
     pub max_push_descriptors: u32,
 }
 
@@ -127,6 +149,9 @@ impl Properties {
         if features.has_extension(ext::sample_locations::NAME) {
             chain = chain.push_next(&mut all.sample_locations);
         }
+        if features.has_extension(ext::graphics_pipeline_library::NAME) {
+            chain = chain.push_next(&mut all.pipeline_library);
+        }
         // SAFETY: the adapter is the instance's, and knows every structure in the chain.
         unsafe { instance.get_physical_device_properties2(adapter, &mut chain) };
         all.core = chain.properties;
@@ -134,6 +159,7 @@ impl Properties {
         all.v12.p_next = ptr::null_mut();
         all.v13.p_next = ptr::null_mut();
         all.sample_locations.p_next = ptr::null_mut();
+        all.pipeline_library.p_next = ptr::null_mut();
         all.max_push_descriptors = push.max_push_descriptors;
         all
     }

@@ -1,5 +1,6 @@
 //! Graphics pipelines, queries and the commands of a render pass.
 
+mod description;
 mod pipeline;
 mod samples;
 mod state;
@@ -7,11 +8,11 @@ mod state;
 use std::sync::Arc;
 
 use super::image::ViewHandle;
-use super::{Commands, Device, Owned, Result, Slice};
+use super::{Capability, Commands, Device, Owned, Result, Slice};
 use ash::vk;
 use operations::draw::Rectangle;
 
-pub(crate) use pipeline::{Formats, GraphicsState};
+pub(crate) use description::{Formats, GraphicsState};
 
 /// The attachments of a render pass, all in the `GENERAL` layout.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -56,9 +57,7 @@ impl Queries {
 
     /// Occlusion queries that count exactly.
     pub(crate) fn of_samples(device: &Arc<Device>) -> Result<Self> {
-        if device.features().core.occlusion_query_precise == vk::FALSE {
-            return Err(crate::Error::Unsupported("exact occlusion queries on this device".into()));
-        }
+        device.require(Capability::ExactQueries)?;
         let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::OCCLUSION);
         Ok(Self { pool: Self::pool(device, info)?, flags: vk::QueryControlFlags::PRECISE, bytes: 8 })
     }
@@ -66,9 +65,7 @@ impl Queries {
     /// Each counts the vertex shader's runs, the primitives that reach and leave the clipper, and the pixel shader's runs.
     pub(crate) fn of_statistics(device: &Arc<Device>) -> Result<Self> {
         use vk::QueryPipelineStatisticFlags as Flags;
-        if device.features().core.pipeline_statistics_query == vk::FALSE {
-            return Err(crate::Error::Unsupported("pipeline statistics of draws on this device".into()));
-        }
+        device.require(Capability::PipelineStatistics)?;
         let counted = Flags::VERTEX_SHADER_INVOCATIONS
             | Flags::CLIPPING_INVOCATIONS
             | Flags::CLIPPING_PRIMITIVES
@@ -154,7 +151,7 @@ impl Commands<'_> {
         assert!(u64::from(draws - 1) * u64::from(stride) + u64::from(size) <= indirect.arguments.len());
         let (api, raw) = (self.api(), self.raw);
         // Never mix the two kinds: lavapipe applies a draw's count to later draws that have none.
-        let count = (self.device.features().v12.draw_indirect_count == vk::TRUE).then_some(count);
+        let count = self.device.has(Capability::IndirectCounts).then_some(count);
         // SAFETY: as above, and the arguments are aligned and within their buffer. Robust buffer
         // access bounds the indices that they ask for.
         unsafe {

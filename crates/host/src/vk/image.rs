@@ -11,7 +11,7 @@ use gpu_allocator::MemoryLocation;
 
 pub(crate) use set::{ImageSet, ImageSetLayout, SetEntry};
 
-use super::{Commands, Device, DeviceMemory, Owned, Result, Slice};
+use super::{Capability, Commands, Device, DeviceMemory, Owned, Result, Slice};
 use crate::Error;
 
 const LAYOUT: vk::ImageLayout = vk::ImageLayout::GENERAL;
@@ -142,6 +142,9 @@ impl Image {
     pub(crate) fn view(&self, description: &ViewDescription) -> Result<ImageView> {
         let device = self.raw.device();
         let ViewDescription { kind, format, usage, aspects, levels, layers, swizzle: [r, g, b, a] } = *description;
+        if description.swizzle != [vk::ComponentSwizzle::IDENTITY; 4] {
+            device.require(Capability::ViewSwizzles)?;
+        }
         let mut usage = vk::ImageViewUsageCreateInfo::default().usage(usage);
         let info = vk::ImageViewCreateInfo::default()
             .image(self.raw.raw())

@@ -53,8 +53,9 @@ impl Drop for Lease {
     fn drop(&mut self) {
         let mut devices = DEVICES.lock();
         devices.lent -= 1;
-        let must_wait =
-            |(_, opened): &(Request, Opened)| opened.quirks.host.contains(HostQuirks::HANGS_DESTROYING_DEVICES);
+        let must_wait = |(_, opened): &(Request, Opened)| {
+            opened.examined.quirks.host.contains(HostQuirks::HANGS_DESTROYING_DEVICES)
+        };
         devices.idle.extend(self.0.take().filter(must_wait));
         if devices.lent == 0 {
             devices.idle.clear();

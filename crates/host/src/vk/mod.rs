@@ -7,6 +7,7 @@
 
 mod adapter;
 mod buffer;
+mod capabilities;
 mod commands;
 mod descriptors;
 mod device;
@@ -18,19 +19,25 @@ mod owned;
 mod pipeline;
 mod queue;
 mod quirks;
+mod report;
+mod shader;
 mod timeline;
 mod timestamps;
 
 pub use adapter::{AdapterInfo, adapters};
 pub(crate) use buffer::{Buffer, Location, Slice};
+pub(crate) use capabilities::Capability;
+pub use capabilities::Lack;
 pub(crate) use commands::{CommandPool, Commands};
 pub(crate) use descriptors::{ArgumentSet, Descriptor, SetLayout};
 pub(crate) use device::Device;
 pub use device::{HostDevice, RawHandles};
 pub(crate) use owned::{DeviceMemory, Owned};
-pub(crate) use pipeline::{Pipeline, PipelineCache, PipelineLayout, ShaderModule};
+pub(crate) use pipeline::{Pipeline, PipelineCache, PipelineLayout};
 pub(crate) use quirks::HostQuirks;
 pub use quirks::Quirk;
+pub use report::{AdapterReport, adapter_reports};
+pub(crate) use shader::ShaderModule;
 pub(crate) use timeline::{Serial, Submitted};
 pub(crate) use timestamps::Timestamps;
 

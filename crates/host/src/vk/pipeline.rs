@@ -1,12 +1,12 @@
-//! Shader modules, pipeline layouts, pipelines and the driver's cache of them.
+//! Pipeline layouts, pipelines and the driver's cache of them.
 
 use std::ffi::CStr;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ash::vk;
 
-use super::{Commands, Device, Owned, Result, SetLayout};
+use super::{Capability, Commands, Device, Owned, Result, SetLayout, ShaderModule};
 
 /// The stages that Doorbell uses. Pushed descriptors are visible to all of them.
 pub(super) const STAGES: vk::ShaderStageFlags = vk::ShaderStageFlags::from_raw(
@@ -14,25 +14,6 @@ pub(super) const STAGES: vk::ShaderStageFlags = vk::ShaderStageFlags::from_raw(
         | vk::ShaderStageFlags::FRAGMENT.as_raw()
         | vk::ShaderStageFlags::COMPUTE.as_raw(),
 );
-
-/// A SPIR-V module from the translator or from naga.
-pub(crate) struct ShaderModule(Owned<vk::ShaderModule>);
-
-impl ShaderModule {
-    pub(crate) fn new(device: &Arc<Device>, words: &[u32]) -> Result<Self> {
-        let info = vk::ShaderModuleCreateInfo::default().code(words);
-        // SAFETY: both sources emit valid SPIR-V for this device, as the tests check.
-        Ok(Self(Owned::new(device, unsafe { device.raw.create_shader_module(&info, None) }?)))
-    }
-
-    pub(super) fn stage<'a>(
-        &self,
-        stage: vk::ShaderStageFlags,
-        entry: &'a CStr,
-    ) -> vk::PipelineShaderStageCreateInfo<'a> {
-        vk::PipelineShaderStageCreateInfo::default().stage(stage).module(self.0.raw()).name(entry)
-    }
-}
 
 /// Descriptor sets and push constants.
 pub(crate) struct PipelineLayout {
@@ -116,14 +97,26 @@ impl PipelineCache {
 /// A compute or graphics pipeline.
 pub(crate) struct Pipeline {
     pub(super) raw: Owned<vk::Pipeline>,
+    /// What is bound in its place, once there is one.
+    optimised: OnceLock<Owned<vk::Pipeline>>,
     /// For a graphics pipeline, whether it discards primitives before rasterising. That is set as it is bound:
     /// compiled in, it would make the pipeline's depth and stencil state static.
-    pub(super) discards: Option<bool>,
+    discards: Option<bool>,
 }
 
 impl Pipeline {
-    /// With `subgroup_size`, the shader runs in full subgroups of that size, which the device
-    /// must be able to require.
+    pub(super) fn new(raw: Owned<vk::Pipeline>, discards: Option<bool>) -> Self {
+        Self { raw, optimised: OnceLock::new(), discards }
+    }
+
+    /// Has later binds use `optimised`, which must have the same shaders, layout and state.
+    #[expect(dead_code, reason = "the compiler does not link libraries yet")]
+    pub(crate) fn replace_with(&self, optimised: Self) {
+        self.optimised.get_or_init(|| optimised.raw);
+    }
+
+    /// With `subgroup_size`, the shader runs in full subgroups of that size. That must be the
+    /// default size, unless the device has [`Capability::SubgroupSizes`].
     pub(crate) fn compute(
         cache: &PipelineCache,
         layout: &PipelineLayout,
@@ -135,21 +128,24 @@ impl Pipeline {
         let mut stage = module.stage(vk::ShaderStageFlags::COMPUTE, entry);
         let mut required = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
         if let Some(size) = subgroup_size {
-            required.required_subgroup_size = size;
-            stage = stage.flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS).push_next(&mut required);
+            stage = stage.flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS);
+            if device.has(Capability::SubgroupSizes) {
+                required.required_subgroup_size = size;
+                stage = stage.push_next(&mut required);
+            }
         }
         let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout.raw());
         // SAFETY: the module has this entry point, and the layout has what it uses.
         let made = unsafe { device.raw.create_compute_pipelines(cache.raw(), &[info], None) };
         let raw = Owned::new(device, made.map_err(|(_, error)| error)?[0]);
-        Ok(Self { raw, discards: None })
+        Ok(Self::new(raw, None))
     }
 }
 
 impl Commands<'_> {
     /// Binds a pipeline, unless it was the last one bound.
     pub(crate) fn bind_pipeline(&self, pipeline: &Pipeline) {
-        let raw = pipeline.raw.raw();
+        let raw = pipeline.optimised.get().unwrap_or(&pipeline.raw).raw();
         if self.state.pipeline.replace(raw) == raw {
             return;
         }

@@ -6,7 +6,7 @@ use surface::{ComponentSwap, DataFormat, Format, NumberFormat};
 /// For X, Y, Z and W, the channel that holds it in the packed format that hosts have for `data`.
 pub const fn host_channels(data: DataFormat) -> [u8; 4] {
     match data {
-        DataFormat::D5_6_5 | DataFormat::D1_5_5_5 => [2, 1, 0, 3],
+        DataFormat::D5_6_5 | DataFormat::D1_5_5_5 | DataFormat::D4_4_4_4 => [2, 1, 0, 3],
         DataFormat::D5_5_5_1 => [3, 2, 1, 0],
         DataFormat::D4_4 => [1, 0, 2, 3],
         _ => [0, 1, 2, 3],

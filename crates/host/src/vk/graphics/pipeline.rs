@@ -1,33 +1,18 @@
-//! Graphics pipelines, with as little state compiled in as Vulkan 1.3 allows.
+//! Graphics pipelines, with as little state compiled in as Vulkan 1.3 allows: whole, or linked from libraries.
+#![expect(dead_code, reason = "the compiler does not link libraries yet")]
 
-use super::super::{Device, Owned, Pipeline, PipelineCache, PipelineLayout, Result, ShaderModule};
-use crate::Error;
+use ash::prelude::VkResult;
 use ash::vk;
-use operations::draw::{BlendOp, BlendOperand, Factor, Fill, FixedState, Shape, TargetBlend, Topology};
+use operations::draw::{BlendOp, BlendOperand, Factor, Fill, Shape, TargetBlend, Topology};
 
-/// The formats of a pass's attachments. `UNDEFINED` marks one that is not there.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Formats {
-    pub colors: [vk::Format; 8],
-    pub depth: vk::Format,
-    pub stencil: vk::Format,
-}
+use super::super::{Capability, Owned, Pipeline, PipelineCache, PipelineLayout, Result, ShaderModule};
+use super::description::{GraphicsState, Part};
 
-impl Formats {
-    /// One more than the last slot that has a colour attachment.
-    pub(super) fn color_count(&self) -> usize {
-        self.colors.iter().rposition(|&format| format != vk::Format::UNDEFINED).map_or(0, |last| last + 1)
-    }
-}
+/// A vertex shader that fetches its own vertices, and perhaps a pixel shader.
+pub(crate) type Modules<'a> = (&'a ShaderModule, Option<&'a ShaderModule>);
 
-/// What a graphics pipeline is made of, beside its shaders.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct GraphicsState {
-    /// Any topology of this shape may be drawn.
-    pub shape: Shape,
-    pub fixed: FixedState,
-    pub formats: Formats,
-}
+/// One [`Part`] of any number of pipelines.
+pub(crate) struct Library(Owned<vk::Pipeline>);
 
 const DYNAMIC: &[vk::DynamicState] = &[
     vk::DynamicState::VIEWPORT_WITH_COUNT,
@@ -54,145 +39,174 @@ const DYNAMIC: &[vk::DynamicState] = &[
 ];
 
 impl Pipeline {
-    /// A pipeline whose vertex shader fetches its own vertices.
+    /// Compiles a whole pipeline.
     pub(crate) fn graphics(
         cache: &PipelineCache,
         layout: &PipelineLayout,
-        (vertex, pixel): (&ShaderModule, Option<&ShaderModule>),
+        (vertex, pixel): Modules<'_>,
         state: &GraphicsState,
     ) -> Result<Self> {
-        let (device, fixed) = (cache.device(), &state.fixed);
-        check_features(device, state)?;
-        let mut stages = vec![vertex.stage(vk::ShaderStageFlags::VERTEX, c"main")];
-        stages.extend(pixel.map(|module| module.stage(vk::ShaderStageFlags::FRAGMENT, c"main")));
-        let vertex_input = vk::PipelineVertexInputStateCreateInfo::default();
-        let assembly = vk::PipelineInputAssemblyStateCreateInfo::default().topology(match state.shape {
-            Shape::Point => vk::PrimitiveTopology::POINT_LIST,
-            Shape::Line => vk::PrimitiveTopology::LINE_LIST,
-            Shape::Triangle | Shape::Rectangle => vk::PrimitiveTopology::TRIANGLE_LIST,
+        state.check(cache.device())?;
+        let raw = describe(cache, layout, (Some(vertex), pixel), state, |info| create(cache, info))?;
+        Ok(Self::new(raw, Some(state.fixed.discard)))
+    }
+
+    /// The same, if the driver has it without compiling.
+    pub(crate) fn cached_graphics(
+        cache: &PipelineCache,
+        layout: &PipelineLayout,
+        (vertex, pixel): Modules<'_>,
+        state: &GraphicsState,
+    ) -> Result<Option<Self>> {
+        state.check(cache.device())?;
+        let flags = vk::PipelineCreateFlags::FAIL_ON_PIPELINE_COMPILE_REQUIRED;
+        match describe(cache, layout, (Some(vertex), pixel), state, |info| create(cache, info.flags(flags))) {
+            Err(vk::Result::PIPELINE_COMPILE_REQUIRED) => Ok(None),
+            made => Ok(Some(Self::new(made?, Some(state.fixed.discard)))),
+        }
+    }
+
+    /// Joins the four parts of `state` with no compiling. The pipeline may run slower than a whole one, and must
+    /// not outlive the libraries.
+    pub(crate) fn link(
+        cache: &PipelineCache,
+        layout: &PipelineLayout,
+        parts: [&Library; 4],
+        state: &GraphicsState,
+    ) -> Result<Self> {
+        let parts = parts.map(|library| library.0.raw());
+        let mut libraries = vk::PipelineLibraryCreateInfoKHR::default().libraries(&parts);
+        let info = vk::GraphicsPipelineCreateInfo::default().layout(layout.raw()).push_next(&mut libraries);
+        Ok(Self::new(create(cache, info)?, Some(state.fixed.discard)))
+    }
+}
+
+impl Library {
+    /// Compiles `part` of a `state` that has been [checked](GraphicsState::check), with that part's shader.
+    pub(crate) fn new(
+        cache: &PipelineCache,
+        layout: &PipelineLayout,
+        part: Part,
+        module: Option<&ShaderModule>,
+        state: &GraphicsState,
+    ) -> Result<Self> {
+        use vk::GraphicsPipelineLibraryFlagsEXT as Flags;
+        cache.device().require(Capability::PipelineLibraries)?;
+        let (flags, modules) = match part {
+            Part::Input => (Flags::VERTEX_INPUT_INTERFACE, (None, None)),
+            Part::Vertex => (Flags::PRE_RASTERIZATION_SHADERS, (module, None)),
+            Part::Pixel => (Flags::FRAGMENT_SHADER, (None, module)),
+            Part::Output => (Flags::FRAGMENT_OUTPUT_INTERFACE, (None, None)),
+        };
+        let made = describe(cache, layout, modules, state, |info| {
+            let mut library = vk::GraphicsPipelineLibraryCreateInfoEXT::default().flags(flags);
+            create(cache, info.flags(vk::PipelineCreateFlags::LIBRARY_KHR).push_next(&mut library))
         });
-
-        let mut from_minus_one = vk::PipelineViewportDepthClipControlCreateInfoEXT::default().negative_one_to_one(true);
-        let mut viewport = vk::PipelineViewportStateCreateInfo::default();
-        if fixed.depth_from_minus_one {
-            viewport = viewport.push_next(&mut from_minus_one);
-        }
-
-        let mut clip =
-            vk::PipelineRasterizationDepthClipStateCreateInfoEXT::default().depth_clip_enable(fixed.depth_clip);
-        let mut last = vk::PipelineRasterizationProvokingVertexStateCreateInfoEXT::default()
-            .provoking_vertex_mode(vk::ProvokingVertexModeEXT::LAST_VERTEX);
-        let (pattern, factor) = fixed.line_stipple.unwrap_or((u16::MAX, 1));
-        let mut lines = vk::PipelineRasterizationLineStateCreateInfoEXT::default()
-            .line_rasterization_mode(match fixed.rectangular_lines {
-                true => vk::LineRasterizationModeEXT::RECTANGULAR,
-                false => vk::LineRasterizationModeEXT::BRESENHAM,
-            })
-            .stippled_line_enable(fixed.line_stipple.is_some())
-            .line_stipple_pattern(pattern)
-            .line_stipple_factor(factor.into());
-        let mut rasterization = vk::PipelineRasterizationStateCreateInfo::default()
-            .depth_clamp_enable(fixed.depth_clamp)
-            .polygon_mode(match fixed.fill {
-                Fill::Points => vk::PolygonMode::POINT,
-                Fill::Lines => vk::PolygonMode::LINE,
-                Fill::Solid => vk::PolygonMode::FILL,
-            });
-        // Without the extension's state, depth is either clipped or clamped.
-        if fixed.depth_clip == fixed.depth_clamp {
-            rasterization = rasterization.push_next(&mut clip);
-        }
-        if fixed.provoking_last {
-            rasterization = rasterization.push_next(&mut last);
-        }
-        if has_line_mode(state) {
-            rasterization = rasterization.push_next(&mut lines);
-        }
-
-        let sample_mask = [fixed.sample_mask.into()];
-        let mut multisample = vk::PipelineMultisampleStateCreateInfo::default()
-            .rasterization_samples(vk::SampleCountFlags::from_raw(fixed.samples.into()))
-            .sample_shading_enable(fixed.sample_shading)
-            .min_sample_shading(1.0)
-            .sample_mask(&sample_mask)
-            .alpha_to_coverage_enable(fixed.alpha_to_coverage && pixel.is_some());
-        let places = super::samples::Places::new(device, fixed);
-        let mut places = places.as_ref().map(|places| places.state());
-        if let Some(places) = &mut places {
-            multisample = multisample.push_next(places);
-        }
-
-        let colors = state.formats.color_count();
-        let attachments = fixed.blends.map(attachment);
-        let blend = vk::PipelineColorBlendStateCreateInfo::default()
-            .logic_op_enable(fixed.logic_op.is_some())
-            // Vulkan numbers each operation by its truth table too, read from the other end.
-            .logic_op(vk::LogicOp::from_raw((fixed.logic_op.unwrap_or(0).reverse_bits() >> 4).into()))
-            .attachments(&attachments[..colors]);
-        let depth_stencil = vk::PipelineDepthStencilStateCreateInfo::default();
-        let dynamic = vk::PipelineDynamicStateCreateInfo::default().dynamic_states(DYNAMIC);
-        let mut rendering = vk::PipelineRenderingCreateInfo::default()
-            .color_attachment_formats(&state.formats.colors[..colors])
-            .depth_attachment_format(state.formats.depth)
-            .stencil_attachment_format(state.formats.stencil);
-        let info = vk::GraphicsPipelineCreateInfo::default()
-            .stages(&stages)
-            .vertex_input_state(&vertex_input)
-            .input_assembly_state(&assembly)
-            .viewport_state(&viewport)
-            .rasterization_state(&rasterization)
-            .multisample_state(&multisample)
-            .depth_stencil_state(&depth_stencil)
-            .color_blend_state(&blend)
-            .dynamic_state(&dynamic)
-            .layout(layout.raw())
-            .push_next(&mut rendering);
-        // SAFETY: the device has each feature that the state uses, and the layout has what the shaders use.
-        let made = unsafe { device.raw.create_graphics_pipelines(cache.raw(), &[info], None) };
-        let raw = Owned::new(device, made.map_err(|(_, error)| error)?[0]);
-        Ok(Self { raw, discards: Some(fixed.discard) })
+        Ok(Self(made?))
     }
 }
 
-/// Vulkan allows runs of pixels only where no coverage is made or shaded for each sample.
-fn has_line_mode(state: &GraphicsState) -> bool {
-    let fixed = &state.fixed;
-    (state.shape == Shape::Line || fixed.fill == Fill::Lines)
-        && (fixed.rectangular_lines || !(fixed.alpha_to_coverage || fixed.sample_shading))
+fn create(cache: &PipelineCache, info: vk::GraphicsPipelineCreateInfo<'_>) -> VkResult<Owned<vk::Pipeline>> {
+    let device = cache.device();
+    // SAFETY: the device has each feature that the state uses, and the layout has what the shaders use.
+    let made = unsafe { device.raw.create_graphics_pipelines(cache.raw(), &[info], None) };
+    Ok(Owned::new(device, made.map_err(|(_, error)| error)?[0]))
 }
 
-fn check_features(device: &Device, state: &GraphicsState) -> Result<()> {
-    let (features, fixed) = (device.features(), &state.fixed);
-    let (core, lines) = (&features.core, &features.line_rasterization);
-    let (line_mode, stipple) = match fixed.rectangular_lines {
-        true => (lines.rectangular_lines, lines.stippled_rectangular_lines),
-        false => (lines.bresenham_lines, lines.stippled_bresenham_lines),
-    };
-    let mut factors =
-        fixed.blends.iter().flat_map(|blend| blend.equations).flatten().flat_map(|e| [e.source, e.destination]);
-    let dual_source = factors.any(|factor| matches!(factor.operand, BlendOperand::Second | BlendOperand::SecondAlpha));
-    let has_samples = device.limits().framebuffer_no_attachments_sample_counts.as_raw() & u32::from(fixed.samples) != 0;
-    let needs = [
-        (fixed.depth_from_minus_one, features.depth_clip_control.depth_clip_control, "depth from -1 to 1"),
-        (
-            fixed.depth_clip == fixed.depth_clamp,
-            features.depth_clip_enable.depth_clip_enable,
-            "separate depth clipping",
-        ),
-        (fixed.depth_clamp, core.depth_clamp, "depth clamping"),
-        (fixed.provoking_last, features.provoking_vertex.provoking_vertex_last, "a last provoking vertex"),
-        (has_line_mode(state), line_mode, "this way of drawing lines"),
-        (fixed.line_stipple.is_some(), stipple, "stippled lines"),
-        (fixed.fill != Fill::Solid, core.fill_mode_non_solid, "polygon modes"),
-        (fixed.sample_shading, core.sample_rate_shading, "sample shading"),
-        (fixed.logic_op.is_some(), core.logic_op, "logic operations"),
-        (dual_source, core.dual_src_blend, "dual-source blending"),
-        (true, has_samples.into(), "this number of samples"),
-    ];
-    match needs.into_iter().find(|&(needed, present, _)| needed && present == vk::FALSE) {
-        Some((.., what)) => Err(Error::Unsupported(format!("{what} on this device"))),
-        None => Ok(()),
+/// Lends `make` all of `state` in Vulkan's terms. A library ignores what is not its part's.
+fn describe<T>(
+    cache: &PipelineCache,
+    layout: &PipelineLayout,
+    (vertex, pixel): (Option<&ShaderModule>, Option<&ShaderModule>),
+    state: &GraphicsState,
+    make: impl FnOnce(vk::GraphicsPipelineCreateInfo<'_>) -> T,
+) -> T {
+    let (device, fixed) = (cache.device(), &state.fixed);
+    let mut stages = Vec::from_iter(vertex.map(|module| module.stage(vk::ShaderStageFlags::VERTEX, c"main")));
+    stages.extend(pixel.map(|module| module.stage(vk::ShaderStageFlags::FRAGMENT, c"main")));
+    let vertex_input = vk::PipelineVertexInputStateCreateInfo::default();
+    let assembly = vk::PipelineInputAssemblyStateCreateInfo::default().topology(match state.shape {
+        Shape::Point => vk::PrimitiveTopology::POINT_LIST,
+        Shape::Line => vk::PrimitiveTopology::LINE_LIST,
+        Shape::Triangle | Shape::Rectangle => vk::PrimitiveTopology::TRIANGLE_LIST,
+    });
+
+    let mut from_minus_one = vk::PipelineViewportDepthClipControlCreateInfoEXT::default().negative_one_to_one(true);
+    let mut viewport = vk::PipelineViewportStateCreateInfo::default();
+    if fixed.depth_from_minus_one {
+        viewport = viewport.push_next(&mut from_minus_one);
     }
+
+    // Without the extension, depth is either clipped or clamped. What is clipped needs no clamp.
+    let separate = device.has(Capability::SeparateDepthClip);
+    let mut clip = vk::PipelineRasterizationDepthClipStateCreateInfoEXT::default().depth_clip_enable(fixed.depth_clip);
+    let mut last = vk::PipelineRasterizationProvokingVertexStateCreateInfoEXT::default()
+        .provoking_vertex_mode(vk::ProvokingVertexModeEXT::LAST_VERTEX);
+    let (pattern, factor) = fixed.line_stipple.unwrap_or((u16::MAX, 1));
+    let mut lines = vk::PipelineRasterizationLineStateCreateInfoEXT::default()
+        .line_rasterization_mode(match fixed.rectangular_lines {
+            true => vk::LineRasterizationModeEXT::RECTANGULAR,
+            false => vk::LineRasterizationModeEXT::BRESENHAM,
+        })
+        .stippled_line_enable(fixed.line_stipple.is_some())
+        .line_stipple_pattern(pattern)
+        .line_stipple_factor(factor.into());
+    let mut rasterization = vk::PipelineRasterizationStateCreateInfo::default()
+        .depth_clamp_enable(if separate { fixed.depth_clamp } else { !fixed.depth_clip })
+        .polygon_mode(match fixed.fill {
+            Fill::Points => vk::PolygonMode::POINT,
+            Fill::Lines => vk::PolygonMode::LINE,
+            Fill::Solid => vk::PolygonMode::FILL,
+        });
+    if separate {
+        rasterization = rasterization.push_next(&mut clip);
+    }
+    if fixed.provoking_last {
+        rasterization = rasterization.push_next(&mut last);
+    }
+    if state.has_line_mode() {
+        rasterization = rasterization.push_next(&mut lines);
+    }
+
+    let sample_mask = [fixed.sample_mask.into()];
+    let mut multisample = vk::PipelineMultisampleStateCreateInfo::default()
+        .rasterization_samples(vk::SampleCountFlags::from_raw(fixed.samples.into()))
+        .sample_shading_enable(fixed.sample_shading)
+        .min_sample_shading(1.0)
+        .sample_mask(&sample_mask)
+        .alpha_to_coverage_enable(fixed.alpha_to_coverage);
+    let places = super::samples::Places::new(device, fixed);
+    let mut places = places.as_ref().map(|places| places.state());
+    if let Some(places) = &mut places {
+        multisample = multisample.push_next(places);
+    }
+
+    let colors = state.formats.color_count();
+    let attachments = fixed.blends.map(attachment);
+    let blend = vk::PipelineColorBlendStateCreateInfo::default()
+        .logic_op_enable(fixed.logic_op.is_some())
+        // Vulkan numbers each operation by its truth table too, read from the other end.
+        .logic_op(vk::LogicOp::from_raw((fixed.logic_op.unwrap_or(0).reverse_bits() >> 4).into()))
+        .attachments(&attachments[..colors]);
+    let depth_stencil = vk::PipelineDepthStencilStateCreateInfo::default();
+    let dynamic = vk::PipelineDynamicStateCreateInfo::default().dynamic_states(DYNAMIC);
+    let mut rendering = vk::PipelineRenderingCreateInfo::default()
+        .color_attachment_formats(&state.formats.colors[..colors])
+        .depth_attachment_format(state.formats.depth)
+        .stencil_attachment_format(state.formats.stencil);
+    let info = vk::GraphicsPipelineCreateInfo::default()
+        .stages(&stages)
+        .vertex_input_state(&vertex_input)
+        .input_assembly_state(&assembly)
+        .viewport_state(&viewport)
+        .rasterization_state(&rasterization)
+        .multisample_state(&multisample)
+        .depth_stencil_state(&depth_stencil)
+        .color_blend_state(&blend)
+        .dynamic_state(&dynamic)
+        .layout(layout.raw())
+        .push_next(&mut rendering);
+    make(info)
 }
 
 fn attachment(blend: TargetBlend) -> vk::PipelineColorBlendAttachmentState {

@@ -1,7 +1,7 @@
 //! The state that is set between draws.
 
-use super::super::Commands;
-use ash::{ext, vk};
+use super::super::{Capability, Commands};
+use ash::vk;
 use operations::draw::{Comparison, DynamicState, Rectangle, StencilFace, StencilOp, Topology, Viewport};
 use smallvec::SmallVec;
 
@@ -67,7 +67,7 @@ impl Commands<'_> {
         match depth {
             0.0..=1.0 => depth,
             _ if depth.is_nan() => 0.0,
-            _ if self.device.features().has_extension(ext::depth_range_unrestricted::NAME) => depth,
+            _ if self.device.has(Capability::UnrestrictedDepth) => depth,
             _ => depth.clamp(0.0, 1.0),
         }
     }
@@ -77,7 +77,7 @@ impl Commands<'_> {
         macro_rules! changed {
             ($($field:ident),+) => { old.is_none_or(|old| $(old.$field != new.$field)||+) };
         }
-        let (api, raw, features) = (self.api(), self.raw, &self.device.features().core);
+        let (api, raw) = (self.api(), self.raw);
         // SAFETY: the commands are core and only set state, with values that the device's features allow.
         unsafe {
             if changed!(cull_front, cull_back, front_is_clockwise) {
@@ -98,13 +98,13 @@ impl Commands<'_> {
                 let [least, greatest] = new.depth_bounds.unwrap_or([0.0, 1.0]).map(|depth| self.depth_in_range(depth));
                 api.cmd_set_depth_bounds_test_enable(
                     raw,
-                    new.depth_bounds.is_some() && features.depth_bounds == vk::TRUE,
+                    new.depth_bounds.is_some() && self.device.has(Capability::DepthBounds),
                 );
                 api.cmd_set_depth_bounds(raw, least, greatest);
             }
             if changed!(depth_bias) {
                 let bias = new.depth_bias.unwrap_or_default();
-                let clamp = if features.depth_bias_clamp == vk::TRUE { bias.clamp } else { 0.0 };
+                let clamp = if self.device.has(Capability::DepthBiasClamp) { bias.clamp } else { 0.0 };
                 api.cmd_set_depth_bias_enable(raw, new.depth_bias.is_some());
                 api.cmd_set_depth_bias(raw, bias.constant, clamp, bias.slope);
             }
