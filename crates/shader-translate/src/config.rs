@@ -1,5 +1,6 @@
-//! The register state that shapes a program, and what a host can do.
+//! The register state that shapes a program, and the options of its translation.
 
+use crate::capabilities::Capabilities;
 use crate::ir::WaveSize;
 use crate::isa::Isa;
 use crate::stage::{PixelStage, VertexStage};
@@ -33,6 +34,9 @@ pub struct Config {
 }
 
 impl Config {
+    /// The bit of MODE that each stage's PGM_RSRC1 has in a place of its own, on RDNA.
+    pub const FP16_OVFL: u32 = 1 << 23;
+
     /// A program with no LDS, scratch or shared registers, in the mode that compilers usually choose:
     /// single-precision denormals are flushed, and clamping turns NaN into zero.
     pub fn new(isa: Isa, wave: WaveSize, stage: Stage) -> Self {
@@ -128,57 +132,6 @@ impl ComputeStage {
             group_info: false,
             scratch_offset: false,
             ordering: None,
-        }
-    }
-}
-
-/// What a host's Vulkan device can do, beyond what every translated shader needs: Vulkan 1.2 with
-/// device addresses, 64-bit integers, and 8- and 16-bit storage access.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Capabilities {
-    /// The size of a compute subgroup: 4 to 64.
-    pub subgroup_size: u32,
-    /// `maxComputeSharedMemorySize`.
-    pub workgroup_memory_bytes: u32,
-    /// `maxComputeWorkGroupInvocations`.
-    pub workgroup_invocations: u32,
-    /// How many dwords of push constants to use: a multiple of four, and at least 32.
-    pub push_dwords: u32,
-    /// `shaderFloat64`.
-    pub float64: bool,
-    /// `shaderBufferInt64Atomics`.
-    pub buffer_atomics_64: bool,
-    /// `shaderImageInt64Atomics`.
-    pub image_atomics_64: bool,
-    /// `shaderSignedZeroInfNanPreserveFloat32`, and the same for 64 bits.
-    pub preserves_special_floats: bool,
-    /// `shaderDenormPreserveFloat32`.
-    pub preserves_denormals: bool,
-    /// `depthBounds`.
-    pub depth_bounds: bool,
-    /// `VK_EXT_shader_stencil_export`.
-    pub stencil_export: bool,
-    /// Whether the device is a CPU (lavapipe). Such a driver may split a fused multiply-add, ends
-    /// long loops silently, and runs both sides of a branch.
-    pub software: bool,
-}
-
-impl Default for Capabilities {
-    /// A typical desktop GPU.
-    fn default() -> Self {
-        Self {
-            subgroup_size: 32,
-            workgroup_memory_bytes: 48 << 10,
-            workgroup_invocations: 1024,
-            push_dwords: 64,
-            float64: true,
-            buffer_atomics_64: true,
-            image_atomics_64: true,
-            preserves_special_floats: true,
-            preserves_denormals: false,
-            depth_bounds: true,
-            stencil_export: true,
-            software: false,
         }
     }
 }

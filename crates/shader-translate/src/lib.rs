@@ -7,6 +7,7 @@
 
 pub mod abi;
 mod callee;
+mod capabilities;
 mod cfg;
 mod code;
 mod config;
@@ -19,16 +20,19 @@ pub mod isa;
 mod lower;
 mod passes;
 mod program;
+mod quirks;
 mod spirv;
 pub mod stage;
 pub mod trace;
 mod translation;
 
 pub use callee::Callee;
+pub use capabilities::{Capabilities, FloatControls};
 pub use code::Code;
-pub use config::{Capabilities, ComputeStage, Config, Options, Ordering, Stage};
+pub use config::{ComputeStage, Config, Options, Ordering, Stage};
 pub use error::{Error, Result};
 pub use ir::WaveSize;
 pub use isa::Isa;
 pub use program::{Program, translate_program};
+pub use quirks::Quirks;
 pub use translation::{SOURCE_HASH, Translation};

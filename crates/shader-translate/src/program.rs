@@ -101,7 +101,7 @@ impl Program {
             return false;
         }
         let variant = self.variant(options.specialisation, options.images);
-        let (function, plan) = passes::for_host(variant, &self.config, &options.capabilities);
+        let (function, plan) = passes::for_host(self, variant, options);
         let is_access = |value: &Value| matches!(function.op(*value), Op::Load(_) | Op::Store(_) | Op::Atomic(..));
 
         plan.layout == passes::Layout::Subgroup && function.values().filter(is_access).count() > MAX_ACCESSES
@@ -110,7 +110,7 @@ impl Program {
     /// Makes the host shader of one variant. One host workgroup runs one of the guest's.
     pub fn translate(&self, options: &Options) -> Result<Translation> {
         let function = self.variant(options.specialisation, options.images);
-        let (function, plan) = passes::for_host(function, &self.config, &options.capabilities);
+        let (function, plan) = passes::for_host(self, function, options);
         spirv::emit(self, &function, plan, options)
     }
 }

@@ -17,8 +17,8 @@ pub struct Translation {
     pub images: Vec<Resource>,
     /// The device memory that each of its dispatches needs.
     pub workspace: Workspace,
-    /// Whether its pipeline needs full subgroups of exactly the size that the options gave.
-    pub full_subgroups: bool,
+    /// If its lanes run in step: the size of the full subgroups that its pipeline needs.
+    pub subgroup_size: Option<u32>,
 }
 
 impl Translation {
@@ -69,6 +69,17 @@ impl<T: Stored> Stored for Vec<T> {
     }
 }
 
+impl<T: Stored> Stored for Option<T> {
+    fn write(&self, words: &mut Vec<u32>) {
+        self.is_some().write(words);
+        self.iter().for_each(|item| item.write(words));
+    }
+
+    fn read(words: &mut impl Iterator<Item = u32>) -> Option<Self> {
+        if bool::read(words)? { T::read(words).map(Some) } else { Some(None) }
+    }
+}
+
 macro_rules! stored_numbers {
     ($($ty:ty),*) => {$(
         impl Stored for $ty {
@@ -109,7 +120,7 @@ macro_rules! stored {
 }
 
 stored! {
-    Translation { 0 => Self { spirv: a, arguments: b, images: c, workspace: d, full_subgroups: e }, }
+    Translation { 0 => Self { spirv: a, arguments: b, images: c, workspace: d, subgroup_size: e }, }
     Workspace { 0 => Self { zeroed_bytes: a, bytes_per_group: b }, }
     ArgumentLayout { 0 => Self { words: a }, }
     Argument {

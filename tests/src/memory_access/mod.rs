@@ -7,6 +7,7 @@ mod buffers;
 mod forks;
 mod formats;
 mod garbage;
+mod in_step;
 mod kernel;
 mod rays;
 mod shares;

@@ -37,7 +37,8 @@ fn runs_in_step(kernel: Kernel) -> bool {
     let specialisation = [0, 0x3101_6fac].repeat(program.trace().specialisation_words());
     translate_program(&code, &config, &Options { specialisation: &specialisation, ..Options::default() })
         .unwrap()
-        .full_subgroups
+        .subgroup_size
+        .is_some()
 }
 
 #[test]

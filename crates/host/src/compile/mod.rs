@@ -11,10 +11,10 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use ash::vk::{PhysicalDeviceType, ShaderStageFlags, TRUE};
+use ash::vk::{DriverId, ShaderFloatControlsIndependence, ShaderStageFlags, TRUE};
 use parking_lot::Mutex;
 use shader_translate::abi::{self, ArgumentWriter};
-use shader_translate::{Capabilities, Program, Translation};
+use shader_translate::{Capabilities, FloatControls, Program, Quirks, Translation};
 
 pub(crate) use ahead::Ahead;
 pub(crate) use memo::Memo;
@@ -75,20 +75,51 @@ pub(crate) struct Compiler {
 
 fn capabilities(device: &Device) -> Capabilities {
     let (features, properties) = (device.features(), device.properties());
+    let v12 = &properties.v12;
+    let controls = |has: [u32; 4]| -> FloatControls {
+        FloatControls::all().iter().zip(has).filter(|&(_, has)| has == TRUE).map(|(flag, _)| flag).collect()
+    };
+    let tied = if v12.denorm_behavior_independence == ShaderFloatControlsIndependence::NONE {
+        FloatControls::PRESERVES_DENORMALS | FloatControls::FLUSHES_DENORMALS
+    } else {
+        FloatControls::empty()
+    };
     Capabilities {
-        subgroup_size: properties.v11.subgroup_size,
+        min_subgroup_size: properties.v11.subgroup_size,
+        max_subgroup_size: properties.v11.subgroup_size,
         workgroup_memory_bytes: device.limits().max_compute_shared_memory_size,
         workgroup_invocations: device.limits().max_compute_work_group_invocations,
         push_dwords: (device.limits().max_push_constants_size / 16 * 4).min(64),
         float64: features.core.shader_float64 == TRUE,
         image_atomics_64: features.image_atomic_int64.shader_image_int64_atomics == TRUE,
         buffer_atomics_64: features.v12.shader_buffer_int64_atomics == TRUE,
-        preserves_special_floats: properties.v12.shader_signed_zero_inf_nan_preserve_float32 == TRUE
-            && properties.v12.shader_signed_zero_inf_nan_preserve_float64 == TRUE,
-        preserves_denormals: properties.v12.shader_denorm_preserve_float32 == TRUE,
+        float16: features.v12.shader_float16 == TRUE,
+        half: controls([
+            v12.shader_signed_zero_inf_nan_preserve_float16,
+            v12.shader_denorm_preserve_float16,
+            v12.shader_denorm_flush_to_zero_float16,
+            v12.shader_rounding_mode_rte_float16,
+        ]) - tied,
+        single: controls([
+            v12.shader_signed_zero_inf_nan_preserve_float32,
+            v12.shader_denorm_preserve_float32,
+            v12.shader_denorm_flush_to_zero_float32,
+            v12.shader_rounding_mode_rte_float32,
+        ]),
+        double: controls([
+            v12.shader_signed_zero_inf_nan_preserve_float64,
+            v12.shader_denorm_preserve_float64,
+            v12.shader_denorm_flush_to_zero_float64,
+            v12.shader_rounding_mode_rte_float64,
+        ]) - tied,
+        fuses_fma: v12.driver_id != DriverId::MESA_LLVMPIPE,
         depth_bounds: features.core.depth_bounds == TRUE,
         stencil_export: features.has_extension(ash::ext::shader_stencil_export::NAME),
-        software: properties.core.device_type == PhysicalDeviceType::CPU,
+        quirks: match v12.driver_id {
+            DriverId::MESA_LLVMPIPE => Quirks::LAVAPIPE,
+            DriverId::NVIDIA_PROPRIETARY => Quirks::NVIDIA,
+            _ => Quirks::empty(),
+        },
     }
 }
 
@@ -200,7 +231,7 @@ impl Compiler {
         }
         let _span = tracing::debug_span!("compile").entered();
         let layout = self.layout(shader, None)?;
-        let subgroup_size = shader.translation.full_subgroups.then_some(self.capabilities.subgroup_size);
+        let subgroup_size = shader.translation.subgroup_size;
         let pipeline = Pipeline::compute(&self.cache, &layout, &shader.module, c"main", subgroup_size)?;
         Ok(shader.compute.get_or_init(|| GuestPipeline { pipeline, layout }))
     }

@@ -7,7 +7,7 @@ use super::arithmetic::Slots;
 use super::frame::{Frame, ROW, Row, Step, step, vector_step};
 use super::memory::{Cells, Contiguous, Private};
 use crate::eval;
-use crate::ir::{Alu, Atomic, Space, Type, Width};
+use crate::ir::{Atomic, Space, Type, Width};
 
 /// Evaluates `$body` with `$cells` as the [`Cells`] of a space.
 macro_rules! in_space {
@@ -221,18 +221,9 @@ fn update_wide(cells: &mut impl Cells, lock: &Mutex<()>, lane: usize, address: u
 }
 
 fn combine(op: Atomic, ty: Type, old: u64, data: u64, comparand: u64) -> u64 {
-    let op = match op {
-        Atomic::Swap => return data,
-        Atomic::CompareSwap => return if old == comparand { data } else { old },
-        Atomic::Add => Alu::Add,
-        Atomic::Sub => Alu::Sub,
-        Atomic::SMin => Alu::SMin,
-        Atomic::UMin => Alu::UMin,
-        Atomic::SMax => Alu::SMax,
-        Atomic::UMax => Alu::UMax,
-        Atomic::And => Alu::And,
-        Atomic::Or => Alu::Or,
-        Atomic::Xor => Alu::Xor,
-    };
-    eval::alu(op, ty, [old, data, 0])
+    match op.arithmetic() {
+        Some(op) => eval::alu(op, ty, [old, data, 0]),
+        None if op == Atomic::CompareSwap && old != comparand => old,
+        None => data,
+    }
 }

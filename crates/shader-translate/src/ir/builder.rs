@@ -193,6 +193,11 @@ impl Builder {
         if self.has_open_phis {
             function.infer_through_phis();
         }
+        if cfg!(debug_assertions)
+            && let Err(invalid) = function.validate()
+        {
+            panic!("{invalid}\n{function}");
+        }
         function
     }
 

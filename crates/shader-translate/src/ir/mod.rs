@@ -18,10 +18,12 @@ mod infer;
 mod op;
 pub mod stage;
 mod table;
+mod validate;
 
 pub use builder::Builder;
 pub(crate) use builder::Edge;
 pub use op::*;
+pub use validate::Invalid;
 
 use smallvec::SmallVec;
 

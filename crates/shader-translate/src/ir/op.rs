@@ -382,6 +382,24 @@ pub enum Atomic {
     Xor,
 }
 
+impl Atomic {
+    /// The operation on `old` and `data` whose result it stores, unless it is a swap.
+    pub const fn arithmetic(self) -> Option<Alu> {
+        Some(match self {
+            Self::Swap | Self::CompareSwap => return None,
+            Self::Add => Alu::Add,
+            Self::Sub => Alu::Sub,
+            Self::SMin => Alu::SMin,
+            Self::UMin => Alu::UMin,
+            Self::SMax => Alu::SMax,
+            Self::UMax => Alu::UMax,
+            Self::And => Alu::And,
+            Self::Or => Alu::Or,
+            Self::Xor => Alu::Xor,
+        })
+    }
+}
+
 impl From<Alu> for Op {
     #[inline]
     fn from(op: Alu) -> Self {

@@ -142,7 +142,8 @@ impl<'a> Facts<'a> {
         }
     }
 
-    fn is_alone(&self, value: Value) -> bool {
+    /// Whether the lane runs alone where a value is computed.
+    pub fn is_alone(&self, value: Value) -> bool {
         self.function.block_of(value) >= self.alone_from
     }
 

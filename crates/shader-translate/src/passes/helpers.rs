@@ -2,7 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::{MAX_SWEEPS, Rewrite, copy};
+use super::MAX_SWEEPS;
+use super::copy::{Rewrite, copy};
+use super::quad_lds::from_quad_lane;
 use crate::ir::image::{ImageOp, Lod};
 use crate::ir::stage::{self, StageOp};
 use crate::ir::{Alu, Builder, Function, Lanes, Op, Space, Type, Value};
@@ -45,17 +47,18 @@ pub(super) fn shows_helpers(function: &Function) -> bool {
     true
 }
 
-/// Lavapipe 22 loads zeros for helpers. So where a derivative depends on what each lane loads for itself,
-/// the quad's pixels load for all four.
+/// For [`Quirks::HELPERS_LOAD_ZERO`](crate::Quirks::HELPERS_LOAD_ZERO): where a derivative depends on what each lane
+/// loads for itself, the quad's pixels load for all four.
 pub(super) fn load_for_helpers(function: Function) -> Function {
     let is_own_load = |value| {
-        matches!(function.op(value), Op::Load(memory) if memory.space != Space::Scratch) && !function.is_uniform(value)
+        matches!(function.op(value), Op::Load(memory) if !matches!(memory.space, Space::Scratch | Space::Lds))
+            && !function.is_uniform(value)
     };
     if !function.values().any(is_own_load) {
         return function;
     }
     let mut feeds = vec![false; function.value_count()];
-    let sweep = |_| {
+    let mut sweep = || {
         let mut has_grown = false;
         for value in function.values().rev() {
             let (op, args) = (function.op(value), function.args(value));
@@ -67,7 +70,7 @@ pub(super) fn load_for_helpers(function: Function) -> Function {
         }
         has_grown
     };
-    if (0..MAX_SWEEPS).all(sweep) {
+    if (0..MAX_SWEEPS).all(|_| sweep()) {
         feeds.fill(true);
     }
     let shared: Vec<_> = (0..).zip(feeds).map(|(index, feeds)| feeds && is_own_load(Value(index))).collect();
@@ -83,18 +86,10 @@ struct SharedLoads(Vec<bool>);
 impl Rewrite for SharedLoads {
     fn value(&mut self, b: &mut Builder, old: Value, op: Op, args: &[Value], _: &[Value]) -> Option<Value> {
         let (Op::Load(memory), &[address, mask], true) = (op, args, self.0[old.index()]) else { return None };
-        let (active, count) = (b.flag(mask), memory.width.bytes().div_ceil(4) as usize);
+        let count = memory.width.bytes().div_ceil(4) as usize;
         let mut dwords = SmallVec::<[Value; 4]>::from_elem(b.u32(0), count);
         for lane in 0..4 {
-            let of_lane = |b: &mut Builder, word| b.lanes(Lanes::QuadSwizzle(0x55 * lane), &[word]);
-            let address = if b.ty(address) == Type::B64 {
-                let [low, high] = [b.lo(address), b.hi(address)].map(|half| of_lane(b, half));
-                b.pack(low, high)
-            } else {
-                of_lane(b, address)
-            };
-            let active = of_lane(b, active);
-            let mask = b.nonzero(active);
+            let [address, mask] = [address, mask].map(|operand| from_quad_lane(b, operand, lane));
             let (loaded, places) =
                 (b.load(memory, address, mask), b.bits(b.wave().mask_type(), 0x1111_1111_1111_1111 << lane));
             let is_its_own = b.lane_bit(places);

@@ -116,13 +116,11 @@ impl<'a> Prover<'a> {
             for target in edges.drain(..) {
                 let operands = self.operands(block, target);
                 if target == goal.block {
-                    (goal.is_end || operands == goal.phis && self.keeps_live_values(target)).then_some(())?;
+                    let rejoins = goal.is_end || operands == goal.phis && self.keeps_live_values(target);
+                    require(rejoins)?;
                     continue;
                 }
-                let sources = &self.function.block(target).predecessors;
-                let leaves_loop = || sources.iter().all(|&source| source < goal.block) || goal.block < target;
-                let passes_goal = goal.block > self.branch && target > goal.block;
-                (goal.is_end || !passes_goal && (target > block || leaves_loop())).then_some(())?;
+                require(goal.is_end || self.may_still_reach(goal.block, block, target))?;
                 if target > block {
                     meet(&mut ahead, target, operands);
                 } else if meet(&mut headers, target, operands) {
@@ -137,7 +135,7 @@ impl<'a> Prover<'a> {
             block = next;
             self.run(block, &phis, goal.is_end)?;
             match self.function.block(block).terminator {
-                Terminator::Return => goal.is_end.then_some(())?,
+                Terminator::Return => require(goal.is_end)?,
                 Terminator::Jump(target) => edges.push(target),
                 Terminator::Branch { condition, then, otherwise } => match self.symbol(condition) {
                     Symbol::Truth(truth) => edges.push(if truth { then } else { otherwise }),
@@ -145,6 +143,15 @@ impl<'a> Prover<'a> {
                 },
             }
         }
+    }
+
+    /// Whether a wave that goes from `source` to `target` can come to `goal` without first starting it anew.
+    fn may_still_reach(&self, goal: BlockId, source: BlockId, target: BlockId) -> bool {
+        if goal > self.branch && target > goal {
+            return false;
+        }
+        let is_back_edge = target <= source;
+        !is_back_edge || goal < target || self.function.block(target).predecessors.iter().all(|&latch| latch < goal)
     }
 
     /// Whether going round a loop left alone each value that is used from `goal` on.
@@ -166,10 +173,10 @@ impl<'a> Prover<'a> {
             let (op, args) = (self.function.op(value), self.function.args(value));
             match op {
                 Op::Alu(_) | Op::Fence => {}
-                Op::Barrier => passes_barriers.then_some(())?,
+                Op::Barrier => require(passes_barriers)?,
                 _ if op.effect() == Effect::Writes => {
                     let mask = args[usize::from(matches!(op, Op::Store(_) | Op::Atomic(..)))];
-                    (self.symbol(mask) == Symbol::Truth(false)).then_some(())?;
+                    require(self.symbol(mask) == Symbol::Truth(false))?;
                 }
                 _ => {}
             }
@@ -257,6 +264,11 @@ impl<'a> Prover<'a> {
     }
 }
 
+/// Fails a proof unless a condition holds.
+fn require(condition: bool) -> Option<()> {
+    condition.then_some(())
+}
+
 /// The operand with which a logical operation gives its other one.
 fn neutral(op: Alu) -> Option<bool> {
     matches!(op, Alu::And | Alu::Or | Alu::Xor).then_some(op == Alu::And)
@@ -266,8 +278,11 @@ fn neutral(op: Alu) -> Option<bool> {
 fn meet(arrivals: &mut BTreeMap<BlockId, Symbols>, block: BlockId, operands: Symbols) -> bool {
     let Some(phis) = arrivals.get_mut(&block) else { return arrivals.insert(block, operands).is_none() };
     let mut changed = false;
-    for (phi, _) in phis.iter_mut().zip(operands).filter(|(phi, operand)| **phi != *operand) {
-        changed |= std::mem::replace(phi, Symbol::Unknown) != Symbol::Unknown;
+    for (phi, operand) in phis.iter_mut().zip(operands) {
+        if *phi != operand && *phi != Symbol::Unknown {
+            *phi = Symbol::Unknown;
+            changed = true;
+        }
     }
     changed
 }

@@ -1,66 +1,122 @@
 //! Decides whether each lane of a compute wave may run by itself.
+//!
+//! Alone, a lane takes "any lane" and "the first lane" for itself. That gives what its wave would have given if
+//! the first lane is only asked for what all lanes agree on, and a vote only ever decides a branch which the lane can
+//! take or leave without harm. The [`Prover`] shows the last. Exchange through memory is not looked at here.
 
 use super::facts::{Facts, Known};
 use super::idle::Prover;
 use crate::ir::{Alu, BlockId, Function, Lanes, Op, Space, Terminator, Type, Value};
 
-/// Whether every lane gets the results that it would get in its wave if it runs alone, with
-/// "any lane" and "the first lane" taken for itself. Exchange through memory is not looked at.
+/// Whether every lane gets the results that it would get in its wave if it runs alone.
 pub(super) fn lanes_are_independent(function: &Function, facts: &Facts) -> bool {
-    let mut agreement = Agreement { function, facts, agreed: vec![false; function.value_count()] };
-    // For each Bool that depends on whether any lane of a mask is set, that question.
-    let mut votes: Vec<Option<Value>> = vec![None; function.value_count()];
-    let mut branches = Vec::new();
-    for (id, block) in function.block_ids().zip(function.blocks()) {
-        let Some(known) = facts.within(id) else { continue };
-        for &phi in function.phis(id) {
-            agreement.agreed[phi.index()] = function.is_uniform(phi);
-        }
-        for &value in function.body(id) {
-            let (op, args) = (function.op(value), function.args(value));
-            agreement.agreed[value.index()] = agreement.holds(value, known);
-            let mut voters = args.iter().filter_map(|arg| votes[arg.index()]);
-            votes[value.index()] = match (op, voters.next(), voters.next()) {
-                (Op::Lanes(Lanes::Any), None, _) => (!agreement.is_unanimous(args[0], known)).then_some(value),
-                (Op::Lanes(Lanes::ReadFirst), None, _) if agreement.is_read_by_all(args, known) => None,
-                (Op::Lanes(Lanes::Bit | Lanes::CountBelow { .. }), None, _) => None,
-                (Op::Lanes(_), ..) => return false,
-                (_, None, _) => None,
-                (Op::Alu(Alu::Not | Alu::And), vote, None) if function.is_uniform(value) => vote,
-                _ => return false,
-            };
-        }
-        if let Terminator::Branch { condition, then, otherwise } = block.terminator
-            && votes[condition.index()].is_some_and(|vote| !agreement.is_set(vote, known))
-        {
-            let without_lanes = truth_without_lanes(function, &votes, condition);
-            let Some(truth) = without_lanes else { return false };
-            branches.push(if truth { [id, then, otherwise] } else { [id, otherwise, then] });
-        }
+    let Ok(branches) = Votes::new(function, facts).branches() else { return false };
+    if branches.is_empty() {
+        return true;
     }
-    function.all_phis().all(|phi| function.args(phi).iter().all(|arg| votes[arg.index()].is_none()))
-        && may_leave(function, facts, &branches)
+    let mut prover = Prover::new(function, facts);
+    branches.iter().all(|branch| prover.may_leave(branch.block, branch.without_lanes, branch.with_lanes))
 }
 
-fn may_leave(function: &Function, facts: &Facts, branches: &[[BlockId; 3]]) -> bool {
-    branches.is_empty() || {
-        let mut prover = Prover::new(function, facts);
-        branches.iter().all(|&[branch, own, dragged]| prover.may_leave(branch, own, dragged))
-    }
+/// Some result depends on other lanes, in a way that a lone lane cannot follow.
+struct Entangled;
+
+/// A branch on whether any lane of a mask is set.
+struct VotedBranch {
+    block: BlockId,
+    /// Where it leads when no lane is, which is where a lone lane outside the mask would go.
+    without_lanes: BlockId,
+    with_lanes: BlockId,
 }
 
-/// What a condition is when its vote finds no lane.
-fn truth_without_lanes(function: &Function, votes: &[Option<Value>], mut condition: Value) -> Option<bool> {
-    // Walking inward, `needed` is what the operand must be for the first conjunction to be decided.
-    let (mut inverted, mut result) = (false, None);
-    loop {
-        match function.op(condition) {
-            Op::Alu(Alu::Not) => inverted = !inverted,
-            Op::Alu(_) if result.is_some() && inverted => return None,
-            Op::Alu(_) => (result, inverted) = (result.or(Some(inverted)), false),
-            _ => return result.map_or(Some(inverted), |result| (!inverted).then_some(result)),
+/// Follows each vote to the branches that it decides.
+struct Votes<'a> {
+    function: &'a Function,
+    agreement: Agreement<'a>,
+    /// For each Bool that depends on whether any lane of a mask is set, that vote.
+    depends_on: Vec<Option<Value>>,
+}
+
+impl<'a> Votes<'a> {
+    fn new(function: &'a Function, facts: &'a Facts<'a>) -> Self {
+        let agreement = Agreement { function, facts, agreed: vec![false; function.value_count()] };
+        Self { function, agreement, depends_on: vec![None; function.value_count()] }
+    }
+
+    /// The branches at which a lone lane may part from its wave.
+    fn branches(mut self) -> Result<Vec<VotedBranch>, Entangled> {
+        let (function, facts) = (self.function, self.agreement.facts);
+        let mut branches = Vec::new();
+        for block in function.block_ids() {
+            let Some(known) = facts.within(block) else { continue };
+            for &value in function.contents(block) {
+                self.agreement.agreed[value.index()] = self.agreement.holds(value, known);
+            }
+            for &value in function.body(block) {
+                self.depends_on[value.index()] = self.vote_behind(value, known)?;
+            }
+            branches.extend(self.voted_branch(block, known)?);
         }
-        condition = *function.args(condition).iter().find(|arg| votes[arg.index()].is_some())?;
+        let mut phi_operands = function.all_phis().flat_map(|phi| function.args(phi));
+        if phi_operands.any(|operand| self.depends_on[operand.index()].is_some()) {
+            return Err(Entangled);
+        }
+        Ok(branches)
+    }
+
+    /// The vote that a value depends on, if any. A vote may only be negated, or joined to another scalar condition.
+    fn vote_behind(&self, value: Value, known: &Known) -> Result<Option<Value>, Entangled> {
+        let (op, args) = (self.function.op(value), self.function.args(value));
+        let mut votes = args.iter().filter_map(|arg| self.depends_on[arg.index()]);
+        if let Some(vote) = votes.next() {
+            let hands_on = matches!(op, Op::Alu(Alu::Not | Alu::And)) && self.function.is_uniform(value);
+            return if hands_on && votes.next().is_none() { Ok(Some(vote)) } else { Err(Entangled) };
+        }
+        match op {
+            Op::Lanes(Lanes::Any) if self.agreement.is_unanimous(args[0], known) => Ok(None),
+            Op::Lanes(Lanes::Any) => Ok(Some(value)),
+            Op::Lanes(Lanes::ReadFirst) if self.agreement.is_read_by_all(args, known) => Ok(None),
+            Op::Lanes(Lanes::Bit | Lanes::CountBelow { .. }) => Ok(None),
+            Op::Lanes(_) => Err(Entangled),
+            _ => Ok(None),
+        }
+    }
+
+    /// The branch that ends a block, if a vote decides it in which the lane may be absent.
+    fn voted_branch(&self, block: BlockId, known: &Known) -> Result<Option<VotedBranch>, Entangled> {
+        let Terminator::Branch { condition, then, otherwise } = self.function.block(block).terminator else {
+            return Ok(None);
+        };
+        let Some(vote) = self.depends_on[condition.index()] else { return Ok(None) };
+        if self.agreement.is_set(vote, known) {
+            return Ok(None);
+        }
+        Ok(Some(if self.truth_without_lanes(condition)? {
+            VotedBranch { block, without_lanes: then, with_lanes: otherwise }
+        } else {
+            VotedBranch { block, without_lanes: otherwise, with_lanes: then }
+        }))
+    }
+
+    /// What a condition is when its vote finds no lane, if that alone decides it.
+    fn truth_without_lanes(&self, condition: Value) -> Result<bool, Entangled> {
+        // The operations from the condition down to its vote.
+        let mut chain = Vec::new();
+        let mut value = condition;
+        while let Some(&operand) = self.function.args(value).iter().find(|arg| self.depends_on[arg.index()].is_some()) {
+            chain.push(self.function.op(value));
+            value = operand;
+        }
+        let mut truth = false;
+        for op in chain.into_iter().rev() {
+            if op == Op::Alu(Alu::Not) {
+                truth = !truth;
+            } else if truth {
+                // The conjunction is left to its other operand.
+                return Err(Entangled);
+            }
+        }
+        Ok(truth)
     }
 }
 
@@ -92,12 +148,11 @@ impl Agreement<'_> {
 
     /// Whether a mask holds either every active lane or none.
     fn is_unanimous(&self, mask: Value, known: &Known) -> bool {
-        let sides = self.function.operands_of::<2>(mask, Alu::And);
-        self.is_set(mask, known)
-            || self.agreed[mask.index()]
-            || sides.is_some_and(|[a, b]| {
-                [(a, b), (b, a)].iter().any(|&(x, y)| self.is_set(x, known) && self.agreed[y.index()])
-            })
+        if self.is_set(mask, known) || self.agreed[mask.index()] {
+            return true;
+        }
+        let Some([a, b]) = self.function.operands_of(mask, Alu::And) else { return false };
+        self.is_set(a, known) && self.agreed[b.index()] || self.is_set(b, known) && self.agreed[a.index()]
     }
 
     /// Whether reading the first active lane gives each lane its own value.

@@ -1,19 +1,24 @@
 //! Analyses of the IR, and rewrites of it.
 
+mod addresses;
 mod alone;
 mod copy;
 mod facts;
+mod fusing;
+mod hazards;
 mod helpers;
 mod idle;
 mod independence;
+mod layout;
 mod masks;
+mod quad_lds;
 mod sharing;
 mod specialise;
 mod spills;
 mod structure;
 
-pub(crate) use alone::{Layout, Plan, for_host, for_vertices};
 pub(crate) use copy::{Rewrite, copy};
+pub(crate) use layout::{Layout, Plan, for_host, for_vertices};
 pub(crate) use masks::simplify;
 pub(crate) use specialise::specialise;
 pub(crate) use structure::{Node, Structure};

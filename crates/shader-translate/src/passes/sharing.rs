@@ -1,105 +1,69 @@
-//! Finds where lanes or workgroups may pass data through memory with no barrier between.
+//! Finds where waves or workgroups pass data to each other through device memory.
 
-use crate::ir::{Atomic, Effect, Function, Memory, Op, Space};
-
-bitflags::bitflags! {
-    /// What a wave may have done since its last barrier.
-    #[derive(Clone, Copy, Default, PartialEq)]
-    struct Since: u8 {
-        const LDS_READ = 1;
-        const LDS_WRITTEN = 2;
-        const LDS_UPDATED = 4;
-        const STORED = 8;
-        const STORED_AND_FENCED = 16;
-    }
-}
+use crate::ir::{Atomic, Effect, Function, Op, Space};
 
 /// Whether a loop may wait for what another wave stores.
 pub(super) fn may_wait(function: &Function) -> bool {
     let in_loop = function.blocks_in_loops();
-    function.block_ids().filter(|id| in_loop[id.index()]).flat_map(|id| function.body(id)).any(|&value| match function
-        .op(value)
-    {
+    let mut repeated = function.block_ids().filter(|id| in_loop[id.index()]).flat_map(|id| function.body(id));
+    repeated.any(|&value| match function.op(value) {
         Op::Load(memory) => memory.coherent && is_device(memory.space),
         Op::Atomic(space, op) => is_device(space) && matches!(op, Atomic::Swap | Atomic::CompareSwap),
         _ => false,
     })
 }
 
-/// Whether a lane may rely on the others of its wave being in step with it.
-///
-/// Compilers leave barriers out of a workgroup of one wave, so there any two accesses that conflict
-/// count. Elsewhere only reading back counts, since every exchange within a wave has to do that.
-pub(super) fn relies_on_step(function: &Function, is_one_wave: bool) -> bool {
-    finds(function, |op| conflicts(op, is_one_wave))
+/// How a program uses device memory.
+#[derive(Default)]
+pub(super) struct Sharing {
+    /// Whether a barrier may stand between two accesses to the same bytes, of which one writes.
+    pub barriers_order_stores: bool,
+    /// Whether it writes, and has a fence or a load past the caches: other waves may then be meant to see that.
+    pub publishes: bool,
 }
 
-/// Whether a barrier may follow a store to device memory.
-pub(super) fn barriers_order_stores(function: &Function) -> bool {
-    finds(function, |op| if matches!(op, Op::Barrier) { Since::STORED } else { Since::empty() })
-}
-
-/// Whether any operation may follow, with no barrier between, something that `conflicts` names for it.
-fn finds(function: &Function, conflicts: impl Fn(Op) -> Since) -> bool {
-    let mut entering = vec![Since::empty(); function.blocks().len()];
-    loop {
-        let mut settled = true;
-        for (id, block) in function.block_ids().zip(function.blocks()) {
-            let mut since = entering[id.index()];
-            for &value in function.body(id) {
-                let op = function.op(value);
-                if op.effect() == Effect::Pure {
+impl Sharing {
+    pub fn of(function: &Function) -> Self {
+        let in_loop = function.blocks_in_loops();
+        let (mut has_written, mut has_barrier, mut barrier_in_loop, mut synchronises) = (false, false, false, false);
+        let (mut sharing, mut loaded) = (Self::default(), Vec::new());
+        for value in function.values() {
+            let is_repeated = || in_loop[function.block_of(value).index()];
+            let (written, is_loaded) = match function.op(value) {
+                Op::Barrier => {
+                    sharing.barriers_order_stores |= has_written;
+                    has_barrier = true;
+                    barrier_in_loop |= is_repeated();
                     continue;
                 }
-                if since.intersects(conflicts(op)) {
-                    return true;
+                Op::Fence => {
+                    synchronises = true;
+                    continue;
                 }
-                since = after(op, since);
-            }
-            for target in block.terminator.successors() {
-                settled &= target > id || entering[target.index()].contains(since);
-                entering[target.index()] |= since;
+                Op::Load(memory) if is_device(memory.space) => {
+                    synchronises |= memory.coherent;
+                    if !loaded.contains(&memory.space) {
+                        loaded.push(memory.space);
+                    }
+                    continue;
+                }
+                // A stage's own buffers hold what one thread writes, but for LDS that lives in one, which is coherent.
+                Op::Store(memory) if matches!(memory.space, Space::System(_)) && !memory.coherent => continue,
+                Op::Store(memory) => (is_device(memory.space), loaded.contains(&memory.space)),
+                Op::Atomic(space, _) => (is_device(space), loaded.contains(&space)),
+                Op::Image(image) => (image.effect() == Effect::Writes, true),
+                _ => continue,
+            };
+            if written {
+                has_written = true;
+                sharing.barriers_order_stores |= has_barrier && is_loaded || barrier_in_loop && is_repeated();
             }
         }
-        if settled {
-            return false;
-        }
+        sharing.publishes = has_written && synchronises;
+        sharing
     }
 }
 
 fn is_device(space: Space) -> bool {
     !matches!(space, Space::Lds | Space::Scratch)
-}
-
-/// A stage's own buffers hold what one thread reads or writes, but for LDS that lives in one, which is coherent.
-fn is_private(op: Op) -> bool {
-    matches!(op, Op::Load(memory) | Op::Store(memory) if matches!(memory.space, Space::System(_)) && !memory.coherent)
-}
-
-fn conflicts(op: Op, is_one_wave: bool) -> Since {
-    let if_one_wave = |since| if is_one_wave { since } else { Since::empty() };
-    match op {
-        _ if is_private(op) => Since::empty(),
-        Op::Load(Memory { space: Space::Lds, .. }) => Since::LDS_WRITTEN | Since::LDS_UPDATED,
-        Op::Store(Memory { space: Space::Lds, .. }) => if_one_wave(Since::LDS_READ | Since::LDS_UPDATED),
-        Op::Atomic(Space::Lds, _) => Since::LDS_WRITTEN | if_one_wave(Since::LDS_READ),
-        Op::Load(Memory { space: Space::Scratch, .. }) => Since::empty(),
-        Op::Load(Memory { coherent: true, .. }) => Since::STORED,
-        Op::Load(_) | Op::Atomic(..) | Op::Image(_) => Since::STORED_AND_FENCED,
-        _ => Since::empty(),
-    }
-}
-
-fn after(op: Op, since: Since) -> Since {
-    match op {
-        _ if is_private(op) => since,
-        Op::Barrier => Since::empty(),
-        Op::Fence if since.contains(Since::STORED) => since | Since::STORED_AND_FENCED,
-        Op::Load(Memory { space: Space::Lds, .. }) => since | Since::LDS_READ,
-        Op::Store(Memory { space: Space::Lds, .. }) => since | Since::LDS_WRITTEN,
-        Op::Atomic(Space::Lds, _) => since | Since::LDS_UPDATED,
-        Op::Store(Memory { space, .. }) | Op::Atomic(space, _) if is_device(space) => since | Since::STORED,
-        Op::Image(image) if image.effect() == Effect::Writes => since | Since::STORED,
-        _ => since,
-    }
 }

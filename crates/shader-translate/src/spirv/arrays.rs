@@ -60,12 +60,17 @@ impl Emitter<'_> {
         }
     }
 
+    /// Whether a space's array is the workgroup's, and not the invocation's own.
+    fn is_shared(&self, space: Space) -> bool {
+        space == Space::Lds && self.program.is_compute()
+    }
+
     /// The element that holds the byte at `address + skip`. The pointer is good even where it is not valid.
     pub(super) fn cell(&mut self, space: Space, address: Value, skip: u32, mask: Option<Id>) -> Cell {
         let (word, element) = (self.types.u32, self.array_element(space).unwrap_or(Element::WORD));
-        let is_shared = self.config.workgroup().is_some();
+
         let (bytes, class, name) = match space {
-            Space::Lds if is_shared => (self.config.lds_bytes, StorageClass::Workgroup, Hoisted::Lds),
+            _ if self.is_shared(space) => (self.config.lds_bytes, StorageClass::Workgroup, Hoisted::Lds),
             Space::Lds => (self.config.lds_bytes, StorageClass::Private, Hoisted::Lds),
             _ => (self.config.scratch_bytes, StorageClass::Private, Hoisted::Scratch(self.slot)),
         };
@@ -99,7 +104,7 @@ impl Emitter<'_> {
     pub(super) fn load_cell(&mut self, memory: Memory, address: Value, cell: Cell, element: Element) -> Id {
         let word = self.types.u32;
         let ty = if element.bytes() < 4 { word } else { self.element_type(element) };
-        let mut loaded = self.op(Op::Load, ty, &[cell.pointer]);
+        let mut loaded = self.load_variable(ty, cell.pointer, self.is_shared(memory.space));
         if element.bytes() < 4 {
             let (shift, bits) = self.part(memory.width, address);
             let shifted = self.op(Op::ShiftRightLogical, word, &[loaded, shift]);
@@ -113,14 +118,14 @@ impl Emitter<'_> {
 
     pub(super) fn store_cell(&mut self, memory: Memory, address: Value, cell: Cell, data: Id) {
         if memory.width.bytes() >= 4 {
-            return self.when(cell.valid, |e| e.statement(Op::Store, &[cell.pointer, data]));
+            return self.when(cell.valid, |e| e.store_variable(cell.pointer, data, e.is_shared(memory.space)));
         }
         let (word, (shift, bits)) = (self.types.u32, self.part(memory.width, address));
         let [bits, data] = [self.u32(bits), self.with_constant(Op::BitwiseAnd, data, bits)]
             .map(|low| self.op(Op::ShiftLeftLogical, word, &[low, shift]));
         let kept = self.op(Op::Not, word, &[bits]);
         self.when(cell.valid, |e| {
-            if memory.space == Space::Lds && e.config.workgroup().is_some() {
+            if e.is_shared(memory.space) {
                 // Other lanes may be storing the rest of the dword.
                 let (scope, relaxed) = (e.u32(Scope::Workgroup as u32), e.u32(0));
                 e.op(Op::AtomicAnd, word, &[cell.pointer, scope, relaxed, kept]);

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::buffers::{Checks, Offset};
 use super::{Emitter, Id};
 use crate::ir::{Effect, Function, Memory, Op, Space, Value};
+use crate::quirks::Quirks;
 
 /// How many instructions ahead a load is looked for.
 const REACH: usize = 96;
@@ -31,7 +32,7 @@ impl Emitter<'_> {
         let Op::Load(first @ Memory { space: Space::Binding(_), coherent: false, .. }) = function.op(values[0]) else {
             return None;
         };
-        if self.options.capabilities.software || self.slots > 1 {
+        if self.has(Quirks::SERIAL_ACCESSES) || self.slots > 1 {
             return None;
         }
         let root = |load| Some(offset_of(function, load).root).filter(|&root| function.constant(root).is_none());

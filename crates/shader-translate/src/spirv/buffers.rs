@@ -1,7 +1,8 @@
 //! Finds the device address of an access: in a bound buffer, or through the page table.
 
-use rspirv::spirv::{Capability, GlslStd450Op as Glsl, MemoryAccess, Op, Scope, StorageClass};
+use rspirv::spirv::{Capability, GlslStd450Op as Glsl, Op, Scope, StorageClass};
 
+use super::coherence::Caching;
 use super::emitter::Hoisted;
 use super::pages::Pages;
 use super::{Emitter, Id};
@@ -24,23 +25,6 @@ impl Element {
             Self::Integer(bytes) => bytes,
             Self::Vector(count) => 4 * count,
         }
-    }
-}
-
-/// What a host may do with an access.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Caching {
-    Cached,
-    /// It is made when and as often as the program says.
-    Volatile,
-    /// Other workgroups see it as they run. Vulkan promises that only of atomics.
-    Atomic,
-}
-
-impl Caching {
-    fn operand(self) -> u32 {
-        (if self == Self::Cached { MemoryAccess::ALIGNED } else { MemoryAccess::ALIGNED | MemoryAccess::VOLATILE })
-            .bits()
     }
 }
 
@@ -122,7 +106,9 @@ impl Emitter<'_> {
             let operands = [pointer, self.u32(Scope::Device as u32), self.u32(0)];
             return self.op(Op::AtomicLoad, ty, &operands);
         }
-        self.op(Op::Load, ty, &[pointer, caching.operand(), element.bytes()])
+        let mut operands = self.device_operands(Op::Load, caching, element.bytes());
+        operands.insert(0, pointer);
+        self.op(Op::Load, ty, &operands)
     }
 
     pub(super) fn store_to(&mut self, address: Id, data: Id, element: Element, caching: Caching) {
@@ -131,7 +117,9 @@ impl Emitter<'_> {
             let operands = [pointer, self.u32(Scope::Device as u32), self.u32(0), data];
             return self.statement(Op::AtomicStore, &operands);
         }
-        self.statement(Op::Store, &[pointer, data, caching.operand(), element.bytes()]);
+        let mut operands = self.device_operands(Op::Store, caching, element.bytes());
+        operands.insert_from_slice(0, &[pointer, data]);
+        self.statement(Op::Store, &operands);
     }
 
     /// The largest power of two, up to 16, that the device address of an access is a multiple of.

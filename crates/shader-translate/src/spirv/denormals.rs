@@ -2,6 +2,7 @@
 
 use rspirv::spirv::{GlslStd450Op as Glsl, Op};
 
+use super::controls::Denormals;
 use super::{Emitter, Id};
 use crate::ir::{Float, Type, Value};
 
@@ -11,13 +12,12 @@ const LEAST_POWER: i32 = -149;
 impl Emitter<'_> {
     /// Whether arithmetic in `format` has to be done in double precision.
     pub(super) fn needs_doubles(&self, format: Float) -> bool {
-        let host = self.options.capabilities;
-        let flushes = !host.preserves_denormals && !host.software;
-        format == Float::F32 && flushes && host.float64 && self.program.is_compute() && self.program.keeps_denormals
+        format == Float::F32 && self.denormals != Denormals::Kept && self.program.keeps_denormals
     }
 
     /// A single as an `f64`.
     pub(super) fn widen_single(&mut self, value: Value) -> Id {
+        self.stands_in_with_doubles = true;
         let (types, double, bits) = (self.types, self.float_type(Type::B64), self.bits(value));
         let (single, size, least_normal) =
             (self.float(value), self.with_constant(Op::BitwiseAnd, bits, u32::MAX >> 1), self.u32(1 << 23));

@@ -8,10 +8,13 @@ use rustc_hash::FxHashMap;
 
 use super::arguments::ArgumentBlock;
 use super::arrays::Lds;
+use super::coherence::Unordered;
+use super::controls::Denormals;
 use super::{Id, Module, loops};
 use crate::ir::image::{self, Resource};
 use crate::ir::{Function, Type, Value};
 use crate::passes::{Layout, Plan};
+use crate::quirks::Quirks;
 use crate::{Config, Options, Program, Stage};
 
 /// A result, and the construct that it was made in. It serves until that construct ends.
@@ -70,6 +73,10 @@ pub(crate) struct Emitter<'a> {
     pub images: Vec<Resource>,
     pub(super) plan: Plan,
     pub(super) lds: Lds,
+    pub(super) unordered: Unordered,
+    pub(super) denormals: Denormals,
+    /// Whether doubles have been used to keep denormal singles.
+    pub(super) stands_in_with_doubles: bool,
     /// For each block, whether its accesses loop over the invocation's lanes; empty if none do.
     pub(super) rolled: Vec<bool>,
     pub(super) has_loops: bool,
@@ -77,6 +84,10 @@ pub(crate) struct Emitter<'a> {
     pub(super) ticket: Option<Id>,
     /// For each value, whether anything but floating-point arithmetic uses it.
     pub(super) bits_matter: OnceCell<Vec<bool>>,
+    /// For each value, whether the bits of a NaN in it can be seen.
+    pub(super) nans_show: OnceCell<Vec<bool>>,
+    /// While an effect is written for a subgroup that is larger than its wave: whether the invocation has a lane.
+    pub(super) has_lane: Option<Id>,
     /// The value that is being written.
     pub(super) current: Value,
     /// How many guest lanes each invocation runs.
@@ -114,7 +125,7 @@ impl<'a> Emitter<'a> {
         let slots = match plan.layout {
             Layout::Alone | Layout::Quad => 1,
             Layout::WaveInQuad => function.wave().lanes() / 4,
-            Layout::Subgroup => function.wave().lanes().div_ceil(options.capabilities.subgroup_size),
+            Layout::Subgroup => function.wave().lanes().div_ceil(options.capabilities.subgroup_size(function.wave())),
         };
         let mut module = Module::new(8 * function.values().len() * slots.min(4) as usize);
         Self {
@@ -125,7 +136,12 @@ impl<'a> Emitter<'a> {
             images: image::resources(function),
             plan,
             lds: Lds::choose(function, program.config(), &options.capabilities),
-            rolled: if options.capabilities.software && slots > 1 {
+            denormals: Denormals::of(program, &options.capabilities),
+            unordered: Unordered::Stores,
+            stands_in_with_doubles: false,
+            nans_show: OnceCell::new(),
+            has_lane: None,
+            rolled: if options.capabilities.quirks.contains(Quirks::SERIAL_ACCESSES) && slots > 1 {
                 loops::rolled_blocks(function)
             } else {
                 Vec::new()
@@ -144,6 +160,12 @@ impl<'a> Emitter<'a> {
             scope: Scoped::OUTERMOST,
             open: vec![false, true],
         }
+    }
+
+    /// Whether the host's driver has a quirk.
+    #[inline]
+    pub(super) fn has(&self, quirk: Quirks) -> bool {
+        self.options.capabilities.quirks.contains(quirk)
     }
 
     pub(super) fn into_parts(self) -> (Module, ArgumentBlock) {
@@ -198,7 +220,8 @@ impl<'a> Emitter<'a> {
 
     /// A mask as a condition, or `None` if it is always true.
     pub fn condition(&mut self, mask: Value) -> Option<Id> {
-        (self.function.constant(mask) != Some(1)).then(|| self.bits(mask))
+        let own = (self.function.constant(mask) != Some(1)).then(|| self.bits(mask));
+        self.both(own, self.has_lane)
     }
 
     /// The conjunction of two conditions.
@@ -303,10 +326,10 @@ impl<'a> Emitter<'a> {
         self.statement(Op::Store, &[variable, bits]);
     }
 
-    /// A variable that carries a value of the program. A software host runs on after a loop that did
+    /// A variable that carries a value of the program. A host that cuts loops runs on after one that did
     /// not finish, so there it starts as zero, which every bounds check allows for.
     pub(super) fn variable(&mut self, ty: Id) -> Id {
-        let initial = self.options.capabilities.software.then(|| self.constant(Op::ConstantNull, ty, &[]));
+        let initial = self.has(Quirks::CUTS_LOOPS).then(|| self.constant(Op::ConstantNull, ty, &[]));
         self.local_with(ty, initial)
     }
 

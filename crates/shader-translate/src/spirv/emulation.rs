@@ -2,23 +2,27 @@
 
 use rspirv::spirv::{Decoration, GlslStd450Op as Glsl, Op};
 
+use super::controls::Denormals;
 use super::{Emitter, Id};
 use crate::abi::{Argument, Pointer};
 use crate::ir::{self, Alu, Float, FloatOp, Type, Value};
+use crate::quirks::Quirks;
 
 impl Emitter<'_> {
     pub(super) fn flushed_operand(&mut self, format: Float, value: Value, real: Id) -> Id {
         let is_flushed = match self.function.op(value) {
+            ir::Op::Alu(Alu::Float(FloatOp::Min | FloatOp::Max, Float::F32Flush)) => {
+                self.denormals != Denormals::FlushedInArithmetic
+            }
             ir::Op::Alu(Alu::Float(op, Float::F32Flush)) => !matches!(op, FloatOp::Neg | FloatOp::Abs),
             op => matches!(op, ir::Op::Alu(Alu::FromInt { .. })),
         };
         if is_flushed { real } else { self.flush(format, real) }
     }
 
-    /// Takes a denormal for zero in a compute shader, if the format asks for that. Lavapipe has the CPU flush
-    /// only while it draws, and NVIDIA flushes in everything but minima, maxima and rounding up or down.
+    /// Takes a denormal for zero, if the format asks for that.
     pub(super) fn flush(&mut self, format: Float, real: Id) -> Id {
-        if format != Float::F32Flush || self.config.workgroup().is_none() {
+        if format != Float::F32Flush {
             return real;
         }
         let types = self.types;
@@ -30,7 +34,7 @@ impl Emitter<'_> {
         self.op(Op::Bitcast, types.f32, &[flushed])
     }
 
-    /// A zero that the driver cannot see. Lavapipe takes `x + 0` for `x` and `x * 0` for 0, whatever `x` is.
+    /// A zero that the driver cannot see. See [`Quirks::FOLDS_ZEROS`].
     pub(super) fn hidden_zero(&mut self, format: Float) -> Id {
         let (ty, zero) = (self.float_type(format.ty()), self.hidden_zero_bits());
         self.op(Op::ConvertUToF, ty, &[zero])
@@ -41,7 +45,7 @@ impl Emitter<'_> {
         self.with_constant(Op::ShiftRightLogical, high, 31)
     }
 
-    /// A double's size, rounded to a whole number. Lavapipe 22 rounds ties toward zero.
+    /// A double's size, rounded to a whole number without the host's instruction for that.
     pub(super) fn round_double(&mut self, real: Id) -> Id {
         let (ty, bool, whole) = (self.float_type(Type::B64), self.types.bool, self.number(Float::F64, 2f64.powi(52)));
         let size = self.glsl(Glsl::FAbs, ty, &[real]);
@@ -51,7 +55,7 @@ impl Emitter<'_> {
         self.op(Op::Select, ty, &[has_fraction, rounded, size])
     }
 
-    /// Lavapipe loses the sign of a double that rounds to zero.
+    /// A rounded double with the sign that [`Quirks::MISROUNDS_DOUBLES`] loses.
     pub(super) fn with_sign_of(&mut self, rounded: Id, original: Id) -> Id {
         let (ty, integer, sign) = (self.float_type(Type::B64), self.type_of(Type::B64), self.u64(1 << 63));
         let [rounded, original] = [rounded, original].map(|real| self.op(Op::Bitcast, integer, &[real]));
@@ -61,11 +65,8 @@ impl Emitter<'_> {
     }
 
     pub(super) fn fused(&mut self, format: Float, operands: [Id; 3]) -> Id {
-        let (ty, capabilities) = (self.float_type(format.ty()), self.options.capabilities);
-        // The product of two halves is exact in single precision, fused or not.
-        // A picture does not show the second rounding of a single, and its shaders are mostly these.
-        let emulates = capabilities.software && (format == Float::F64 || self.config.workgroup().is_some());
-        if !(emulates && capabilities.float64) || format == Float::F16 {
+        let ty = self.float_type(format.ty());
+        if self.options.capabilities.fuses_fma || format != Float::F64 && !self.plan.fuses_with_doubles {
             let result = self.glsl(Glsl::Fma, ty, &operands);
             self.decorate(result, Decoration::NoContraction, &[]);
             return result;
@@ -76,7 +77,7 @@ impl Emitter<'_> {
         let double = self.float_type(Type::B64);
         let [a, b, c] = operands.map(|operand| self.op(Op::FConvert, double, &[operand]));
         let product = self.exact(Op::FMul, double, a, b);
-        let sum = self.odd_sum(product, c);
+        let sum = self.odd_sum(Float::F64, product, c);
         self.op(Op::FConvert, ty, &[sum])
     }
 
@@ -121,8 +122,8 @@ impl Emitter<'_> {
     }
 
     /// `product + c` with its last bit set if it is inexact, so that rounding it again is rounding once.
-    pub(super) fn odd_sum(&mut self, product: Id, c: Id) -> Id {
-        let (ty, integer, bool) = (self.float_type(Type::B64), self.type_of(Type::B64), self.types.bool);
+    pub(super) fn odd_sum(&mut self, format: Float, product: Id, c: Id) -> Id {
+        let (ty, integer, bool) = (self.float_type(format.ty()), self.type_of(format.ty()), self.types.bool);
         let mut op = |op, a, b| self.exact(op, ty, a, b);
         let sum = op(Op::FAdd, product, c);
         let lost = [[product, c], [c, product]].map(|[x, y]| {
@@ -131,7 +132,8 @@ impl Emitter<'_> {
         });
         let lost = op(Op::FAdd, lost[0], lost[1]);
         let outward = op(Op::FMul, lost, sum);
-        let (zero, one, bits) = (self.number(Float::F64, 0.0), self.u64(1), self.op(Op::Bitcast, integer, &[sum]));
+        let one = if format == Float::F64 { self.u64(1) } else { self.u32(1) };
+        let (zero, bits) = (self.number(format, 0.0), self.op(Op::Bitcast, integer, &[sum]));
         let [too_large, inexact] = [Op::FOrdLessThan, Op::FOrdNotEqual].map(|op| self.op(op, bool, &[outward, zero]));
         let below = self.op(Op::ISub, integer, &[bits, one]);
         let truncated = self.op(Op::Select, integer, &[too_large, below, bits]);
@@ -143,10 +145,10 @@ impl Emitter<'_> {
     pub(super) fn extreme(&mut self, least: bool, format: Float, a: Id, b: Id) -> Id {
         let (ty, bool) = (self.float_type(format.ty()), self.types.bool);
         let result = self.glsl(if least { Glsl::NMin } else { Glsl::NMax }, ty, &[a, b]);
-        if !self.options.capabilities.software {
+        if !self.has(Quirks::CONFUSES_ZEROS) {
             return result;
         }
-        // A CPU's instruction does not tell the two zeros apart.
+
         let integer = self.type_of(format.ty());
         let bits = [a, b].map(|real| self.op(Op::Bitcast, integer, &[real]));
         let merged = self.op(if least { Op::BitwiseOr } else { Op::BitwiseAnd }, integer, &bits);

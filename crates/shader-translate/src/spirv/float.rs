@@ -1,12 +1,14 @@
 //! Floating-point arithmetic. Halves are worked on in single precision, and rounded afterwards.
 
-use rspirv::spirv::{Capability, Decoration, GlslStd450Op as Glsl, Op};
+use rspirv::spirv::{Decoration, GlslStd450Op as Glsl, Op};
 
+use super::controls::Denormals;
 use super::emitter::Made;
 use super::{Emitter, Id};
 use crate::ir::{self, Alu, Float, FloatOp, Type, Value};
+use crate::quirks::Quirks;
 
-fn sign_bit(format: Float) -> u64 {
+pub(super) fn sign_bit(format: Float) -> u64 {
     match format {
         Float::F16 => 1 << 15,
         Float::F32 | Float::F32Flush => 1 << 31,
@@ -22,7 +24,7 @@ impl Emitter<'_> {
             return self.widen_half(bits);
         }
         let real = self.float(value);
-        if self.options.capabilities.software { self.flushed_operand(format, value, real) } else { real }
+        if self.denormals.reach_arithmetic() { self.flushed_operand(format, value, real) } else { real }
     }
 
     /// Rounds a [`Self::real`] of the format `from` to the format `to`.
@@ -30,7 +32,7 @@ impl Emitter<'_> {
         if from.ty() != to.ty() {
             let ty = self.float_type(to.ty());
             real = self.op(Op::FConvert, ty, &[real]);
-            real = if self.options.capabilities.software { self.flush(to, real) } else { real };
+            real = if self.denormals.reach_arithmetic() { self.flush(to, real) } else { real };
         }
         if to == Float::F16 { Made::Bits(self.round_to_half(real)) } else { Made::Float(real) }
     }
@@ -42,16 +44,16 @@ impl Emitter<'_> {
         let is_widened =
             self.needs_doubles(format) && !matches!(op, FloatOp::Exp2 | FloatOp::Log2 | FloatOp::Sin | FloatOp::Cos);
         let format = if is_widened { Float::F64 } else { format };
-        let (mut reals, software) = ([0; 3], self.options.capabilities.software);
+        let (mut reals, flushes_in_arithmetic) = ([0; 3], self.denormals == Denormals::FlushedInArithmetic);
         let is_product_or_sum = matches!(op, FloatOp::Add | FloatOp::Mul | FloatOp::Fma);
         for (real, &arg) in reals.iter_mut().zip(if op == FloatOp::Ldexp { &args[..1] } else { args }) {
-            let hides = software && is_product_or_sum && self.function.constant(arg) == Some(0);
+            let hides = self.has(Quirks::FOLDS_ZEROS) && is_product_or_sum && self.function.constant(arg) == Some(0);
             *real = match (hides, is_widened) {
                 (true, _) => self.hidden_zero(format),
                 (_, true) => self.widen_single(arg),
                 _ => self.real(format, arg),
             };
-            if !software && matches!(op, FloatOp::Floor | FloatOp::Ceil) {
+            if flushes_in_arithmetic && matches!(op, FloatOp::Floor | FloatOp::Ceil) {
                 *real = self.flushed_operand(format, arg, *real);
             }
         }
@@ -61,7 +63,7 @@ impl Emitter<'_> {
             FloatOp::Lt | FloatOp::Le => {
                 let compare = if op == FloatOp::Lt { Op::FOrdLessThan } else { Op::FOrdLessThanEqual };
                 let holds = self.op(compare, bool, &[a, b]);
-                return Made::Bits(if software { holds } else { self.unless_nan(holds, [args[0], args[1]]) });
+                return Made::Bits(self.unless_nan(holds, [args[0], args[1]]));
             }
             FloatOp::IsNan => return Made::Bits(self.op(Op::IsNan, bool, &[a])),
             FloatOp::Neg => self.op(Op::FNegate, ty, &[a]),
@@ -71,11 +73,12 @@ impl Emitter<'_> {
             FloatOp::Div => self.exact(Op::FDiv, ty, a, b),
             FloatOp::Fma if is_widened => {
                 let product = self.exact(Op::FMul, ty, a, b);
-                self.odd_sum(product, c)
+                self.odd_sum(Float::F64, product, c)
             }
+            FloatOp::Fma if format == Float::F16 => return Made::Bits(self.fused_halves([a, b, c])),
             FloatOp::Fma => self.fused(format, [a, b, c]),
             FloatOp::Min | FloatOp::Max => self.extreme(op == FloatOp::Min, format, a, b),
-            FloatOp::Saturate if !software => {
+            FloatOp::Saturate if !self.has(Quirks::CONFUSES_ZEROS) => {
                 let (zero, one) = (self.number(format, 0.0), self.number(format, 1.0));
                 self.glsl(Glsl::NClamp, ty, &[a, zero, one])
             }
@@ -88,15 +91,14 @@ impl Emitter<'_> {
             FloatOp::Floor => self.glsl(Glsl::Floor, ty, &[a]),
             FloatOp::Ceil => self.glsl(Glsl::Ceil, ty, &[a]),
             FloatOp::Trunc => self.glsl(Glsl::Trunc, ty, &[a]),
-            FloatOp::RoundEven if software && format == Float::F64 => self.round_double(a),
+            FloatOp::RoundEven if self.has(Quirks::MISROUNDS_DOUBLES) && format == Float::F64 => self.round_double(a),
             FloatOp::RoundEven => self.glsl(Glsl::RoundEven, ty, &[a]),
             FloatOp::Rcp => {
                 let one = self.number(format, 1.0);
                 self.exact(Op::FDiv, ty, one, a)
             }
             FloatOp::Sqrt => self.glsl(Glsl::Sqrt, ty, &[a]),
-            // NVIDIA takes a NaN whose high half has no fraction for infinity.
-            FloatOp::Rsq if format == Float::F64 => {
+            FloatOp::Rsq if format == Float::F64 && self.has(Quirks::MISSES_LOW_NANS) => {
                 let (is_nan, root) = (self.op(Op::IsNan, bool, &[a]), self.glsl(Glsl::InverseSqrt, ty, &[a]));
                 self.op(Op::Select, ty, &[is_nan, a, root])
             }
@@ -113,69 +115,31 @@ impl Emitter<'_> {
             FloatOp::Ldexp => self.scale(format, a, args[1]),
         };
         let may_be_denormal = match op {
-            FloatOp::Min | FloatOp::Max => !software,
-            FloatOp::Div | FloatOp::Rcp | FloatOp::Exp2 | FloatOp::Ldexp => software,
-            _ => software && is_product_or_sum,
+            // Arithmetic that takes the result flushes it then.
+            FloatOp::Min | FloatOp::Max => flushes_in_arithmetic && !self.only_feeds_arithmetic(format),
+            FloatOp::Div | FloatOp::Rcp | FloatOp::Exp2 | FloatOp::Ldexp => self.denormals.reach_arithmetic(),
+            _ => is_product_or_sum && self.denormals.reach_arithmetic(),
         };
         if may_be_denormal {
             result = self.flush(format, result);
-        } else if software && format == Float::F64 && matches!(op, FloatOp::Trunc | FloatOp::RoundEven) {
+        } else if self.has(Quirks::MISROUNDS_DOUBLES)
+            && format == Float::F64
+            && matches!(op, FloatOp::Trunc | FloatOp::RoundEven)
+        {
             result = self.with_sign_of(result, a);
         }
-        if is_widened { Made::Bits(self.narrow_double(result)) } else { self.convert(result, format, format) }
-    }
-
-    /// NVIDIA takes `low < high` for true, NaN or not, where one is a constant and the other's sign would decide it.
-    fn unless_nan(&mut self, holds: Id, [low, high]: [Value; 2]) -> Id {
-        let function = self.function;
-        let unary = |value| match function.op(value) {
-            ir::Op::Alu(Alu::Float(op, format)) => Some((op, format, function.args(value)[0])),
-            _ => None,
-        };
-        // Whether a constant is zero, or has the sign that `sign` gives.
-        let is_beyond = |value, format, sign| {
-            let bit = sign_bit(format);
-            function.constant(value).is_some_and(|bits| bits >> bit.ilog2() == sign || bits & !bit == 0)
-        };
-        let (unsigned, constant, sign) = match unary(low) {
-            Some((FloatOp::Neg, _, negated)) => (negated, high, 0),
-            _ => (high, low, 1),
-        };
-        match unary(unsigned) {
-            Some((FloatOp::Abs | FloatOp::Exp2, format, source)) if is_beyond(constant, format, sign) => {
-                let (bool, real) = (self.types.bool, self.real(format, source));
-                let is_number = self.op(Op::FOrdEqual, bool, &[real, real]);
-                self.op(Op::LogicalAnd, bool, &[holds, is_number])
-            }
-            _ => holds,
-        }
+        let made =
+            if is_widened { Made::Bits(self.narrow_double(result)) } else { self.convert(result, format, format) };
+        if self.has(Quirks::CANONICAL_NANS) { self.with_operands_nan(made) } else { made }
     }
 
     /// A whole number close to a single. A GPU rounds in the same slow unit that does sines, but
     /// adding and taking away 1.5 × 2²³ rounds too.
     fn whole_turns(&mut self, turns: Id) -> Id {
         let (ty, bias) = (self.types.f32, self.f32(12_582_912.0));
-        if self.options.capabilities.software {
-            return self.glsl(Glsl::RoundEven, ty, &[turns]);
-        }
+
         let raised = self.exact(Op::FAdd, ty, turns, bias);
         self.exact(Op::FSub, ty, raised, bias)
-    }
-
-    /// Keeps eleven bits, and then whole multiples of the least half. Rounding to a half and looking at what came
-    /// out would not do: NVIDIA drops a conversion that is converted back, and lavapipe makes it a lane at a time.
-    pub(super) fn cut_to_half(&mut self, value: Value) -> Id {
-        let (types, bits, exact) = (self.types, self.bits(value), self.float(value));
-        let [steps, step, least, most, infinity] =
-            [16_777_216.0, 1.0 / 16_777_216.0, -65504.0, 65504.0, f32::INFINITY].map(|n| self.f32(n));
-        let cut = self.with_constant(Op::BitwiseAnd, bits, !0x1fff);
-        let cut = self.op(Op::Bitcast, types.f32, &[cut]);
-        let clamped = self.glsl(Glsl::FClamp, types.f32, &[cut, least, most]);
-        let scaled = self.exact(Op::FMul, types.f32, clamped, steps);
-        let whole = self.glsl(Glsl::Trunc, types.f32, &[scaled]);
-        let (held, size) = (self.exact(Op::FMul, types.f32, whole, step), self.glsl(Glsl::FAbs, types.f32, &[exact]));
-        let is_finite = self.op(Op::FOrdLessThan, types.bool, &[size, infinity]);
-        self.op(Op::Select, types.f32, &[is_finite, held, exact])
     }
 
     pub(super) fn int_to_real(&mut self, signed: bool, to: Float, value: Value) -> Made {
@@ -231,29 +195,6 @@ impl Emitter<'_> {
         result
     }
 
-    fn widen_half(&mut self, bits: Id) -> Id {
-        let single = self.types.f32;
-        let pair = self.vector(single, 2);
-        let both = self.glsl(Glsl::UnpackHalf2x16, pair, &[bits]);
-        self.op(Op::CompositeExtract, single, &[both, 0])
-    }
-
-    /// Some hosts' PackHalf2x16 rounds toward zero, but a conversion rounds to nearest.
-    fn round_to_half(&mut self, real: Id) -> Id {
-        self.capability(Capability::Float16);
-        let (word, half) = (self.types.u32, self.ty(Op::TypeFloat, &[16]));
-        let (pair, zero) = (self.vector(half, 2), self.constant(Op::Constant, half, &[0]));
-        let rounded = self.op(Op::FConvert, half, &[real]);
-        let both = self.op(Op::CompositeConstruct, pair, &[rounded, zero]);
-        let bits = self.op(Op::Bitcast, word, &[both]);
-        if self.options.capabilities.software || self.config.workgroup().is_none() {
-            return bits;
-        }
-        // This keeps NVIDIA from dropping the rounding when the half is widened again.
-        let zero = self.hidden_zero_bits();
-        self.op(Op::BitwiseOr, word, &[bits, zero])
-    }
-
     /// Multiplies by three powers of two that are each normal, the largest scaling last so that a
     /// denormal result is rounded once.
     fn scale(&mut self, format: Float, mut real: Id, exponent: Value) -> Id {
@@ -289,6 +230,8 @@ impl Emitter<'_> {
 fn bits_matter(function: &crate::ir::Function) -> Vec<bool> {
     use ir::Op;
     let mut matter = vec![false; function.value_count()];
+    // A loop's phi stands before the value that comes round to it.
+    function.all_phis().flat_map(|phi| function.args(phi)).for_each(|arg| matter[arg.index()] = true);
     function.values().rev().for_each(|value| {
         let passes_bits = match function.op(value) {
             Op::Alu(Alu::Float(FloatOp::Neg | FloatOp::Abs, _)) => matter[value.index()],

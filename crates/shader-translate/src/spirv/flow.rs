@@ -2,14 +2,15 @@
 
 use rspirv::spirv::Op as Spv;
 
-use super::buffers::{Caching, Element};
+use super::buffers::Element;
+use super::coherence::{Caching, Unordered};
 use super::emitter::{Hoisted, Made};
 use super::loops::Loop;
 use super::{Emitter, Id, image, stage};
 use crate::abi::Pointer;
 use crate::ir::stage::{Input, StageOp};
 use crate::ir::{BlockId, Effect, Op, Type, Value};
-use crate::passes::{Layout, Node, Structure};
+use crate::passes::{Node, Structure};
 use crate::{Error, Result};
 
 struct Walk<'a> {
@@ -34,7 +35,7 @@ impl Emitter<'_> {
     /// Stores a fault's code in the fault word.
     pub(super) fn report(&mut self, code: Id) {
         let address = self.address(Pointer::FaultWord);
-        self.store_to(address, code, Element::WORD, Caching::Volatile);
+        self.store_to(address, code, Element::WORD, Caching::Coherent);
     }
 
     /// Writes some nodes, and says whether control runs off their end.
@@ -125,6 +126,7 @@ impl Emitter<'_> {
 
     fn block(&mut self, id: BlockId, walk: &Walk) -> Result<()> {
         let contents = self.function.contents(id);
+        self.unordered = Unordered::Stores;
         for (index, &value) in contents.iter().enumerate() {
             match self.function.op(value) {
                 Op::Const(_) => {}
@@ -137,27 +139,36 @@ impl Emitter<'_> {
                     }
                 }
                 Op::Load(_) if self.is_defined(value) => {}
-                Op::Load(_) if let Some(batch) = self.batch(&contents[index..]) => {
+                op @ Op::Load(_) if let Some(batch) = self.batch(&contents[index..]) => {
+                    self.keep_in_step(op);
                     for (&(load, _), result) in batch.iter().zip(self.load_batch(&batch)) {
                         self.record(load, Made::Bits(result), walk);
                     }
                 }
-                op if self.is_rolled(value, id) => {
-                    for (slot, result) in (0..).zip(self.roll(value, |e| e.instruction(value, op))?) {
-                        self.slot = slot;
-                        self.record(value, Made::Bits(result), walk);
+                op => {
+                    self.keep_in_step(op);
+                    self.has_lane = if op.effect() == Effect::Writes { self.invocation_has_lane() } else { None };
+                    if self.is_rolled(value, id) {
+                        self.in_a_loop(value, op, walk)?;
+                    } else {
+                        self.in_each_lane(value, op, walk)?;
                     }
+                    self.has_lane = None;
                 }
-                op => self.in_each_lane(value, op, walk)?,
             }
         }
         Ok(())
     }
 
-    fn in_each_lane(&mut self, value: Value, op: Op, walk: &Walk) -> Result<()> {
-        if self.plan.layout == Layout::Subgroup {
-            self.keep_in_step(op);
+    fn in_a_loop(&mut self, value: Value, op: Op, walk: &Walk) -> Result<()> {
+        for (slot, result) in (0..).zip(self.roll(value, |e| e.instruction(value, op))?) {
+            self.slot = slot;
+            self.record(value, Made::Bits(result), walk);
         }
+        Ok(())
+    }
+
+    fn in_each_lane(&mut self, value: Value, op: Op, walk: &Walk) -> Result<()> {
         for slot in 0..self.copies(value) {
             (self.current, self.slot) = (value, slot);
             if let Some(result) = self.instruction(value, op)? {
@@ -213,7 +224,8 @@ impl Emitter<'_> {
                 let code = self.u32(kind as u32);
                 self.masked(args[0], |e| e.report(code));
             }
-            _ => self.synchronise(op == Op::Barrier),
+            Op::Barrier => self.barrier(),
+            _ => self.fence(),
         }
     }
 }

@@ -28,7 +28,7 @@ pub(super) fn emit(e: &mut Emitter, op: ImageOp, args: &[Value]) -> Result<Optio
         ImageOp::Load(image) => {
             let read = if is_storage(image) { Op::ImageRead } else { Op::ImageFetch };
             let mut operands = Ids::from_slice(&[load_image(e, image), integers(e, &args[..3])]);
-            operands.extend(texel_operands(e, image, args[3]));
+            operands.extend(texel_operands(e, read, image, args[3]));
             result_bits(e, read, image.texel, 4, &operands)
         }
         ImageOp::Store(image) => {
@@ -36,7 +36,7 @@ pub(super) fn emit(e: &mut Emitter, op: ImageOp, args: &[Value]) -> Result<Optio
                 let texel: Ids = args[4..].iter().map(|&dword| e.bits(dword)).collect();
                 let texel = construct(e, e.types.u32, &texel);
                 let mut operands = Ids::from_slice(&[load_image(e, image), integers(e, &args[..3]), texel]);
-                operands.extend(texel_operands(e, image, args[3]));
+                operands.extend(texel_operands(e, Op::ImageWrite, image, args[3]));
                 e.statement(Op::ImageWrite, &operands);
             });
             return Ok(None);
@@ -115,7 +115,7 @@ fn reads_storage(function: &Function) -> bool {
 
 fn variable(e: &mut Emitter, resource: Resource, ty: Id) -> Id {
     let binding = binding(e.images.partition_point(|&earlier| earlier < resource), &e.config.stage);
-    let function = e.function;
+    let (function, uses_memory_model) = (e.function, e.uses_memory_model());
     e.once(Op::Image, &[binding], |module| {
         let variable = module.global(StorageClass::UniformConstant, ty);
         module.decorate(variable, Decoration::DescriptorSet, &[IMAGE_SET]);
@@ -123,7 +123,7 @@ fn variable(e: &mut Emitter, resource: Resource, ty: Id) -> Id {
         if matches!(resource, Resource::Image(image) if is_storage(image)) {
             // Any two descriptors may name the same texels, and other workgroups may write them.
             module.decorate(variable, Decoration::Aliased, &[]);
-            if reads_storage(function) {
+            if reads_storage(function) && !uses_memory_model {
                 module.decorate(variable, Decoration::Coherent, &[]);
             }
         }
@@ -171,12 +171,16 @@ fn result_bits(e: &mut Emitter, op: Op, texel: Texel, count: u32, operands: &[Id
 }
 
 /// The image operands that name a sample or a level.
-fn texel_operands(e: &mut Emitter, image: HostImage, value: Value) -> Ids {
-    match image.kind {
+fn texel_operands(e: &mut Emitter, op: Op, image: HostImage, value: Value) -> Ids {
+    let mut operands = match image.kind {
         ViewKind::Samples => Ids::from_slice(&[ImageOperands::SAMPLE.bits(), e.bits(value)]),
         _ if is_storage(image) => Ids::new(),
         _ => Ids::from_slice(&[ImageOperands::LOD.bits(), e.bits(value)]),
+    };
+    if is_storage(image) {
+        e.make_texel_coherent(op, &mut operands);
     }
+    operands
 }
 
 fn sample(e: &mut Emitter, image: HostImage, sampler: HostSampler, variant: Sample, args: &[Value]) -> Id {

@@ -8,6 +8,7 @@ use super::emitter::Hoisted;
 use super::{Emitter, Id};
 use crate::Stage;
 use crate::abi::{Argument, Pointer, Workspace};
+use crate::error::{Error, Result};
 use crate::ir::Input;
 use crate::passes::Layout;
 
@@ -22,7 +23,7 @@ impl Emitter<'_> {
         let size = self.config.workgroup()?;
         let threads: u32 = size.iter().product();
         Some(match self.plan.layout {
-            Layout::Subgroup => [threads.div_ceil(self.lane_count()) * self.options.capabilities.subgroup_size, 1, 1],
+            Layout::Subgroup => [threads.div_ceil(self.lane_count()) * self.subgroup_size(), 1, 1],
             _ if size.iter().zip(SAFE_EXTENTS).all(|(&extent, most)| extent <= most) => size,
             _ => [threads, 1, 1],
         })
@@ -40,11 +41,36 @@ impl Emitter<'_> {
             let ticket = self.take_ticket();
             self.ticket = Some(ticket);
         }
-        if self.plan.layout == Layout::Subgroup && self.options.capabilities.subgroup_size > self.lane_count() {
-            let (invocation, lanes) = (self.subgroup_input(BuiltIn::SubgroupLocalInvocationId), self.lane_count());
-            let is_spare = self.with_constant(Op::UGreaterThanEqual, invocation, lanes);
-            self.return_if(is_spare, |_| {});
+    }
+
+    pub(super) fn subgroup_size(&self) -> u32 {
+        self.options.capabilities.subgroup_size(self.function.wave())
+    }
+
+    /// Refuses a workgroup that the host cannot hold, even with several lanes in each invocation.
+    pub(super) fn check_workgroup(&self) -> Result<()> {
+        let limit = self.options.capabilities.workgroup_invocations;
+        match self.host_workgroup() {
+            Some(size) if size.iter().product::<u32>() > limit => {
+                Err(Error::Limit { what: "invocations in a workgroup of this host's subgroups", limit })
+            }
+            _ => Ok(()),
         }
+    }
+
+    /// Whether the invocation has a lane, if some have none: a wave32 fills half of a subgroup of 64.
+    ///
+    /// The other half cannot return, since it must meet every barrier. It runs the same lanes again, without their
+    /// effects, and no exchange reads from it.
+    pub(super) fn invocation_has_lane(&mut self) -> Option<Id> {
+        self.has_spare_invocations().then(|| {
+            let (invocation, lanes) = (self.subgroup_input(BuiltIn::SubgroupLocalInvocationId), self.lane_count());
+            self.with_constant(Op::ULessThan, invocation, lanes)
+        })
+    }
+
+    pub(super) fn has_spare_invocations(&self) -> bool {
+        self.plan.layout == Layout::Subgroup && self.subgroup_size() > self.lane_count()
     }
 
     pub(super) fn input(&mut self, input: Input) -> Id {
@@ -166,9 +192,9 @@ impl Emitter<'_> {
             let address = e.address(Pointer::Workspace);
             let operands = [e.pointer_to(address, Element::WORD), e.u32(Scope::Device as u32), e.u32(0), e.u32(1)];
             let ticket = e.op(Op::AtomicIAdd, word, &operands);
-            e.statement(Op::Store, &[shared, ticket]);
+            e.store_variable(shared, ticket, true);
         });
-        self.synchronise(true);
-        self.op(Op::Load, word, &[shared])
+        self.barrier();
+        self.load_variable(word, shared, true)
     }
 }

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use super::{Emitter, Id};
 use crate::ir::{self, Function, Input, Lanes, Type, Value};
 use crate::passes::Layout;
+use crate::quirks::Quirks;
 use crate::{Error, Result, eval};
 
 impl Emitter<'_> {
@@ -25,7 +26,10 @@ impl Emitter<'_> {
                 let lanes: SmallVec<[Id; 16]> = (0..self.copies(a)).map(|slot| self.bits_in(a, slot)).collect();
                 let any =
                     lanes[1..].iter().fold(lanes[0], |any, &lane| self.op(Op::LogicalOr, types.bool, &[any, lane]));
-                if self.has_fast_votes() {
+                if self.has_spare_invocations() {
+                    let [lanes, _] = self.subgroup_ballot(any);
+                    self.with_constant(Op::INotEqual, lanes, 0)
+                } else if self.has_fast_votes() {
                     self.group_op(Capability::GroupNonUniformVote, Op::GroupNonUniformAny, types.bool, &[any])
                 } else {
                     self.any_among(any, self.width())
@@ -79,9 +83,9 @@ impl Emitter<'_> {
         self.op(Op::BitCount, word, &[counted])
     }
 
-    /// A pixel's vote would leave helpers out, and a software host's is slower than its shuffles.
+    /// A pixel's vote would leave helpers out, and some hosts' is slower than its shuffles.
     fn has_fast_votes(&self) -> bool {
-        self.plan.layout == Layout::Subgroup && (!self.options.capabilities.software || self.width() > 32)
+        self.plan.layout == Layout::Subgroup && (!self.has(Quirks::SLOW_VOTES) || self.width() > 32)
     }
 
     /// The low and high 32 lanes of a mask.

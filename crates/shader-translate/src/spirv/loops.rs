@@ -1,14 +1,16 @@
-//! Loops: the budget that they spend from, and the loops that only a software host gets.
+//! Loops: the budget that they spend from, and the loops that only drivers' quirks need.
 
 use rspirv::spirv::{LoopControl, Op, Scope, StorageClass};
 use smallvec::SmallVec;
 
-use super::buffers::{Caching, Element, Offset, Place};
+use super::buffers::{Element, Offset, Place};
+use super::coherence::Caching;
 use super::emitter::Made;
 use super::{Emitter, Id};
 use crate::Result;
 use crate::abi::{Argument, FaultKind, LOOP_BUDGET, Pointer};
 use crate::ir::{self, BlockId, Function, Memory, Space, Value};
+use crate::quirks::Quirks;
 
 /// The most accesses inside a program's loops that are written out for each lane.
 const MAX_UNROLLED_IN_LOOPS: usize = 32;
@@ -20,7 +22,7 @@ pub(super) struct Loop {
     pub latch: Id,
 }
 
-/// Whether a software host makes a loop of its own for an operation, which is slow to compile.
+/// Whether a host with [`Quirks::SERIAL_ACCESSES`] makes a loop of its own for an operation, which is slow to compile.
 fn is_costly(op: ir::Op) -> bool {
     match op {
         ir::Op::Load(Memory { space, .. }) | ir::Op::Store(Memory { space, .. }) => space != Space::Scratch,
@@ -30,7 +32,7 @@ fn is_costly(op: ir::Op) -> bool {
 
 /// For each block, whether its accesses are written once, in a loop over the invocation's lanes.
 ///
-/// A software host's compile time grows with the square of the accesses. But it also counts those
+/// Such a host's compile time grows with the square of the accesses. But it also counts those
 /// loops' rounds against its limit, so a few accesses inside the program's own loops are left out.
 pub(super) fn rolled_blocks(function: &Function) -> Vec<bool> {
     let in_loop = function.blocks_in_loops();
@@ -49,16 +51,16 @@ impl Emitter<'_> {
             e.statement(Op::Store, &[budget, left]);
             e.op(Op::SGreaterThan, types.bool, &[left, zero])
         })?;
-        // A software host nests all that follows a return, and its nesting has a limit. So there the
+        // A host that cuts loops nests all that follows a return, and its nesting has a limit. So there the
         // program runs on, and is checked once at its end.
-        if !self.options.capabilities.software {
+        if !self.has(Quirks::CUTS_LOOPS) {
             let (is_spent, code) = (self.budget_is_spent(), self.u32(FaultKind::LoopBudget as u32));
             self.return_if(is_spent, |e| e.report(code));
         }
         Ok(())
     }
 
-    /// The function that runs `program` and then, on a software host, checks that no loop was cut.
+    /// The function that runs `program` and then, on a host that cuts loops, checks that no loop was cut.
     ///
     /// Such a host ends every loop after one round once a shader has gone round some number of
     /// times in all. So one more loop, whose count the compiler cannot know, tells.
@@ -68,17 +70,15 @@ impl Emitter<'_> {
         const ROUNDS: u32 = 4;
         let source = self.function;
         let may_skip = |value| source.op(value) == ir::Op::Barrier && source.block_of(value) != BlockId::ENTRY;
-        if !self.options.capabilities.software {
-            return Ok(program);
-        }
-        let lingering = self.host_workgroup().filter(|_| source.values().any(may_skip));
-        if !self.has_loops && lingering.is_none() {
+        let lingers = self.has(Quirks::ENDS_WORKGROUPS_EARLY) && source.values().any(may_skip);
+        let lingering = if lingers { self.host_workgroup() } else { None };
+        if lingering.is_none() && !(self.has_loops && self.has(Quirks::CUTS_LOOPS)) {
             return Ok(program);
         }
         let (types, function) = (self.types, self.begin_function());
         let halves = [Argument::Low, Argument::High].map(|half| self.load_argument(half(Pointer::FaultWord)));
         let address = self.pack(halves);
-        let earlier = self.load_from(Place { address, valid: None }, Element::WORD, Caching::Volatile);
+        let earlier = self.load_from(Place { address, valid: None }, Element::WORD, Caching::Coherent);
         let (is_first, budget) = (self.with_constant(Op::IEqual, earlier, 0), self.budget());
         let [full, none] = [LOOP_BUDGET, 0].map(|rounds| self.u32(rounds));
         let granted = self.op(Op::Select, types.u32, &[is_first, full, none]);
@@ -95,22 +95,22 @@ impl Emitter<'_> {
         let code = self.op(Op::Select, types.u32, &[is_spent, codes[0], codes[1]]);
         let failed = self.op(Op::LogicalOr, types.bool, &[is_cut, is_spent]);
         let reports = self.op(Op::LogicalAnd, types.bool, &[failed, is_first]);
-        self.when(Some(reports), |e| e.store_to(address, code, Element::WORD, Caching::Volatile));
+        self.when(Some(reports), |e| e.store_to(address, code, Element::WORD, Caching::Coherent));
         self.end_function();
         Ok(function)
     }
 
     /// Runs `program`, then meets the others' barriers until all the workgroup's `invocations` have
-    /// run it. A software host ends a workgroup when its first subgroup ends.
+    /// run it: see [`Quirks::ENDS_WORKGROUPS_EARLY`].
     fn call_and_linger(&mut self, program: Id, invocations: u32) -> Result<()> {
         let (types, [scope, zero, one]) = (self.types, [Scope::Workgroup as u32, 0, 1].map(|n| self.u32(n)));
         let ended = self.global(StorageClass::Workgroup, types.u32);
         self.statement(Op::AtomicStore, &[ended, scope, zero, zero]);
-        self.synchronise(true);
+        self.barrier();
         self.op(Op::FunctionCall, types.void, &[program]);
         self.op(Op::AtomicIAdd, types.u32, &[ended, scope, zero, one]);
         let meet = |e: &mut Self, _| {
-            e.synchronise(true);
+            e.barrier();
             Ok(true)
         };
         self.repeat(LoopControl::DONT_UNROLL, meet, |e| {

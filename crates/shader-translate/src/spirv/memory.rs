@@ -1,13 +1,15 @@
-//! Loads, stores, atomics and barriers.
+//! Loads, stores and atomics.
 
-use rspirv::spirv::{Capability, MemorySemantics, Op, Scope};
+use rspirv::spirv::{Capability, Op, Scope};
 use smallvec::SmallVec;
 
-use super::arrays::{Cell, Lds};
-use super::buffers::{Caching, Checks, Element};
+use super::arrays::Cell;
+use super::buffers::{Checks, Element};
+use super::coherence::Caching;
 use super::{Emitter, Id};
-use crate::ir::{self, Atomic, Memory, Space, Type, Value, Width};
+use crate::ir::{Atomic, Memory, Space, Type, Value, Width};
 use crate::passes::Layout;
+use crate::quirks::Quirks;
 use crate::{Error, Result};
 
 impl Emitter<'_> {
@@ -17,7 +19,7 @@ impl Emitter<'_> {
         // Memory that changes could give the invocations of one wave different copies of a scalar.
         if self.plan.layout == Layout::Subgroup
             && self.function.is_uniform(value)
-            && self.caching(memory) != Caching::Cached
+            && self.load_caching(memory) != Caching::Cached
         {
             let ty = self.type_of(self.function.ty(value));
             return self.group_op(Capability::GroupNonUniformBallot, Op::GroupNonUniformBroadcastFirst, ty, &[loaded]);
@@ -38,7 +40,7 @@ impl Emitter<'_> {
             let reach = self.reach(memory.space, address, memory.width.bytes(), checks, false);
             for (skip, element) in pieces {
                 let place = self.place_within(reach, skip, element);
-                let loaded = self.load_from(place, element, self.caching(memory));
+                let loaded = self.load_from(place, element, self.load_caching(memory));
                 parts.push(match element.bytes() {
                     ..4 => self.op(Op::UConvert, word, &[loaded]),
                     bytes if bytes > memory.width.bytes() => {
@@ -51,7 +53,7 @@ impl Emitter<'_> {
         }
         let loaded = self.gather(&parts, memory.width.bytes());
         let has_helpers =
-            self.options.capabilities.software && matches!(self.plan.layout, Layout::Quad | Layout::WaveInQuad);
+            self.has(Quirks::HELPERS_LOAD_ZERO) && matches!(self.plan.layout, Layout::Quad | Layout::WaveInQuad);
         if has_helpers && self.function.is_uniform(value) {
             self.share_with_helpers(loaded, memory.width)
         } else {
@@ -59,7 +61,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// Lavapipe 22 loads zeros for a quad's helpers, which would spoil derivatives along every edge.
+    /// A zero that is loaded for a quad's helper would spoil derivatives along every edge.
     fn share_with_helpers(&mut self, loaded: Id, width: Width) -> Id {
         let (word, count) = (self.types.u32, width.bytes().div_ceil(4));
         let dword = |index| {
@@ -76,9 +78,7 @@ impl Emitter<'_> {
         let is_array = self.array_element(memory.space).is_some();
         let bytes = memory.width.bytes();
         let reach = (!is_array).then(|| self.reach(memory.space, args[0], bytes, Checks::Needed(mask), true));
-        // Only a store that another wave waits for has to go out before the next barrier or fence.
-        let coherent = memory.coherent && self.plan.layout == Layout::Subgroup;
-        let caching = self.caching(Memory { coherent, ..memory });
+        let caching = self.store_caching(memory);
         for (skip, element) in self.pieces(memory, args[0]) {
             let dwords = &dwords[skip as usize / 4..][..element.bytes().div_ceil(4) as usize];
             let mut data = self.gather(dwords, element.bytes());
@@ -100,8 +100,11 @@ impl Emitter<'_> {
         let (ty, mask) = (self.function.ty(args[2]), self.condition(args[1]));
         let element = if ty == Type::B64 { Element::LONG } else { Element::WORD };
         let is_array = self.array_element(space).is_some();
-        if space == Space::Scratch || ty == Type::B64 && (is_array || !self.options.capabilities.buffer_atomics_64) {
-            return Err(Error::unsupported("an atomic operation of a size or in a place where the host has none"));
+        if space == Space::Scratch {
+            return Err(Error::unsupported("an atomic operation on scratch memory"));
+        }
+        if ty == Type::B64 && !self.options.capabilities.buffer_atomics_64 {
+            return Err(Error::unsupported("a 64-bit atomic on a host without shaderBufferInt64Atomics"));
         }
         if ty == Type::B64 {
             self.capability(Capability::Int64Atomics);
@@ -122,55 +125,9 @@ impl Emitter<'_> {
         Ok(self.or_zero(cell.valid, ty, |e| e.op(atomic_opcode(op), ty, &operands)))
     }
 
-    /// A workgroup's barrier if it `waits`, and otherwise a fence.
-    pub(super) fn synchronise(&mut self, waits: bool) {
-        let is_compute = self.config.workgroup().is_some();
-        let mut semantics = MemorySemantics::ACQUIRE_RELEASE;
-        semantics.set(MemorySemantics::WORKGROUP_MEMORY, is_compute);
-        semantics.set(
-            MemorySemantics::UNIFORM_MEMORY | MemorySemantics::IMAGE_MEMORY,
-            !waits || self.lds == Lds::Spilled || self.plan.barriers_order_stores,
-        );
-        // Lavapipe 22.3 takes any wider fence for a barrier, which waves that skip it then miss. A CPU keeps the order anyway.
-        let reach = if self.options.capabilities.software { Scope::Subgroup } else { Scope::Device };
-        let [reach, workgroup, semantics] =
-            [reach as u32, Scope::Workgroup as u32, semantics.bits()].map(|n| self.u32(n));
-        if !waits {
-            self.statement(Op::MemoryBarrier, &[reach, semantics]);
-        } else if is_compute {
-            self.statement(Op::ControlBarrier, &[workgroup, workgroup, semantics]);
-        }
-    }
-
-    /// Makes each lane of a wave see the others' earlier accesses. A software host's subgroup is one
-    /// vector, which is always in step.
-    pub(super) fn keep_in_step(&mut self, op: ir::Op) {
-        let is_shared = match op {
-            ir::Op::Load(memory) | ir::Op::Store(memory) => is_coherent(memory),
-            _ => matches!(op, ir::Op::Atomic(..) | ir::Op::Fence),
-        };
-        if is_shared && !self.options.capabilities.software {
-            let semantics =
-                MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::UNIFORM_MEMORY | MemorySemantics::WORKGROUP_MEMORY;
-            let [scope, semantics] = [Scope::Subgroup as u32, semantics.bits()].map(|n| self.u32(n));
-            self.statement(Op::ControlBarrier, &[scope, scope, semantics]);
-        }
-    }
-
-    /// Workgroups that wait for each other may pass data through any access, with fences around it.
-    fn caching(&self, memory: Memory) -> Caching {
-        if self.plan.ordered && memory.space != Space::Lds && !self.options.capabilities.software {
-            Caching::Atomic
-        } else if is_coherent(memory) {
-            Caching::Volatile
-        } else {
-            Caching::Cached
-        }
-    }
-
     /// The pieces of a load. Three aligned dwords are loaded as four, since the fourth is then in bounds too.
     pub(super) fn load_pieces(&self, memory: Memory, address: Value) -> SmallVec<[(u32, Element); 4]> {
-        let widens = memory.width == Width::Dwords(3) && !self.options.capabilities.software;
+        let widens = memory.width == Width::Dwords(3) && !self.has(Quirks::SERIAL_ACCESSES);
         let wide = widens.then(|| self.pieces(Memory { width: Width::Dwords(4), ..memory }, address));
         wide.filter(|pieces| pieces.len() == 1).unwrap_or_else(|| self.pieces(memory, address))
     }
@@ -180,7 +137,7 @@ impl Emitter<'_> {
         let Width::Dwords(count) = memory.width else {
             return [(0, Element::Integer(memory.width.bytes()))].into_iter().collect();
         };
-        let atomic = (self.caching(memory) == Caching::Atomic).then_some(Element::WORD);
+        let atomic = (self.load_caching(memory) == Caching::Atomic).then_some(Element::WORD);
         let element = self.array_element(memory.space).or(atomic).map(Element::bytes);
         let widest = (element.unwrap_or_else(|| self.alignment(memory.space, address)) / 4).max(1);
         let (mut pieces, mut done) = (SmallVec::new(), 0);
@@ -200,10 +157,6 @@ impl Emitter<'_> {
         let ty = self.type_of(Type::Words(bytes as u8 / 4));
         self.op(Op::CompositeConstruct, ty, parts)
     }
-}
-
-fn is_coherent(memory: Memory) -> bool {
-    memory.space == Space::Lds || memory.coherent && memory.space != Space::Scratch
 }
 
 pub(super) fn atomic_opcode(op: Atomic) -> Op {

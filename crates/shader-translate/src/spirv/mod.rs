@@ -5,31 +5,37 @@ mod arguments;
 mod arrays;
 mod batches;
 mod buffers;
+mod coherence;
+mod controls;
 mod denormals;
 mod emitter;
 mod emulation;
 mod float;
 mod flow;
+mod halves;
 mod image;
 mod inputs;
 mod lanes;
 mod loops;
 mod memory;
 mod module;
+mod nans;
 mod pages;
 mod stage;
 
 pub(crate) use emitter::Emitter;
 pub(crate) use module::{Id, Module};
-use rspirv::spirv::{Capability, ExecutionMode, ExecutionModel};
+use rspirv::spirv::{ExecutionMode, ExecutionModel};
 
-use crate::ir::{Alu, Float, Function, Op};
+use crate::ir::Function;
 use crate::passes::{Layout, Plan};
-use crate::{Error, Options, Program, Result, Translation};
+use crate::{Options, Program, Result, Translation};
 
 /// The host shader of `function`, which is `program` as [`for_host`](crate::passes::for_host) gave it.
 pub(crate) fn emit(program: &Program, function: &Function, plan: Plan, options: &Options) -> Result<Translation> {
     let mut e = Emitter::new(program, function, plan, options);
+    e.check_workgroup()?;
+    e.declare_memory_model();
     let body = e.begin_function();
     e.body()?;
     e.end_function();
@@ -42,33 +48,10 @@ pub(crate) fn emit(program: &Program, function: &Function, plan: Plan, options: 
         None => stage::entry_point(&mut e, body)?,
     }
     e.float_controls()?;
+    let subgroup_size = (plan.layout == Layout::Subgroup).then(|| e.subgroup_size());
     let (workspace, images) = (e.workspace(), std::mem::take(&mut e.images));
     let (mut module, arguments) = e.into_parts();
     let arguments = arguments.declare(&mut module)?;
-    let full_subgroups = plan.layout == Layout::Subgroup;
-    Ok(Translation { spirv: module.finish(), arguments, images, workspace, full_subgroups })
-}
 
-impl Emitter<'_> {
-    /// Asks the host to keep what it may otherwise lose: signed zeros, infinities, NaNs and denormals.
-    fn float_controls(&mut self) -> Result<()> {
-        let capabilities = self.options.capabilities;
-        let has_doubles = self.has_capability(Capability::Float64);
-        if has_doubles && !capabilities.float64 {
-            return Err(Error::unsupported("double precision, which the host lacks"));
-        }
-        if capabilities.preserves_special_floats {
-            self.capability(Capability::SignedZeroInfNanPreserve);
-            for width in [Some(32), has_doubles.then_some(64)].into_iter().flatten() {
-                self.execution_mode(ExecutionMode::SignedZeroInfNanPreserve, &[width]);
-            }
-        }
-        let function = self.function;
-        let keeps_denormals = |value| matches!(function.op(value), Op::Alu(Alu::Float(_, Float::F32)));
-        if capabilities.preserves_denormals && function.values().any(keeps_denormals) {
-            self.capability(Capability::DenormPreserve);
-            self.execution_mode(ExecutionMode::DenormPreserve, &[32]);
-        }
-        Ok(())
-    }
+    Ok(Translation { spirv: module.finish(), arguments, images, workspace, subgroup_size })
 }

@@ -353,7 +353,12 @@ impl Module {
             push(&mut words, Op::Extension, [], &string(name));
         }
         push(&mut words, Op::ExtInstImport, [GLSL], &string("GLSL.std.450"));
-        let models = [spirv::AddressingModel::PhysicalStorageBuffer64 as u32, spirv::MemoryModel::GLSL450 as u32];
+        let model = if self.has_capability(Capability::VulkanMemoryModel) {
+            spirv::MemoryModel::Vulkan
+        } else {
+            spirv::MemoryModel::GLSL450
+        };
+        let models = [spirv::AddressingModel::PhysicalStorageBuffer64 as u32, model as u32];
         push(&mut words, Op::MemoryModel, models, &[]);
         if let Some((model, function)) = self.entry {
             push(&mut words, Op::EntryPoint, [model as u32, function], &[string("main"), self.interface].concat());

@@ -2,7 +2,8 @@
 
 use rspirv::spirv::Op;
 
-use super::buffers::{Caching, Element, Place};
+use super::buffers::{Element, Place};
+use super::coherence::Caching;
 use super::{Emitter, Id};
 use crate::abi::Pointer;
 use crate::abi::page_table::{LEVEL_BITS, MARKS_OFFSET, PAGE_BITS};

@@ -59,6 +59,9 @@ impl Trace {
             compiler.specialise_guards();
         }
         compiler.plan();
+        let bindings = &compiler.trace.bindings;
+        let writes = bindings.iter().flat_map(|window| &window.sites).any(|site| site.writes);
+        compiler.trace.notes_overlaps = matches!(config.stage, Stage::Compute(_)) && writes && bindings.len() > 1;
         compiler.finish()
     }
 }
@@ -335,7 +338,7 @@ impl Compiler<'_> {
         trace.ranges.keep(ranges);
         trace.deciding = (trace.exact.tables.is_empty() && trace.ranges.is_fixed_without_ids()).then_some(deciding);
         trace.bindings.iter_mut().for_each(|window| window.fetch = Fetch::of(&window.sites));
-        trace.specialisation_words = specialisation.into();
+        trace.specialisation_words = usize::from(specialisation) + usize::from(trace.notes_overlaps);
         trace
     }
 }

@@ -14,6 +14,7 @@ mod compile;
 mod exact;
 mod fetch;
 mod interval;
+mod overlaps;
 mod range;
 mod rewrite;
 mod run;
@@ -21,6 +22,7 @@ mod schedule;
 mod types;
 mod window;
 
+pub(crate) use overlaps::Overlaps;
 pub use run::Found;
 pub use types::*;
 pub(crate) use window::ADDRESS_MASK;
@@ -50,6 +52,8 @@ pub struct Trace {
     /// What becomes of each value when the program is specialised.
     plans: Vec<rewrite::Plan>,
     specialisation_words: usize,
+    /// Whether the last of those words is the bindings' [`Overlaps`].
+    notes_overlaps: bool,
     unbounded_reads: Option<Unbounded>,
     unbounded_writes: Option<Unbounded>,
 }
@@ -71,7 +75,7 @@ impl Trace {
             let Self { gcn, exact, ranges, bindings, words, conditions, slots, sources, .. } = self;
             let mut hasher = xxhash_rust::xxh3::Xxh3::new();
             (gcn, exact, ranges, bindings, words, conditions, slots, sources).hash(&mut hasher);
-            (self.unbounded_reads, self.unbounded_writes).hash(&mut hasher);
+            (self.unbounded_reads, self.unbounded_writes, self.notes_overlaps).hash(&mut hasher);
             hasher.digest128()
         })
     }
@@ -94,6 +98,14 @@ impl Trace {
     /// How many specialisation words each run yields.
     pub fn specialisation_words(&self) -> usize {
         self.specialisation_words
+    }
+
+    /// Which bindings overlap in the run that gave these specialisation words.
+    pub(crate) fn overlaps(&self, specialisation: &[u32]) -> Overlaps {
+        if !self.notes_overlaps {
+            return Overlaps::NONE;
+        }
+        specialisation.get(self.specialisation_words - 1).map_or(Overlaps::NONE, |&word| Overlaps(word))
     }
 
     /// The binding through which an access of the unspecialised program goes, if it has one.

@@ -2,6 +2,7 @@
 
 use super::exact::{Base, Known, Reg};
 use super::interval::Interval;
+use super::overlaps::Overlaps;
 use super::range::Range;
 use super::schedule::Step;
 use super::window::{ADDRESS_MASK, Origin, PAGED, Window, address_of, scalar_size};
@@ -178,6 +179,9 @@ impl Trace {
         for window in &self.bindings {
             self.bind(window, unpaged & 1 == 0, input, (words, ranges), out, &mut traced);
             unpaged >>= 1;
+        }
+        if self.notes_overlaps {
+            arenas.specialisation.push(Overlaps::of(&arenas.bindings[traced.bindings.start as usize..]).0);
         }
         self.describe(input, memory, (words, ranges), &mut arenas.descriptors);
 

@@ -1,8 +1,8 @@
 //! The SPIR-V is valid on every kind of host, and has the right shape.
 
-use shader_translate::{Capabilities, Config, Program, Translation};
+use shader_translate::{Capabilities, Config, FloatControls, Options, Program, Quirks, Translation, WaveSize};
 
-use crate::{code, config, program, spirv_tool, translate};
+use crate::{code, config, program, specialisation, spirv_tool, translate};
 
 const STORE: &str = "\nbuffer_store_dwordx2 v[1:2], v0, s[4:7], 0 offen";
 
@@ -28,19 +28,29 @@ fn validate(translation: &Translation) {
     spirv_tool("spirv-val", &["--target-env", "vulkan1.2"], translation);
 }
 
+fn subgroups(min_subgroup_size: u32, max_subgroup_size: u32) -> Capabilities {
+    Capabilities { min_subgroup_size, max_subgroup_size, ..Capabilities::default() }
+}
+
 fn is_in_step(text: &str) -> bool {
-    translate(&program(&format!("{text}{STORE}")), Capabilities::default()).full_subgroups
+    translate(&program(&format!("{text}{STORE}")), Capabilities::default()).subgroup_size.is_some()
 }
 
 #[test]
 fn every_kind_of_operation_is_valid_on_every_subgroup_size() {
     for text in PROGRAMS {
         let program = program(&format!("{text}{STORE}"));
-        for subgroup_size in [4, 8, 16, 32, 64] {
-            validate(&translate(
-                &program,
-                Capabilities { subgroup_size, software: subgroup_size < 16, ..Default::default() },
-            ));
+        for (size, quirks) in [
+            (4, Quirks::LAVAPIPE),
+            (8, Quirks::LAVAPIPE),
+            (16, Quirks::empty()),
+            (32, Quirks::NVIDIA),
+            (64, Quirks::empty()),
+        ] {
+            let controls = if quirks.is_empty() { FloatControls::all() } else { FloatControls::PRESERVES_SPECIALS };
+            let host =
+                Capabilities { quirks, single: controls, half: controls, fuses_fma: size > 8, ..subgroups(size, size) };
+            validate(&translate(&program, host));
         }
     }
 }
@@ -80,6 +90,64 @@ fn lanes_run_alone_only_where_they_cannot_tell() {
     assert!(is_in_step(&skip("s_barrier")));
     assert!(!is_in_step("ds_write_b32 v0, v0\n s_barrier\n ds_read_b32 v1, v0 offset:4"));
     assert!(is_in_step("ds_write_b32 v0, v0\n ds_read_b32 v1, v0 offset:4"));
+}
+
+#[test]
+fn lanes_that_keep_to_their_own_elements_run_alone() {
+    let runs_in_step = |address: &str, other: &str| {
+        let text = format!(
+            "v_lshl_add_u32 v0, s8, 7, v0\n {address}\n buffer_load_dword v1, v2, s[0:3], 0 offen\n {other}
+            v_add_nc_u32 v1, 1, v1\n buffer_store_dword v1, v2, s[0:3], 0 offen"
+        );
+        translate(&program(&text), Capabilities::default()).subgroup_size.is_some()
+    };
+    assert!(!runs_in_step("v_lshlrev_b32 v2, 2, v0", ""));
+    assert!(!runs_in_step("v_mul_lo_u32 v2, s4, v0", ""));
+    assert!(!runs_in_step("v_lshlrev_b32 v2, 3, v0", "v_add_nc_u32 v2, 4, v2"));
+    assert!(runs_in_step("v_lshlrev_b32 v2, 2, v0", "v_add_nc_u32 v2, 4, v2"));
+    assert!(runs_in_step("v_lshlrev_b32 v2, 2, v0", "v_add_nc_u32 v2, s4, v2"));
+    assert!(runs_in_step("v_and_b32 v2, 0x7c, v0", ""));
+    assert!(runs_in_step("buffer_load_dword v2, v0, s[4:7], 0 offen", ""));
+}
+
+#[test]
+fn lanes_that_meet_in_a_buffer_are_kept_in_step_under_the_vulkan_memory_model() {
+    let text = "v_lshlrev_b32 v2, 2, v0\n buffer_store_dword v0, v2, s[0:3], 0 offen glc\n v_xor_b32 v2, 0xfc, v2
+        buffer_load_dword v1, v2, s[0:3], 0 offen glc";
+    let translation = translate(&program(&format!("{text}{STORE}")), Capabilities::default());
+    validate(&translation);
+    let module = spirv_tool("spirv-dis", &[], &translation);
+    let mut rest = module.as_str();
+    for part in ["PhysicalStorageBuffer64 Vulkan", "MakePointerAvailable", "OpControlBarrier", "MakePointerVisible"] {
+        rest = rest.split_once(part).unwrap_or_else(|| panic!("no {part} in its place:\n{module}")).1;
+    }
+}
+
+#[test]
+fn a_wave32_asks_for_its_own_size_and_otherwise_keeps_its_spare_invocations_to_the_end() {
+    let text = format!("v_readlane_b32 s10, v0, 5\n v_mov_b32 v1, s10\n s_barrier{STORE}");
+    let program = Program::new(code(&text), Config { wave: WaveSize::Wave32, ..config() }).unwrap();
+    assert_eq!(translate(&program, subgroups(32, 64)).subgroup_size, Some(32));
+    let doubled = translate(&program, subgroups(64, 64));
+    validate(&doubled);
+    let module = spirv_tool("spirv-dis", &[], &doubled);
+    assert!(module.contains("LocalSize 256 1 1") && module.matches("OpReturn").count() == 1, "{module}");
+}
+
+#[test]
+fn a_host_without_halves_or_doubles_is_asked_for_neither() {
+    let host = Capabilities { float16: false, float64: false, fuses_fma: false, ..Capabilities::default() };
+    let text = "v_fma_f16 v1, v0, v0, v0\n v_fma_f32 v1, v1, v0, v0\n s_round_mode 5\n v_add_f32 v1, v1, v0
+        v_cvt_f32_i32 v1, v1\n v_cvt_f16_f32 v2, v1";
+    let translation = translate(&program(&format!("{text}{STORE}")), host);
+    validate(&translation);
+    let module = spirv_tool("spirv-dis", &[], &translation);
+    assert!(
+        !module.contains("Float16") && !module.contains("Float64") && module.contains("SignedZeroInfNanPreserve 32")
+    );
+    let doubles = program(&format!("{}{STORE}", PROGRAMS[2]));
+    let options = Options { capabilities: host, specialisation: &specialisation(&doubles), ..Options::default() };
+    assert!(doubles.translate(&options).unwrap_err().to_string().contains("shaderFloat64"));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The helpers from which compilers build exact division and range reduction.
 
-use super::Real;
+use super::real::Real;
+use super::soft_float::Direction;
 use crate::ir::{Alu, Float, Value};
 use crate::isa::Sgpr;
 
@@ -41,6 +42,11 @@ pub(super) fn scale(f: &mut Real, a: Value, denominator: Value, numerator: Value
 /// so far, `c`, shows which way it was scaled.
 pub(super) fn fmas(f: &mut Real, a: Value, b: Value, c: Value) -> Value {
     let (result, step, layout) = (f.rounded_fma(a, b, c), step(f) as i32, f.layout());
+    // Rounding twice in any other direction is the same as rounding once.
+    if f.direction() != Direction::Nearest {
+        let power = ir!(f, select(fle(number(2.0), abs(c)), u32({ step as u32 }), u32({ -step as u32 })));
+        return ir!(f, select(mask({ Sgpr::VCC_LO }), rounded_ldexp(result, power), result));
+    }
     let (up, down) = (f.pattern(layout.power(step)), f.pattern(layout.power(-step)));
     let small = f.fmul(result, down);
     // A denormal has been rounded twice by now. Adding what that lost makes it once.

@@ -49,7 +49,7 @@ pub(super) fn compute(f: &mut Real, op: FloatOp, [a, b, c]: [Value; 3]) -> Value
             let turns = if f.isa().is_gcn() { ir!(f, select({ outside(f) }, pattern(0), a)) } else { a };
             f.unary(if op == FloatOp::Sin { Ir::Sin } else { Ir::Cos }, turns)
         }
-        FloatOp::Ldexp => f.ldexp(a, b),
+        FloatOp::Ldexp => f.rounded_ldexp(a, b),
         FloatOp::FrexpMantissa => frexp(f, a).0,
         FloatOp::DivFmas => division::fmas(f, a, b, c),
         FloatOp::DivFixup => division::fixup(f, a, b, c),

@@ -30,6 +30,7 @@ mod real;
 mod relative;
 mod rounding;
 mod scalar;
+pub(crate) mod soft_float;
 mod vector;
 
 pub(crate) use control::branch_condition;

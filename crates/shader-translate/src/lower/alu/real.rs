@@ -11,6 +11,9 @@ const DX10_CLAMP: u32 = 1 << 8;
 /// MODE's bit that asks for IEEE 754's rules on signalling NaNs, and turns output modifiers off.
 const IEEE: u32 = 1 << 9;
 
+/// MODE's bit that makes a half which overflows the largest finite one.
+const FP16_OVFL: u32 = crate::Config::FP16_OVFL;
+
 /// The context, with float operations in one format.
 pub(crate) struct Real<'c, 'a> {
     cx: &'c mut Context<'a>,
@@ -94,11 +97,7 @@ impl<'c, 'a> Real<'c, 'a> {
     }
 
     pub(super) fn layout(&self) -> Layout {
-        match self.format {
-            Float::F16 => Layout { fraction_bits: 10, bias: 15 },
-            Float::F32 | Float::F32Flush => Layout { fraction_bits: 23, bias: 127 },
-            Float::F64 => Layout { fraction_bits: 52, bias: 1023 },
-        }
+        Layout::of(self.format)
     }
 
     pub(super) fn is_zero(&mut self, a: Value) -> Value {
@@ -162,11 +161,27 @@ impl<'c, 'a> Real<'c, 'a> {
         self.denormals(a, 1)
     }
 
+    /// Whether a result that overflows is the largest finite number.
+    pub(super) fn saturates(&self) -> bool {
+        self.format == Float::F16 && self.mode() & FP16_OVFL != 0
+    }
+
+    /// A result, made finite unless the Bool says that an infinity is its true value.
+    pub(super) fn saturated(&mut self, a: Value, may_be_infinite: Value) -> Value {
+        ir!(self, select(and(is_infinite(a), not(may_be_infinite)), sub(a, pattern(1)), a))
+    }
+
+    /// `a` times an output modifier's factor. A zero of either sign becomes +0.
+    fn scaled(&mut self, a: Value, factor: Value) -> Value {
+        let product = ir!(self, fadd(rounded_mul(a, factor), pattern(0)));
+        if self.saturates() { ir!(self, saturated(product, is_infinite(a))) } else { product }
+    }
+
     /// A result, scaled, clamped and flushed.
     pub fn output(&mut self, mut a: Value, modifiers: &Modifiers) -> Value {
         // Scaling is off wherever denormal results are on, and it turns -0 into +0.
         if modifiers.omod != 0 && !self.is_ieee() && self.mode_field(4) & 2 == 0 {
-            a = ir!(self, fma(a, number({ [1.0, 2.0, 4.0, 0.5][usize::from(modifiers.omod & 3)] }), pattern(0)));
+            a = ir!(self, scaled(a, number({ [1.0, 2.0, 4.0, 0.5][usize::from(modifiers.omod & 3)] })));
         }
         if modifiers.clamp {
             let clamped = self.unary(FloatOp::Saturate, a);
@@ -184,6 +199,14 @@ pub(super) struct Layout {
 }
 
 impl Layout {
+    pub fn of(format: Float) -> Self {
+        match format {
+            Float::F16 => Self { fraction_bits: 10, bias: 15 },
+            Float::F32 | Float::F32Flush => Self { fraction_bits: 23, bias: 127 },
+            Float::F64 => Self { fraction_bits: 52, bias: 1023 },
+        }
+    }
+
     /// The bits of 2 to the power of `exponent`.
     pub fn power(self, exponent: i32) -> u64 {
         u64::from(self.bias.wrapping_add_signed(exponent)) << self.fraction_bits

@@ -1,22 +1,14 @@
 //! MODE's rounding directions.
 //!
-//! The IR rounds to nearest even. For another direction, the sign of what that lost is worked out
-//! exactly in double precision, and the result moves to its neighbour if it lies on the wrong side.
+//! The IR rounds to nearest even. Other directions are worked out with integers. A product of doubles is too wide
+//! for that, so there the sign of what rounding lost is found, and the result moves if it lies on the wrong side.
 
-use super::Real;
+use super::real::Real;
+use super::soft_float::{self, Direction, Exact};
 use crate::ir::{Alu, Float, FloatOp, Value};
-use crate::isa::Type;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Direction {
-    Nearest,
-    Up,
-    Down,
-    TowardZero,
-}
 
 impl Real<'_, '_> {
-    fn direction(&self) -> Direction {
+    pub(super) fn direction(&self) -> Direction {
         [Direction::Nearest, Direction::Up, Direction::Down, Direction::TowardZero][self.mode_field(0) as usize]
     }
 
@@ -44,20 +36,37 @@ impl Real<'_, '_> {
         match (self.direction(), from, self.format) {
             (Direction::Nearest, _, to) | (_, Float::F16, to) | (_, _, to @ Float::F64) => self.convert(from, to, a),
             (Direction::TowardZero, Float::F32 | Float::F32Flush, Float::F16) => self.half_toward_zero(a),
-            (.., to) => {
-                let nearest = self.convert(from, to, a);
-                let [exact, rounded] = [(from, a), (to, nearest)].map(|(format, x)| self.double(format, x));
-                let lost = Real::new(self, Type::F64).fsub(exact, rounded);
-                self.step(nearest, lost)
+            (direction, _, to) => {
+                let (nearest, is_finite) = (self.convert(from, to, a), soft_float::is_finite(self, from, a));
+                let rounded = Exact::of(self, from, a).rounded(self, to, direction);
+                self.select(is_finite, rounded, nearest)
             }
         }
     }
 
     /// A 32-bit integer in this format.
     pub(super) fn rounded_from_int(&mut self, signed: bool, a: Value) -> Value {
-        let to = if self.direction() == Direction::Nearest { self.format } else { Float::F64 };
-        let converted = self.alu(Alu::FromInt { signed, to }, &[a]);
-        if to == self.format { converted } else { self.rounded_from(to, converted) }
+        let (direction, to) = (self.direction(), self.format);
+        if direction == Direction::Nearest || to == Float::F64 {
+            return self.alu(Alu::FromInt { signed, to }, &[a]);
+        }
+        let negative = if signed { ir!(self, slt(a, u32(0))) } else { self.bool(false) };
+        let mantissa = ir!(self, widen(select(negative, sub(u32(0), a), a)));
+        Exact { negative, mantissa, exponent: self.u32(0) }.rounded(self, to, direction)
+    }
+
+    /// `a` times two to the power of any signed B32.
+    pub(super) fn rounded_ldexp(&mut self, a: Value, power: Value) -> Value {
+        /// No exponent matters past this.
+        const REACH: u32 = 4096;
+        let (direction, format) = (self.direction(), self.format);
+        if direction == Direction::Nearest {
+            return self.ldexp(a, power);
+        }
+        let exact = Exact::of(self, format, a);
+        let exponent = ir!(self, add({ exact.exponent }, smin(smax(power, u32({ REACH.wrapping_neg() })), u32(REACH))));
+        let rounded = Exact { exponent, ..exact }.rounded(self, format, direction);
+        ir!(self, select(is_finite(a), rounded, fadd(a, a)))
     }
 
     /// `a` as a whole number.
@@ -65,20 +74,18 @@ impl Real<'_, '_> {
         self.unary([FloatOp::RoundEven, FloatOp::Ceil, FloatOp::Floor, FloatOp::Trunc][self.direction() as usize], a)
     }
 
-    fn double(&mut self, from: Float, a: Value) -> Value {
-        if from == Float::F64 { a } else { self.convert(from, Float::F64, a) }
-    }
-
     /// `a * b + c`, rounded once.
     fn directed(&mut self, a: Value, b: Value, c: Value) -> Value {
-        let nearest = match self.direction() {
+        let (direction, format) = (self.direction(), self.format);
+        if format != Float::F64 {
+            return soft_float::fma(self, format, direction, [a, b, c]);
+        }
+        let nearest = match direction {
             // A sum that cancels is -0 when rounding down.
             Direction::Down => ir!(self, neg(fma(neg(a), b, neg(c)))),
             _ => self.fma(a, b, c),
         };
-        let format = self.format;
-        let [a, b, c, rounded] = [a, b, c, nearest].map(|x| self.double(format, x));
-        let lost = Real::new(self, Type::F64).lost_by_fma(a, b, c, rounded);
+        let lost = self.lost_by_fma(a, b, c, nearest);
         self.step(nearest, lost)
     }
 
@@ -106,12 +113,11 @@ impl Real<'_, '_> {
         let [too_low, too_high] = [[zero, lost], [lost, zero]].map(|pair| self.float(FloatOp::Lt, Float::F64, &pair));
         let negative = ir!(self, nonzero(sign(nearest)));
         let (larger, smaller) = (self.add_imm(nearest, 1), ir!(self, sub(nearest, pattern(1))));
-        let moved = match self.direction() {
+        match self.direction() {
             Direction::Nearest => nearest,
             Direction::Up => ir!(self, select(too_low, select(negative, smaller, larger), nearest)),
             Direction::Down => ir!(self, select(too_high, select(negative, larger, smaller), nearest)),
             Direction::TowardZero => ir!(self, select(select(negative, too_low, too_high), smaller, nearest)),
-        };
-        self.canonical(moved)
+        }
     }
 }

@@ -174,7 +174,33 @@ impl Lowering<'_, '_> {
                 return None;
             }
         };
-        Some(if to.is_float() { Real::new(self.cx, to).output(result, modifiers) } else { result })
+        if !to.is_float() {
+            return Some(result);
+        }
+        let result = if Real::new(self.cx, to).saturates() { self.without_overflow(result, sources) } else { result };
+        Some(Real::new(self.cx, to).output(result, modifiers))
+    }
+
+    /// A half under FP16_OVFL. It is infinite only if a source is, or where the operation divides by zero.
+    fn without_overflow(&mut self, result: Value, sources: [Value; 3]) -> Value {
+        let opcode = self.vector.opcode;
+        let divisor = match opcode.op {
+            VectorOp::Float(FloatOp::Rcp(_) | FloatOp::Rsq(_) | FloatOp::Log(_)) => Some(0),
+            VectorOp::Float(FloatOp::DivFixup) => Some(1),
+            _ => None,
+        };
+        let mut may_be_infinite = self.cx.bool(false);
+        for (n, (source, ty)) in sources.into_iter().zip(opcode.src).enumerate() {
+            // The quotient that is to be fixed up may be what has overflowed.
+            if ty.is_float() && (opcode.op, n) != (VectorOp::Float(FloatOp::DivFixup), 0) {
+                let f = &mut Real::new(self.cx, ty);
+                may_be_infinite = ir!(f, or(may_be_infinite, is_infinite(source)));
+                if divisor == Some(n) {
+                    may_be_infinite = ir!(f, or(may_be_infinite, is_zero(source)));
+                }
+            }
+        }
+        Real::new(self.cx, Type::F16).saturated(result, may_be_infinite)
     }
 
     /// Writes a mask, in which inactive lanes are zero, and gives it.
