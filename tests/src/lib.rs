@@ -3,6 +3,7 @@
 
 mod command_processor;
 mod draws;
+mod fixtures;
 mod geometry;
 mod images;
 mod instructions;

@@ -12,7 +12,7 @@ fn wrong_replays(omit_barriers: bool) -> (usize, usize) {
     let is_wrong = || {
         let mut config = Config::new(Generation::Gfx10_3);
         (config.backend, config.cache) = (BackendChoice::Device(device.clone()), Cache::Folder(folder.path().into()));
-        config.omit_barriers = omit_barriers;
+        (config.omit_barriers, config.interpret_heavy_programs) = (omit_barriers, false);
         let checked = Replay::open(CAPTURE, config).unwrap().next_check().unwrap();
         checked.expect("the capture checks its digests").outliers != 0
     };

@@ -56,7 +56,7 @@ impl Kernel {
     pub fn try_run(&self, backend: Backend, input: &[u32], dwords: usize) -> doorbell::Result<Vec<u32>> {
         let mut config = Config::new(self.generation);
         config.backend = if backend == Backend::Cpu { BackendChoice::Cpu } else { BackendChoice::Adapter(None) };
-        config.cache = Cache::Off;
+        (config.cache, config.interpret_heavy_programs) = (Cache::Off, false);
         let gpu = Gpu::new(config)?;
         gpu.map(Span::new(Self::CODE, Self::END - Self::CODE))?;
         gpu.write(Self::CODE, bytemuck::cast_slice(&self.code))?;
