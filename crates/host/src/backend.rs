@@ -20,6 +20,7 @@ use crate::{Error, HostDevice, HostStatistics, Result};
 use memory::{Fetch, Memory, Span};
 use operations::{Backend, Batch, Cause, Failed, Fence, Lookahead, Operation};
 use parking_lot::Mutex;
+use shader_translate::geometry::MeshLimits;
 
 /// How a [`HostBackend`] works.
 #[derive(Clone, Debug)]
@@ -36,6 +37,8 @@ pub struct HostOptions {
     /// Whether each host submission's barriers are checked against its spans. A missing barrier
     /// is then a fault on any device. It is on by default in builds with debug assertions.
     pub check_ordering: bool,
+    /// Whether primitive shaders that cull run as mesh shaders, where the device has them. Otherwise they run as compute.
+    pub mesh_shaders: bool,
     /// Gets the time for which each host submission ran on the GPU, as it finishes.
     pub gpu_times: Option<Sender<Range<Instant>>>,
     /// Records no barriers between operations, to show that the checker and a real GPU notice.
@@ -50,6 +53,7 @@ impl Default for HostOptions {
             image_budget: 4 << 30,
             buffer_budget: u64::MAX,
             check_ordering: cfg!(debug_assertions),
+            mesh_shaders: true,
             gpu_times: None,
             #[cfg(feature = "test-switches")]
             omit_barriers: false,
@@ -105,6 +109,7 @@ impl Fetch for Shared {
 pub struct HostBackend {
     shared: Arc<Shared>,
     ahead: Arc<Ahead>,
+    mesh_limits: Option<MeshLimits>,
 }
 
 impl HostBackend {
@@ -124,7 +129,8 @@ impl HostBackend {
         let engine = Engine { recorder, draws: Draws::default(), geometry: Geometry::default() };
         let shared = Arc::new(Shared(Mutex::new(engine)));
         memory.attach(Arc::downgrade(&shared) as _);
-        Ok(Self { shared, ahead: Arc::new(Ahead::new(compiler, memory)) })
+        let mesh_limits = device.mesh_limits().filter(|_| options.mesh_shaders);
+        Ok(Self { shared, ahead: Arc::new(Ahead::new(compiler, memory)), mesh_limits })
     }
 
     /// What the backend has asked of the host so far.
@@ -163,6 +169,10 @@ impl Backend for HostBackend {
             }
         }
         Ok(())
+    }
+
+    fn mesh_limits(&self) -> Option<MeshLimits> {
+        self.mesh_limits
     }
 
     fn lookahead(&self) -> Option<Lookahead> {

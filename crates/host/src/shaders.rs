@@ -202,6 +202,18 @@ impl Context {
         layout: &PipelineLayout,
         stages: &[&Bound<'_>],
     ) -> Result<()> {
+        self.bind_arguments_with(point, layout, stages, None)
+    }
+
+    /// The same, where the first stage may be a mesh shader that draws `list`.
+    #[inline]
+    pub(crate) fn bind_arguments_with(
+        &mut self,
+        point: PipelineBindPoint,
+        layout: &PipelineLayout,
+        stages: &[&Bound<'_>],
+        mut list: Option<&abi::ListArguments>,
+    ) -> Result<()> {
         let first = if point == PipelineBindPoint::COMPUTE { 2 } else { 0 };
         let mut blocks: [&[u32]; 2] = [&[]; 2];
         for ((stage, block), rest) in stages.iter().zip(&mut self.arguments[first..]).zip(&mut blocks) {
@@ -212,6 +224,9 @@ impl Context {
                 let fault_word =
                     if stage.shader.may_fault { self.recording.fault_word(self.operation)?.address() } else { 0 };
                 stage.write(&self.residency, [self.zeros.whole().address(), fault_word], block);
+            }
+            if let Some(list) = list.take() {
+                stage.shader.arguments.write_list(list, block);
             }
             let (place, commands) = (&stage.shader.pushed, self.recording.commands_at(point));
             let pushed;

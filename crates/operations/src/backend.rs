@@ -6,6 +6,7 @@ use crate::{draw, geometry, image};
 use memory::{GuestAddress, Span};
 use shader_translate::Options;
 use shader_translate::abi::DeviceBuffer;
+use shader_translate::geometry::MeshLimits;
 use shader_translate::trace::{ArenaRange, Binding, TraceArenas, Traced, Unbounded};
 
 /// Runs operations, on a GPU or on the CPU. It sees no packet and no register.
@@ -22,6 +23,11 @@ pub trait Backend: Send {
 
     /// Starts everything that has been taken, and gives a way to wait for it: `None` if it has all finished.
     fn flush(&mut self) -> Result<Option<Box<dyn Fence>>, Cause>;
+
+    /// What its mesh shaders have room for, if it takes draws with them. It is asked for once.
+    fn mesh_limits(&self) -> Option<MeshLimits> {
+        None
+    }
 
     /// What is to see operations before their turn, so that it can start compiling. It is asked for once.
     fn lookahead(&self) -> Option<Lookahead> {

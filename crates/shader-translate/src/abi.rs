@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::Stage;
+use crate::geometry::layout::word;
 use crate::stage::HostTests;
 
 /// The descriptor set that holds what push constants leave of the argument blocks, as uniform buffers.
@@ -21,7 +22,7 @@ pub fn pushed_dwords(stage: &Stage, all: u32) -> Range<u32> {
     let vertex = all.saturating_sub(MOST_FOR_VERTICES).max(TESTS);
     match stage {
         Stage::Pixel(_) => TESTS..vertex,
-        Stage::Vertex(_) => vertex..all,
+        _ if stage.feeds_rasteriser() => vertex..all,
         _ => 0..all,
     }
 }
@@ -130,6 +131,26 @@ pub struct Arguments<'a> {
     pub program_address: u64,
 }
 
+/// What a mesh shader has in place of a host's vertex input: its first system buffers, and its first [`word`]s.
+#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct ListArguments {
+    /// An indirect draw's commands.
+    pub commands: DeviceBuffer,
+    /// The indices.
+    pub indices: DeviceBuffer,
+    /// The triangles of each instance of a direct draw.
+    pub instance_triangles: u32,
+    /// Those of all its instances.
+    pub triangles: u32,
+    /// What is added to each index.
+    pub index_offset: u32,
+}
+
+impl ListArguments {
+    const BUFFER_DWORDS: u32 = std::mem::offset_of!(Self, instance_triangles) as u32 / 4;
+}
+
 /// Device memory that one host dispatch needs to itself.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Workspace {
@@ -189,7 +210,16 @@ impl ArgumentLayout {
     pub fn writer(&self) -> ArgumentWriter {
         let words: Box<[_]> = self.words.iter().map(|word| word.source()).collect();
         let of_user_data = (0..).zip(&words).filter(|(_, (part, _))| *part == Part::UserData);
-        ArgumentWriter { user_data: of_user_data.map(|(place, &(_, index))| (place, index)).collect(), words }
+        let user_data = of_user_data.map(|(place, &(_, index))| (place, index)).collect();
+        let of_list = (0..).zip(&words).filter_map(|(place, &(part, index))| {
+            let index = match part {
+                Part::SystemBuffers => index,
+                Part::UserData => index.checked_sub(word::INSTANCE_TRIANGLES as u32)? + ListArguments::BUFFER_DWORDS,
+                _ => return None,
+            };
+            (4 * index < size_of::<ListArguments>() as u32).then_some((place, index))
+        });
+        ArgumentWriter { user_data, list: of_list.collect(), words }
     }
 }
 
@@ -235,6 +265,8 @@ pub struct ArgumentWriter {
     words: Box<[(Part, u32)]>,
     /// Each word of the block that is user data, with its place in the user data.
     user_data: Box<[(u32, u32)]>,
+    /// The same for the words of [`ListArguments`].
+    list: Box<[(u32, u32)]>,
 }
 
 impl ArgumentWriter {
@@ -253,6 +285,15 @@ impl ArgumentWriter {
         ];
         for (word, &(part, index)) in block.iter_mut().zip(&self.words) {
             *word = parts[part as usize].get(index as usize).copied().unwrap_or(0);
+        }
+    }
+
+    /// Tells a mesh shader, whose block it has filled, what to draw.
+    #[inline]
+    pub fn write_list(&self, list: &ListArguments, block: &mut [u32]) {
+        let words: &[u32] = bytemuck::cast_slice(std::slice::from_ref(list));
+        for &(place, index) in &self.list {
+            block[place as usize] = words[index as usize];
         }
     }
 

@@ -3,7 +3,7 @@
 use crate::capabilities::Capabilities;
 use crate::ir::WaveSize;
 use crate::isa::Isa;
-use crate::stage::{PixelStage, VertexStage};
+use crate::stage::{PixelStage, VertexOutputs, VertexStage};
 use crate::{Error, Result, geometry};
 
 /// The most threads in a workgroup.
@@ -82,8 +82,20 @@ pub enum Stage {
     Vertex(VertexStage),
     /// Pixels, where each quad is a wave of four lanes.
     Pixel(PixelStage),
-    /// Vertex work that runs as compute.
+    /// Vertex work that runs in workgroups: as compute, or as a mesh shader.
     Geometry(geometry::Abi),
+}
+
+impl Stage {
+    /// What its exports mean, if it runs as a host's mesh shader.
+    pub fn mesh(&self) -> Option<&VertexOutputs> {
+        if let Self::Geometry(abi) = self { abi.mesh() } else { None }
+    }
+
+    /// Whether it runs as a host's vertex or mesh shader.
+    pub fn feeds_rasteriser(&self) -> bool {
+        matches!(self, Self::Vertex(_)) || self.mesh().is_some()
+    }
 }
 
 /// What a compute wave starts with.

@@ -10,6 +10,7 @@ use crate::vk::graphics::IndirectDraws;
 use crate::vk::{Capability, Slice};
 use memory::Span;
 use operations::draw::{Count, Draw, Topology};
+use shader_translate::abi::ListArguments;
 
 /// Bytes that the fixed-function hardware reads.
 #[derive(Clone, Copy)]
@@ -39,6 +40,15 @@ pub(crate) struct Call {
     /// An index of all ones starts a new strip.
     pub restarts: bool,
     pub amount: Amount,
+    pub mesh: Option<Mesh>,
+}
+
+/// How a mesh shader assembles a draw. An indirect amount is then of its commands.
+#[derive(Clone, Copy)]
+pub(crate) struct Mesh {
+    pub group_triangles: u32,
+    /// What is added to each index.
+    offset: u32,
 }
 
 impl Source {
@@ -64,6 +74,7 @@ impl Call {
     #[inline]
     pub(super) fn of(draw: &Draw, recorder: &mut Recorder) -> Result<Option<Self>> {
         let indices = draw.vertices.indices;
+        let mesh = draw.mesh().map(|each| Mesh { group_triangles: each.get().into(), offset: draw.vertices.offset });
         let restarts = indices.is_some_and(|indices| indices.restart.is_some());
         let device = recorder.cx.device();
         let is_strip = !matches!(
@@ -77,7 +88,7 @@ impl Call {
         if restarts && !is_strip {
             device.require(Capability::ListRestart)?;
         }
-        if indices.is_some_and(|indices| indices.bytes == 1) {
+        if indices.is_some_and(|indices| indices.bytes == 1) && mesh.is_none() {
             device.require(Capability::ByteIndices)?;
         }
         if draw.topology == Topology::TriangleFan {
@@ -90,12 +101,12 @@ impl Call {
                 let amount = Amount::Direct { vertices, instances, offset: draw.vertices.offset };
                 (amount, indices.map(|(span, bytes)| (Source::Guest(recorder.cx.residency.home(span)), bytes)))
             }
-            Count::Indirect(arguments) => match indirect::copy_arguments(recorder, arguments, indices)? {
+            Count::Indirect(arguments) => match indirect::copy_arguments(recorder, arguments, indices, mesh)? {
                 Some(copied) => copied,
                 None => return Ok(None),
             },
         };
-        Ok(Some(Self { topology: draw.topology, indices, restarts, amount }))
+        Ok(Some(Self { topology: draw.topology, indices, restarts, amount, mesh }))
     }
 
     #[inline]
@@ -108,8 +119,43 @@ impl Call {
         }
     }
 
+    /// What a mesh shader is told of it.
+    #[inline]
+    pub(super) fn list_arguments(&self, cx: &Context) -> Option<ListArguments> {
+        let mut list = ListArguments { index_offset: self.mesh?.offset, ..ListArguments::default() };
+        match self.indices {
+            Some((Source::Guest(span), _)) if span.is_empty() => {}
+            Some((indices, _)) => list.indices = indices.slice(cx).into(),
+            None => {}
+        }
+        match self.amount {
+            Amount::Direct { vertices, instances, .. } => {
+                (list.instance_triangles, list.triangles) = (vertices / 3, vertices / 3 * instances);
+            }
+            Amount::Indirect { arguments, .. } => list.commands = arguments.slice(cx).into(),
+        }
+        Some(list)
+    }
+
+    #[inline]
+    fn record_mesh(&self, cx: &Context, mesh: Mesh) {
+        match self.amount {
+            Amount::Direct { vertices, instances, .. } => {
+                cx.pass_commands().draw_mesh((vertices / 3 * instances).div_ceil(mesh.group_triangles));
+            }
+            Amount::Indirect { arguments, stride, draws, count } => {
+                let (arguments, count) = (arguments.slice(cx), count.slice(cx));
+                cx.pass_commands().draw_mesh_indirect(IndirectDraws { arguments, stride, draws, count });
+            }
+        }
+    }
+
     #[inline]
     pub(super) fn record(&self, cx: &Context, applied: &mut Applied) {
+        if let Some(mesh) = self.mesh {
+            applied.forget_topology();
+            return self.record_mesh(cx, mesh);
+        }
         let commands = cx.pass_commands();
         applied.set_topology(commands, self.topology, self.restarts);
         let first = self

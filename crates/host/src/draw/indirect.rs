@@ -3,9 +3,9 @@
 //! A kernel copies the arguments, ahead of the pass where it can. That takes any stride, keeps
 //! indices within their buffer, and refuses a draw that would occupy the device for minutes. It
 //! also counts indices from the start of the host's buffer: lavapipe 22.3 ignores the offset of an
-//! index buffer in indirect draws.
+//! index buffer in indirect draws. For a mesh shader, it makes commands of them.
 
-use super::call::{Amount, Source};
+use super::call::{Amount, Mesh, Source};
 use crate::Result;
 use crate::recorder::Recorder;
 use crate::recording::{Access, DRAW_TOO_LARGE, Uses};
@@ -13,10 +13,14 @@ use crate::vk::Descriptor;
 use memory::{GuestAddress, Span};
 use operations::Cause;
 use operations::draw::{IndirectArguments, MOST_VERTICES};
+use shader_translate::geometry::layout::command;
 
 /// How many draws one packet may make.
 const MOST_DRAWS: u64 = 1 << 20;
 const WORKGROUP: u32 = 64;
+/// A mesh shader finds an index by its offset in 32 bits, and a draw may reach 1 GiB past the end.
+const MOST_MESH_INDEX_BYTES: u64 = 3 << 30;
+static KERNELS: &str = concat!(include_str!("indirect.wgsl"), include_str!("mesh.wgsl"));
 
 /// The amount to draw, and where the indices are with the size of each.
 type Copied = (Amount, Option<(Source, u8)>);
@@ -26,6 +30,7 @@ pub(super) fn copy_arguments(
     recorder: &mut Recorder,
     given: IndirectArguments,
     indices: Option<(Span, u8)>,
+    mesh: Option<Mesh>,
 ) -> Result<Option<Copied>> {
     let aligned = |address: GuestAddress| GuestAddress::new(address.get() & !3);
     let (size, stride) = (IndirectArguments::size(indices.is_some()), given.stride & !3);
@@ -48,8 +53,20 @@ pub(super) fn copy_arguments(
 
     let source = cx.residency.home(arguments.span(indices.is_some()));
     let count = given.count.map(|count| cx.residency.home(aligned(count).span(4)));
-    let kernel = recorder.cx.kernel(include_str!("indirect.wgsl"), "copy")?;
-    let copied = recorder.cx.scratch(4 + u64::from(size) * u64::from(arguments.draws))?;
+    let most_groups = cx.device().mesh_limits().map_or(1, |limits| limits.groups);
+    let (entry, groups, host_stride, host_draws) = match mesh {
+        None => ("copy", arguments.draws.div_ceil(WORKGROUP), size, arguments.draws),
+        Some(_) if indices.is_some_and(|(span, _)| span.len() > MOST_MESH_INDEX_BYTES) => {
+            return Err(Cause::limit("bytes of indices in an indirect draw that culls", MOST_MESH_INDEX_BYTES));
+        }
+        Some(Mesh { group_triangles, .. }) => {
+            // There is room to cut the largest draw into commands.
+            let spare = (MOST_VERTICES as u32 / 3).div_ceil(group_triangles) / most_groups;
+            ("to_commands", 1, command::BYTES, (arguments.draws + spare).min(most as u32))
+        }
+    };
+    let kernel = recorder.cx.kernel(KERNELS, entry)?;
+    let copied = recorder.cx.scratch(4 + u64::from(host_stride) * u64::from(host_draws))?;
     let (fault, fault_lead) = recorder.cx.recording.fault_word(recorder.cx.operation)?.bindable();
     let mut uses = Uses::new();
     for span in [Some(source), count, indices.map(|(span, _)| span)].into_iter().flatten() {
@@ -76,16 +93,19 @@ pub(super) fn copy_arguments(
         MOST_VERTICES as u32,
         fault_lead / 4,
         DRAW_TOO_LARGE,
+        mesh.map_or(0, |mesh| mesh.group_triangles),
+        most_groups,
+        host_draws,
     ];
     let descriptors =
         [(0, source), (1, counts), (2, copied), (3, fault)].map(|(at, slice)| (at, Descriptor::storage(slice)));
     kernel.bind(cx.commands(), &descriptors, bytemuck::cast_slice(&job));
-    cx.commands().dispatch([arguments.draws.div_ceil(WORKGROUP), 1, 1]);
+    cx.commands().dispatch([groups, 1, 1]);
 
     let amount = Amount::Indirect {
         arguments: Source::Host(copied.part(4, copied.len() - 4)),
-        stride: size,
-        draws: arguments.draws,
+        stride: host_stride,
+        draws: host_draws,
         count: Source::Host(copied.part(0, 4)),
     };
     Ok(Some((amount, indices.map(|(span, slice, bytes)| (Source::Found(span, slice), bytes)))))

@@ -16,6 +16,10 @@ struct Job {
     most_vertices: u32,
     fault_at: u32,
     too_large: u32,
+    // For a mesh shader: the triangles of a workgroup, the most workgroups of a command, and the most commands.
+    group_triangles: u32,
+    most_groups: u32,
+    room: u32,
 }
 
 var<immediate> job: Job;
@@ -25,8 +29,7 @@ var<immediate> job: Job;
 @group(0) @binding(2) var<storage, read_write> copied: array<u32>;
 @group(0) @binding(3) var<storage, read_write> fault: array<u32>;
 
-@compute @workgroup_size(64)
-fn copy(@builtin(global_invocation_id) id: vec3<u32>) {
+fn draw_count() -> u32 {
     var count = job.allowed;
     if job.count_at != 0xffffffffu {
         count = min(count, counts[job.count_at]);
@@ -35,6 +38,21 @@ fn copy(@builtin(global_invocation_id) id: vec3<u32>) {
         fault[job.fault_at] = job.too_large;
         count = 0u;
     }
+    return count;
+}
+
+// A draw that is too large is also a fault.
+fn is_too_large(vertices: u32, instances: u32) -> bool {
+    let answer = vertices > 0u && instances > job.most_vertices / vertices;
+    if answer {
+        fault[job.fault_at] = job.too_large;
+    }
+    return answer;
+}
+
+@compute @workgroup_size(64)
+fn copy(@builtin(global_invocation_id) id: vec3<u32>) {
+    let count = draw_count();
     if id.x == 0u {
         copied[0] = count;
     }
@@ -52,8 +70,7 @@ fn copy(@builtin(global_invocation_id) id: vec3<u32>) {
         vertices = min(vertices, job.indices - first);
         copied[to + 2u] = job.first_index + first;
     }
-    if vertices > 0u && arguments[source + 1u] > job.most_vertices / vertices {
-        fault[job.fault_at] = job.too_large;
+    if is_too_large(vertices, arguments[source + 1u]) {
         vertices = 0u;
     }
     copied[to] = vertices;

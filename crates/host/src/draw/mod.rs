@@ -187,7 +187,8 @@ impl Draws {
             Some(pixel) => &[vertex, pixel],
             None => &[vertex],
         };
-        cx.bind_arguments(PipelineBindPoint::GRAPHICS, layout, stages)?;
+        let list = call.list_arguments(cx);
+        cx.bind_arguments_with(PipelineBindPoint::GRAPHICS, layout, stages, list.as_ref())?;
         self.counting.count(cx, dynamic.counts);
         let Some(emulated) = ready.emulated else {
             call.record(cx, &mut self.applied);

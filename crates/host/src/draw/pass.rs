@@ -162,6 +162,12 @@ impl Applied {
         }
     }
 
+    /// A pipeline that has no topology may leave the last one undefined.
+    #[inline]
+    pub fn forget_topology(&mut self) {
+        self.topology = None;
+    }
+
     #[inline]
     pub fn set_state(&mut self, commands: Commands<'_>, raster: &Raster, arenas: &Arenas, pass: &Attached) {
         if self.viewports.replace(raster.viewports) != Some(raster.viewports) {

@@ -35,8 +35,10 @@ struct Room {
     first_vertex: u32,
 }
 
-fn device_buffer(slice: Slice) -> DeviceBuffer {
-    DeviceBuffer { address: slice.address(), size: slice.len() as u32 }
+impl From<Slice> for DeviceBuffer {
+    fn from(slice: Slice) -> Self {
+        Self { address: slice.address(), size: slice.len() as u32 }
+    }
 }
 
 impl<'a> List<'a> {
@@ -72,12 +74,11 @@ impl<'a> List<'a> {
         let indices = source.indices.map_or(Span::EMPTY, |indices| recorder.cx.residency.home(indices.span));
         recorder.make_resident(uses.guest(indices, Access::Read).buffer(room.all, Access::Overwrite))?;
         if !indices.is_empty() {
-            let (dwords, lead) = recorder.cx.slice(indices).bindable();
-            (buffers[Buffer::Vertices as usize], words[word::INDEX_START]) = (device_buffer(dwords), lead);
+            buffers[Buffer::Vertices as usize] = DeviceBuffer::from(recorder.cx.slice(indices));
         }
         let vertices = u64::from(room.first_vertex) * u64::from(draw.exports.bytes()) - room.all.offset();
-        buffers[Buffer::Exports as usize] = device_buffer(room.all.part(vertices, room.all.len() - vertices));
-        buffers[Buffer::Indices as usize] = device_buffer(room.indices());
+        buffers[Buffer::Exports as usize] = DeviceBuffer::from(room.all.part(vertices, room.all.len() - vertices));
+        buffers[Buffer::Indices as usize] = DeviceBuffer::from(room.indices());
         words[..bound.user_data.len()].copy_from_slice(bound.user_data);
         for (word, base) in draw.bases.into_iter().zip(source.bases) {
             word.inspect(|&word| words[usize::from(word)] = base);
@@ -102,6 +103,7 @@ impl Room {
             topology: Topology::Triangles,
             indices: Some((draw::Source::Host(self.indices()), 4)),
             restarts: false,
+            mesh: None,
             amount: Amount::Direct { vertices: 3 * self.threads, instances: 1, offset: self.first_vertex },
         }
     }
@@ -135,7 +137,7 @@ pub(super) fn record<'a>(
 ) -> Result<usize> {
     let (buffer, all) = scratch.take(&mut recorder.cx, first.scratch_bytes())?;
     let (room, mut buffers) = (first.room(all), [DeviceBuffer::default(); Buffer::COUNT]);
-    buffers[Buffer::Exports as usize] = device_buffer(buffer);
+    buffers[Buffer::Exports as usize] = DeviceBuffer::from(buffer);
     // The dispatch may have effects, so it is not tried again with the draw.
     recorder.attempt(|recorder| first.dispatch(recorder, room, arenas, true))?;
     recorder.attempt(|recorder| {

@@ -97,6 +97,7 @@ impl<'a> Placed<'a> {
                 .indexed
                 .then(|| (Source::Host(self.buffer.part(0, self.scratch.offset() + self.scratch.len())), 4)),
             restarts: false,
+            mesh: None,
             amount: Amount::Indirect {
                 arguments: source(round.draw()),
                 stride: round.draw().len as u32,

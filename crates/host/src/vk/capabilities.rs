@@ -87,6 +87,8 @@ capabilities! { |f, p|
         "a fast clear that the GPU decides on" => "a draw over the whole target";
 
     // Draws.
+    MeshShaders = "meshShader", super::graphics::mesh::is_usable(f, p), "a primitive shader that culls"
+        => "a dispatch and a draw, and a wait for indirect arguments";
     ByteIndices = "indexTypeUint8", f.index_type_uint8.index_type_uint8, "an 8-bit index";
     ListRestart = "primitiveTopologyListRestart", f.list_restart.primitive_topology_list_restart,
         "restarting a list of primitives";

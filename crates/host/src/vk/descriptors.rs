@@ -57,7 +57,7 @@ impl SetLayout {
                     .binding(binding)
                     .descriptor_type(kind)
                     .descriptor_count(1)
-                    .stage_flags(stages)
+                    .stage_flags(device.with_mesh_stage(stages))
             })
             .collect();
         let info = vk::DescriptorSetLayoutCreateInfo::default().flags(flags).bindings(&bindings);

@@ -74,6 +74,7 @@ features! {
     interlock: PhysicalDeviceFragmentShaderInterlockFeaturesEXT in ext::fragment_shader_interlock::NAME,
     pipeline_library: PhysicalDeviceGraphicsPipelineLibraryFeaturesEXT
         in ext::graphics_pipeline_library::NAME,
+    mesh_shader: PhysicalDeviceMeshShaderFeaturesEXT in ext::mesh_shader::NAME,
     portability: PhysicalDevicePortabilitySubsetFeaturesKHR in khr::portability_subset::NAME,
 }
 
@@ -88,6 +89,11 @@ impl Features {
         features.v11.protected_memory = vk::FALSE;
         features.v12.buffer_device_address_capture_replay = vk::FALSE;
         features.v12.buffer_device_address_multi_device = vk::FALSE;
+        // The rest of this structure depends on features that are not enabled.
+        features.mesh_shader = vk::PhysicalDeviceMeshShaderFeaturesEXT {
+            mesh_shader: features.mesh_shader.mesh_shader,
+            ..Default::default()
+        };
         features
     }
 
@@ -133,6 +139,7 @@ pub(crate) struct Properties {
     /// All zero without the extension.
     pub sample_locations: vk::PhysicalDeviceSampleLocationsPropertiesEXT<'static>,
     pub pipeline_library: vk::PhysicalDeviceGraphicsPipelineLibraryPropertiesEXT<'static>,
+    pub mesh_shader: vk::PhysicalDeviceMeshShaderPropertiesEXT<'static>,
     pub max_push_descriptors: u32,
 }
 
@@ -152,6 +159,9 @@ impl Properties {
         if features.has_extension(ext::graphics_pipeline_library::NAME) {
             chain = chain.push_next(&mut all.pipeline_library);
         }
+        if features.has_extension(ext::mesh_shader::NAME) {
+            chain = chain.push_next(&mut all.mesh_shader);
+        }
         // SAFETY: the adapter is the instance's, and knows every structure in the chain.
         unsafe { instance.get_physical_device_properties2(adapter, &mut chain) };
         all.core = chain.properties;
@@ -160,6 +170,7 @@ impl Properties {
         all.v13.p_next = ptr::null_mut();
         all.sample_locations.p_next = ptr::null_mut();
         all.pipeline_library.p_next = ptr::null_mut();
+        all.mesh_shader.p_next = ptr::null_mut();
         all.max_push_descriptors = push.max_push_descriptors;
         all
     }

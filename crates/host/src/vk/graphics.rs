@@ -1,6 +1,7 @@
 //! Graphics pipelines, queries and the commands of a render pass.
 
 mod description;
+pub(super) mod mesh;
 mod pipeline;
 mod samples;
 mod state;

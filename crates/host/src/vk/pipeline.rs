@@ -32,8 +32,8 @@ impl PipelineLayout {
         push: impl IntoIterator<Item = (vk::ShaderStageFlags, Range<u32>)>,
     ) -> Result<Self> {
         let handles: Vec<_> = sets.iter().map(|set| set.0.raw()).collect();
-        let range = |(stage_flags, dwords): (_, Range<u32>)| vk::PushConstantRange {
-            stage_flags,
+        let range = |(stages, dwords): (_, Range<u32>)| vk::PushConstantRange {
+            stage_flags: device.with_mesh_stage(stages),
             offset: 4 * dwords.start,
             size: 4 * dwords.len() as u32,
         };

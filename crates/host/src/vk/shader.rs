@@ -4,12 +4,16 @@ use std::ffi::CStr;
 use std::sync::Arc;
 
 use ash::vk;
-use rspirv::spirv::{Capability as Declared, Op};
+use rspirv::spirv::{Capability as Declared, ExecutionMode, Op};
 
 use super::{Capability, Device, Owned, Result};
 
 /// A SPIR-V module from the translator or from naga.
-pub(crate) struct ShaderModule(Owned<vk::ShaderModule>);
+pub(crate) struct ShaderModule {
+    raw: Owned<vk::ShaderModule>,
+    /// For a mesh shader: the size of its workgroup, which must be one subgroup.
+    pub(super) mesh_subgroup: Option<u32>,
+}
 
 impl ShaderModule {
     pub(crate) fn new(device: &Arc<Device>, words: &[u32]) -> Result<Self> {
@@ -18,7 +22,9 @@ impl ShaderModule {
         }
         let info = vk::ShaderModuleCreateInfo::default().code(words);
         // SAFETY: both sources emit valid SPIR-V, as the tests check, and the device has what it declares.
-        Ok(Self(Owned::new(device, unsafe { device.raw.create_shader_module(&info, None) }?)))
+        let raw = Owned::new(device, unsafe { device.raw.create_shader_module(&info, None) }?);
+        let is_mesh = declared(words).any(|capability| capability == Declared::MeshShadingEXT);
+        Ok(Self { raw, mesh_subgroup: is_mesh.then(|| workgroup_width(words)).flatten() })
     }
 
     pub(super) fn stage<'a>(
@@ -26,7 +32,7 @@ impl ShaderModule {
         stage: vk::ShaderStageFlags,
         entry: &'a CStr,
     ) -> vk::PipelineShaderStageCreateInfo<'a> {
-        vk::PipelineShaderStageCreateInfo::default().stage(stage).module(self.0.raw()).name(entry)
+        vk::PipelineShaderStageCreateInfo::default().stage(stage).module(self.raw.raw()).name(entry)
     }
 }
 
@@ -35,6 +41,21 @@ fn declared(words: &[u32]) -> impl Iterator<Item = Declared> {
     const OPCODE: u32 = 2 << 16 | Op::Capability as u32;
     let declarations = words[5..].chunks_exact(2).take_while(|pair| pair[0] == OPCODE);
     declarations.filter_map(|pair| Declared::from_u32(pair[1]))
+}
+
+/// The first operand of a module's `LocalSize`.
+fn workgroup_width(words: &[u32]) -> Option<u32> {
+    let mut rest = &words[5..];
+    loop {
+        match *rest.split_off(..(*rest.first()? >> 16) as usize)? {
+            [head, _, mode, width, _, _]
+                if head as u16 == Op::ExecutionMode as u16 && mode == ExecutionMode::LocalSize as u32 =>
+            {
+                return Some(width);
+            }
+            _ => {}
+        }
+    }
 }
 
 /// What a declaration needs, unless every device that Doorbell opens has it.
@@ -50,6 +71,7 @@ fn optional(declared: Declared) -> Option<Capability> {
         Declared::Int64Atomics => Capability::BufferAtomics64,
         Declared::Int64ImageEXT => Capability::ImageAtomics64,
         Declared::InterpolationFunction => Capability::Interpolation,
+        Declared::MeshShadingEXT => Capability::MeshShaders,
         Declared::SampleRateShading => Capability::SampleShading,
         Declared::SampledCubeArray => Capability::CubeArrays,
         Declared::ShaderLayer => Capability::LayerExport,

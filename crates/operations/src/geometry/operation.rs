@@ -276,3 +276,10 @@ pub struct Output {
     /// Everything after it.
     pub raster: Raster,
 }
+
+impl crate::draw::operation::Draw {
+    /// If its vertex program is a mesh shader: how many triangles each workgroup takes.
+    pub fn mesh(&self) -> Option<std::num::NonZeroU8> {
+        None
+    }
+}

@@ -2,7 +2,7 @@
 
 use super::layout::RECORD_BYTES;
 use crate::isa::ExportTarget;
-use crate::stage::{MAX_VARYINGS, VertexOutputs};
+use crate::stage::{IndirectWords, MAX_VARYINGS, VertexOutputs};
 
 /// What a program that runs as compute starts with and gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,6 +18,11 @@ pub struct Abi {
 }
 
 impl Abi {
+    /// What its exports mean, if it runs as a host's mesh shader.
+    pub fn mesh(&self) -> Option<&VertexOutputs> {
+        None
+    }
+
     /// How many waves a workgroup has.
     pub fn waves(&self) -> u32 {
         self.waves.into()
@@ -95,7 +100,7 @@ pub enum Lanes {
         /// A VS gets the primitive's id in v2.
         primitive_id: bool,
     },
-    /// Those of a list of triangles, which the program assembles for itself. No two triangles share one.
+    /// Those of a list of triangles, which the program assembles for itself.
     Listed {
         /// The size of an index, or 0 if there are none.
         index_bytes: u8,
@@ -106,6 +111,27 @@ pub enum Lanes {
     Points,
     /// Those that a geometry shader emitted.
     Emitted,
+}
+
+/// How a primitive shader assembles a list of triangles. A draw has a workgroup for each [`Self::triangles`] of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct List {
+    /// The size of an index, or 0 if there are none.
+    pub index_bytes: u8,
+    /// How many triangles a group has, if they share no vertex.
+    pub triangles: u8,
+    /// Set if a group may take the triangles of [`Self::PARTS`] workgroups: how many distinct vertices those may have.
+    /// A workgroup must then be one wave, with [`Self::SHARING_LDS_BYTES`] of LDS.
+    pub shared_vertices: Option<u8>,
+    /// Set if each draw is a [command](super::layout::command): the user data that it overwrites.
+    pub indirect: Option<IndirectWords>,
+}
+
+impl List {
+    /// How many workgroups' triangles may share their vertices.
+    pub const PARTS: u32 = 3;
+    /// How much of the program's LDS is borrowed for that, before the program starts.
+    pub const SHARING_LDS_BYTES: u32 = 1536;
 }
 
 /// The scalar registers that SPI_SHADER_PGM_RSRC2_VS turns on.

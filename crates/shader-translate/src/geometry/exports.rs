@@ -1,8 +1,9 @@
-//! Exports, which go to buffers.
+//! Exports, which go to buffers, or to the outputs of a mesh shader.
 
 use super::layout::Buffer;
 use super::{Abi, Lanes, Role, list, records};
-use crate::ir::Value;
+use crate::ir::stage::StageOp;
+use crate::ir::{Op, Type, Value};
 use crate::isa::{Export, ExportTarget};
 use crate::lower::Context;
 use crate::{Error, Result, stage};
@@ -12,14 +13,17 @@ pub(crate) fn export(cx: &mut Context, abi: &Abi, export: &Export) -> Result<()>
     let (Role::Primitive { exports, .. } | Role::Vertex { exports, .. }) = abi.role else {
         return Err(Error::unsupported("an export from a stage that is not the last before the rasteriser"));
     };
-    let (thread, exec) = (records::global_thread(cx), cx.exec());
+    let exec = cx.exec();
     if export.target == ExportTarget::Primitive {
         let given = cx.vgpr(export.sources[0]);
         primitive(cx, abi, given, exec);
+    } else if let Some(outputs) = cx.config.stage.mesh() {
+        let components = stage::float_components(cx, export);
+        stage::export_vertex(cx, outputs, export.target, components, exec);
     } else if let Some((_, place)) = exports.places().find(|&(target, _)| target == export.target) {
         let given = stage::float_components(cx, export);
         let components = [0, 1, 2, 3].map(|n| given[n].unwrap_or_else(|| cx.f32(if n == 3 { 1.0 } else { 0.0 })));
-        let place = cx.u32(place);
+        let (thread, place) = (records::global_thread(cx), cx.u32(place));
         let offset = records::scaled(cx, thread, exports.bytes(), place);
         records::store(cx, Buffer::Exports, offset, exec, &components);
     }
@@ -28,6 +32,10 @@ pub(crate) fn export(cx: &mut Context, abi: &Abi, export: &Export) -> Result<()>
 
 /// Keeps the primitive of each thread in `mask`.
 pub(super) fn primitive(cx: &mut Context, abi: &Abi, primitive: Value, mask: Value) {
+    if cx.config.stage.mesh().is_some() {
+        cx.emit(Op::Stage(StageOp::Primitive), Type::Void, &[mask, primitive]);
+        return;
+    }
     if matches!(abi.lanes, Lanes::Listed { .. }) {
         return list::export(cx, primitive, mask);
     }

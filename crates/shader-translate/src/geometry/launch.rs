@@ -2,7 +2,7 @@
 
 use super::layout::{Buffer, EDGE_FLAGS, GROUP_LANES, NULL_PRIMITIVE, word};
 use super::records::{self, StreamoutSgprs, divide, ring_offset, scaled, set_sgprs, set_vgprs};
-use super::{Abi, Instancing, Lanes, Role, VertexSgprs, emit, exports, list};
+use super::{Abi, Instancing, Lanes, List, Role, VertexSgprs, emit, exports, list};
 use crate::Result;
 use crate::ir::{Alu, Input, Value};
 use crate::lower::Context;
@@ -39,7 +39,7 @@ struct Wave<'a, 'b> {
     abi: &'a Abi,
     instancing: Instancing,
     /// Set if no kernel has written the group's records.
-    list: Option<list::Group>,
+    list: Option<list::Assembled>,
     /// The workgroup's number.
     run: Value,
     group: Value,
@@ -67,11 +67,13 @@ impl<'a, 'b> Wave<'a, 'b> {
         let (run, all, zero) = (cx.input(Input::GroupId(0)), cx.bool(true), cx.u32(0));
         let (group, _) = divide(cx, run, instancing.workgroups());
         let list = match abi.lanes {
-            Lanes::Listed { index_bytes, triangles } => Some(list::Group::new(cx, group, index_bytes, triangles)),
+            Lanes::Listed { index_bytes, triangles } => {
+                Some(list::assemble(cx, List { index_bytes, triangles, shared_vertices: None, indirect: None }))
+            }
             _ => None,
         };
-        let [vertices, primitives, hull_group, stream] = match list {
-            Some(list) => list.header(cx),
+        let [vertices, primitives, hull_group, stream] = match &list {
+            Some(list) => list.header,
             None => records::record(cx, Buffer::Headers, group, all),
         };
         let thread = records::thread(cx);
@@ -204,7 +206,15 @@ impl<'a, 'b> Wave<'a, 'b> {
     }
 
     fn user_data(&mut self) -> Vec<Value> {
-        (0..self.abi.user_sgprs).map(|index| self.cx.input(Input::UserData(index))).collect()
+        let mut words: Vec<_> = (0..self.abi.user_sgprs).map(|index| self.cx.input(Input::UserData(index))).collect();
+        if let (Some(at), Some(list)) = (None::<crate::stage::IndirectWords>, &self.list) {
+            for (at, base) in [at.base_vertex, at.base_instance, at.draw_index].into_iter().zip(list.bases) {
+                if let Some(word) = at.and_then(|at| words.get_mut(usize::from(at))) {
+                    *word = base;
+                }
+            }
+        }
+        words
     }
 
     /// `a - b`, or 0.
@@ -231,8 +241,8 @@ impl<'a, 'b> Wave<'a, 'b> {
 
     fn vertex_record(&mut self, slots: u32) -> [Value; 4] {
         let (index, mask) = (scaled(self.cx, self.group, slots, self.thread), self.cx.ult(self.thread, self.vertices));
-        match self.list {
-            Some(list) => list.vertex(self.cx, self.thread, mask),
+        match &self.list {
+            Some(list) => list.vertex,
             None => records::record(self.cx, Buffer::Vertices, index, mask),
         }
     }
@@ -255,8 +265,8 @@ impl<'a, 'b> Wave<'a, 'b> {
     fn primitive_record(&mut self, lanes: u32) -> ([Value; 4], (Value, Value), Value) {
         let (place, threads) = (divide(self.cx, self.thread, lanes), self.cx.mul_imm(self.primitives, lanes));
         let (index, mask) = (scaled(self.cx, self.group, GROUP_LANES, place.0), self.cx.ult(self.thread, threads));
-        let record = match self.list {
-            Some(list) => list.primitive(self.cx, place.0),
+        let record = match &self.list {
+            Some(list) => list.primitive,
             None => records::record(self.cx, Buffer::Primitives, index, mask),
         };
         (record, place, threads)

@@ -18,6 +18,7 @@ pub const EDGE_FLAGS: u32 = 1 << 9 | 1 << 19 | 1 << 29;
 #[repr(u8)]
 pub enum Buffer {
     /// For each group: its vertices, its primitives, the hull group of its patches and its stream.
+    /// For a program that assembles indirect lists: their [`command`]s.
     Headers,
     /// For each vertex: its index, instance, 0 and primitive id; or u, v, its patch's place in the hull
     /// group and its patch's id; or its place in the GS ring. A hull group has one for each thread.
@@ -76,13 +77,27 @@ pub mod word {
     /// How many words there are, the registers included.
     pub const END: usize = PATCH_SLOT + 1;
 
-    /// A program that assembles a list is not the last stage, so it has these in place of the state words. This one is
-    /// how many triangles an instance has.
+    /// A program that assembles a list reads no state words, and has these in their place. This one is how many
+    /// triangles an instance has.
     pub const INSTANCE_TRIANGLES: usize = 32;
     /// How many the draw has.
     pub const TRIANGLES: usize = 33;
-    /// How many bytes of their buffer come before the first index.
-    pub const INDEX_START: usize = 34;
     /// What is added to each index.
-    pub const INDEX_OFFSET: usize = 35;
+    pub const INDEX_OFFSET: usize = 34;
+}
+
+/// The dwords of one host draw that a kernel made from indirect arguments. The first three are its grid.
+pub mod command {
+    /// How many workgroups of the guest's draw earlier commands have.
+    pub const FIRST_GROUP: u32 = 3;
+    /// As [`word::INSTANCE_TRIANGLES`](super::word::INSTANCE_TRIANGLES).
+    pub const INSTANCE_TRIANGLES: u32 = 4;
+    /// As [`word::TRIANGLES`](super::word::TRIANGLES).
+    pub const TRIANGLES: u32 = 5;
+    /// The place of the draw's first index in their buffer.
+    pub const FIRST_INDEX: u32 = 6;
+    /// Its base vertex, its first instance and its place among the packet's draws.
+    pub const BASES: u32 = 7;
+    /// The size of a command.
+    pub const BYTES: u32 = 40;
 }

@@ -1,63 +1,178 @@
-//! Primitive shaders that assemble a list of triangles for themselves, and give the host its indices.
+//! Primitive shaders that assemble a list of triangles for themselves.
 //!
-//! They work out the records that kernels would have written, so that a draw is one dispatch and one host draw.
+//! They work out the records that kernels would have written. So a draw is one mesh draw, or else one dispatch that
+//! gives the host its indices and one host draw.
 
-use super::layout::{Buffer, NULL_PRIMITIVE, word};
+use super::abi::List;
+use super::layout::{Buffer, NULL_PRIMITIVE, command, word};
 use super::records::{self, divide, scaled};
-use crate::ir::{Builder, Input, Value};
+use super::sharing::{self, Vertex};
+use crate::ir::stage::{self, StageOp};
+use crate::ir::{Builder, Input, Memory, Op, Space, Type, Value, Width};
 use crate::lower::Context;
 
-/// One group of a list.
+/// What assembly gives one thread of a group.
+pub(super) struct Assembled {
+    pub header: [Value; 4],
+    pub vertex: [Value; 4],
+    pub primitive: [Value; 4],
+    /// What an indirect draw puts in user data: its base vertex, its first instance and its place among the draws.
+    pub bases: [Value; 3],
+}
+
+/// The draw that a workgroup has a part of.
 #[derive(Clone, Copy)]
-pub(super) struct Group {
+struct Draw {
     index_bytes: u8,
-    first: Value,
+    /// The workgroup's number within it.
+    group: Value,
+    instance_triangles: Value,
     triangles: Value,
+    first_index: Value,
+    bases: [Value; 3],
+}
+
+/// A triangle of a draw.
+#[derive(Clone, Copy)]
+struct Triangle {
+    instance: Value,
+    /// Its number within the instance.
+    number: Value,
+}
+
+/// Some of a draw's triangles, which follow each other from one instance into the next.
+#[derive(Clone, Copy)]
+struct Run {
+    first: Value,
+    count: Value,
 }
 
 fn parameter(b: &mut Builder, word: usize) -> Value {
     b.input(Input::UserData(word as u8))
 }
 
-impl Group {
-    pub fn new(b: &mut Builder, number: Value, index_bytes: u8, triangles: u8) -> Self {
-        let (first, all, most) =
-            (b.mul_imm(number, triangles.into()), parameter(b, word::TRIANGLES), b.u32(triangles.into()));
-        let left = b.sub(all, first);
-        Self { index_bytes, first, triangles: b.umin(left, most) }
-    }
-
-    pub fn header(self, b: &mut Builder) -> [Value; 4] {
-        [b.mul_imm(self.triangles, 3), self.triangles, b.u32(0), b.u32(0)]
-    }
-
-    /// The instance of one of its triangles, and the triangle's number there.
-    fn locate(self, b: &mut Builder, triangle: Value) -> (Value, Value) {
-        let (number, each) = (b.add(self.first, triangle), parameter(b, word::INSTANCE_TRIANGLES));
-        let instance = b.udiv(number, each);
-        let earlier = b.mul(instance, each);
-        (instance, b.sub(number, earlier))
-    }
-
-    pub fn primitive(self, b: &mut Builder, triangle: Value) -> [Value; 4] {
-        let corners = b.u32(1 << 10 | 2 << 20);
-        [scaled(b, triangle, 3 | 3 << 10 | 3 << 20, corners), b.u32(0), self.locate(b, triangle).1, b.u32(0)]
-    }
-
-    pub fn vertex(self, b: &mut Builder, slot: Value, mask: Value) -> [Value; 4] {
-        let (triangle, corner) = divide(b, slot, 3);
-        let (instance, number) = self.locate(b, triangle);
-        let (mut index, zero) = (scaled(b, number, 3, corner), b.u32(0));
-        if self.index_bytes != 0 {
-            let start = parameter(b, word::INDEX_START);
-            let byte = scaled(b, index, self.index_bytes.into(), start);
-            let (dword, within) = (b.and_imm(byte, !3), b.and_imm(byte, 3));
-            let ([bits], shift) = (records::load(b, Buffer::Vertices, dword, mask), b.shl_imm(within, 3));
-            let shifted = b.shr(bits, shift);
-            index = b.and_imm(shifted, u32::MAX >> (32 - 8 * self.index_bytes));
+impl Draw {
+    fn of(b: &mut Builder, list: List) -> Self {
+        let (index_bytes, group, zero) = (list.index_bytes, b.input(Input::GroupId(0)), b.u32(0));
+        if list.indirect.is_none() {
+            let [instance_triangles, triangles] =
+                [word::INSTANCE_TRIANGLES, word::TRIANGLES].map(|at| parameter(b, at));
+            return Self { index_bytes, group, instance_triangles, triangles, first_index: zero, bases: [zero; 3] };
         }
-        let offset = parameter(b, word::INDEX_OFFSET);
-        [b.add(index, offset), zero, zero, instance]
+        let (number, all) = (b.emit(Op::Stage(StageOp::Input(stage::Input::DrawIndex)), Type::B32, &[]), b.bool(true));
+        let start = b.mul_imm(number, command::BYTES);
+        let mut load = |dword: u32| {
+            let offset = b.add_imm(start, 4 * dword);
+            records::load::<1>(b, Buffer::Headers, offset, all)[0]
+        };
+        let [first_group, instance_triangles, triangles, first_index] =
+            [command::FIRST_GROUP, command::INSTANCE_TRIANGLES, command::TRIANGLES, command::FIRST_INDEX]
+                .map(&mut load);
+        let bases = [0, 1, 2].map(|base| load(command::BASES + base));
+        Self { index_bytes, group: b.add(first_group, group), instance_triangles, triangles, first_index, bases }
+    }
+
+    /// Run number `number`, of those that have `most` triangles each.
+    fn run(self, b: &mut Builder, number: Value, most: u32) -> Run {
+        let (first, most) = (b.mul_imm(number, most), b.u32(most));
+        let left = b.sub(self.triangles, first);
+        Run { first, count: b.umin(left, most) }
+    }
+
+    fn triangle(self, b: &mut Builder, run: Run, place: Value) -> Triangle {
+        let among_all = b.add(run.first, place);
+        let instance = b.udiv(among_all, self.instance_triangles);
+        let earlier = b.mul(instance, self.instance_triangles);
+        Triangle { instance, number: b.sub(among_all, earlier) }
+    }
+
+    /// An index past the end of the buffer is 0.
+    fn vertex(self, b: &mut Builder, triangle: Triangle, corner: Value, mask: Value) -> Vertex {
+        let (position, instance) = (scaled(b, triangle.number, 3, corner), triangle.instance);
+        let width = match self.index_bytes {
+            0 => return Vertex { index: position, instance },
+            1 => Width::Byte,
+            2 => Width::Short,
+            _ => Width::Dwords(1),
+        };
+        let position = b.add(position, self.first_index);
+        let offset = b.mul_imm(position, width.bytes());
+        Vertex { index: b.load(Memory::new(Space::System(Buffer::Vertices as u8), width), offset, mask), instance }
+    }
+}
+
+/// One thread's part in a group, whose triangles are `run`.
+struct Thread {
+    run: Run,
+    /// How many vertices the group has.
+    vertices: Value,
+    vertex: Vertex,
+    /// The threads that have the vertices of its triangle, as a primitive shader exports them.
+    corners: Value,
+}
+
+pub(super) fn assemble(cx: &mut Context, list: List) -> Assembled {
+    let (draw, thread, zero) = (Draw::of(cx, list), records::thread(cx), cx.u32(0));
+    let Thread { run, vertices, vertex, corners } = match list.shared_vertices {
+        None => with_own_vertices(cx, draw, list.triangles.into(), thread),
+        Some(room) => with_shared_vertices(cx, draw, (list.triangles.into(), room.into()), thread),
+    };
+    let (offset, id) = (parameter(cx, word::INDEX_OFFSET), draw.triangle(cx, run, thread).number);
+    Assembled {
+        header: [vertices, run.count, zero, zero],
+        vertex: [cx.add(vertex.index, offset), zero, zero, vertex.instance],
+        primitive: [corners, zero, id, zero],
+        bases: draw.bases,
+    }
+}
+
+fn own_corners(b: &mut Builder, triangle: Value) -> Value {
+    let first = b.u32(1 << 10 | 2 << 20);
+    scaled(b, triangle, 3 | 3 << 10 | 3 << 20, first)
+}
+
+fn with_own_vertices(b: &mut Builder, draw: Draw, triangles: u32, thread: Value) -> Thread {
+    let run = draw.run(b, draw.group, triangles);
+    let (vertices, (place, corner)) = (b.mul_imm(run.count, 3), divide(b, thread, 3));
+    let (triangle, has_vertex) = (draw.triangle(b, run, place), b.ult(thread, vertices));
+    Thread { run, vertices, vertex: draw.vertex(b, triangle, corner, has_vertex), corners: own_corners(b, thread) }
+}
+
+/// Three workgroups look at the same batch, of three times `triangles`. If `room` holds its distinct vertices, the
+/// first takes it all and the others end. Otherwise each takes a third, and shares nothing.
+fn with_shared_vertices(b: &mut Builder, draw: Draw, (triangles, room): (u32, u32), lane: Value) -> Thread {
+    let (number, part) = divide(b, draw.group, List::PARTS);
+    let batch = draw.run(b, number, List::PARTS * triangles);
+    let (triangle, has_triangle) = (draw.triangle(b, batch, lane), b.ult(lane, batch.count));
+    let vertices = [0, 1, 2].map(|corner| {
+        let corner = b.u32(corner);
+        draw.vertex(b, triangle, corner, has_triangle)
+    });
+    let distinct = sharing::number(b, vertices, lane, has_triangle);
+    let (fits, is_first) = (b.ult_imm(distinct.count, room + 1), b.eq_imm(part, 0));
+    let (overflows, third) = (b.not(fits), draw.run(b, draw.group, triangles));
+    let has_work = b.or(is_first, overflows);
+    b.return_unless(has_work);
+
+    let (own_vertices, skipped) = (b.mul_imm(third.count, 3), b.mul_imm(part, 3 * triangles));
+    for (corner, (vertex, (slot, is_new))) in (0..).zip(vertices.into_iter().zip(distinct.slots)) {
+        let corner = b.u32(corner);
+        let in_batch = scaled(b, lane, 3, corner);
+        let in_third = b.sub(in_batch, skipped);
+        let is_in_third = b.ult(in_third, own_vertices);
+        let (slot, is_given) = (b.select(fits, slot, in_third), b.select(fits, is_new, is_in_third));
+        sharing::give(b, slot, vertex, is_given);
+    }
+    let [first, second, last] = distinct.slots.map(|(slot, _)| slot);
+    let pair = scaled(b, second, 1 << 10, first);
+    let (shared, own) = (scaled(b, last, 1 << 20, pair), own_corners(b, lane));
+    let vertices = b.select(fits, distinct.count, own_vertices);
+    let has_vertex = b.ult(lane, vertices);
+    Thread {
+        run: Run { first: third.first, count: b.select(fits, batch.count, third.count) },
+        vertices,
+        vertex: sharing::take(b, lane, has_vertex),
+        corners: b.select(fits, shared, own),
     }
 }
 

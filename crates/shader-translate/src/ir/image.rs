@@ -165,7 +165,7 @@ pub enum Resource {
 
 /// The binding of a stage's resource number `index`. A draw's two stages share the set, so they take turns.
 pub fn binding(index: usize, stage: &Stage) -> u32 {
-    2 * index as u32 + u32::from(matches!(stage, Stage::Vertex(_)))
+    2 * index as u32 + u32::from(stage.feeds_rasteriser())
 }
 
 /// What a specialised function needs bound, in the order of its bindings.

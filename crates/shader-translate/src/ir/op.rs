@@ -76,6 +76,7 @@ impl Op {
         match self {
             Self::Input(input) => !matches!(input, Input::LaneId | Input::LocalId(_) | Input::Launched),
             Self::Lanes(Lanes::Ballot | Lanes::Any | Lanes::Read | Lanes::ReadFirst) => true,
+            Self::Stage(StageOp::Input(super::stage::Input::DrawIndex)) => true,
             Self::Lanes(Lanes::Bit | Lanes::CountBelow { .. })
             | Self::Load(Memory { space: Space::Scratch, .. })
             | Self::Atomic(..)

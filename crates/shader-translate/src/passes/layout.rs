@@ -48,7 +48,9 @@ pub(crate) struct Plan {
 /// The function that a host's invocations run, and how. That of a vertex is already for one lane.
 pub(crate) fn for_host(program: &Program, mut function: Function, options: &Options) -> (Function, Plan) {
     let (config, host) = (program.config(), &options.capabilities);
-    let must_fuse = !host.fuses_fma && (program.is_compute() || fusing::last_bits_show(program, &function));
+    // A mesh shader rounds as a vertex shader does, since two passes over a mesh must give the same depths.
+    let is_mesh = config.stage.mesh().is_some();
+    let must_fuse = !host.fuses_fma && (program.is_compute() && !is_mesh || fusing::last_bits_show(program, &function));
     if must_fuse && !host.float64 {
         function = fusing::fuse_with_integers(&function);
     }
@@ -68,7 +70,7 @@ pub(crate) fn for_host(program: &Program, mut function: Function, options: &Opti
         plan.hazards = hazards::find(&function, Surroundings { workgroup, overlaps, stores_to_rings });
         plan.shares_device_memory |= plan.ordered || plan.barriers_order_stores || plan.hazards.in_device_memory;
         let is_too_large = workgroup.iter().product::<u32>() > host.workgroup_invocations;
-        if plan.ordered || plan.hazards.in_lds || plan.hazards.in_device_memory || is_too_large {
+        if plan.ordered || plan.hazards.in_lds || plan.hazards.in_device_memory || is_too_large || is_mesh {
             plan.layout = Layout::Subgroup;
         } else {
             (function, plan.layout) = for_workgroups(function);

@@ -204,7 +204,9 @@ impl Emitter<'_> {
             Op::Image(op) => image::emit(self, op, args)?,
             // Only an invocation's first lane holds a pixel.
             Op::Stage(StageOp::Input(Input::Helper)) if self.slot > 0 => Some(self.bool(true)),
-            Op::Stage(op) if self.slot > 0 && op.effect() == Effect::Writes => None,
+            Op::Stage(op) if self.slot > 0 && op.effect() == Effect::Writes && self.config.stage.mesh().is_none() => {
+                None
+            }
             Op::Stage(op) => stage::emit(self, op, args)?,
             Op::Const(_) | Op::Alu(_) | Op::Access(_) => {
                 return Err(Error::unsupported("an access that was not specialised"));

@@ -42,7 +42,10 @@ pub(crate) fn emit(program: &Program, function: &Function, plan: Plan, options: 
     let body = e.checked(body)?;
     match e.host_workgroup() {
         Some(size) => {
-            e.set_entry_point(ExecutionModel::GLCompute, body);
+            match program.config().stage.mesh() {
+                Some(outputs) => stage::mesh::entry_point(&mut e, outputs, body),
+                None => e.set_entry_point(ExecutionModel::GLCompute, body),
+            }
             e.execution_mode(ExecutionMode::LocalSize, &size);
         }
         None => stage::entry_point(&mut e, body)?,

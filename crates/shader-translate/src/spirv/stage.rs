@@ -4,6 +4,7 @@
 //! calls it and copies them to the host's.
 
 mod host_tests;
+pub(super) mod mesh;
 mod pixel;
 mod vertex;
 
@@ -16,6 +17,9 @@ use crate::{Error, Result, Stage};
 
 /// Writes one operation. A result has the type of its bits.
 pub(super) fn emit(e: &mut Emitter, op: StageOp, args: &[Value]) -> Result<Option<Id>> {
+    if let Some(outputs) = e.config.stage.mesh() {
+        return mesh::emit(e, outputs, op, args);
+    }
     match (op, &e.config.stage) {
         (StageOp::Input(input), Stage::Vertex(stage)) => vertex::input(e, stage, input).map(Some),
         (StageOp::Input(input), Stage::Pixel(_)) => pixel::input(e, input).map(Some),
@@ -58,6 +62,7 @@ enum Variable {
     Staged = 0x5700_0000,
     Varying,
     Corner,
+    Kept,
 }
 
 /// The private variable in which an output waits.

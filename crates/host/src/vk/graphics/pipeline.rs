@@ -8,17 +8,18 @@ use operations::draw::{BlendOp, BlendOperand, Factor, Fill, Shape, TargetBlend, 
 use super::super::{Capability, Owned, Pipeline, PipelineCache, PipelineLayout, Result, ShaderModule};
 use super::description::{GraphicsState, Part};
 
-/// A vertex shader that fetches its own vertices, and perhaps a pixel shader.
+/// A vertex shader that fetches its own vertices or a mesh shader, and perhaps a pixel shader.
 pub(crate) type Modules<'a> = (&'a ShaderModule, Option<&'a ShaderModule>);
 
 /// One [`Part`] of any number of pipelines.
 pub(crate) struct Library(Owned<vk::Pipeline>);
 
+/// A pipeline with a mesh shader must not have the first two.
 const DYNAMIC: &[vk::DynamicState] = &[
-    vk::DynamicState::VIEWPORT_WITH_COUNT,
-    vk::DynamicState::SCISSOR_WITH_COUNT,
     vk::DynamicState::PRIMITIVE_TOPOLOGY,
     vk::DynamicState::PRIMITIVE_RESTART_ENABLE,
+    vk::DynamicState::VIEWPORT_WITH_COUNT,
+    vk::DynamicState::SCISSOR_WITH_COUNT,
     vk::DynamicState::RASTERIZER_DISCARD_ENABLE,
     vk::DynamicState::CULL_MODE,
     vk::DynamicState::FRONT_FACE,
@@ -123,6 +124,17 @@ fn describe<T>(
 ) -> T {
     let (device, fixed) = (cache.device(), &state.fixed);
     let mut stages = Vec::from_iter(vertex.map(|module| module.stage(vk::ShaderStageFlags::VERTEX, c"main")));
+    let mut subgroup = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
+    let mesh_subgroup = vertex.and_then(|module| module.mesh_subgroup);
+    if let Some(size) = mesh_subgroup {
+        let mesh = vk::ShaderStageFlags::MESH_EXT;
+        stages[0] = stages[0].stage(mesh).flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS);
+        // A device that cannot be told has only one size.
+        if device.properties().v13.required_subgroup_size_stages.contains(mesh) {
+            subgroup.required_subgroup_size = size;
+            stages[0] = stages[0].push_next(&mut subgroup);
+        }
+    }
     stages.extend(pixel.map(|module| module.stage(vk::ShaderStageFlags::FRAGMENT, c"main")));
     let vertex_input = vk::PipelineVertexInputStateCreateInfo::default();
     let assembly = vk::PipelineInputAssemblyStateCreateInfo::default().topology(match state.shape {
@@ -189,7 +201,8 @@ fn describe<T>(
         .logic_op(vk::LogicOp::from_raw((fixed.logic_op.unwrap_or(0).reverse_bits() >> 4).into()))
         .attachments(&attachments[..colors]);
     let depth_stencil = vk::PipelineDepthStencilStateCreateInfo::default();
-    let dynamic = vk::PipelineDynamicStateCreateInfo::default().dynamic_states(DYNAMIC);
+    let dynamic = if mesh_subgroup.is_some() { &DYNAMIC[2..] } else { DYNAMIC };
+    let dynamic = vk::PipelineDynamicStateCreateInfo::default().dynamic_states(dynamic);
     let mut rendering = vk::PipelineRenderingCreateInfo::default()
         .color_attachment_formats(&state.formats.colors[..colors])
         .depth_attachment_format(state.formats.depth)

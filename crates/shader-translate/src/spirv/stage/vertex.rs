@@ -43,7 +43,7 @@ fn corner_variable(e: &mut Emitter) -> Id {
 }
 
 /// Every dword that the shader hands on, the position first.
-fn all_outputs(outputs: &VertexOutputs) -> Vec<Output> {
+pub(super) fn all_outputs(outputs: &VertexOutputs) -> Vec<Output> {
     let mut all: Vec<_> = (0..4).map(Output::Position).collect();
     all.extend(outputs.point_size.map(|_| Output::PointSize));
     all.extend(outputs.layer.then_some(Output::Layer));
