@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod command_processor;
+mod compiling;
 mod draws;
 mod fixtures;
 mod geometry;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::time::Instant;
 
-use crate::compile::{Ahead, Compiler};
+use crate::compile::{Ahead, Compiler, Scrutiny};
 use crate::context::Context;
 use crate::draw::Draws;
 use crate::geometry::Geometry;
@@ -34,6 +34,11 @@ pub struct HostOptions {
     /// The device memory for copies of guest memory, in bytes. Past it, or when the device is full,
     /// results are fetched and all copies are dropped. By default only the device limits it.
     pub buffer_budget: u64,
+    /// About how much memory compiled shaders and pipelines may take, in bytes. Past it, those used longest ago go.
+    pub program_budget: u64,
+    /// Whether spare cores optimise linked pipelines and compile general variants. By default they do, except on a
+    /// software adapter, which has none to spare.
+    pub compile_in_background: Option<bool>,
     /// Whether each host submission's barriers are checked against its spans. A missing barrier
     /// is then a fault on any device. It is on by default in builds with debug assertions.
     pub check_ordering: bool,
@@ -52,6 +57,8 @@ impl Default for HostOptions {
             cache_folder: dirs::cache_dir().map(|folder| folder.join("doorbell")),
             image_budget: 4 << 30,
             buffer_budget: u64::MAX,
+            program_budget: 2 << 30,
+            compile_in_background: None,
             check_ordering: cfg!(debug_assertions),
             mesh_shaders: true,
             gpu_times: None,
@@ -108,7 +115,7 @@ impl Fetch for Shared {
 #[derive(Clone)]
 pub struct HostBackend {
     shared: Arc<Shared>,
-    ahead: Arc<Ahead>,
+    pub(crate) ahead: Arc<Ahead>,
     mesh_limits: Option<MeshLimits>,
 }
 
@@ -117,8 +124,7 @@ impl HostBackend {
     pub fn new(device: HostDevice, memory: Arc<Memory>, options: &HostOptions) -> Result<Self, Error> {
         let device = Device::new(device)?;
         let recording = Recording::new(device.clone(), options)?;
-        let folder = options.cache_folder.as_deref();
-        let compiler = Arc::new(Compiler::new(&device, recording.argument_layout().clone(), folder)?);
+        let compiler = Arc::new(Compiler::new(&device, recording.argument_layout().clone(), options)?);
         // A software driver never refuses memory, and may state a smaller heap than it can serve.
         let budget = options.buffer_budget.min(device.heap_bytes().max(4 << 30));
         let recorder = Recorder {
@@ -126,21 +132,18 @@ impl HostBackend {
             images: Images::new(options.image_budget),
             shaders: Shaders::new(compiler.clone()),
         };
-        let engine = Engine { recorder, draws: Draws::default(), geometry: Geometry::default() };
+        let engine = Engine { recorder, draws: Draws::new(&compiler), geometry: Geometry::default() };
         let shared = Arc::new(Shared(Mutex::new(engine)));
         memory.attach(Arc::downgrade(&shared) as _);
         let mesh_limits = device.mesh_limits().filter(|_| options.mesh_shaders);
-        Ok(Self { shared, ahead: Arc::new(Ahead::new(compiler, memory)), mesh_limits })
+        Ok(Self { shared, ahead: Arc::new(Ahead { compiler, memory }), mesh_limits })
     }
 
     /// What the backend has asked of the host so far.
     pub fn statistics(&self) -> HostStatistics {
         let recorder = &self.shared.0.lock().recorder;
-        HostStatistics {
-            translations: recorder.shaders.compiler().translated(),
-            device_bytes: recorder.cx.device().allocated_bytes(),
-            ..recorder.cx.statistics
-        }
+        let device_bytes = recorder.cx.device().allocated_bytes();
+        HostStatistics { translations: self.compile_statistics().translations, device_bytes, ..recorder.cx.statistics }
     }
 
     /// Records between two of the command processor's batches. `record` may be called again: see
@@ -154,7 +157,7 @@ impl Backend for HostBackend {
     fn run(&mut self, batch: &Batch<'_>) -> Result<(), Failed> {
         let engine = &mut *self.shared.0.lock();
         engine.draws.start_batch();
-        let mut made = Some(engine.recorder.shaders.compiler().made());
+        let mut misses = Some(engine.recorder.shaders.misses);
         let mut index = 0;
         while index < batch.operations.len() {
             let failed = |cause| Failed { index, cause };
@@ -163,9 +166,9 @@ impl Backend for HostBackend {
             }
             engine.recorder.cx.operation = batch.first + index as u64;
             index += engine.record(&batch.operations[index..], batch).map_err(failed)?;
-            // One new shader is a sign of more.
-            if made.take_if(|made| *made != engine.recorder.shaders.compiler().made()).is_some() {
-                self.ahead.look_at(&batch.operations[index..], batch.arenas);
+            // One new pipeline is a sign of more.
+            if misses.take_if(|misses| *misses != engine.recorder.shaders.misses).is_some() {
+                self.ahead.look_at(&batch.operations[index..], batch.arenas, Scrutiny::Variants);
             }
         }
         Ok(())
@@ -177,7 +180,7 @@ impl Backend for HostBackend {
 
     fn lookahead(&self) -> Option<Lookahead> {
         let ahead = self.ahead.clone();
-        Some(Box::new(move |operations, arenas| ahead.look_at(operations, arenas)))
+        Some(Box::new(move |operations, arenas| ahead.look_at(operations, arenas, Scrutiny::Programs)))
     }
 
     fn flush(&mut self) -> Result<Option<Box<dyn Fence>>, Cause> {

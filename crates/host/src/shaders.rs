@@ -1,10 +1,8 @@
 //! Guest programs as host shaders, and the arguments of one run.
 
-use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use crate::Result;
-use crate::compile::{Compiler, Wanted};
 use crate::context::Context;
 use crate::image::{ImageBindings, ProgramRun};
 use crate::recorder::Recorder;
@@ -12,53 +10,14 @@ use crate::recording::{Access, Uses};
 use crate::residency::Residency;
 use crate::vk::PipelineLayout;
 use ash::vk::PipelineBindPoint;
-use hashlink::LruCache;
 use memory::Span;
 use operations::{Arenas, Arguments};
-use rustc_hash::FxBuildHasher;
 use shader_translate::Program;
 use shader_translate::abi::{self, DeviceBuffer};
 use shader_translate::trace::{Binding, Traced};
 use smallvec::SmallVec;
 
-pub(crate) use crate::compile::Shader;
-
-/// The command processor's own way to the [`Compiler`]'s shaders, with no lock and no allocation.
-pub(crate) struct Shaders {
-    compiler: Arc<Compiler>,
-    by_hash: LruCache<u64, Arc<Shader>, FxBuildHasher>,
-}
-
-impl Shaders {
-    const MOST: usize = 1 << 15;
-
-    pub(crate) fn new(compiler: Arc<Compiler>) -> Self {
-        Self { compiler, by_hash: LruCache::with_hasher(Self::MOST, FxBuildHasher) }
-    }
-
-    pub(crate) fn compiler(&self) -> &Arc<Compiler> {
-        &self.compiler
-    }
-
-    /// The variant of `program` that `arguments` need. `images` are the words of its images.
-    #[inline]
-    pub(crate) fn get(
-        &mut self,
-        program: &Arc<Program>,
-        arguments: &Arguments,
-        arenas: &Arenas,
-        images: &[u32],
-    ) -> Result<Arc<Shader>> {
-        let wanted = Wanted::new(program, arguments, arenas, images);
-        let hash = FxBuildHasher.hash_one(wanted);
-        if let Some(shader) = self.by_hash.get(&hash).filter(|shader| shader.variant.wanted() == wanted) {
-            return Ok(shader.clone());
-        }
-        let shader = self.compiler.shader(&wanted.to_owned())?;
-        self.by_hash.insert(hash, shader.clone());
-        Ok(shader)
-    }
-}
+pub(crate) use crate::compile::{Shader, Shaders};
 
 /// A shader with the guest memory of one run.
 pub(crate) struct Bound<'a> {
@@ -153,7 +112,7 @@ impl Context {
             [&bound.traced, &next.traced].map(|traced| traced.specialisation.of(&arenas.trace.specialisation));
         let mut differences = old.iter().zip(new).fold(0, |all, (old, new)| all | old ^ new);
         let (bindings, mut aligned) =
-            (next.traced.bindings.of(&arenas.trace.bindings), bound.shader.variant.aligned_bindings);
+            (next.traced.bindings.of(&arenas.trace.bindings), bound.shader.variant.choices.aligned_bindings);
         for ((new, old), reached) in bindings.iter().zip(bound.bindings).zip(&mut bound.reached) {
             if new != old {
                 differences |=

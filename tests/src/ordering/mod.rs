@@ -2,5 +2,5 @@
 
 mod dispatches;
 mod hazards;
-mod machine;
+pub(crate) mod machine;
 mod rays;

@@ -1,115 +1,116 @@
 //! Starting to compile what operations will need, before their turn comes.
 
+use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use super::workers::Workers;
-use super::{Compiler, Memo, Variant, Wanted};
-use crate::Result;
-use crate::image::{self, ProgramRun};
-use crate::vk::graphics::GraphicsState;
 use memory::Memory;
 use operations::draw::{Draw, Raster, Shader, Shape};
 use operations::geometry::{ListDraw, Work};
 use operations::{Arenas, Arguments, Operation};
-use parking_lot::Mutex;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 use shader_translate::Program;
 
-/// How often the driver's cache is saved while shaders keep coming, for a process that is killed.
-const SAVE_PERIOD: Duration = Duration::from_secs(30);
+use super::Compiler;
+use super::key::{DrawKey, PipelineKey};
+use super::variant::{Variant, Wanted};
+use crate::image::{self, ProgramRun};
 
-/// A job's errors are dropped: the operation that needs its result meets them again.
+/// How closely operations are told apart.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scrutiny {
+    /// By their programs and state, which costs a guest's thread little.
+    Programs,
+    /// By their descriptors too.
+    Variants,
+}
+
+/// It owns the compiler's threads, which stop when it is dropped.
 pub(crate) struct Ahead {
-    /// First, so that its jobs end before the compiler does.
-    workers: Workers,
-    compiler: Arc<Compiler>,
-    memory: Arc<Memory>,
-    /// The draws that have been started on.
-    draws: Memo<(Variant, Option<Variant>, GraphicsState), ()>,
-    saved: Mutex<Instant>,
+    pub compiler: Arc<Compiler>,
+    pub memory: Arc<Memory>,
+}
+
+/// One pass over some operations.
+struct Scan<'a> {
+    ahead: &'a Ahead,
+    arenas: &'a Arenas,
+    scrutiny: Scrutiny,
+    /// Most operations are like an earlier one, and are not worth a key.
+    seen: FxHashSet<u64>,
 }
 
 impl Ahead {
-    pub(crate) fn new(compiler: Arc<Compiler>, memory: Arc<Memory>) -> Self {
-        Self {
-            compiler,
-            memory,
-            workers: Workers::default(),
-            draws: Memo::default(),
-            saved: Mutex::new(Instant::now()),
-        }
-    }
-
-    fn spawn(&self, job: impl FnOnce(&Compiler) -> Result<()> + Send + 'static) {
-        // A job that is still queued at the end must not keep the device alive.
-        let compiler = Arc::downgrade(&self.compiler);
-        self.workers.spawn(move || drop(compiler.upgrade().map(|compiler| job(&compiler))));
-    }
-
     /// Starts on the shaders and pipelines of `operations` that nobody has asked for yet.
-    pub(crate) fn look_at(&self, operations: &[Operation], arenas: &Arenas) {
-        // Most draws have the programs and state of an earlier one, and are not worth a key.
-        let mut seen = FxHashSet::default();
-        let mut is_new = |vertex: &Shader, raster: &Raster| {
-            seen.insert((vertex.program, raster.pixel.map(|pixel| pixel.program), raster.fixed, raster.targets))
-        };
-        let compute =
-            |shader: &Shader| self.compute(&arenas.draws.programs[shader.program as usize], &shader.arguments, arenas);
+    pub(crate) fn look_at(&self, operations: &[Operation], arenas: &Arenas, scrutiny: Scrutiny) {
+        let mut scan = Scan { ahead: self, arenas, scrutiny, seen: FxHashSet::default() };
         for operation in operations {
             match operation {
-                Operation::Dispatch(dispatch) => self.compute(&dispatch.program, &dispatch.arguments, arenas),
+                Operation::Dispatch(dispatch) => scan.compute(&dispatch.program, &dispatch.arguments),
                 &Operation::Geometry(Work::Draw(draw)) => {
-                    arenas.geometry.draws[draw as usize].compute_stages().for_each(|stage| compute(&stage.shader));
+                    arenas.geometry.draws[draw as usize].compute_stages().for_each(|stage| scan.stage(&stage.shader));
                 }
                 &Operation::Geometry(Work::List(list)) => {
                     let ListDraw { program, replay, raster, .. } = &arenas.geometry.lists[list as usize];
-                    if is_new(replay, raster) {
-                        compute(program);
-                        self.draw(Shape::Triangle, replay, raster, arenas);
-                    }
+                    scan.stage(program);
+                    scan.draw(Shape::Triangle, replay, raster);
                 }
-                Operation::Draw(Draw { topology, vertex, raster, .. }) if is_new(vertex, raster) => {
-                    self.draw(topology.shape(), vertex, raster, arenas)
-                }
+                Operation::Draw(Draw { topology, vertex, raster, .. }) => scan.draw(topology.shape(), vertex, raster),
                 _ => {}
             }
         }
-        let mut saved = self.saved.lock();
-        if saved.elapsed() > SAVE_PERIOD {
-            *saved = Instant::now();
-            self.spawn(|compiler| {
-                compiler.save();
-                Ok(())
-            });
+    }
+}
+
+impl Drop for Ahead {
+    fn drop(&mut self) {
+        self.compiler.workers.end();
+    }
+}
+
+impl<'a> Scan<'a> {
+    fn program(&self, shader: &Shader) -> &'a Arc<Program> {
+        &self.arenas.draws.programs[shader.program as usize]
+    }
+
+    /// A quick hash. Two runs that share it by chance only cost the second its head start.
+    fn likeness(&self, program: &Arc<Program>, arguments: &Arguments) -> u64 {
+        if self.scrutiny == Scrutiny::Programs {
+            return Arc::as_ptr(program).addr() as u64;
+        }
+        let kinds = ProgramRun { program, arenas: self.arenas, arguments }.typical_kinds();
+        FxBuildHasher.hash_one(Wanted::new(program, arguments, self.arenas, &kinds))
+    }
+
+    fn is_new(&mut self, likeness: impl Hash) -> bool {
+        self.seen.insert(FxBuildHasher.hash_one(likeness))
+    }
+
+    fn variant(&self, program: &Arc<Program>, arguments: &Arguments) -> Variant {
+        let (Ahead { compiler, memory }, arenas) = (self.ahead, self.arenas);
+        let images = image::specialisation(compiler.device(), memory, ProgramRun { program, arenas, arguments });
+        compiler.settle(&Wanted::new(program, arguments, arenas, &images).to_owned())
+    }
+
+    fn stage(&mut self, shader: &Shader) {
+        self.compute(self.program(shader), &shader.arguments);
+    }
+
+    fn compute(&mut self, program: &Arc<Program>, arguments: &Arguments) {
+        if self.is_new(self.likeness(program, arguments)) {
+            self.ahead.compiler.start(PipelineKey::Compute(self.variant(program, arguments)));
         }
     }
 
-    fn variant(&self, program: &Arc<Program>, arguments: &Arguments, arenas: &Arenas) -> Variant {
-        let run = ProgramRun { program, arenas, arguments };
-        let images = image::specialisation(self.compiler.device(), &self.memory, run);
-        Wanted::new(program, arguments, arenas, &images).to_owned()
-    }
-
-    fn compute(&self, program: &Arc<Program>, arguments: &Arguments, arenas: &Arenas) {
-        let variant = self.variant(program, arguments, arenas);
-        if self.compiler.shaders.is_new(&variant) {
-            self.spawn(move |compiler| compiler.compute_pipeline(&*compiler.shader(&variant)?).map(drop));
+    fn draw(&mut self, shape: Shape, vertex: &Shader, raster: &Raster) {
+        let likeness = |shader: &Shader| self.likeness(self.program(shader), &shader.arguments);
+        if !self.is_new((likeness(vertex), raster.pixel.as_ref().map(likeness), shape, raster.fixed, raster.targets)) {
+            return;
         }
-    }
-
-    fn draw(&self, shape: Shape, vertex: &Shader, raster: &Raster, arenas: &Arenas) {
-        let variant =
-            |shader: &Shader| self.variant(&arenas.draws.programs[shader.program as usize], &shader.arguments, arenas);
-        let Ok(formats) = image::attachment_formats(&arenas.draws.targets[raster.targets as usize]) else { return };
-        let state = GraphicsState { shape, fixed: arenas.draws.fixed[raster.fixed as usize], formats };
-        let key = (variant(vertex), raster.pixel.as_ref().map(variant), state);
-        if self.draws.is_new(&key) {
-            self.spawn(move |compiler| {
-                let (vertex, pixel, state) = key;
-                let pixel = pixel.map(|pixel| compiler.shader(&pixel)).transpose()?;
-                compiler.graphics_pipeline(&*compiler.shader(&vertex)?, pixel.as_deref(), &state).map(drop)
-            });
-        }
+        let draws = &self.arenas.draws;
+        let Ok(formats) = image::attachment_formats(&draws.targets[raster.targets as usize]) else { return };
+        let variant = |shader: &Shader| self.variant(self.program(shader), &shader.arguments);
+        let (vertex, pixel) = (variant(vertex), raster.pixel.as_ref().map(variant));
+        let key = DrawKey::new(vertex, pixel, shape, &draws.fixed[raster.fixed as usize], formats);
+        self.ahead.compiler.start(key.into());
     }
 }

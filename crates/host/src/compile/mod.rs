@@ -1,50 +1,66 @@
 //! Making shaders and pipelines, on any thread, and keeping them between runs.
 
 mod ahead;
+mod budget;
+mod capabilities;
 mod disk;
+mod finder;
+mod key;
 mod memo;
+mod pipelines;
+mod store;
 mod variant;
 mod workers;
 
 use std::ops::Range;
-use std::path::Path;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
-use ash::vk::{DriverId, ShaderFloatControlsIndependence, ShaderStageFlags, TRUE};
+use hashlink::LruCache;
+use operations::Cause;
 use parking_lot::Mutex;
+use rustc_hash::FxBuildHasher;
 use shader_translate::abi::{self, ArgumentWriter};
-use shader_translate::{Capabilities, FloatControls, Program, Quirks, Translation};
+use shader_translate::{Capabilities, Program, Translation};
 
-pub(crate) use ahead::Ahead;
-pub(crate) use memo::Memo;
-pub(crate) use variant::{Variant, Wanted};
+pub(crate) use ahead::{Ahead, Scrutiny};
+pub(crate) use budget::Budgeted;
+pub(crate) use finder::Shaders;
+pub(crate) use key::{DrawKey, PipelineKey};
+pub(crate) use pipelines::GuestPipeline;
 
-use crate::vk::graphics::GraphicsState;
-use crate::vk::{Device, Pipeline, PipelineCache, PipelineLayout, SetLayout, ShaderModule};
-use crate::{Error, Result, image};
-use disk::Disk;
+use crate::vk::{Device, PipelineCache, SetLayout, ShaderModule};
+use crate::{Error, HostBackend, HostOptions};
+use memo::{Made, Memo};
+use pipelines::{Compiled, Occasion};
+use store::Store;
+use variant::{Digest, Variant};
+use workers::{Urgency, Workers};
 
-/// The most that the cache takes on disk.
-const DISK_BYTES: u64 = 1 << 30;
-/// The driver's cache is one file that every start reads, so past this size it starts again.
-const PIPELINE_BYTES: usize = 256 << 20;
+/// How often new work is saved while it keeps coming, for a process that is killed.
+const SAVE_PERIOD: Duration = Duration::from_secs(30);
+/// For so many variants it is remembered which alignment they rely on.
+const KEPT_ALIGNMENTS: usize = 1 << 16;
 
 /// One variant of a guest program, ready for pipelines.
 pub(crate) struct Shader {
     /// No other shader of this backend has it, so it can stand for the shader in a key.
     pub id: u64,
     pub variant: Variant,
+    /// Its SPIR-V has gone to the driver.
     pub translation: Translation,
-    pub module: ShaderModule,
     pub may_fault: bool,
     pub uses_page_table: bool,
     pub arguments: ArgumentWriter,
     /// The push constants that hold the start of its arguments.
     pub pushed: Range<u32>,
-    compute: OnceLock<GuestPipeline>,
-    /// Held while `compute` is made, so that only one thread does it.
-    compiling: Mutex<()>,
+    /// About how much memory it takes, most of it the driver's.
+    pub bytes: u64,
+    /// Its pipeline as a compute shader, once recording has found that.
+    pub compute: OnceLock<Arc<GuestPipeline>>,
+    module: ShaderModule,
+    digest: Digest,
 }
 
 impl Shader {
@@ -53,224 +69,185 @@ impl Shader {
     }
 }
 
-/// A pipeline of guest shaders.
-pub(crate) struct GuestPipeline {
-    pub pipeline: Pipeline,
-    pub layout: PipelineLayout,
+/// What has been compiled since a [`HostBackend`] was made.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CompileStatistics {
+    /// Shaders that were translated, and not found on disk.
+    pub translations: u64,
+    /// Pipelines that were made for guest programs.
+    pub pipelines: u64,
+    /// Shaders that were compiled as libraries, from which any number of those pipelines are linked.
+    pub libraries: u64,
+    /// Linked pipelines whose place a whole one has taken.
+    pub optimised: u64,
+    /// About how much memory shaders and pipelines take now.
+    pub bytes: u64,
 }
 
 pub(crate) struct Compiler {
-    cache: Arc<PipelineCache>,
+    store: Store,
     argument_layout: SetLayout,
     capabilities: Capabilities,
-    shaders: Memo<Variant, Shader>,
-    /// By the ids of the vertex and the pixel shader, and the state.
-    graphics: Memo<(u64, Option<u64>, GraphicsState), GuestPipeline>,
-    made: AtomicU64,
-    translated: AtomicU64,
-    disk: Option<Disk>,
-    /// The size of the driver's cache when it was last read or written.
-    saved_bytes: AtomicUsize,
-}
-
-fn capabilities(device: &Device) -> Capabilities {
-    let (features, properties) = (device.features(), device.properties());
-    let v12 = &properties.v12;
-    let controls = |has: [u32; 4]| -> FloatControls {
-        FloatControls::all().iter().zip(has).filter(|&(_, has)| has == TRUE).map(|(flag, _)| flag).collect()
-    };
-    let tied = if v12.denorm_behavior_independence == ShaderFloatControlsIndependence::NONE {
-        FloatControls::PRESERVES_DENORMALS | FloatControls::FLUSHES_DENORMALS
-    } else {
-        FloatControls::empty()
-    };
-    Capabilities {
-        min_subgroup_size: properties.v11.subgroup_size,
-        max_subgroup_size: properties.v11.subgroup_size,
-        workgroup_memory_bytes: device.limits().max_compute_shared_memory_size,
-        workgroup_invocations: device.limits().max_compute_work_group_invocations,
-        push_dwords: (device.limits().max_push_constants_size / 16 * 4).min(64),
-        float64: features.core.shader_float64 == TRUE,
-        image_atomics_64: features.image_atomic_int64.shader_image_int64_atomics == TRUE,
-        buffer_atomics_64: features.v12.shader_buffer_int64_atomics == TRUE,
-        float16: features.v12.shader_float16 == TRUE,
-        half: controls([
-            v12.shader_signed_zero_inf_nan_preserve_float16,
-            v12.shader_denorm_preserve_float16,
-            v12.shader_denorm_flush_to_zero_float16,
-            v12.shader_rounding_mode_rte_float16,
-        ]) - tied,
-        single: controls([
-            v12.shader_signed_zero_inf_nan_preserve_float32,
-            v12.shader_denorm_preserve_float32,
-            v12.shader_denorm_flush_to_zero_float32,
-            v12.shader_rounding_mode_rte_float32,
-        ]),
-        double: controls([
-            v12.shader_signed_zero_inf_nan_preserve_float64,
-            v12.shader_denorm_preserve_float64,
-            v12.shader_denorm_flush_to_zero_float64,
-            v12.shader_rounding_mode_rte_float64,
-        ]) - tied,
-        fuses_fma: v12.driver_id != DriverId::MESA_LLVMPIPE,
-        depth_bounds: features.core.depth_bounds == TRUE,
-        stencil_export: features.has_extension(ash::ext::shader_stencil_export::NAME),
-        quirks: match v12.driver_id {
-            DriverId::MESA_LLVMPIPE => Quirks::LAVAPIPE,
-            DriverId::NVIDIA_PROPRIETARY => Quirks::NVIDIA,
-            _ => Quirks::empty(),
-        },
-    }
-}
-
-/// The name of the file for the pipelines of this adapter and driver.
-fn pipelines_file(device: &Device) -> String {
-    let adapter = &device.properties().core;
-    let driver = u128::from_be_bytes(adapter.pipeline_cache_uuid);
-    format!("pipelines-{:04x}-{:04x}-{driver:032x}", adapter.vendor_id, adapter.device_id)
+    workers: Workers,
+    works_in_background: bool,
+    /// The budget of each of the three memos.
+    share: u64,
+    /// About what the driver keeps for the smallest shader.
+    object_bytes: u64,
+    shaders: Memo<Digest, Shader>,
+    libraries: Memo<Digest, Compiled>,
+    pipelines: Memo<Digest, GuestPipeline>,
+    /// By the general variant, the bindings that its special one takes for aligned.
+    alignments: Mutex<LruCache<Digest, u64, FxBuildHasher>>,
+    shaders_made: AtomicU64,
+    counts: Mutex<CompileStatistics>,
+    saved: Mutex<Instant>,
 }
 
 impl Compiler {
-    pub(crate) fn new(device: &Arc<Device>, argument_layout: SetLayout, folder: Option<&Path>) -> Result<Self, Error> {
-        // Old files are deleted, so they are kept apart from whatever else the folder holds.
-        let disk = folder.map(|folder| Disk::new(folder.join("compiled")));
-        let saved = disk.as_ref().and_then(|disk| disk.load(&pipelines_file(device)));
-        let saved = saved.filter(|saved| saved.len() <= PIPELINE_BYTES).unwrap_or_default();
-        let cache = PipelineCache::new(device, &saved)?;
+    pub(crate) fn new(device: &Arc<Device>, argument_layout: SetLayout, options: &HostOptions) -> Result<Self, Error> {
+        let (share, is_software) = (options.program_budget / 3, device.host().info().is_software);
         Ok(Self {
-            saved_bytes: AtomicUsize::new(cache.len()?),
-            cache: Arc::new(cache),
+            store: Store::open(device, options.cache_folder.as_deref())?,
             argument_layout,
-            capabilities: capabilities(device),
-            shaders: Memo::default(),
-            graphics: Memo::default(),
-            made: AtomicU64::new(0),
-            translated: AtomicU64::new(0),
-            disk,
+            capabilities: capabilities::of(device),
+            workers: Workers::default(),
+            works_in_background: options.compile_in_background.unwrap_or(!is_software),
+            share,
+            // Lavapipe keeps a compiler's state with each shader: 32,000 small ones took 4.3 GiB.
+            object_bytes: if is_software { 128 << 10 } else { 16 << 10 },
+            shaders: Memo::new(share),
+            libraries: Memo::new(share),
+            pipelines: Memo::new(share),
+            alignments: Mutex::new(LruCache::with_hasher(KEPT_ALIGNMENTS, FxBuildHasher)),
+            shaders_made: AtomicU64::new(0),
+            counts: Mutex::default(),
+            saved: Mutex::new(Instant::now()),
         })
     }
 
     pub(crate) fn device(&self) -> &Arc<Device> {
-        self.cache.device()
+        self.cache().device()
     }
 
     pub(crate) fn cache(&self) -> &Arc<PipelineCache> {
-        &self.cache
+        &self.store.pipelines
     }
 
     pub(crate) fn capabilities(&self) -> &Capabilities {
         &self.capabilities
     }
 
-    /// How many shaders have been made.
-    pub(crate) fn made(&self) -> u64 {
-        self.made.load(Ordering::Relaxed)
+    /// The budget of a cache in front of a memo. What it holds stays in the memo, which needs room for new work too.
+    pub(crate) fn front_budget(&self) -> u64 {
+        self.share / 4 * 3
     }
 
-    /// How many of them were not found on disk.
-    pub(crate) fn translated(&self) -> u64 {
-        self.translated.load(Ordering::Relaxed)
+    /// The variant that serves for `wanted`. Alignment makes at most two: one that relies on what the first run had
+    /// aligned, and a general one for runs that have less.
+    pub(crate) fn settle(&self, wanted: &Variant) -> Variant {
+        let (general, aligned) = (wanted.aligned(0), wanted.choices.aligned_bindings);
+        let mut alignments = self.alignments.lock();
+        let special = alignments.get(&general.digest()).copied().unwrap_or(aligned);
+        alignments.insert(general.digest(), special);
+        if special & !aligned == 0 { wanted.aligned(special) } else { general }
     }
 
-    pub(crate) fn shader(&self, variant: &Variant) -> Result<Arc<Shader>> {
-        self.shaders.get(variant, || {
-            let translation = self.translation(variant)?;
-            Ok(Shader {
-                id: self.made.fetch_add(1, Ordering::Relaxed),
-                variant: variant.clone(),
-                module: ShaderModule::new(self.device(), &translation.spirv)?,
-                may_fault: translation.arguments.may_fault(),
-                uses_page_table: translation.arguments.uses_page_table(),
-                arguments: translation.arguments.writer(),
-                pushed: abi::pushed_dwords(&variant.program.config().stage, self.capabilities.push_dwords),
-                translation,
-                compute: OnceLock::new(),
-                compiling: Mutex::new(()),
-            })
-        })
+    pub(crate) fn find_shader(&self, variant: &Variant) -> Option<Made<Shader>> {
+        self.shaders.find(&variant.digest())
     }
 
-    fn translation(&self, variant: &Variant) -> Result<Translation> {
-        let file = self.disk.as_ref().map(|disk| (disk, variant.file_name(self.capabilities)));
-        if let Some(saved) = file.as_ref().and_then(|(disk, name)| Translation::from_bytes(&disk.load(name)?)) {
-            return Ok(saved);
-        }
-        let _span = tracing::debug_span!("translate").entered();
-        self.translated.fetch_add(1, Ordering::Relaxed);
-        let translation = variant.program.translate(&variant.wanted().options(self.capabilities))?;
-        if let Some((disk, name)) = file {
-            disk.store(&name, &translation.to_bytes());
-        }
-        Ok(translation)
-    }
-
-    /// The layout for a compute shader, or for a vertex shader and perhaps a pixel shader.
-    fn layout(&self, first: &Shader, pixel: Option<&Shader>) -> Result<PipelineLayout> {
-        let shaders = [first].into_iter().chain(pixel);
-        let stages = shaders.map(|shader| (&shader.program().config().stage, &shader.translation.images[..]));
-        let images = image::set_layout(self.device(), stages)?;
-        let sets: Vec<_> = [&self.argument_layout].into_iter().chain(&images).collect();
-        // All draws have the same ranges, so that a change of pipeline leaves their argument set bound.
-        let push: &[_] = match first.pushed.start {
-            0 => &[(ShaderStageFlags::COMPUTE, first.pushed.clone())],
-            start => &[(ShaderStageFlags::VERTEX, first.pushed.clone()), (ShaderStageFlags::FRAGMENT, 0..start)],
-        };
-        Ok(PipelineLayout::new(self.device(), &sets, push.iter().cloned())?)
+    pub(crate) fn find_pipeline(&self, key: &PipelineKey) -> Option<Made<GuestPipeline>> {
+        self.pipelines.find(&key.digest())
     }
 
     /// The pipeline of a shader that runs as compute.
     #[inline]
-    pub(crate) fn compute_pipeline<'a>(&self, shader: &'a Shader) -> Result<&'a GuestPipeline> {
-        shader.compute.get().map_or_else(|| self.compile_compute(shader), Ok)
-    }
-
-    fn compile_compute<'a>(&self, shader: &'a Shader) -> Result<&'a GuestPipeline> {
-        let _turn = shader.compiling.lock();
-        if let Some(made) = shader.compute.get() {
-            return Ok(made);
+    pub(crate) fn compute_pipeline<'a>(self: &Arc<Self>, shader: &'a Shader) -> Result<&'a GuestPipeline, Cause> {
+        if let Some(pipeline) = shader.compute.get() {
+            return Ok(pipeline);
         }
-        let _span = tracing::debug_span!("compile").entered();
-        let layout = self.layout(shader, None)?;
-        let subgroup_size = shader.translation.subgroup_size;
-        let pipeline = Pipeline::compute(&self.cache, &layout, &shader.module, c"main", subgroup_size)?;
-        Ok(shader.compute.get_or_init(|| GuestPipeline { pipeline, layout }))
+        let pipeline = self.pipeline(&PipelineKey::Compute(shader.variant.clone()), Occasion::Needed)?;
+        Ok(shader.compute.get_or_init(|| pipeline))
     }
 
-    /// The pipeline of a draw. This hashes all of `state`, so it is no call for every draw.
-    pub(crate) fn graphics_pipeline(
-        &self,
-        vertex: &Shader,
-        pixel: Option<&Shader>,
-        state: &GraphicsState,
-    ) -> Result<Arc<GuestPipeline>> {
-        self.graphics.get(&(vertex.id, pixel.map(|pixel| pixel.id), *state), || {
-            let _span = tracing::debug_span!("compile").entered();
-            let layout = self.layout(vertex, pixel)?;
-            let modules = (&vertex.module, pixel.map(|pixel| &pixel.module));
-            Ok(GuestPipeline { pipeline: Pipeline::graphics(&self.cache, &layout, modules, state)?, layout })
+    /// Starts on a pipeline, unless that has been done. Its fault is for the operation that needs it.
+    fn start(self: &Arc<Self>, key: PipelineKey) {
+        if !self.pipelines.is_new(&key.digest()) {
+            return;
+        }
+        if let PipelineKey::Draw(draw) = &key
+            && self.shaders.is_new(&draw.vertex.digest())
+        {
+            let vertex = draw.vertex.clone();
+            self.spawn(Urgency::Awaited, move |compiler| drop(compiler.shader(&vertex)));
+        }
+        self.spawn(Urgency::Awaited, move |compiler| drop(compiler.pipeline(&key, Occasion::Needed)));
+    }
+
+    fn spawn(self: &Arc<Self>, urgency: Urgency, job: impl FnOnce(&Arc<Self>) + Send + 'static) {
+        // A job that is still queued at the end must not keep the device alive.
+        let compiler = Arc::downgrade(self);
+        self.workers.spawn(urgency, move || {
+            if let Some(compiler) = compiler.upgrade() {
+                job(&compiler);
+            }
+        });
+    }
+
+    fn shader(&self, variant: &Variant) -> Made<Shader> {
+        let digest = variant.digest();
+        self.shaders.get(&digest, || {
+            let mut translation = self.store.translation(variant, self.capabilities, || {
+                let _span = tracing::debug_span!("translate").entered();
+                self.counts.lock().translations += 1;
+                variant.program.translate(&variant.options(self.capabilities))
+            })?;
+            let spirv = std::mem::take(&mut translation.spirv);
+            let bytes = self.object_bytes + 2 * size_of_val(&spirv[..]) as u64;
+            let shader = Shader {
+                id: self.shaders_made.fetch_add(1, Ordering::Relaxed),
+                variant: variant.clone(),
+                module: ShaderModule::new(self.device(), &spirv)?,
+                may_fault: translation.arguments.may_fault(),
+                uses_page_table: translation.arguments.uses_page_table(),
+                arguments: translation.arguments.writer(),
+                pushed: abi::pushed_dwords(&variant.program.config().stage, self.capabilities.push_dwords),
+                compute: OnceLock::new(),
+                translation,
+                bytes,
+                digest,
+            };
+            Ok((shader, bytes))
         })
     }
 
-    /// Writes the driver's cache if it has grown, together with what other processes have saved.
+    /// Notes that work has needed a new pipeline.
+    fn note_use(self: &Arc<Self>, _key: &PipelineKey) {
+        let mut saved = self.saved.lock();
+        if saved.elapsed() > SAVE_PERIOD {
+            *saved = Instant::now();
+            self.spawn(Urgency::Background, |compiler| compiler.save());
+        }
+    }
+
     fn save(&self) {
-        let Some(disk) = &self.disk else { return };
-        let write = || -> Result<(), Error> {
-            let bytes = self.cache.len()?;
-            if self.saved_bytes.swap(bytes, Ordering::Relaxed) != bytes {
-                let name = pipelines_file(self.device());
-                let theirs = disk.load(&name).filter(|saved| saved.len() <= PIPELINE_BYTES).unwrap_or_default();
-                let mut all = PipelineCache::new(self.device(), &theirs)?;
-                all.merge(&self.cache)?;
-                disk.store(&name, &all.save()?);
-            }
-            Ok(())
-        };
-        if let Err(error) = write() {
-            tracing::warn!(%error, "the driver's pipelines could not be saved");
-        }
-        if self.translated() > 0 {
-            disk.trim(DISK_BYTES);
-        }
+        self.store.save();
+    }
+}
+
+impl HostBackend {
+    /// What has been compiled so far.
+    pub fn compile_statistics(&self) -> CompileStatistics {
+        let Compiler { shaders, libraries, pipelines, counts, .. } = &*self.ahead.compiler;
+        let bytes = shaders.bytes() + libraries.bytes() + pipelines.bytes();
+        CompileStatistics { bytes, ..*counts.lock() }
+    }
+
+    /// Waits for all that is being compiled ahead or in the background.
+    pub fn finish_compiling(&self) {
+        self.ahead.compiler.workers.finish();
     }
 }
 

@@ -4,8 +4,25 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use operations::{Arenas, Arguments};
-use shader_translate::{Capabilities, Options, Program, SOURCE_HASH};
-use xxhash_rust::xxh3::Xxh3;
+use serde::{Deserialize, Serialize};
+use shader_translate::{Capabilities, Code, Config, Options, Program};
+use xxhash_rust::xxh3::Xxh3Default;
+
+/// Stands for a value by its contents. It is long enough never to be shared by chance, and holds for one build.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Digest(pub u128);
+
+impl Digest {
+    pub(super) fn of(value: &impl Hash) -> Self {
+        let mut hasher = Xxh3Default::new();
+        value.hash(&mut hasher);
+        Self(hasher.digest128())
+    }
+
+    pub(super) fn of_program(code: &Code, config: &Config) -> Self {
+        Self::of(&(code, config))
+    }
+}
 
 /// A program and its options, borrowed from a batch.
 #[derive(Clone, Copy)]
@@ -25,76 +42,68 @@ impl<'a> Wanted<'a> {
     }
 
     pub(crate) fn to_owned(self) -> Variant {
-        Variant {
-            program: self.program.clone(),
-            specialisation: self.specialisation.into(),
-            images: self.images.into(),
-            aligned_bindings: self.aligned_bindings,
-        }
+        let Self { program, specialisation, images, aligned_bindings } = self;
+        let choices = Choices { specialisation: specialisation.into(), images: images.into(), aligned_bindings };
+        Variant::new(program.clone(), choices)
     }
 
-    pub(super) fn options(self, capabilities: Capabilities) -> Options<'a> {
-        let Self { specialisation, images, aligned_bindings, .. } = self;
-        Options { capabilities, specialisation, images, aligned_bindings }
-    }
-
-    /// Programs are interned by content, so their addresses tell them apart.
+    /// Whether `variant` will do. It may rely on less alignment than there is.
     #[inline]
-    fn identity(self) -> (*const Program, u64, &'a [u32], &'a [u32]) {
-        (Arc::as_ptr(self.program), self.aligned_bindings, self.specialisation, self.images)
-    }
-}
-
-impl PartialEq for Wanted<'_> {
-    #[inline]
-    fn eq(&self, other: &Self) -> bool {
-        self.identity() == other.identity()
+    pub(crate) fn is_served_by(self, variant: &Variant) -> bool {
+        let Choices { specialisation, images, aligned_bindings } = &variant.choices;
+        // A guest's programs are interned by content, so their addresses tell them apart.
+        Arc::ptr_eq(self.program, &variant.program)
+            && aligned_bindings & !self.aligned_bindings == 0
+            && (self.specialisation, self.images) == (specialisation, images)
     }
 }
 
 impl Hash for Wanted<'_> {
     #[inline]
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.identity().hash(hasher);
+        (Arc::as_ptr(self.program), self.aligned_bindings, self.specialisation, self.images).hash(hasher);
     }
+}
+
+/// What tells the variants of one program apart.
+#[derive(Clone, Default, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Choices {
+    specialisation: Box<[u32]>,
+    images: Box<[u32]>,
+    pub aligned_bindings: u64,
 }
 
 /// A [`Wanted`] that lasts.
 #[derive(Clone)]
 pub(crate) struct Variant {
     pub program: Arc<Program>,
-    specialisation: Box<[u32]>,
-    images: Box<[u32]>,
-    pub aligned_bindings: u64,
+    pub choices: Choices,
+    pub(super) program_digest: Digest,
+}
+
+impl Choices {
+    pub(super) fn digest(&self, program: Digest) -> Digest {
+        Digest::of(&(program, self))
+    }
 }
 
 impl Variant {
-    /// A name that changes with everything that can change the SPIR-V, the translator included.
-    pub(super) fn file_name(&self, capabilities: Capabilities) -> String {
-        let Self { program, specialisation, images, aligned_bindings } = self;
-        let mut hasher = Xxh3::new();
-        (SOURCE_HASH, program.code(), program.config()).hash(&mut hasher);
-        (capabilities, specialisation, images, aligned_bindings).hash(&mut hasher);
-        format!("shader-{:032x}", hasher.digest128())
+    pub(super) fn new(program: Arc<Program>, choices: Choices) -> Self {
+        Self { program_digest: Digest::of_program(program.code(), program.config()), program, choices }
     }
 
-    #[inline]
-    pub(crate) fn wanted(&self) -> Wanted<'_> {
-        let Self { program, specialisation, images, aligned_bindings } = self;
-        Wanted { program, specialisation, images, aligned_bindings: *aligned_bindings }
+    pub(super) fn digest(&self) -> Digest {
+        self.choices.digest(self.program_digest)
     }
-}
 
-impl PartialEq for Variant {
-    fn eq(&self, other: &Self) -> bool {
-        self.wanted() == other.wanted()
+    /// The same, relying on the alignment of these bindings only.
+    pub(super) fn aligned(&self, aligned_bindings: u64) -> Self {
+        Self { choices: Choices { aligned_bindings, ..self.choices.clone() }, ..self.clone() }
     }
-}
 
-impl Eq for Variant {}
-
-impl Hash for Variant {
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.wanted().hash(hasher);
+    pub(super) fn options(&self, capabilities: Capabilities) -> Options<'_> {
+        let Choices { specialisation, images, aligned_bindings } = &self.choices;
+        Options { capabilities, specialisation, images, aligned_bindings: *aligned_bindings }
     }
 }

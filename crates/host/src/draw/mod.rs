@@ -28,7 +28,6 @@ use emulation::{EmptyProgram, Emulated};
 use pass::{Applied, Attached};
 use pipelines::Pipelines;
 
-#[derive(Default)]
 pub(crate) struct Draws {
     attached: Attached,
     /// What the open pass has been told.
@@ -84,13 +83,15 @@ pub(crate) fn bind<'a>(
 }
 
 impl Draws {
+    pub(crate) fn new(compiler: &crate::compile::Compiler) -> Self {
+        let (attached, applied, counting, empty_program) = Default::default();
+        Self { attached, applied, pipelines: Pipelines::new(compiler), counting, empty_program }
+    }
+
     /// Indices into the arenas mean something else from here on.
     pub(crate) fn start_batch(&mut self) {
         self.attached.forget_index();
         self.applied.forget_indices();
-        if self.pipelines.trim() {
-            self.applied = Applied::default();
-        }
     }
 
     /// Records the first of `operations`, or a run of draws, and says how many.

@@ -2,60 +2,70 @@
 
 use std::sync::Arc;
 
-use crate::Result;
-use crate::compile::GuestPipeline;
-use crate::recorder::Recorder;
-use crate::shaders::Shader;
-use crate::vk::PipelineLayout;
-use crate::vk::graphics::{Formats, GraphicsState};
+use hashlink::LruCache;
 use operations::draw::{FixedState, Shape};
-use rustc_hash::FxHashMap;
+use rustc_hash::FxBuildHasher;
 
-/// Stands for a [`GraphicsState`], which is too large to hash for each draw.
+use crate::Result;
+use crate::compile::{Budgeted, Compiler, DrawKey, GuestPipeline, Shader};
+use crate::recorder::Recorder;
+use crate::vk::PipelineLayout;
+use crate::vk::graphics::Formats;
+
+const KEPT_STATES: usize = 1 << 15;
+
+/// Stands for the state of a pipeline, which is too large to hash for each draw.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct StateId(u32);
+pub(super) struct StateId(u64);
 
+#[derive(Clone)]
 pub(super) struct GraphicsPipeline {
-    /// No other pipeline has it.
+    /// It differs from that of any other pipeline in the same pass.
     pub number: u32,
     pub guest: Arc<GuestPipeline>,
 }
 
 /// The ids of the vertex and the pixel shader, and the state.
-type Key = (u64, Option<u64>, StateId);
+type Ids = (u64, Option<u64>, StateId);
 
-#[derive(Default)]
 pub(super) struct Pipelines {
-    states: Vec<GraphicsState>,
-    state_ids: FxHashMap<GraphicsState, StateId>,
-    made: Vec<GraphicsPipeline>,
-    numbers: FxHashMap<Key, u32>,
-    last: Option<(Key, u32)>,
+    states: LruCache<(Shape, FixedState, Formats), StateId, FxBuildHasher>,
+    known: Budgeted<Ids, GraphicsPipeline>,
+    last: Option<(Ids, GraphicsPipeline)>,
+    states_made: u64,
+    pipelines_made: u32,
 }
 
 impl Pipelines {
-    /// Forgets everything if there is much, for a guest that never stops making programs, and says whether it did.
-    pub fn trim(&mut self) -> bool {
-        const MOST: usize = 1 << 15;
-        let is_full = self.made.len().max(self.states.len()) > MOST;
-        if is_full {
-            *self = Self::default();
+    pub fn new(compiler: &Compiler) -> Self {
+        Self {
+            states: LruCache::with_hasher(KEPT_STATES, FxBuildHasher),
+            known: Budgeted::new(compiler.front_budget()),
+            last: None,
+            states_made: 0,
+            pipelines_made: 0,
         }
-        is_full
     }
 
     pub fn state_id(&mut self, shape: Shape, fixed: &FixedState, formats: Formats) -> StateId {
-        *self.state_ids.entry(GraphicsState { shape, fixed: *fixed, formats }).or_insert_with_key(|state| {
-            self.states.push(*state);
-            StateId(self.states.len() as u32 - 1)
-        })
+        let state = (shape, *fixed, formats);
+        if let Some(&id) = self.states.get(&state) {
+            return id;
+        }
+        self.states_made += 1;
+        self.states.insert(state, StateId(self.states_made));
+        StateId(self.states_made)
     }
 
+    /// The layout of the pipeline that [`get`](Self::get) gave last, which has this `number`.
     #[inline]
     pub fn layout(&self, number: u32) -> &PipelineLayout {
-        &self.made[number as usize].guest.layout
+        let (_, last) = self.last.as_ref().expect("a draw has found its pipeline");
+        debug_assert_eq!(last.number, number);
+        &last.guest.layout
     }
 
+    /// `state` must be among the latest that [`state_id`](Self::state_id) gave.
     #[inline]
     pub fn get(
         &mut self,
@@ -63,27 +73,31 @@ impl Pipelines {
         shaders: (&Shader, Option<&Shader>),
         state: StateId,
     ) -> Result<&GraphicsPipeline> {
-        let key = (shaders.0.id, shaders.1.map(|pixel| pixel.id), state);
-        let known = self.last.filter(|&(last, _)| last == key).map(|(_, number)| number);
-        let number = match known.or_else(|| self.numbers.get(&key).copied()) {
-            Some(number) => number,
-            None => self.compile(recorder, shaders, key)?,
-        };
-        self.last = Some((key, number));
-        Ok(&self.made[number as usize])
+        let ids = (shaders.0.id, shaders.1.map(|pixel| pixel.id), state);
+        if self.last.as_ref().is_none_or(|&(last, _)| last != ids) {
+            let pipeline = match self.known.get(&ids) {
+                Some(pipeline) => pipeline.clone(),
+                None => self.find(recorder, shaders, ids)?,
+            };
+            self.last = Some((ids, pipeline));
+        }
+        Ok(&self.last.as_ref().expect("it has just been set").1)
     }
 
     #[cold]
-    fn compile(
+    fn find(
         &mut self,
         recorder: &mut Recorder,
         (vertex, pixel): (&Shader, Option<&Shader>),
-        key: Key,
-    ) -> Result<u32> {
-        let guest = recorder.shaders.compiler().graphics_pipeline(vertex, pixel, &self.states[key.2.0 as usize])?;
-        let number = self.made.len() as u32;
-        self.made.push(GraphicsPipeline { number, guest });
-        self.numbers.insert(key, number);
-        Ok(number)
+        ids: Ids,
+    ) -> Result<GraphicsPipeline> {
+        let ((shape, fixed, formats), _) = self.states.iter().rfind(|&(_, &id)| id == ids.2).expect("it is recent");
+        let (vertex, pixel) = (vertex.variant.clone(), pixel.map(|pixel| pixel.variant.clone()));
+        let key = DrawKey::new(vertex, pixel, *shape, fixed, *formats);
+        let guest = recorder.shaders.pipeline(key.into())?;
+        self.pipelines_made = self.pipelines_made.wrapping_add(1);
+        let pipeline = GraphicsPipeline { number: self.pipelines_made, guest };
+        self.known.insert(ids, pipeline.clone(), pipeline.guest.bytes, |_| false);
+        Ok(pipeline)
     }
 }

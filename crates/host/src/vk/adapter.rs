@@ -102,7 +102,8 @@ impl Examined {
             return Err(unfit(lacks));
         }
         let properties = Properties::of(raw_instance, raw_adapter, &features);
-        let (capabilities, quirks) = (Capabilities::of(&features, &properties), Quirks::of(&properties)?);
+        let capabilities = Capabilities::of(&features, &properties);
+        let quirks = Quirks::of(&properties, |name| physical.supports_extension(name))?;
         Ok(Self { features, properties, capabilities, quirks })
     }
 }

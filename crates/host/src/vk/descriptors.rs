@@ -1,15 +1,17 @@
 //! Descriptor sets: the argument ring's, and pushed ones.
 
+use std::hash::Hash;
 use std::sync::Arc;
 
 use ash::vk;
 use smallvec::SmallVec;
+use xxhash_rust::xxh3::Xxh3Default;
 
 use super::{Buffer, Commands, Device, Owned, PipelineLayout, Result, Slice};
 
-/// The layout of one descriptor set.
+/// The layout of one descriptor set, and a hash of its definition.
 #[derive(Clone)]
-pub(crate) struct SetLayout(pub(super) Arc<Owned<vk::DescriptorSetLayout>>);
+pub(crate) struct SetLayout(pub(super) Arc<Owned<vk::DescriptorSetLayout>>, pub(super) u128);
 
 impl SetLayout {
     /// A set that is pushed, with one descriptor at each `(binding, type)`.
@@ -50,9 +52,12 @@ impl SetLayout {
         flags: vk::DescriptorSetLayoutCreateFlags,
         bindings: impl IntoIterator<Item = (u32, vk::DescriptorType, vk::ShaderStageFlags)>,
     ) -> Result<Self> {
+        let mut definition = Xxh3Default::new();
+        flags.hash(&mut definition);
         let bindings: Vec<_> = bindings
             .into_iter()
             .map(|(binding, kind, stages)| {
+                (binding, kind, stages).hash(&mut definition);
                 vk::DescriptorSetLayoutBinding::default()
                     .binding(binding)
                     .descriptor_type(kind)
@@ -63,7 +68,7 @@ impl SetLayout {
         let info = vk::DescriptorSetLayoutCreateInfo::default().flags(flags).bindings(&bindings);
         // SAFETY: the bindings are distinct and within the device's limits.
         let raw = unsafe { device.raw.create_descriptor_set_layout(&info, None) }?;
-        Ok(Self(Arc::new(Owned::new(device, raw))))
+        Ok(Self(Arc::new(Owned::new(device, raw)), definition.digest128()))
     }
 }
 

@@ -169,7 +169,7 @@ impl Device {
         &self.host
     }
 
-    pub(crate) fn features(&self) -> &Features {
+    pub(super) fn features(&self) -> &Features {
         &self.host.opened.examined.features
     }
 
@@ -180,6 +180,10 @@ impl Device {
     #[inline]
     pub(crate) fn has_quirk(&self, quirk: HostQuirks) -> bool {
         self.host.opened.examined.quirks.host.contains(quirk)
+    }
+
+    pub(crate) fn shader_quirks(&self) -> shader_translate::Quirks {
+        self.host.opened.examined.quirks.shaders
     }
 
     #[inline]

@@ -13,7 +13,8 @@ use super::{Capability, Commands, Device, Owned, Result, Slice};
 use ash::vk;
 use operations::draw::Rectangle;
 
-pub(crate) use description::{Formats, GraphicsState};
+pub(crate) use description::{Formats, GraphicsState, Part};
+pub(crate) use pipeline::{Library, Modules};
 
 /// The attachments of a render pass, all in the `GENERAL` layout.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

@@ -1,6 +1,7 @@
 //! Pipeline layouts, pipelines and the driver's cache of them.
 
 use std::ffi::CStr;
+use std::hash::Hash;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -19,7 +20,7 @@ pub(super) const STAGES: vk::ShaderStageFlags = vk::ShaderStageFlags::from_raw(
 pub(crate) struct PipelineLayout {
     raw: Owned<vk::PipelineLayout>,
     /// Pushing descriptors reads their set's layout.
-    _sets: Vec<SetLayout>,
+    sets: Vec<SetLayout>,
     /// They do not overlap.
     push: Vec<vk::PushConstantRange>,
 }
@@ -42,12 +43,18 @@ impl PipelineLayout {
         let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&handles).push_constant_ranges(&push);
         // SAFETY: the set layouts are alive, and the ranges are within the device's limit.
         let raw = Owned::new(device, unsafe { device.raw.create_pipeline_layout(&info, None) }?);
-        Ok(Self { raw, _sets: sets.iter().copied().cloned().collect(), push })
+        Ok(Self { raw, sets: sets.iter().copied().cloned().collect(), push })
     }
 
     /// One set, and for all stages as many push constants as every Vulkan device takes.
     pub(crate) fn for_kernel(device: &Arc<Device>, set: &SetLayout) -> Result<Self> {
         Self::new(device, &[set], [(STAGES, 0..32)])
+    }
+
+    /// Two layouts with the same signature are, in Vulkan's words, identically defined.
+    pub(crate) fn signature(&self) -> impl Hash {
+        let push = self.push.iter().map(|range| (range.stage_flags, range.offset, range.size));
+        (Vec::from_iter(self.sets.iter().map(|set| set.1)), Vec::from_iter(push))
     }
 
     pub(super) fn raw(&self) -> vk::PipelineLayout {
@@ -110,7 +117,6 @@ impl Pipeline {
     }
 
     /// Has later binds use `optimised`, which must have the same shaders, layout and state.
-    #[expect(dead_code, reason = "the compiler does not link libraries yet")]
     pub(crate) fn replace_with(&self, optimised: Self) {
         self.optimised.get_or_init(|| optimised.raw);
     }

@@ -27,6 +27,10 @@ impl ShaderModule {
         Ok(Self { raw, mesh_subgroup: is_mesh.then(|| workgroup_width(words)).flatten() })
     }
 
+    pub(crate) fn is_mesh(&self) -> bool {
+        self.mesh_subgroup.is_some()
+    }
+
     pub(super) fn stage<'a>(
         &self,
         stage: vk::ShaderStageFlags,

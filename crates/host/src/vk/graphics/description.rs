@@ -32,7 +32,6 @@ pub(crate) struct GraphicsState {
 
 /// A part of a pipeline that can be compiled by itself, as a library.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(dead_code, reason = "the compiler does not link libraries yet")]
 pub(crate) enum Part {
     Input,
     /// The vertex shader, and the rasteriser.
@@ -44,7 +43,6 @@ pub(crate) enum Part {
 
 impl GraphicsState {
     /// The state with all that `part` does not depend on at its default, so that pipelines can share that part.
-    #[expect(dead_code, reason = "the compiler does not link libraries yet")]
     pub(crate) fn of_part(&self, part: Part) -> Self {
         let mut state = *self;
         let (fixed, plain) = (&mut state.fixed, FixedState { samples: 1, ..FixedState::default() });

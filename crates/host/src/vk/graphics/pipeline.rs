@@ -1,5 +1,4 @@
 //! Graphics pipelines, with as little state compiled in as Vulkan 1.3 allows: whole, or linked from libraries.
-#![expect(dead_code, reason = "the compiler does not link libraries yet")]
 
 use ash::prelude::VkResult;
 use ash::vk;

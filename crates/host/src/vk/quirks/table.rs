@@ -1,0 +1,83 @@
+//! Which driver has which quirk. What a shader does about each is said at [`shader_translate::Quirks`].
+
+use std::ffi::CStr;
+
+use ash::vk::DriverId;
+
+/// A release of Mesa.
+pub(super) type Release = (u32, u32);
+
+/// Something that a driver is known to do, and that no Vulkan property tells.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Quirk {
+    /// Its name, for `DOORBELL_QUIRKS`.
+    pub name: &'static str,
+    /// What the driver does, and how that is known.
+    pub evidence: &'static str,
+    drivers: &'static [DriverId],
+    /// The first release that is known to be free of it.
+    gone_in: Option<Release>,
+    /// An extension that marks the chips that have it.
+    only_with: Option<&'static CStr>,
+}
+
+impl Quirk {
+    pub(super) fn applies(&self, driver: DriverId, release: Option<Release>, supports: impl Fn(&CStr) -> bool) -> bool {
+        let is_gone = self.gone_in.zip(release).is_some_and(|(gone, release)| release >= gone);
+        self.drivers.contains(&driver) && !is_gone && self.only_with.is_none_or(supports)
+    }
+}
+
+pub(super) const LAVAPIPE: DriverId = DriverId::MESA_LLVMPIPE;
+pub(super) const NVIDIA: DriverId = DriverId::NVIDIA_PROPRIETARY;
+const AMD: &[DriverId] = &[DriverId::MESA_RADV, DriverId::AMD_PROPRIETARY, DriverId::AMD_OPEN_SOURCE];
+
+const fn on(drivers: &'static [DriverId], name: &'static str, evidence: &'static str) -> Quirk {
+    Quirk { name, evidence, drivers, gone_in: None, only_with: None }
+}
+
+const fn lavapipe(name: &'static str, evidence: &'static str) -> Quirk {
+    on(&[LAVAPIPE], name, evidence)
+}
+
+/// Seen on 22.3 and not on 26. The releases between were not tried, and keep the workaround.
+const fn old_lavapipe(name: &'static str, evidence: &'static str) -> Quirk {
+    Quirk { gone_in: Some((26, 0)), ..lavapipe(name, evidence) }
+}
+
+const fn nvidia(name: &'static str, evidence: &'static str) -> Quirk {
+    on(&[NVIDIA], name, evidence)
+}
+
+/// A name may have several rows.
+pub(super) static TABLE: &[Quirk] = &[
+    old_lavapipe("SKIPS_LAST_BARRIER", "22.3 skips a barrier that is the last command of its command buffer"),
+    lavapipe("ENDS_WORKGROUPS_EARLY", "22.3 ends a workgroup when its first subgroup ends"),
+    lavapipe("FENCES_WAIT", "22.3 takes a memory barrier wider than a subgroup for a control barrier"),
+    lavapipe("HELPERS_LOAD_ZERO", "22.3 loads zeros for the helpers of a quad"),
+    lavapipe("FOLDS_ZEROS", "22.3 takes x + 0 for x and x * 0 for 0, whatever x is"),
+    lavapipe("MISROUNDS_DOUBLES", "22.3 rounds a double's ties toward zero, and loses the sign of a zero"),
+    lavapipe("CUTS_LOOPS", "22.3 and 26 end every loop once a shader has gone round 65,535 times"),
+    lavapipe("CONFUSES_ZEROS", "22.3 and 26 do not tell the two zeros apart in minima and maxima"),
+    lavapipe("FLUSHES_ONLY_IN_DRAWS", "22.3 and 26 flush denormal singles in draws, and keep them in compute"),
+    lavapipe("COHERENT_VECTORS", "speed only: a subgroup is one vector of a processor with coherent caches"),
+    lavapipe("SERIAL_ACCESSES", "speed only: compile time grows with the square of the number of accesses"),
+    lavapipe("SLOW_VOTES", "speed only: a vote is a loop over the subgroup, and slower than shuffles"),
+    nvidia("HANGS_DESTROYING_DEVICES", "580 can deadlock in vkDestroyDevice while other threads use other devices"),
+    nvidia("FLUSHES_IN_ARITHMETIC", "speed only: an H100 flushes denormal singles in all but minima and rounding"),
+    nvidia("COMPARES_NANS_BY_SIGN", "an H100 compares a NaN with a constant by its sign"),
+    nvidia("MISSES_LOW_NANS", "an H100's inverse root takes a double NaN with no high fraction for infinity"),
+    nvidia("DROPS_HALF_ROUNDING", "an H100 drops a conversion to a half that is widened again"),
+    nvidia("CANONICAL_NANS", "CUDA's manual: arithmetic on singles gives the one NaN 0x7fffffff"),
+    on(&[DriverId::MOLTENVK], "CANONICAL_NANS", "a precaution, not tried: Metal promises nothing of a NaN's bits"),
+    nvidia("FUSES_FMA", "speed only: Fma is rounded once, as the tests show on an H200"),
+    Quirk {
+        only_with: Some(ash::khr::fragment_shading_rate::NAME),
+        ..on(AMD, "FUSES_FMA", "speed only, not tried: from RDNA 2 on there is no unfused multiply-add")
+    },
+    on(
+        &[DriverId::INTEL_OPEN_SOURCE_MESA, DriverId::INTEL_PROPRIETARY_WINDOWS, DriverId::MOLTENVK],
+        "FUSES_FMA",
+        "speed only, not tried: the hardware's multiply-add is fused",
+    ),
+];

@@ -1,0 +1,90 @@
+//! What is compiled, how often, and how much of it is kept.
+
+use cp::Generation;
+use cp::memory::Span;
+use cp::registers::*;
+use host::{HostDevice, HostOptions};
+
+use crate::draws::scene::{PIXEL_PROGRAM, Scene, cover, primitive, rows};
+use crate::ordering::machine::{DATA, Machine, Program};
+
+/// Increments the first dword of a buffer that starts `offset` bytes past an aligned address.
+fn increment_at(machine: &Machine, offset: u64) {
+    let (from, to) = (Span::new(DATA + offset, 64), Span::new(DATA + 0x1000 + offset, 64));
+    machine.write(from.start.get(), &[offset as u32]).unwrap();
+    let mut stream = machine.stream();
+    Program::Increment.bind(&mut stream, from, to).dispatch([1; 3]);
+    machine.run(&stream).unwrap();
+    assert_eq!(machine.value(to), offset as u32 + 1);
+}
+
+#[test]
+fn a_program_whose_buffers_move_by_a_dword_is_compiled_twice_at_most() {
+    let machine = Machine::new();
+    (0..8).for_each(|step| increment_at(&machine, 4 * step));
+    let counts = machine.backend.compile_statistics();
+    assert_eq!((counts.translations, counts.pipelines), (2, 2));
+}
+
+#[test]
+fn the_general_variant_is_ready_before_a_buffer_loses_its_alignment() {
+    let machine = Machine::with(|options| options.compile_in_background = Some(true));
+    increment_at(&machine, 0);
+    machine.backend.finish_compiling();
+    let before = machine.backend.compile_statistics();
+    increment_at(&machine, 4);
+    let after = machine.backend.compile_statistics();
+    assert_eq!((after.translations, after.pipelines), (before.translations, before.pipelines));
+}
+
+/// Draws `value` with a pixel program of its own.
+fn draw_constant(scene: &mut Scene, value: f32) {
+    let shade = format!("v_mov_b32 v0, {}\n exp mrt0 v0, v0, off, off done vm\n s_endpgm", value.to_bits());
+    scene.program(PIXEL_PROGRAM, &shade).draw(primitive::RECTANGLES, &cover(0.5, 0.0));
+}
+
+#[test]
+fn new_blending_compiles_no_shader_again_and_an_optimised_pipeline_draws_the_same() {
+    use CB_BLEND_CONTROL::*;
+    let mut options = HostOptions::default();
+    options.compile_in_background = Some(true);
+    let mut scene = Scene::with_options(Generation::Gfx10_3, options);
+    draw_constant(&mut scene, 2.0);
+    assert_eq!(scene.picture(), rows("22222222"));
+    scene.backend.finish_compiling();
+    let before = scene.backend.compile_statistics();
+
+    let adding = ENABLE.mask() | COLOR_SRCBLEND.of(1) | COLOR_DESTBLEND.of(1);
+    for sum in ["44444444", "66666666"] {
+        scene.set(CB_BLEND_CONTROL, adding).draw(primitive::RECTANGLES, &cover(0.5, 0.0));
+        assert_eq!(scene.picture(), rows(sum));
+        scene.backend.finish_compiling();
+    }
+    let after = scene.backend.compile_statistics();
+    assert!(after.pipelines > before.pipelines);
+    assert_eq!((after.translations, after.libraries), (before.translations, before.libraries));
+    let lacks = HostDevice::open(None).unwrap().report().lacks;
+    if !lacks.iter().any(|lack| lack.feature == "graphicsPipelineLibraryFastLinking") {
+        assert!(before.libraries > 0 && after.optimised > before.optimised, "{before:?} {after:?}");
+    }
+}
+
+#[test]
+fn endless_new_programs_stay_within_the_budget_and_one_that_was_dropped_comes_back() {
+    const PROGRAMS: u32 = 48;
+    let mut scene = Scene::new();
+    draw_constant(&mut scene, 1.0);
+    scene.run().unwrap();
+    let mut options = HostOptions::default();
+    options.program_budget = 8 * scene.backend.compile_statistics().bytes;
+    let budget = options.program_budget;
+
+    let mut scene = Scene::with_options(Generation::Gfx10_3, options);
+    for value in (1..=PROGRAMS).chain([1]) {
+        draw_constant(&mut scene, value as f32);
+        assert_eq!(scene.pixels()[0][0][0], value as f32);
+        scene.backend.finish_compiling();
+        assert!(scene.backend.compile_statistics().bytes <= budget);
+    }
+    assert!(scene.backend.compile_statistics().pipelines > PROGRAMS.into());
+}
