@@ -16,6 +16,7 @@
 
 mod check;
 mod codec;
+mod layout;
 mod reader;
 mod record;
 #[cfg(test)]
@@ -23,11 +24,7 @@ mod tests;
 mod writer;
 
 pub use check::{Check, Element, Mismatch, Rule};
+pub use codec::RECORD_LIMIT;
 pub use reader::{Error, Reader};
-pub use record::{Buffer, Commands, Flip, Info, Queue, QueueKind, Record, Ring, Submit};
+pub use record::{Buffer, Commands, Flip, Info, Override, Queue, QueueKind, Record, Ring, Submit};
 pub use writer::{PendingFile, Writer};
-
-const MAGIC: &[u8; 8] = b"PM4CAP01";
-
-/// The largest payload of one record, in bytes. A 4K picture of four floats a texel is half of it.
-pub const RECORD_LIMIT: u32 = 256 << 20;

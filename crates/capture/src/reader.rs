@@ -1,6 +1,7 @@
 //! Reading a capture as a stream.
 
-use crate::{Info, MAGIC, RECORD_LIMIT, Record, codec};
+use crate::codec::{self, MAGIC, RECORD_LIMIT};
+use crate::record::{Info, Record};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::path::Path;

@@ -1,6 +1,6 @@
 //! What a capture holds.
 
-use crate::Check;
+use crate::check::Check;
 use serde::{Deserialize, Serialize};
 
 /// The guest GPU that a capture was made on.
@@ -121,6 +121,15 @@ pub struct Flip {
     pub label: u64,
 }
 
+/// What runs in place of a program.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Override {
+    /// Nothing: its draws and dispatches are stepped over.
+    Skip,
+    /// This machine code.
+    Replace(Vec<u32>),
+}
+
 /// One step of the guest, after the [`Info`].
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record {
@@ -186,6 +195,30 @@ pub enum Record {
     Settle,
     /// The guest tells the GPU that its frame's submissions are done, as console titles do.
     SubmitDone,
+    /// The frontend holds the queues until [`Resume`](Self::Resume).
+    Pause,
+    /// It lets them run again.
+    Resume,
+    /// This submission is to fault in place of waiting.
+    Abandon(u32),
+    /// From now on, packets that fault are stepped over, or with false they stop their submissions.
+    SkipFaults(bool),
+    /// From now on, something else runs in place of a program.
+    Override {
+        /// The hash of its code.
+        hash: u64,
+        /// What does, or `None` for the program itself.
+        action: Option<Override>,
+    },
+    /// A submission stored a time. The record may come long after the one that lets a replay get there.
+    Timestamp {
+        /// The submission, whose timestamps are in order.
+        submission: u32,
+        /// The time.
+        value: u64,
+    },
+    /// The GPU met unmapped memory, with this diagnosis.
+    Unmapped(String),
 }
 
 impl Record {
@@ -204,6 +237,8 @@ impl Record {
                         commands.map(|commands| if let Commands::Inline(words) = commands { words.len() } else { 0 });
                     4 * (submit.after.len() + inline.sum::<usize>()) + submit.buffers.len() * size_of::<Buffer>()
                 }
+                Self::Override { action: Some(Override::Replace(code)), .. } => 4 * code.len(),
+                Self::Unmapped(text) => text.len(),
                 _ => 0,
             }
     }

@@ -19,6 +19,15 @@ fn every_record() -> Vec<Record> {
         Record::Settle,
         Record::SubmitDone,
         Record::Check(Check::exact("näme", 0x1001, vec![1, 2, 3])),
+        Record::Pause,
+        Record::Resume,
+        Record::Abandon(3),
+        Record::SkipFaults(true),
+        Record::Override { hash: 1 << 40, action: None },
+        Record::Override { hash: 2, action: Some(Override::Skip) },
+        Record::Override { hash: 3, action: Some(Override::Replace(vec![4, 5])) },
+        Record::Timestamp { submission: 1, value: 1 << 40 },
+        Record::Unmapped("0x1000 is not mapped".into()),
         Record::Frame,
         Record::Unmap { address: 0x1000, size: 0x1000 },
     ]
@@ -46,6 +55,22 @@ fn with_raw(kind: u32, size: u32, payload: &[u8]) -> Vec<u8> {
 #[test]
 fn every_record_is_read_as_it_was_written() {
     assert_eq!(read(&file_of(&every_record())).unwrap(), every_record());
+}
+
+#[test]
+fn payloads_are_laid_out_as_the_format_says() {
+    let dwords = |record: &Record| {
+        let (kind, head, tail) = codec::encode(record);
+        let payload = [&head, tail].concat();
+        [kind].into_iter().chain(payload.as_chunks().0.iter().copied().map(u32::from_le_bytes)).collect::<Vec<_>>()
+    };
+    let laid_out: Vec<_> = every_record().iter().map(dwords).collect();
+    assert_eq!(laid_out[2], [9, 0x8000, 0, 0x1000, 0, 0x2000, 0]);
+    assert_eq!(laid_out[4], [5, 1, 3, 2, 1, 0, 7, 0x1000, 0x8000, 12]);
+    assert_eq!(laid_out[5], [11, 1, 3, 2, 1, 0, 7, 2, 2, 4, 5, 1, 0x1000, 0x8000, 12]);
+    assert_eq!(laid_out[6], [12, 9, 0x2000, 0, 256, 0x1000, 0]);
+    assert_eq!(laid_out[9], [17, 0, 1, 2, 0, 256, 0x1008, 0]);
+    assert_eq!(laid_out[20], [22, 3, 0, 2, 4, 5]);
 }
 
 #[test]

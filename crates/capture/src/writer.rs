@@ -1,6 +1,7 @@
 //! Writing a capture as a stream.
 
-use crate::{Info, MAGIC, RECORD_LIMIT, Record, codec};
+use crate::codec::{self, MAGIC, RECORD_LIMIT};
+use crate::record::{Info, Record};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
@@ -30,7 +31,7 @@ impl<W: Write> Writer<W> {
             return self.append_write(*address, bytes);
         }
         let (kind, head, tail) = codec::encode(record);
-        self.append_payload(kind, &head.0, tail)
+        self.append_payload(kind, &head, tail)
     }
 
     /// Appends a [`Record::Write`] of any length, without copying its bytes.

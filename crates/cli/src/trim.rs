@@ -82,7 +82,8 @@ impl Command {
         let mut frame = 0;
         for record in Reader::open(&self.capture)? {
             let record = record?;
-            if self.frames.contains(frame) {
+            // The work that met unmapped memory may be left out.
+            if self.frames.contains(frame) && !matches!(record, Record::Unmapped(_)) {
                 writer.append(&record)?;
             }
             frame = (frame + u64::from(record == Record::Frame)).min(count - 1);

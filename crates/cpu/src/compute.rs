@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, OnceLock};
 
 use crate::image::Images;
-use memory::{GuestAddress, Memory, Region, Span};
+use memory::{Direct, GuestAddress, Memory, Span, Window};
 use operations::image::ProgramRun;
 use operations::{Arenas, Cause, Dispatch, Groups};
 use parking_lot::Mutex;
@@ -72,22 +72,16 @@ impl Compute {
             first_group: *first_group,
             groups,
         };
-        let guest = Guest(memory, &images);
+        let direct = match operations::buffer_write_spans(traced, trace) {
+            Ok(spans) => memory.direct(spans.chain(images.written())),
+            Err(_) => memory.direct([Span::EVERYTHING]),
+        };
+        let guest = Guest(&direct, &images);
         let job = Job::new(&self.variants[&key].1, launch, &guest);
         if !self.worker.run_briefly(&job) {
             share(&job, &mut self.worker, self.helpers.get_or_init(Helpers::start).as_ref());
         }
-        let outcome = job.finish();
-
-        let written = |span| {
-            memory.stored(span);
-            memory.report_write(span);
-        };
-        match operations::buffer_write_spans(traced, trace) {
-            Ok(spans) => spans.chain(images.written()).for_each(written),
-            Err(_) => written(Span::EVERYTHING),
-        }
-        outcome.map_err(|fault| Cause::Shader(fault.to_string()))
+        job.finish().map_err(|fault| Cause::Shader(fault.to_string()))
     }
 }
 
@@ -100,11 +94,11 @@ fn share(job: &Job, own: &mut Worker, helpers: Option<&Helpers>) {
     });
 }
 
-struct Guest<'a>(&'a Memory, &'a Images<'a>);
+struct Guest<'a>(&'a Direct<'a>, &'a Images<'a>);
 
 impl AddressSpace for Guest<'_> {
     fn mapping(&self, address: u64) -> Option<Box<dyn Mapping>> {
-        Some(Box::new(Mapped(self.0.region(GuestAddress::from_raw(address))?)))
+        Some(Box::new(Mapped(self.0.window(GuestAddress::from_raw(address))?)))
     }
 
     fn images(&self) -> Option<&dyn shader_translate::interpret::Images> {
@@ -112,11 +106,11 @@ impl AddressSpace for Guest<'_> {
     }
 }
 
-struct Mapped(Region);
+struct Mapped(Window);
 
 impl Mapping for Mapped {
     fn start(&self) -> u64 {
-        self.0.span().start.get()
+        self.0.start().get()
     }
 
     fn words(&self) -> &[AtomicU32] {

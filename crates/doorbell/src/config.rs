@@ -1,7 +1,8 @@
 //! What a [`Gpu`](crate::Gpu) is made from.
 
 use crate::inspect::{Observer, OperationFilter};
-use crate::{Generation, Guest, Protect, Settings};
+use crate::sharing::protection::{Protect, system_protect};
+use cp::{Generation, Guest, Settings};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -76,7 +77,7 @@ impl Config {
             settings: Settings::default(),
             cache: Cache::default(),
             interpret_heavy_programs: true,
-            protect: Arc::new(crate::sharing::system_protect),
+            protect: Arc::new(system_protect),
             observer: None,
             gpu_times: None,
             image_budget: None,

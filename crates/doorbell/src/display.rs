@@ -1,7 +1,10 @@
 //! Showing a display buffer.
 
-use crate::{Error, Generation, Gpu, GuestAddress, Result};
+use crate::error::{Error, Result};
+use crate::gpu::Gpu;
+use cp::Generation;
 use cp::image::{Image, Run, View};
+use cp::memory::GuestAddress;
 use surface::{ComponentSwap, DataFormat, Extent, Format, NumberFormat, Surface, Tiler, Tiling};
 
 /// The pixels of a display buffer, with components named from the lowest bits up.
@@ -98,6 +101,7 @@ impl Gpu {
 
     /// The buffer's pixels in tightly packed rows, in its own format. It needs no device.
     pub fn read_display(&self, buffer: &DisplayBuffer) -> Result<Vec<u8>> {
+        let _signals = self.defer_signals();
         Ok(self.view(buffer)?.0.read_elements(&self.inner.memory)?)
     }
 
@@ -107,6 +111,7 @@ impl Gpu {
     #[cfg(feature = "host")]
     pub fn present(&self, buffer: &DisplayBuffer) -> Result<crate::wgpu::Texture> {
         let crate::gpu::Host::Device(_, backend) = &self.inner.host else { return Err(host::Error::NoAdapter.into()) };
+        let _signals = self.defer_signals();
         let (view, swap) = self.view(buffer)?;
         Ok(backend.present(&view, swap)?)
     }

@@ -1,6 +1,7 @@
 //! Why a call failed.
 
-use crate::{MemoryError, QueueError};
+use cp::Error as QueueError;
+use cp::memory::MemoryError;
 
 /// Why a call to a [`Gpu`](crate::Gpu) failed. Other work is left whole.
 #[derive(Debug, thiserror::Error)]
@@ -18,7 +19,7 @@ pub enum Error {
     Host(#[from] host::Error),
     /// A display buffer cannot be shown.
     #[error(transparent)]
-    Display(#[from] crate::Cause),
+    Display(#[from] cp::Cause),
     /// A capture or a save state cannot be read.
     #[error(transparent)]
     Capture(#[from] capture::Error),

@@ -1,13 +1,17 @@
 //! Making a GPU, and its memory.
 
+use crate::config::{BackendChoice, Config};
+use crate::error::{Error, Result};
 use crate::inspect::Filtered;
-use crate::recording::{Recorder, Tape};
-use crate::sharing::Views;
-use crate::{BackendChoice, Config, Event, Guest, GuestAddress, PAGE, Protect, Result, Span};
-use capture::Record;
-use cp::memory::Memory;
-use cp::{Backend, CommandProcessor, Setup, Snapshot};
-use std::sync::atomic::AtomicBool;
+use crate::recording::log::QueueLog;
+use crate::sharing::faults::Faults;
+use crate::sharing::traps::Traps;
+use crate::signals::Deferred;
+use cp::memory::{GuestAddress, Memory, PAGE, Sharing, Span};
+use cp::{Backend, CommandProcessor, Event, Guest, Override, Setup, Snapshot};
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
 pub(crate) type OnEvent = Box<dyn Fn(&Gpu, Event) + Send + Sync>;
@@ -24,12 +28,37 @@ pub(crate) struct Inner {
     pub processor: CommandProcessor,
     pub memory: Arc<Memory>,
     pub host: Host,
-    pub views: Arc<Views>,
-    pub protect: Protect,
-    /// Whether any memory has been mapped for comparing.
-    pub compares: AtomicBool,
-    pub tape: Arc<Tape>,
-    pub recorder: Recorder,
+    pub faults: Arc<Faults>,
+    pub log: Arc<QueueLog>,
+    /// While a capture runs, the calls that can give the GPU more to do share it, and a check has it alone.
+    pub gate: RwLock<()>,
+    pub overrides: Mutex<BTreeMap<u64, Override>>,
+    is_lost: AtomicBool,
+}
+
+impl Inner {
+    /// Tells the frontend that the device is lost, unless it has been told.
+    pub fn note_loss(&self, reason: String) {
+        if !self.is_lost.swap(true, Ordering::Relaxed) {
+            self.processor.announce(Event::DeviceLost(reason));
+        }
+    }
+
+    fn note_event(&self, event: &Event) {
+        self.log.tape.note_event(event);
+        #[cfg(feature = "host")]
+        if let (Event::Fault(fault), Host::Device(device, _)) = (event, &self.host)
+            && device.is_lost()
+        {
+            self.note_loss(fault.cause.to_string());
+        }
+    }
+}
+
+/// Held for the length of a call that changes what the GPU does.
+pub(crate) struct Call<'a> {
+    _gate: Option<RwLockReadGuard<'a, ()>>,
+    _signals: Option<Deferred>,
 }
 
 /// One guest GPU: its memory, its queues and the threads that run them.
@@ -100,29 +129,34 @@ impl Gpu {
 
     /// With a snapshot, the queues begin held.
     pub(crate) fn open(config: Config, on_event: OnEvent, snapshot: Option<Snapshot>) -> Result<Self> {
+        let inherited = Deferred::new();
         let memory = Arc::new(Memory::new());
         let (mut backend, host) = open_backend(&config, &memory)?;
         if let Some(filter) = config.filter {
             backend = Box::new(Filtered { backend, filter });
         }
         let this = Arc::new(OnceLock::<Weak<Inner>>::new());
-        let handle = this.clone();
+        let (handle, callers_signals) = (this.clone(), inherited.lender());
         let on_event = Box::new(move |event| {
             if let Some(inner) = handle.get().and_then(Weak::upgrade) {
+                inner.note_event(&event);
+                let _signals = callers_signals();
                 on_event(&Self { inner, is_owner: false }, event);
             }
         });
+        let log = Arc::new(QueueLog::default());
         let setup = Setup::new(config.guest, memory.clone(), backend);
         let processor = CommandProcessor::new(Setup {
             settings: config.settings,
             on_event,
             observer: config.observer,
+            log: Some(log.clone()),
             snapshot,
             ..setup
         })?;
-        let (views, (compares, tape, recorder)) = (Arc::new(Views::new(memory.clone())), Default::default());
-        let inner =
-            Arc::new(Inner { processor, memory, host, views, protect: config.protect, compares, tape, recorder });
+        let faults = Arc::new(Faults::new(memory.clone(), Traps::new(config.protect)));
+        let (gate, overrides, is_lost) = Default::default();
+        let inner = Arc::new(Inner { processor, memory, host, faults, log, gate, overrides, is_lost });
         this.get_or_init(|| Arc::downgrade(&inner));
         Ok(Self { inner, is_owner: true })
     }
@@ -139,7 +173,36 @@ impl Gpu {
             tracing::error!("the capture could not be finished: {error}");
         }
         self.inner.processor.shut_down();
-        self.inner.views.spans().into_iter().for_each(|span| self.unmap(span));
+        let _signals = self.defer_signals();
+        let mappings =
+            self.inner.memory.regions(Span::GUEST).into_iter().map(|region| (region.span(), region.sharing()));
+        for (span, sharing) in mappings.collect::<Vec<_>>() {
+            if sharing != Sharing::Private {
+                self.unmap(span);
+            }
+        }
+    }
+
+    /// Holds signals back, if their handlers could fault in trapped memory.
+    #[inline]
+    pub(crate) fn defer_signals(&self) -> Option<Deferred> {
+        self.inner.faults.has_traps().then(Deferred::new)
+    }
+
+    #[inline]
+    pub(crate) fn enter(&self) -> Call<'_> {
+        let signals = self.defer_signals();
+        // A check waits for the command processor's thread, so an observer must not wait for a check.
+        let waits = self.inner.log.tape.is_on() && !self.inner.processor.is_own_thread();
+        Call { _gate: waits.then(|| self.inner.gate.read()), _signals: signals }
+    }
+
+    pub(crate) fn enter_to_remap(&self, span: Span) -> Call<'_> {
+        if self.inner.log.tape.is_on() {
+            let _signals = self.defer_signals();
+            self.check_before_remapping(span);
+        }
+        self.enter()
     }
 
     /// The GPU that the guest believes it has.
@@ -165,54 +228,37 @@ impl Gpu {
     /// Maps zeros at `span`, whole pages, in place of whatever was there. The guest reaches them through
     /// [`read`](Self::read) and [`write`](Self::write), and they cost host memory only once they are used.
     pub fn map(&self, span: Span) -> Result<()> {
-        self.remap(span, || {
-            self.inner.memory.map(span)?;
-            self.inner.views.remove(span);
-            Ok(())
-        })
+        let _call = self.enter_to_remap(span);
+        Ok(self.inner.memory.map(span)?)
     }
 
     /// Maps the memory that is at `original` a second time, at `span`.
     pub fn map_alias(&self, span: Span, original: impl Into<GuestAddress>) -> Result<()> {
-        let original = original.into();
+        let (original, _call) = (original.into(), self.enter_to_remap(span));
         if self.inner.memory.needs_polling(original.span(span.len())) {
-            return Err(crate::Error::invalid("to alias the frontend's own memory, map its backing again"));
+            return Err(Error::invalid("to alias the frontend's own memory, map its backing again"));
         }
-        self.remap(span, || {
-            self.inner.memory.map_alias(span, original)?;
-            self.inner.views.remove(span);
-            Ok(())
-        })
+        Ok(self.inner.memory.map_alias(span, original)?)
     }
 
     /// Unmaps every page that `span` touches, mapped or not. Once it returns, Doorbell neither reads nor writes
     /// the frontend's memory there, and has taken its own protection off.
     pub fn unmap(&self, span: Span) {
         let Some(span) = span.intersection(Span::GUEST).map(|span| span.aligned(PAGE)) else { return };
-        let _turn = self.before_remapping(span);
+        let _call = self.enter_to_remap(span);
         self.inner.memory.unmap(span);
-        self.inner.views.remove(span);
-        self.inner.tape.append(|| Record::Unmap { address: span.start.get(), size: span.len() });
-    }
-
-    pub(crate) fn remap(&self, span: Span, map: impl FnOnce() -> Result<()>) -> Result<()> {
-        let turn = self.before_remapping(span);
-        map()?;
-        if turn.is_recorded() {
-            self.mapping_records(span).into_iter().for_each(|record| self.inner.tape.append(|| record));
-        }
-        Ok(())
     }
 
     /// The mapped parts of `span`, in order.
     pub fn mapped(&self, span: Span) -> Vec<Span> {
+        let _signals = self.defer_signals();
         self.inner.memory.mapped(span).into_vec()
     }
 
     /// Reads guest memory, with the results of all the work that has run. It waits for the host, never for a queue.
     pub fn read(&self, address: impl Into<GuestAddress>, out: &mut [u8]) -> Result<()> {
         let address = address.into();
-        if self.inner.views.has_traps() {
+        if let Some(_signals) = self.defer_signals() {
             // `out` may lie in trapped memory, and no fault may come under `Memory`'s lock.
             let mut copy = vec![0; out.len()];
             self.inner.memory.read(address, &mut copy)?;
@@ -220,7 +266,7 @@ impl Gpu {
         } else {
             self.inner.memory.read(address, out)?;
         }
-        self.record_read(address.span(out.len() as u64));
+        self.check_read(address.span(out.len() as u64));
         Ok(())
     }
 
@@ -236,10 +282,10 @@ impl Gpu {
     pub fn write(&self, address: impl Into<GuestAddress>, bytes: &[u8]) -> Result<()> {
         let address = address.into();
         // The bytes may lie in trapped memory, and no fault may come under `Memory`'s lock.
-        let copy = self.inner.views.has_traps().then(|| bytes.to_vec());
+        let copy = self.inner.faults.has_traps().then(|| bytes.to_vec());
         let bytes = copy.as_deref().unwrap_or(bytes);
-        let _turn = self.before_writing(address, bytes)?;
-        Ok(self.inner.memory.write(address, bytes)?)
+        let _call = self.enter();
+        Ok(self.inner.memory.write_for_guest(address, bytes)?)
     }
 }
 

@@ -33,6 +33,7 @@ mod queues;
 mod recording;
 pub mod replay;
 mod sharing;
+mod signals;
 
 pub use capture;
 pub use config::{BackendChoice, Cache, Config};
@@ -47,4 +48,4 @@ pub use error::{Error, Result};
 pub use gpu::Gpu;
 #[cfg(feature = "host")]
 pub use host::{AdapterInfo, Error as HostError, HostDevice, RawHandles, adapters, wgpu};
-pub use sharing::{Access, Protect, Protection};
+pub use sharing::protection::{Access, Protect, Protection};

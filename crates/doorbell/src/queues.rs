@@ -1,8 +1,8 @@
 //! Submitting, waiting and steering.
 
-use crate::recording::convert;
-use crate::{Commands, Flip, Gpu, Override, Queue, Result, Ring, Settings, Statistics, SubmissionId, Submit, Waiting};
-use capture::Record;
+use crate::error::Result;
+use crate::gpu::Gpu;
+use cp::{Commands, Flip, Override, Queue, Ring, Settings, Statistics, SubmissionId, Submit, Waiting};
 use std::time::Duration;
 
 /// The queues.
@@ -13,39 +13,38 @@ impl Gpu {
     /// that is blocked, and never inside a callback. It ignores the caller's floating-point mode, and needs
     /// [`SUBMIT_STACK`](crate::limits::SUBMIT_STACK) bytes of stack.
     pub fn submit(&self, submit: &Submit<'_>) -> Result<SubmissionId> {
-        let records = || {
-            submit
-                .flip
-                .map(|flip| Record::Flip(convert::flip_record(flip)))
-                .into_iter()
-                .chain([convert::submit_record(submit)])
-                .collect()
-        };
-        self.recorded(records, || self.inner.processor.submit(submit))
+        self.hand_over(|| self.inner.processor.submit(submit))
     }
 
-    /// Queues a flip that the guest's CPU asks for, behind the graphics work that is queued.
+    /// Makes a call after which the GPU may use whatever the guest has written.
+    #[inline]
+    fn hand_over<T>(&self, call: impl FnOnce() -> Result<T, cp::Error>) -> Result<T> {
+        let _call = self.enter();
+        self.inner.memory.find_writes();
+        Ok(call()?)
+    }
+
+    /// Queues a flip that the guest's CPU asks for. It follows the graphics work that is queued, unless that is blocked:
+    /// such work may be waiting for the buffer that this flip frees.
     pub fn flip(&self, flip: Flip) -> Result<SubmissionId> {
         self.submit(&Submit { flip: Some(flip), ..Submit::new(Queue::GRAPHICS, &[] as &[Commands<'_>]) })
     }
 
     /// Feeds a compute queue from a ring, whose offsets begin at 0, or with `None` from none.
     pub fn map_ring(&self, compute_queue: u32, ring: Option<Ring>) -> Result<()> {
-        let records = || vec![Record::Ring(convert::ring_record(compute_queue, ring))];
-        self.recorded(records, || self.inner.processor.map_ring(Queue::Compute(compute_queue), ring))
+        self.hand_over(|| self.inner.processor.map_ring(Queue::Compute(compute_queue), ring))
     }
 
     /// Says that a compute queue's ring is written up to `write_offset`, in dwords. If that has not moved, nothing
     /// is queued. A packet may straddle two doorbells, or the ring's end.
     pub fn ring_doorbell(&self, compute_queue: u32, write_offset: u32) -> Result<Option<SubmissionId>> {
-        let records = || vec![Record::Doorbell { queue: compute_queue, write_offset }];
-        self.recorded(records, || self.inner.processor.ring_doorbell(Queue::Compute(compute_queue), write_offset))
+        self.hand_over(|| self.inner.processor.ring_doorbell(Queue::Compute(compute_queue), write_offset))
     }
 
     /// Ends a console's frame, as `sceGnmSubmitDone` and `sceAgcSuspendPoint` do: after what is queued, the graphics
     /// queue's registers go back to their defaults. A frontend whose guest drains the GPU here waits for the result.
     pub fn end_frame(&self) -> Result<SubmissionId> {
-        let submission = self.recorded(|| vec![Record::SubmitDone], || self.inner.processor.end_frame())?;
+        let submission = self.hand_over(|| self.inner.processor.end_frame())?;
         self.capture_frame();
         Ok(submission)
     }
@@ -87,17 +86,21 @@ impl Gpu {
 
     /// Makes a submission fault, in place of waiting, at the wait that holds it or the next one that would.
     pub fn abandon(&self, submission: SubmissionId) {
+        let _signals = self.defer_signals();
         self.inner.processor.abandon(submission);
     }
 
     /// Holds every queue between two packets, and waits for the host to finish what it has.
     /// A `submit` that conflicts with queued work then waits for [`resume`](Self::resume).
     pub fn pause(&self) -> Result<()> {
+        let _signals = self.defer_signals();
         Ok(self.inner.processor.hold()?)
     }
 
     /// Lets the queues run again.
     pub fn resume(&self) {
+        let _signals = self.defer_signals();
+        self.inner.memory.find_writes();
         self.inner.processor.release();
     }
 
@@ -108,13 +111,20 @@ impl Gpu {
 
     /// Changes the settings, for all that has not yet been prepared or run.
     pub fn set_settings(&self, settings: Settings) {
+        let _signals = self.defer_signals();
         self.inner.processor.set_settings(settings);
     }
 
     /// Skips or replaces the program whose code has this hash, in whatever is prepared from now on; or with `None`,
     /// runs it again. `doorbell shaders` lists the hashes, which depend on nothing but the code.
     pub fn override_program(&self, hash: u64, action: Option<Override>) {
-        self.inner.processor.override_program(hash, action);
+        let (_call, mut overrides) = (self.enter(), self.inner.overrides.lock());
+        self.record_override(hash, action.as_ref());
+        self.inner.processor.override_program(hash, action.clone());
+        match action {
+            Some(action) => overrides.insert(hash, action),
+            None => overrides.remove(&hash),
+        };
     }
 
     /// The counts and times so far.

@@ -1,25 +1,15 @@
 //! The side of [`Memory`] that a backend with copies of its own uses.
 
-use super::{Memory, MemoryError, PAGE, Sharing, Span, SpanSet, Watch};
+use crate::address_space::{Fetch, Memory};
+use crate::ledger::Changes;
+use crate::span::{PAGE, Span};
+use crate::storage::{Sharing, Watch};
+use crate::twins::{ZEROS, apply_changes, pages};
+use crate::untouched::never_written;
+use parking_lot::RwLockWriteGuard;
 use smallvec::SmallVec;
 use std::sync::Weak;
 use std::sync::atomic::Ordering;
-
-/// A backend that keeps copies of guest memory.
-pub trait Fetch: Send + Sync {
-    /// Waits for the work that the host already has, then hands at least the claimed bytes of `span`
-    /// to [`Memory::write_back`]. It is called on any thread, with none of `Memory`'s locks held.
-    fn fetch(&self, span: Span) -> Result<(), String>;
-}
-
-/// What the guest's side has done since the backend last asked.
-#[derive(Debug, Default)]
-pub struct Changes {
-    /// Mapped or unmapped: whatever the device holds there is void, and no longer claimed.
-    pub remapped: SpanSet,
-    /// Written: the guest's bytes are the newest, and no longer claimed.
-    pub written: SpanSet,
-}
 
 /// The span has changed since the backend last took the [`Changes`]: take them, upload, and claim again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +18,11 @@ pub struct Changed;
 /// The device holds newer bytes under another address: write these back, then upload again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NewerAlias(pub Span);
+
+/// While this lasts, nothing that the guest does is journalled: its faults, reports, writes and mappings wait.
+pub struct HeldGuest<'a> {
+    _guard: RwLockWriteGuard<'a, ()>,
+}
 
 impl Memory {
     /// Starts the journal of [`Changes`], and names who fetches claimed bytes. Only the first call counts.
@@ -55,26 +50,55 @@ impl Memory {
         self.ledger.lock().touched.within(span).collect()
     }
 
+    /// Asks the system which trapped pages of `span` were never written, so that [`touched`](Self::touched) leaves
+    /// them out. To read such a page would make the system give it memory. Each page is asked about once.
+    pub fn find_untouched(&self, span: Span) {
+        let map = self.map.read();
+        let ledger = &mut *self.ledger.lock();
+        let unexamined = ledger.examined.gaps(span.aligned(PAGE)).flat_map(|gap| ledger.untrapped.gaps(gap));
+        let parts = unexamined.flat_map(|gap| map.within(gap));
+        let parts: Vec<_> = parts.filter(|(region, _)| region.sharing() == Sharing::Trapped).collect();
+        for &(_, part) in &parts {
+            ledger.watch(&map, part, Watch::Writes);
+            ledger.examined.insert(part);
+        }
+        self.note_refusal(ledger);
+        never_written(&parts).iter().for_each(|zeros| ledger.touched.remove(zeros));
+    }
+
+    /// Keeps the guest from changing anything, so that a [`claim`](Self::claim) that it has spoiled can succeed at
+    /// the next try. Whoever holds it may upload, claim, fetch and write back.
+    pub fn hold_guest(&self) -> HeldGuest<'_> {
+        HeldGuest { _guard: self.guest.write() }
+    }
+
     /// Reads the guest's bytes for the device's copy, with zeros for holes. Later writes to them are journalled.
     pub fn upload(&self, span: Span, out: &mut [u8]) -> Result<(), NewerAlias> {
+        self.log_read(span);
         let map = self.map.read();
-        let ledger = self.ledger.lock();
-        if let Some(alias) = map.aliases_of(span).find(|&alias| ledger.claimed.overlaps(alias)) {
+        let mut ledger = self.ledger.lock();
+        if let Some(alias) = map.aliases_of(span).into_iter().find(|&alias| ledger.claimed.overlaps(alias)) {
             return Err(NewerAlias(alias));
         }
-        for (region, part) in map.views_of(span).flat_map(|view| map.within(view)) {
-            region.storage().watch(region.range(part), Watch::Writes);
-        }
-        drop(ledger);
-        self.log_read(span);
+        ledger.watch(&map, span, Watch::Writes);
+        self.note_refusal(&ledger);
+        // The device's copy must start from the twin, since its results are later told from that.
+        let twins = (!ledger.twins.is_empty()).then_some(ledger);
         let mut filled = 0;
         for (region, part) in map.within(span) {
             let range = part.offsets_from(span.start);
             out[filled..range.start].fill(0);
             filled = range.end;
-            match region.storage().twin() {
-                Some(twin) => twin.read(region.range(part).start, &mut out[range]),
-                None => assert!(region.read(part.start, &mut out[range])),
+            let Some(ledger) = twins.as_ref().filter(|_| region.sharing() != Sharing::Private) else {
+                assert!(region.read(part.start, &mut out[range]));
+                continue;
+            };
+            for bytes in pages(region, part) {
+                let out = &mut out[bytes.span.offsets_from(span.start)];
+                match ledger.twins.get(bytes) {
+                    Some(twin) => out.copy_from_slice(twin),
+                    None => assert!(region.read(bytes.span.start, out)),
+                }
             }
         }
         out[filled..].fill(0);
@@ -91,19 +115,13 @@ impl Memory {
         if ledger.changes.written.overlaps(span) || ledger.changes.remapped.overlaps(span) {
             return Err(Changed);
         }
-        for (region, part) in map.within(span) {
-            ledger.claimed.insert(part);
-            if region.sharing() == Sharing::Reported {
-                ledger.unpublished.insert(part);
-                self.unpublished.store(true, Ordering::Release);
-            }
-        }
         for alias in map.aliases_of(span) {
-            self.note_write(&mut ledger, alias);
+            self.note_written_view(&mut ledger, alias);
         }
-        for (region, part) in map.views_of(span).flat_map(|view| map.within(view)) {
-            region.storage().watch(region.range(part), Watch::Everything);
-        }
+        ledger.claimed.extend(map.within(span).map(|(_, part)| part));
+        self.note_unpublished(&map, &mut ledger, span);
+        ledger.watch(&map, span, Watch::Everything);
+        self.note_refusal(&ledger);
         Ok(())
     }
 
@@ -123,24 +141,29 @@ impl Memory {
     pub fn write_back(&self, span: Span, bytes: &[u8]) {
         let map = self.map.read();
         let ledger = &mut *self.ledger.lock();
-        for (region, part) in ledger.claimed.within(span).flat_map(|claimed| map.within(claimed)) {
-            let bytes = &bytes[part.offsets_from(span.start)];
-            match region.storage().twin() {
-                Some(twin) => twin.merge(region.range(part).start, bytes),
-                None => assert!(region.write(part.start, bytes)),
-            }
-            if map.has_aliases() {
-                Self::store_in_twins(&map, part, bytes);
-            }
+        let claimed: SmallVec<[Span; 4]> = ledger.claimed.within(span).collect();
+        for (region, part) in claimed.into_iter().flat_map(|claimed| map.within(claimed)) {
             ledger.touched.insert(part.aligned(PAGE));
+            if region.sharing() == Sharing::Private || !ledger.has_twins() {
+                assert!(region.write(part.start, &bytes[part.offsets_from(span.start)]));
+                continue;
+            }
+            for page in pages(region, part) {
+                let new = &bytes[page.span.offsets_from(span.start)];
+                let mut before = *ZEROS;
+                let old = &mut before[..new.len()];
+                match ledger.twins.get(page) {
+                    Some(twin) => old.copy_from_slice(twin),
+                    None => assert!(region.read(page.span.start, old)),
+                }
+                if old == new {
+                    continue;
+                }
+                page.store_changes(old, new);
+                ledger.update_twins(&map, page, |twin| apply_changes(twin, old, new));
+                Self::note_result(&map, ledger, page.span);
+            }
         }
         ledger.claimed.remove(span);
-    }
-
-    /// Has the device write back what it claims of `span`.
-    pub(super) fn fetch_claimed(&self, span: Span) -> Result<(), MemoryError> {
-        let device = self.device.get().and_then(Weak::upgrade);
-        let device = device.ok_or_else(|| MemoryError::Device("the device is closed".into()))?;
-        device.fetch(span).map_err(MemoryError::Device)
     }
 }

@@ -1,6 +1,9 @@
 //! A log of what the GPU reads, for tools that keep only the memory that some work needs.
 
-use super::{Memory, Region, Span, SpanSet};
+use crate::address_space::Memory;
+use crate::span::Span;
+use crate::span_set::SpanSet;
+use crate::storage::Region;
 use std::sync::atomic::Ordering;
 
 impl Memory {
@@ -15,7 +18,7 @@ impl Memory {
     }
 
     #[inline]
-    pub(super) fn log_read(&self, span: Span) {
+    pub(crate) fn log_read(&self, span: Span) {
         if self.logs_reads.load(Ordering::Acquire) {
             self.ledger.lock().logged_reads.insert(span);
         }
@@ -23,7 +26,7 @@ impl Memory {
 
     /// A backend with no copies reads through regions, anywhere in them.
     #[inline]
-    pub(super) fn log_lent(&self, region: &Region) {
+    pub(crate) fn log_lent(&self, region: &Region) {
         if self.device.get().is_none() {
             self.log_read(region.span());
         }

@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::ops::{Add, Sub};
 
+/// The unit of mapping, in bytes.
+pub const PAGE: u64 = 4096;
+
 /// A byte address in the guest GPU's 48-bit space, or in the on-chip space just above it.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct GuestAddress(u64);

@@ -1,101 +1,77 @@
 //! Sets of bytes, kept as sorted spans.
 
-use super::{GuestAddress, Span};
-use std::collections::BTreeMap;
+use crate::span::Span;
+use crate::span_map::SpanMap;
 use std::fmt;
-use std::ops::Bound::{Excluded, Unbounded};
 
 /// A set of bytes. Its spans are sorted, and neither overlap nor touch.
 ///
 /// Each operation costs the logarithm of the set's size, plus the spans that it meets.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub struct SpanSet {
-    /// Starts by their ends, so that one search finds the first span at or after an address.
-    starts: BTreeMap<GuestAddress, GuestAddress>,
-}
+#[derive(Clone, Default)]
+pub struct SpanSet(SpanMap<()>);
 
 impl SpanSet {
     /// The empty set.
     pub const fn new() -> Self {
-        Self { starts: BTreeMap::new() }
+        Self(SpanMap::new())
     }
 
     /// Whether it has no bytes.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.starts.is_empty()
+        self.0.is_empty()
     }
 
     /// Removes everything.
     pub fn clear(&mut self) {
-        self.starts.clear();
+        self.0.clear();
     }
 
     /// Adds the bytes of `span`.
-    pub fn insert(&mut self, mut span: Span) {
-        if span.is_empty() {
-            return;
-        }
-        while let Some((&end, start)) = self.starts.range_mut(span.start..).next() {
-            if *start > span.end {
-                break;
-            }
-            span.start = span.start.min(*start);
-            if end >= span.end {
-                *start = span.start;
-                return;
-            }
-            self.starts.remove(&end);
-        }
-        self.starts.insert(span.end, span.start);
+    pub fn insert(&mut self, span: Span) {
+        self.0.insert_joined(span, ());
     }
 
     /// Removes the bytes of `span`.
     pub fn remove(&mut self, span: Span) {
-        while let Some(met) = self.first_from(span.start).filter(|met| met.overlaps(span)) {
-            self.starts.remove(&met.end);
-            self.starts.extend(met.without(span).map(|rest| (rest.end, rest.start)));
-        }
+        self.0.remove(span);
     }
 
     /// Whether it holds any byte of `span`.
     #[inline]
     pub fn overlaps(&self, span: Span) -> bool {
-        self.first_from(span.start).is_some_and(|met| met.overlaps(span))
+        self.0.first_from(span.start).is_some_and(|(met, ())| met.overlaps(span))
     }
 
     /// Whether it holds every byte of `span`.
+    #[inline]
     pub fn covers(&self, span: Span) -> bool {
-        span.is_empty() || self.first_from(span.start).is_some_and(|met| met.covers(span))
+        span.is_empty() || self.0.first_from(span.start).is_some_and(|(met, ())| met.covers(span))
     }
 
     /// Its spans in order.
     pub fn iter(&self) -> impl Iterator<Item = Span> + '_ {
-        self.starts.iter().map(|(&end, &start)| Span { start, end })
+        self.0.iter().map(|(span, ())| span)
     }
 
     /// The parts of `span` that it holds, in order.
     pub fn within(&self, span: Span) -> impl Iterator<Item = Span> + '_ {
-        self.from(span.start).map_while(move |met| met.intersection(span))
+        self.0.within(span).map(|(part, ())| part)
     }
 
     /// The parts of `span` that it lacks, in order.
     pub fn gaps(&self, span: Span) -> impl Iterator<Item = Span> + '_ {
-        let mut start = span.start;
-        let held = self.within(span).chain([Span { start: span.end, end: span.end }]);
-        held.map(move |held| Span { start: std::mem::replace(&mut start, held.end), end: held.start })
-            .filter(|gap| !gap.is_empty())
-    }
-
-    fn from(&self, address: GuestAddress) -> impl Iterator<Item = Span> + '_ {
-        self.starts.range((Excluded(address), Unbounded)).map(|(&end, &start)| Span { start, end })
-    }
-
-    #[inline]
-    fn first_from(&self, address: GuestAddress) -> Option<Span> {
-        self.from(address).next()
+        self.0.gaps(span)
     }
 }
+
+impl PartialEq for SpanSet {
+    fn eq(&self, other: &Self) -> bool {
+        self.iter().eq(other.iter())
+    }
+}
+
+impl Eq for SpanSet {}
 
 impl Extend<Span> for SpanSet {
     fn extend<I: IntoIterator<Item = Span>>(&mut self, spans: I) {

@@ -1,7 +1,6 @@
 //! What stands behind a mapping.
 
-use super::{GuestAddress, Span};
-use memmap2::{MmapMut, MmapOptions, MmapRaw};
+use crate::span::{GuestAddress, Span};
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -10,12 +9,14 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 /// Who reads and writes a storage's bytes on the guest's side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sharing {
-    /// Only [`Memory`](super::Memory) does, and the bytes start as zeros.
+    /// Only [`Memory`](crate::Memory) does, and the bytes start as zeros.
     Private,
     /// The guest's own code does, and its accesses are trapped as [`GuestMemory::watch`] asks.
     Trapped,
     /// The guest's own code does, unseen. Its writes are reported, and results are written back before each label.
     Reported,
+    /// The same with no reports: its writes are found by comparing.
+    Compared,
 }
 
 /// Which of the guest CPU's accesses must be trapped, from least to most.
@@ -31,7 +32,7 @@ pub enum Watch {
 
 /// The storage behind one stretch of guest memory. Ranges are offsets into [`bytes`](Self::bytes).
 ///
-/// The hooks are called under [`Memory`](super::Memory)'s lock, so they must not call it.
+/// The hooks are called under [`Memory`](crate::Memory)'s lock, so they must not call it.
 ///
 /// # Safety
 ///
@@ -44,80 +45,22 @@ pub unsafe trait GuestMemory: Send + Sync {
     /// Who else touches them.
     fn sharing(&self) -> Sharing;
 
-    /// Traps at least `watch` on the pages of `range`.
-    fn watch(&self, _range: Range<usize>, _watch: Watch) {}
+    /// It has been mapped, and whatever it replaces has been released.
+    fn mapped(&self) {}
+
+    /// Traps at least `watch` on the pages of `range`, and says whether the system allowed it.
+    fn watch(&self, _range: Range<usize>, _watch: Watch) -> bool {
+        true
+    }
 
     /// Traps no more than `watch` on the pages of `range`.
     fn relax(&self, _range: Range<usize>, _watch: Watch) {}
-
-    /// The bytes as Doorbell last saw or stored them, if the storage keeps such a twin now.
-    fn twin(&self) -> Option<&dyn Twin> {
-        None
-    }
 
     /// `range` has been unmapped.
     fn release(&self, _range: Range<usize>) {}
 }
 
-/// A second copy of storage whose guest writes unseen. It tells the guest's writes from the device's, to the byte.
-/// Offsets are those of the [`GuestMemory`].
-pub trait Twin {
-    /// Reads the twin, which is what the device's copy must start from.
-    fn read(&self, offset: usize, out: &mut [u8]);
-
-    /// Doorbell has stored `bytes` in the storage itself.
-    fn stored(&self, offset: usize, bytes: &[u8]);
-
-    /// Stores those of `bytes`, the device's copy, that differ from the twin, both there and in the storage.
-    fn merge(&self, offset: usize, bytes: &[u8]);
-
-    /// Takes the guest's writes to `range` into the twin, and calls `found` with each run of them.
-    /// If `loosely`, a run may include short gaps that did not change.
-    fn scan(&self, range: Range<usize>, loosely: bool, found: &mut dyn FnMut(Range<usize>));
-
-    /// Whether Doorbell must find the guest's writes by itself, with no report.
-    fn is_compared(&self) -> bool;
-
-    /// Whether the guest may have written in `range` since the last scan.
-    fn differs(&self, range: Range<usize>) -> bool;
-}
-
-/// Zeroed storage that costs host memory only where it is written.
-pub struct Anonymous(MmapRaw);
-
-impl Anonymous {
-    /// Reserves `bytes` of address space.
-    pub fn new(bytes: usize) -> std::io::Result<Self> {
-        Ok(Self(Self::pages(bytes)?.into()))
-    }
-
-    /// The same pages, for one owner.
-    pub fn pages(bytes: usize) -> std::io::Result<MmapMut> {
-        let mut options = MmapOptions::new();
-        if cfg!(miri) { &mut options } else { options.no_reserve_swap() }.len(bytes).map_anon()
-    }
-}
-
-// SAFETY: the mapping is read-write, page-aligned, and lives as long as `self`.
-unsafe impl GuestMemory for Anonymous {
-    fn bytes(&self) -> NonNull<[u8]> {
-        let start = NonNull::new(self.0.as_mut_ptr()).expect("a mapping is not at address 0");
-        NonNull::slice_from_raw_parts(start, self.0.len())
-    }
-
-    fn sharing(&self) -> Sharing {
-        Sharing::Private
-    }
-
-    #[cfg(all(target_os = "linux", target_arch = "x86_64", not(miri)))]
-    fn release(&self, range: Range<usize>) {
-        // SAFETY: host pages are as large as guest pages here, so only unmapped bytes are dropped, and
-        // nothing holds a reference to them. If the advice is refused, they last as long as the rest.
-        let _ = unsafe { self.0.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, range.start, range.len()) };
-    }
-}
-
-pub(super) struct Mapping {
+pub(crate) struct Mapping {
     pub span: Span,
     pub storage: Arc<dyn GuestMemory>,
     /// Where `span` starts in `storage`.
@@ -127,14 +70,14 @@ pub(super) struct Mapping {
 
 /// One mapping, for direct access with no lookup and no lock.
 ///
-/// It sees the guest's bytes only: see [`Memory::is_on_device`](super::Memory::is_on_device).
+/// It sees the guest's bytes only: see [`Memory::is_on_device`](crate::Memory::is_on_device).
 /// Unmapping a frontend's memory waits until no `Region` of it is left, so keep one for the length
 /// of a preparation or a dispatch at most, and never across a wait or a callback.
 #[derive(Clone)]
 pub struct Region {
     span: Span,
     start: NonNull<u8>,
-    pub(super) mapping: Arc<Mapping>,
+    pub(crate) mapping: Arc<Mapping>,
 }
 
 // SAFETY: `GuestMemory` promises that the bytes may be used from any thread.
@@ -143,7 +86,7 @@ unsafe impl Send for Region {}
 unsafe impl Sync for Region {}
 
 impl Region {
-    pub(super) fn new(span: Span, storage: Arc<dyn GuestMemory>, offset: usize) -> Self {
+    pub(crate) fn new(span: Span, storage: Arc<dyn GuestMemory>, offset: usize) -> Self {
         let bytes = storage.bytes();
         assert!(offset as u64 + span.len() <= bytes.len() as u64, "a mapping lies within its storage");
         // SAFETY: the offset was just checked.
@@ -235,24 +178,24 @@ impl Region {
         true
     }
 
-    pub(super) fn storage(&self) -> &dyn GuestMemory {
+    pub(crate) fn storage(&self) -> &dyn GuestMemory {
         &*self.mapping.storage
     }
 
     /// Where `part`, a part of this region, lies in the storage.
-    pub(super) fn range(&self, part: Span) -> Range<usize> {
+    pub(crate) fn range(&self, part: Span) -> Range<usize> {
         let within = part.offsets_from(self.mapping.span.start);
         within.start + self.mapping.offset..within.end + self.mapping.offset
     }
 
     /// The host addresses of `part`, a part of this region.
-    pub(super) fn host_span(&self, part: Span) -> Span {
+    pub(crate) fn host_span(&self, part: Span) -> Span {
         let start = self.as_ptr() as u64 + (part.start - self.span.start);
         Span::from_raw(start, start + part.len())
     }
 
     /// A region that shows `part`, a part of this one, at `address`.
-    pub(super) fn part_at(&self, part: Span, address: GuestAddress) -> Self {
+    pub(crate) fn part_at(&self, part: Span, address: GuestAddress) -> Self {
         Self::new(address.span(part.len()), self.mapping.storage.clone(), self.range(part).start)
     }
 }

@@ -1,4 +1,7 @@
-use super::*;
+use crate::anonymous::Anonymous;
+use crate::*;
+use std::ptr::NonNull;
+use std::sync::Arc;
 
 #[test]
 fn a_span_set_holds_the_same_bytes_as_a_bitmap() {
@@ -107,4 +110,83 @@ fn a_region_reaches_its_own_bytes_at_any_alignment_and_no_others() {
         }
     }
     assert_eq!(region.words().len(), PAGE as usize / 4);
+}
+
+#[test]
+fn aliases_are_those_of_a_table_of_pages() {
+    let (mut random, memory) = (fastrand::Rng::with_seed(2), Memory::new());
+    let (mut model, mut fresh) = ([None; 24], 0..);
+    let span = |pages: &std::ops::Range<usize>| Span::new(pages.start as u64 * PAGE, pages.len() as u64 * PAGE);
+    for _ in 0..if cfg!(miri) { 20 } else { 1000 } {
+        let count = random.usize(1..5);
+        let [to, from] = [(); 2].map(|()| random.usize(..20)).map(|first| first..first + count);
+        match random.u8(..6) {
+            0 => {
+                memory.unmap(span(&to));
+                model[to].fill(None);
+            }
+            1 => {
+                memory.map(span(&to)).unwrap();
+                model[to].fill_with(|| fresh.next());
+            }
+            _ if memory.map_alias(span(&to), span(&from).start).is_ok() => model.copy_within(from.clone(), to.start),
+            _ => {}
+        }
+        let shows =
+            |page: usize| from.clone().any(|own| own != page && model[own].is_some() && model[own] == model[page]);
+        let expected: SpanSet = (0..24).filter(|&page| shows(page)).map(|page| span(&(page..page + 1))).collect();
+        assert_eq!(memory.aliases(span(&from)).into_iter().collect::<SpanSet>(), expected);
+        assert_eq!(memory.is_aliased(span(&from)), !expected.is_empty());
+    }
+}
+
+struct Compared(Anonymous);
+
+// SAFETY: `Anonymous` promises the same.
+unsafe impl GuestMemory for Compared {
+    fn bytes(&self) -> NonNull<[u8]> {
+        self.0.bytes()
+    }
+
+    fn sharing(&self) -> Sharing {
+        Sharing::Compared
+    }
+}
+
+#[test]
+fn results_at_any_alignment_leave_the_guests_bytes_for_the_next_scan() {
+    for start in (PAGE - 9..PAGE).map(GuestAddress::new) {
+        let memory = Arc::new(Memory::new());
+        let device: Arc<dyn Fetch> = Arc::new(Device(memory.clone()));
+        memory.attach(Arc::downgrade(&device));
+        memory.map_storage(0.into(), Arc::new(Compared(Anonymous::new(2 * PAGE as usize).unwrap()))).unwrap();
+        memory.take_changes();
+        memory.claim(start.span(20)).unwrap();
+        assert!(memory.region(start).unwrap().write(start + 10, &[9]));
+        let mut results = [1; 20];
+        results[10] = 0;
+        memory.write_back(start.span(20), &results);
+        memory.find_writes();
+
+        results[10] = 9;
+        assert_eq!(memory.read_value(start), Ok(results));
+        assert_eq!(memory.take_changes().written.iter().collect::<Vec<_>>(), [(start + 10).span(1)]);
+    }
+}
+
+#[test]
+fn a_held_guest_cannot_spoil_a_claim() {
+    let memory = Arc::new(Memory::new());
+    let device: Arc<dyn Fetch> = Arc::new(Device(memory.clone()));
+    memory.attach(Arc::downgrade(&device));
+    memory.map(Span::new(0, PAGE)).unwrap();
+    std::thread::scope(|scope| {
+        let guest = scope.spawn(|| (0..200).for_each(|_| memory.write_for_guest(0.into(), &[1]).unwrap()));
+        while !guest.is_finished() {
+            let _held = memory.hold_guest();
+            memory.take_changes();
+            std::thread::yield_now();
+            assert_eq!(memory.claim(Span::new(0, 4)), Ok(()));
+        }
+    });
 }

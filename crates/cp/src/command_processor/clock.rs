@@ -29,4 +29,9 @@ impl GuestClock {
         self.last.store(now, Ordering::Relaxed);
         now
     }
+
+    /// Makes later timestamps come after `time`.
+    pub fn advance_to(&self, time: u64) {
+        self.last.fetch_max(time, Ordering::Relaxed);
+    }
 }

@@ -1,85 +1,18 @@
 //! Running one submission: checking what was prepared, preparing what was not, and making its stores.
 
-use super::events::Unflushed;
-use super::state::Queued;
-use super::{Clock, Event, OnFault, PacketRan, PrepareMode, Settings, Shared, Stale, Statistics};
+use super::ends::{Back, Running};
+use super::flush::Unflushed;
+use super::observer::{PacketRan, Preparation, Stale};
+use super::settings::{Clock, Event, OnFault, PrepareMode, Settings, Statistics};
+use super::shared::Shared;
 use crate::prepare::prepared::{Action, End, Gate, Prepared, Step};
 use crate::submit::Signal;
-use crate::walk::{Atomic, Cursor, Reach, Walker, Work};
-use decode::register_file::{Carried, Internal, RegisterFile};
+use crate::walk::{Atomic, Reach, Walker};
+use decode::register_file::{Internal, RegisterFile};
 use memory::{Memory, MemoryError, Span};
 use operations::{Backend, Batch, Cause, Fault, Operation, Place, Queue, SubmissionId, Wait};
-use pm4::Generation;
 use std::ops::Range;
 use std::time::Instant;
-
-/// A submission that has started. Between turns it is between two parts.
-pub(super) struct Running {
-    pub id: SubmissionId,
-    pub work: Work,
-    pub cursor: Cursor,
-    /// The wait that it must pass before it goes on.
-    pub gate: Option<(Place, Gate)>,
-    /// What a guest thread prepared, while that can still be used, and the part that is next.
-    ahead: Option<(Box<Prepared>, usize)>,
-    /// The registers that the submissions behind it were prepared with, once it has left its own preparation.
-    promised: Option<Carried>,
-    /// Whether it has left a preparation that was not finished, so that nothing is known of those registers.
-    left_slices: bool,
-    stale: Option<Stale>,
-    prepared_here: bool,
-    unbounded: bool,
-}
-
-impl Running {
-    pub fn new(id: SubmissionId, work: Work, cursor: Cursor, gate: Option<(Place, Gate)>) -> Self {
-        Self {
-            id,
-            work,
-            cursor,
-            gate,
-            ahead: None,
-            promised: None,
-            left_slices: false,
-            stale: None,
-            prepared_here: false,
-            unbounded: false,
-        }
-    }
-
-    /// Starts a submission. Preparations of lineages before `sound` began with the wrong registers.
-    pub fn start(queued: Queued, sound: u64) -> Self {
-        let mut running = Self::new(queued.id, queued.work, Cursor::default(), None);
-        if let Some((prepared, lineage)) = queued.prepared {
-            running.unbounded = prepared.is_unbounded();
-            running.stale = (lineage < sound).then_some(Stale::Registers);
-            running.ahead = (lineage >= sound).then_some((prepared, 0));
-        }
-        running
-    }
-
-    /// Goes on with the next slice, or by itself if there is none.
-    pub fn resume(&mut self, slice: Option<Box<Prepared>>) {
-        self.unbounded |= slice.as_ref().is_some_and(|slice| slice.is_unbounded());
-        (self.left_slices, self.ahead) = (slice.is_none(), slice.map(|slice| (slice, 0)));
-    }
-}
-
-/// A queue's registers as they really are.
-pub(super) struct Back {
-    pub walker: Walker,
-    pub running: Option<Running>,
-}
-
-impl Back {
-    pub fn new(generation: Generation, queue: Queue) -> Self {
-        Self { walker: Walker::new(generation, queue), running: None }
-    }
-
-    pub fn registers(&mut self) -> &Carried {
-        self.walker.registers.carried()
-    }
-}
 
 /// How a turn ended.
 pub(super) enum Outcome {
@@ -170,6 +103,7 @@ impl Executor<'_> {
             Gate::Semaphore(address) => (value != 0, Some(Atomic::acquire(address))),
             Gate::Swap(atomic) => (atomic.condition().holds(value), Some(atomic)),
         };
+        self.memory().note_wait(gate.wait().span(), passes);
         if let Some(atomic) = atomic.filter(|_| passes) {
             self.store(atomic.span, atomic.apply(value))?;
         }
@@ -213,7 +147,7 @@ impl Executor<'_> {
         }
         if let Some((observer, began)) = began {
             let report = self.shared.report(self.current.0, true, began, &prepared);
-            observer.prepared(running.id, &super::Preparation { stale, ..report });
+            observer.prepared(running.id, &Preparation { stale, ..report });
         }
 
         let part = &prepared.schedule.parts[0];
@@ -276,7 +210,7 @@ impl Executor<'_> {
                 memory
                     .write(address, bytemuck::cast_slice(&prepared.stored[words.start as usize..words.end as usize]))?;
             }
-            Action::Timestamp(span) => self.store(span, self.shared.clock.tick(self.settings.clock == Clock::Host))?,
+            Action::Timestamp(span) => self.store(span, self.timestamp())?,
             Action::StoreIf { condition, address, value } => {
                 if condition.holds(load(memory, condition.span)?) {
                     self.store(address.span(4), value.into())?;
@@ -306,6 +240,13 @@ impl Executor<'_> {
             }
         }
         Ok(())
+    }
+
+    fn timestamp(&self) -> u64 {
+        let now = self.shared.clock.tick(self.settings.clock == Clock::Host);
+        let taken = self.shared.log.as_ref().map_or(now, |log| log.timestamp(self.current.1, now));
+        self.shared.clock.advance_to(taken);
+        taken
     }
 
     fn memory(&self) -> &Memory {

@@ -1,16 +1,19 @@
 //! The guest thread's side of a submission: prepare it, and wait and prepare again while that is stale.
 
+use super::ends::Front;
+use super::observer::{Preparation, Stale};
+use super::overlap::{Conflict, QueuedValue};
+use super::settings::{Error, PrepareMode};
+use super::shared::Shared;
+use super::slices;
 use super::state::State;
 use super::sync::MutexGuard;
-use super::{Error, Preparation, PrepareMode, Shared, Stale, slices};
 use crate::limits;
 use crate::prepare::prepared::{End, Prepared};
 use crate::prepare::reads::QueuedStores;
-use crate::walk::{Cursor, Reach, Walker, Work};
-use decode::register_file::Carried;
+use crate::walk::{Cursor, Reach, Work};
 use memory::GuestAddress;
 use operations::{Queue, SubmissionId};
-use pm4::Generation;
 use smallvec::SmallVec;
 use std::time::{Duration, Instant};
 
@@ -19,30 +22,6 @@ const REPEATS: usize = 3;
 
 type Locked<'a> = MutexGuard<'a, State>;
 type Ids = SmallVec<[SubmissionId; 8]>;
-
-/// A queue's registers as they will be once everything that is queued has run.
-pub(super) struct Front {
-    walker: Walker,
-    /// The same, without the changes of a preparation that may yet be thrown away.
-    kept: Carried,
-    /// They are right while this is the queue's lineage.
-    lineage: u64,
-}
-
-impl Front {
-    pub fn new(generation: Generation, queue: Queue) -> Self {
-        Self { walker: Walker::new(generation, queue), kept: Carried::initial(generation), lineage: 0 }
-    }
-
-    /// Advances the carried state past the preparation that is kept.
-    fn carry_registers(&mut self, prepared: &Prepared) {
-        self.kept.apply(&prepared.schedule.changes);
-    }
-
-    fn discard(&mut self, prepared: &Prepared) {
-        self.walker.registers.undo(&prepared.schedule.changes, &self.kept);
-    }
-}
 
 /// The stores that are queued ahead of a preparation.
 struct Ahead<'a> {
@@ -53,13 +32,16 @@ struct Ahead<'a> {
 impl QueuedStores for Ahead<'_> {
     fn value_at(&self, address: GuestAddress) -> Option<u32> {
         let state = self.shared.state.lock();
-        let values = state.queues.iter().map(|queue| queue.writes.value_at(queue.issued, address));
-        let mut writers = values.enumerate().filter_map(|(index, value)| Some((index, value?)));
-        // Nothing here says in which order two queues will write.
-        match (writers.next(), writers.next()) {
-            (Some((index, value)), None) if index == self.queue => value,
-            _ => None,
+        let mut value = None;
+        for (index, queue) in state.queues.iter().enumerate() {
+            match queue.writes.value_at(queue.issued, address) {
+                QueuedValue::Untouched => {}
+                QueuedValue::Stored(stored) if index == self.queue => value = Some(stored),
+                // Nothing here says in which order two queues will write.
+                _ => return None,
+            }
         }
+        value
     }
 }
 
@@ -86,6 +68,9 @@ pub(super) fn preparing(
     let began = Instant::now();
     let _span = tracing::debug_span!("submit", queue = %name).entered();
     let mut state = shared.state.lock();
+    if state.closing {
+        return Err(Error::ShutDown);
+    }
     if let Some(&id) = after.iter().find(|&&id| id >= state.next_id) {
         return Err(Error::NoSuchSubmission(id));
     }
@@ -139,27 +124,24 @@ impl<'a> Submitting<'a> {
         let mut front = ends.front.lock();
         let mut state = shared.state.lock();
         let queue = &state.queues[self.queue];
-        let (name, lineage) = (queue.name, queue.lineage);
-        if let Some(last) = queue.tail().filter(|_| front.lineage != lineage) {
+        let (name, version) = (queue.public_name(), queue.register_version);
+        if let Some(last) = queue.tail().filter(|_| front.version != version) {
             return (state, Err(Ids::from_elem(last, 1)));
         }
         let unissued: Ids = state.queues.iter().map(|queue| queue.issued).collect();
-        let is_idle = || {
-            shared.observer.is_none()
-                && state.steps.is_none()
-                && state.queues.iter().all(|queue| queue.tail().is_none())
-        };
+        let is_idle =
+            || shared.observer.is_none() && !state.is_held() && state.queues.iter().all(|queue| queue.tail().is_none());
         let first_slice = state.first_slice.filter(|_| is_idle());
         let mut prepared = state.spares.pop().unwrap_or_default();
         state.preparing += 1;
         drop(state);
 
-        if front.lineage != lineage {
+        if front.version != version {
             // The queue is empty, so the registers that it really has are the ones to carry on from.
             front.kept.clone_from(ends.back.lock().registers());
             let Front { walker, kept, .. } = &mut *front;
             walker.registers.carried().clone_from(kept);
-            front.lineage = lineage;
+            front.version = version;
         }
         let began = shared.observer.as_ref().map(|_| Instant::now());
         let reads = (&shared.environment, Some(&Ahead { shared, queue: self.queue } as &dyn QueuedStores));
@@ -177,8 +159,8 @@ impl<'a> Submitting<'a> {
             state.queues.iter().zip(firsts).filter_map(|(queue, first)| queue.writes.conflict(first, &prepared));
         let conflicts: SmallVec<[_; 4]> = conflicts.filter(|_| !state.is_blind()).collect();
         let stale = match conflicts.iter().max() {
-            Some(&(writer, read)) => Stale::Conflict { read, writer },
-            None if state.queues[self.queue].lineage != lineage => Stale::Registers,
+            Some(&Conflict { writer, read }) => Stale::Conflict { read, writer },
+            None if state.queues[self.queue].register_version != version => Stale::Registers,
             None => {
                 let (state, id) = self.keep(state, &mut front, prepared);
                 return (state, Ok(id));
@@ -188,8 +170,9 @@ impl<'a> Submitting<'a> {
         state.recycle(prepared);
         state.statistics.conflicts += 1;
         self.reports.last_mut().into_iter().for_each(|report| report.stale = Some(stale));
-        let same_queue = state.queues[self.queue].tail().filter(|_| state.queues[self.queue].lineage != lineage);
-        (state, Err(conflicts.iter().map(|&(writer, _)| writer).chain(same_queue).collect()))
+        let same_queue =
+            state.queues[self.queue].tail().filter(|_| state.queues[self.queue].register_version != version);
+        (state, Err(conflicts.iter().map(|conflict| conflict.writer).chain(same_queue).collect()))
     }
 
     fn look_ahead(&self, front: &Front, prepared: &Prepared) {
@@ -210,7 +193,7 @@ impl<'a> Submitting<'a> {
         };
         let (mut next, mut number) = (take_stock(front, &first), 0);
         let work = if next.is_some() { self.work.clone() } else { std::mem::take(&mut self.work) };
-        let id = state.enqueue(self.queue, work, std::mem::take(&mut self.after), Some((first, front.lineage)));
+        let id = state.enqueue(self.queue, work, std::mem::take(&mut self.after), Some((first, front.version)));
         while let Some(cursor) = next {
             number += 1;
             state.queues[self.queue].slices.more_will_come = true;
@@ -236,7 +219,7 @@ impl<'a> Submitting<'a> {
         } else {
             queue.writes.add(id, &front.walker.caches.own);
         }
-        queue.lineage += u64::from(!complete);
+        queue.register_version += u64::from(!complete);
         (state, id)
     }
 
@@ -245,7 +228,7 @@ impl<'a> Submitting<'a> {
         let id = state.enqueue(self.queue, std::mem::take(&mut self.work), std::mem::take(&mut self.after), None);
         let queue = &mut state.queues[self.queue];
         queue.writes.add_everything(id);
-        queue.lineage += 1;
+        queue.register_version += 1;
         (state, id)
     }
 

@@ -1,11 +1,13 @@
 //! The command processor's thread: it gives the queues turns, and decides when the backend flushes.
 
-use super::events::Unflushed;
-use super::execute::{Executor, Outcome, Running};
+use super::ends::Running;
+use super::execute::{Executor, Outcome};
 use super::float_mode::DefaultFloatMode;
+use super::flush::Unflushed;
+use super::settings::Statistics;
+use super::shared::{Closer, Shared};
 use super::state::State;
 use super::sync::{self, MutexGuard};
-use super::{Shared, Statistics};
 use operations::{Backend, Queue, SubmissionId};
 use std::sync::atomic::{Ordering, fence};
 use std::time::{Duration, Instant};
@@ -30,9 +32,10 @@ type Locked<'a> = MutexGuard<'a, State>;
 
 pub(super) fn run(shared: &Shared, backend: Box<dyn Backend>) {
     let _mode = DefaultFloatMode::enter();
-    let _closer = super::Closer(shared);
+    let _closer = Closer(shared);
     let mut state = shared.state.lock();
     state.own_threads.push(sync::current());
+    state.processor_thread = Some(sync::current());
     let mut executor = Executor {
         shared,
         backend,
@@ -57,7 +60,7 @@ pub(super) fn run(shared: &Shared, backend: Box<dyn Backend>) {
             let is_between_slices = state.queues.iter().any(|queue| queue.slices.is_wanted);
             let idle = runnable.is_none() && (state.in_flight < FLUSHES_IN_FLIGHT || state.closing);
             let is_old = !sync::is_modelled() && since.elapsed() > FLUSH_AGE;
-            executor.unflushed.is_urgent() || (idle || is_old) && (!is_between_slices || state.steps.is_some())
+            executor.unflushed.is_urgent() || (idle || is_old) && (!is_between_slices || state.is_held())
         });
         state = match runnable {
             _ if due => executor.flush(state),
@@ -121,8 +124,8 @@ impl<'a> Executor<'a> {
         let queue = &mut state.queues[index];
         let id = queue.head().expect("a queue that can run has a submission");
         let starting = queue.running.replace(id).is_none().then(|| queue.queued.pop_front()).flatten();
-        let (ends, sound, watched) = (queue.ends.clone(), queue.sound_lineage, queue.watched);
-        self.current = (queue.name, id);
+        let (ends, sound, watched) = (queue.ends.clone(), queue.sound_version, queue.watched);
+        self.current = (queue.public_name(), id);
         queue.woken = false;
         let slice = std::mem::take(&mut queue.slices.is_wanted).then(|| queue.slices.ready.pop_front());
         let abandoned = state.unfinished[&id].abandoned;
@@ -163,8 +166,8 @@ impl<'a> Executor<'a> {
             queue.slices.ready.clear();
             (queue.running, queue.issued) = (None, SubmissionId(id.0 + 1));
             if diverged {
-                queue.lineage += 1;
-                queue.sound_lineage = queue.lineage;
+                queue.register_version += 1;
+                queue.sound_version = queue.register_version;
             }
             spare.into_iter().for_each(|prepared| state.recycle(prepared));
             state.steps = state.steps.map(|steps| steps.saturating_sub(1));

@@ -64,6 +64,8 @@ pub enum Event {
     Finished(SubmissionId),
     /// No submission is left.
     Idle,
+    /// The host's device is lost, for this reason, and with it the results that it held. It is told once.
+    DeviceLost(String),
 }
 
 /// Counts and times since the start.

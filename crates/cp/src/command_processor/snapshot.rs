@@ -1,8 +1,9 @@
 //! The queues as plain data, for save states. Guest memory is saved apart from this.
 
-use super::execute::Running;
-use super::state::{Queued, State, Unfinished};
-use super::{Error, Shared};
+use super::ends::{Queued, Running};
+use super::settings::Error;
+use super::shared::Shared;
+use super::state::{State, Unfinished};
 use crate::prepare::prepared::Gate;
 use crate::submit::Ring;
 use crate::walk::{Cursor, Rung, Work};
@@ -56,7 +57,7 @@ impl Snapshot {
             SavedQueue {
                 name: queue.name,
                 registers,
-                ring: queue.ring,
+                ring: queue.queued_ring,
                 rung_up_to: queue.rung_up_to,
                 progress,
                 submissions: running.chain(queued).collect(),
@@ -82,7 +83,10 @@ impl Snapshot {
             let ends = queue.ends.clone();
             let mut back = ends.back.lock();
             back.walker.registers.carried().apply(&saved.registers);
-            (queue.ring, queue.rung_up_to, queue.lineage) = (saved.ring, saved.rung_up_to, 1);
+            queue.ring = saved.ring;
+            queue.queued_ring = saved.ring;
+            queue.rung_up_to = saved.rung_up_to;
+            queue.register_version = 1;
             for (id, work, after) in saved.submissions {
                 check(queue.tail() < Some(id) && id < self.next_id && after.iter().all(|&earlier| earlier < id))?;
                 check(work.ring.iter().all(is_sound))?;

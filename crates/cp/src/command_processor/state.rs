@@ -1,14 +1,17 @@
 //! The queues, as every thread sees them under the one scheduler lock.
 
-use super::execute::Back;
+use super::ends::{Back, Ends, Front, Queued};
+use super::flush::Flush;
+use super::log::{Entry, Log};
 use super::overlap::QueuedWrites;
-use super::preparing::Front;
+use super::settings::{Error, Settings, Statistics, Waiting};
 use super::slices::Slices;
 use super::sync::{Mutex, ThreadId};
-use super::{Error, Settings, Statistics, Waiting};
 use crate::limits;
 use crate::prepare::prepared::Prepared;
+use crate::submit::{Buffer, Commands, Submit};
 use crate::walk::{Rung, Work};
+use memory::GuestAddress;
 use operations::{Fault, Place, Queue, SubmissionId, Wait};
 use pm4::Generation;
 use rustc_hash::FxHashMap;
@@ -20,22 +23,8 @@ const KEPT_FAULTS: usize = 1024;
 /// How many used preparations are kept for their storage, whatever their size. Past that, only small ones are.
 const LARGE_SPARES: usize = 64;
 
-/// A submission that has not started.
-pub(super) struct Queued {
-    pub id: SubmissionId,
-    pub work: Work,
-    pub after: Vec<SubmissionId>,
-    /// What a guest thread prepared, with the [`QueueState::lineage`] of the registers that it began with.
-    pub prepared: Option<(Box<Prepared>, u64)>,
-}
-
-/// The two ends of a queue. Each has its own copy of the registers.
-pub(super) struct Ends {
-    /// For the guest thread that is preparing. It is locked before the scheduler, and never held across a wait.
-    pub front: Mutex<Front>,
-    /// For the command processor. Others lock it only while the queue has nothing that can run.
-    pub back: Mutex<Back>,
-}
+/// The queue of flips that the CPU asks for. See [`State::is_flip_due`].
+pub(super) const DISPLAY: Queue = Queue::Graphics(u32::MAX);
 
 pub(super) struct QueueState {
     pub name: Queue,
@@ -54,15 +43,22 @@ pub(super) struct QueueState {
     pub writes: QueuedWrites,
     pub slices: Slices,
     /// Grows whenever the front's registers stop being those that the next submission will begin with.
-    pub lineage: u64,
-    /// Preparations of earlier lineages than this began with wrong registers.
-    pub sound_lineage: u64,
+    pub register_version: u64,
+    /// Preparations with an earlier version than this began with wrong registers.
+    pub sound_version: u64,
     pub ring: Option<Rung>,
+    /// The same, without the doorbells whose submissions are still being prepared.
+    pub queued_ring: Option<Rung>,
     /// The highest position that any ring of this queue has reached.
     pub rung_up_to: u64,
 }
 
 impl QueueState {
+    /// The queue that the frontend knows it as.
+    pub fn public_name(&self) -> Queue {
+        if self.name == DISPLAY { Queue::GRAPHICS } else { self.name }
+    }
+
     /// The submission that it runs next.
     pub fn head(&self) -> Option<SubmissionId> {
         self.running.or(self.queued.front().map(|queued| queued.id))
@@ -73,6 +69,9 @@ impl QueueState {
         self.queued.back().map(|queued| queued.id).or(self.running)
     }
 }
+
+/// Two video ports have sixteen buffers each.
+const FLIP_LABELS: usize = 32;
 
 /// A submission that has not finished.
 #[derive(Clone, Copy)]
@@ -87,6 +86,12 @@ pub(super) struct State {
     pub settings: Settings,
     pub statistics: Statistics,
     pub queues: Vec<QueueState>,
+    /// Where [`DISPLAY`] is among them, once it has been used.
+    pub display: Option<usize>,
+    /// The submissions that came with flips and may not have run, and the latest labels of such flips.
+    pub flipping: VecDeque<SubmissionId>,
+    pub flip_labels: VecDeque<GuestAddress>,
+    pub log: Option<Arc<dyn Log>>,
     pub next_id: SubmissionId,
     pub unfinished: FxHashMap<SubmissionId, Unfinished>,
     pub faults: BTreeMap<SubmissionId, Fault>,
@@ -101,6 +106,8 @@ pub(super) struct State {
 
     /// While the command processor is held off: how many more submissions it may run.
     pub steps: Option<u32>,
+    /// How many frozen snapshots hold it off, whatever `steps` says.
+    pub freezes: usize,
     /// The submission that it ended last.
     pub last_issued: Option<SubmissionId>,
     /// Whether it is inside a turn or a flush.
@@ -108,12 +115,14 @@ pub(super) struct State {
     /// Whether it has work or events that it has not yet passed to the event thread.
     pub unflushed: bool,
     /// What the event thread has yet to take, and how many flushes it has yet to finish.
-    pub flushes: VecDeque<super::events::Flush>,
+    pub flushes: VecDeque<Flush>,
     pub in_flight: usize,
     pub closing: bool,
     pub closed: bool,
     /// The two threads that run callbacks.
     pub own_threads: Vec<ThreadId>,
+    /// The command processor's among them.
+    pub processor_thread: Option<ThreadId>,
     /// Switches overlap detection off, to show that the tests depend on it.
     #[cfg(any(test, feature = "test-switches"))]
     pub blind: bool,
@@ -126,6 +135,9 @@ impl State {
             return Ok(index);
         } else if self.queues.len() == limits::QUEUES {
             return Err(Error::Invalid("there are more queues than the limit of 256"));
+        }
+        if name == DISPLAY {
+            self.display = Some(self.queues.len());
         }
         let ends =
             Ends { front: Mutex::new(Front::new(generation, name)), back: Mutex::new(Back::new(generation, name)) };
@@ -140,9 +152,10 @@ impl State {
             issued: SubmissionId(0),
             writes: QueuedWrites::default(),
             slices: Slices::default(),
-            lineage: 0,
-            sound_lineage: 0,
+            register_version: 0,
+            sound_version: 0,
             ring: None,
+            queued_ring: None,
             rung_up_to: 0,
         });
         Ok(self.queues.len() - 1)
@@ -156,6 +169,17 @@ impl State {
     #[cfg(any(test, feature = "test-switches"))]
     pub const fn is_blind(&self) -> bool {
         self.blind
+    }
+
+    pub fn log<'a>(&self, entry: impl FnOnce() -> Entry<'a>) {
+        if let Some(log) = self.log.as_ref().filter(|log| log.is_listening()) {
+            log.note(entry());
+        }
+    }
+
+    /// Whether the command processor does not run freely.
+    pub fn is_held(&self) -> bool {
+        self.steps.is_some() || self.freezes > 0
     }
 
     pub fn is_own_thread(&self) -> bool {
@@ -185,14 +209,54 @@ impl State {
         match queue.running {
             Some(_) if queue.slices.is_starved() && !self.closing => false,
             Some(_) => queue.blocked.is_none() || queue.woken,
-            None => !queue.queued.is_empty() && self.dependency(queue).is_none(),
+            None if queue.name == DISPLAY => queue.head().is_some_and(|flip| self.is_flip_due(flip)),
+            None => queue.head().is_some_and(|id| self.dependency(queue).is_none() && !self.is_behind_flip(queue, id)),
         }
+    }
+
+    /// A flip from the CPU follows the graphics work that was queued before it, unless that can get no further.
+    /// Such work may be waiting for the very buffer that the flip takes off the screen. Only if it is seen to be
+    /// does the flip overtake other flips too.
+    fn is_flip_due(&self, flip: SubmissionId) -> bool {
+        let earlier = || self.queues.iter().filter(|queue| queue.head().is_some_and(|id| id < flip));
+        match earlier().find(|queue| queue.name == Queue::GRAPHICS) {
+            Some(graphics) if graphics.blocked.is_some() && graphics.woken => false,
+            Some(graphics) => {
+                let has_flip = self.flipping.iter().any(|&id| (graphics.issued..flip).contains(&id));
+                let is_label = |(_, wait): (_, Wait)| self.flip_labels.contains(&wait.span().start);
+                let waits_for_buffer = earlier().filter_map(|queue| queue.blocked).any(is_label);
+                earlier().all(|queue| self.is_blocked(queue)) && (waits_for_buffer || !has_flip)
+            }
+            None => true,
+        }
+    }
+
+    /// Takes note of the flips of a submission that is being queued.
+    pub fn note_flips(&mut self, queue: usize, id: SubmissionId, work: &Work) {
+        let Some(flip) = work.flip else { return };
+        if let Some(label) = flip.label.filter(|label| !self.flip_labels.contains(label)) {
+            self.flip_labels.truncate(FLIP_LABELS - 1);
+            self.flip_labels.push_front(label);
+        }
+        let queue = &self.queues[queue];
+        if queue.name == Queue::GRAPHICS {
+            self.flipping.retain(|&earlier| earlier >= queue.issued);
+            self.flipping.push_back(id);
+        }
+    }
+
+    fn is_behind_flip(&self, queue: &QueueState, id: SubmissionId) -> bool {
+        let flip = self.display.and_then(|display| self.queues[display].head());
+        queue.name == Queue::GRAPHICS && flip.is_some_and(|flip| flip < id)
     }
 
     /// The first queue from `first` on, in a circle, that the command processor may give a turn.
     pub fn next_runnable(&self, first: usize) -> Option<usize> {
-        let count = if self.steps == Some(0) && !self.closing { 0 } else { self.queues.len() };
-        (0..count).map(|n| (first + n) % count).find(|&index| self.can_run(&self.queues[index]))
+        if (self.steps == Some(0) || self.freezes > 0) && !self.closing {
+            return None;
+        }
+        let circle = (0..self.queues.len()).map(|n| (first + n) % self.queues.len());
+        self.display.into_iter().chain(circle).find(|&index| self.can_run(&self.queues[index]))
     }
 
     /// Whether the command processor will run nothing more until the frontend does something.
@@ -238,7 +302,15 @@ impl State {
         self.next_id.0 += 1;
         self.statistics.submissions += 1;
         self.unfinished.insert(id, Unfinished { queue, abandoned: false });
-        self.queues[queue].queued.push_back(Queued { id, work, after, prepared });
+        if let Some(log) = self.log.as_ref().filter(|log| log.is_listening()) {
+            log_work(&**log, self.queues[queue].public_name(), &work, &after);
+        }
+        self.note_flips(queue, id, &work);
+        let queue = &mut self.queues[queue];
+        if let (Some(queued), Some(rung)) = (&mut queue.queued_ring, work.ring) {
+            queued.end = queued.end.max(rung.end);
+        }
+        queue.queued.push_back(Queued { id, work, after, prepared });
         id
     }
 
@@ -254,4 +326,20 @@ impl State {
             self.spares.push(prepared);
         }
     }
+}
+
+fn log_work(log: &dyn Log, queue: Queue, work: &Work, after: &[SubmissionId]) {
+    if let Some(rung) = work.ring {
+        return log.note(Entry::Doorbell(queue, rung.offset(rung.end)));
+    } else if work.resets {
+        return log.note(Entry::EndFrame);
+    }
+    let commands = work.buffers.iter().map(|(draw, constant)| {
+        let [draw, constant] = [draw, constant].map(|frame| match work.place(frame, 0) {
+            Place::Guest(address) => Buffer::Guest { address, dwords: frame.left },
+            Place::Host(first) => Buffer::Host(&work.host[first as usize..][..frame.left as usize]),
+        });
+        Commands { draw, constant: (constant != Buffer::guest(0, 0)).then_some(constant) }
+    });
+    log.note(Entry::Submit(&Submit { queue, commands: &commands.collect::<Vec<_>>(), after, flip: work.flip }));
 }

@@ -1,12 +1,25 @@
 //! The calls that wait for the command processor, or hold it off.
 
+use super::handle::CommandProcessor;
+use super::log::Entry;
+use super::settings::{Error, Waiting};
+use super::shared::Shared;
+use super::snapshot::Snapshot;
 use super::state::State;
-use super::sync::MutexGuard;
-use super::{CommandProcessor, Error, Snapshot, Waiting};
+use super::sync::{self, MutexGuard};
 use operations::SubmissionId;
 use std::time::{Duration, Instant};
 
 type Locked<'a> = MutexGuard<'a, State>;
+
+/// Holds the command processor off until it is dropped, whether or not the frontend holds it too.
+pub struct Frozen<'a>(&'a Shared);
+
+impl Drop for Frozen<'_> {
+    fn drop(&mut self) {
+        self.0.change(|state| state.freezes -= 1);
+    }
+}
 
 impl CommandProcessor {
     fn until<'a>(
@@ -86,6 +99,31 @@ impl CommandProcessor {
         Ok(self.until(self.woken(), None, State::is_settled)?.waiting())
     }
 
+    /// Waits until every queue is empty or held, and says whether they have got as far as they can: not so if the
+    /// command processor is held off. It does not wait for the host or for events, so an event's callback may call it.
+    pub fn run_out(&self) -> Result<bool, Error> {
+        let mut state = self.woken();
+        while !state.is_stalled() {
+            if state.closed {
+                return Err(Error::ShutDown);
+            } else if state.processor_thread == Some(sync::current()) {
+                return Err(Error::InCallback);
+            }
+            state = self.shared.issued.wait(state, None);
+        }
+        Ok(!state.is_held())
+    }
+
+    /// Whether the command processor is held off.
+    pub fn is_held(&self) -> bool {
+        self.shared.state.lock().is_held()
+    }
+
+    /// Whether this is the command processor's own thread, on which an observer is called.
+    pub fn is_own_thread(&self) -> bool {
+        self.shared.state.lock().processor_thread == Some(sync::current())
+    }
+
     /// Who waits for what, at this moment.
     pub fn waiting(&self) -> Vec<Waiting> {
         self.shared.state.lock().waiting()
@@ -109,7 +147,11 @@ impl CommandProcessor {
 
     /// Lets the command processor run freely again.
     pub fn release(&self) {
-        self.shared.change(|state| state.steps = None);
+        self.shared.change(|state| {
+            if state.steps.take().is_some() {
+                state.log(|| Entry::Released);
+            }
+        });
     }
 
     fn allow(&self, steps: u32) -> Result<Locked<'_>, Error> {
@@ -117,7 +159,9 @@ impl CommandProcessor {
         if state.is_own_thread() {
             return Err(Error::InCallback);
         }
-        state.steps = Some(steps);
+        if state.steps.replace(steps).is_none() {
+            state.log(|| Entry::Held);
+        }
         self.shared.ring_processor();
         self.until(state, None, State::is_settled)
     }
@@ -126,5 +170,15 @@ impl CommandProcessor {
     /// to match: [`release`](Self::release) it afterwards.
     pub fn snapshot(&self) -> Result<Snapshot, Error> {
         Ok(Snapshot::take(&self.shared, &*self.allow(0)?))
+    }
+
+    /// Saves the queues for a [`Log`](crate::Log) to start from. Nothing runs until the second result is dropped.
+    pub fn freeze(&self) -> Result<(Snapshot, Frozen<'_>), Error> {
+        self.shared.change(|state| state.freezes += 1);
+        let frozen = Frozen(&self.shared);
+        let state = self.until(self.shared.state.lock(), None, State::is_settled)?;
+        let (unfinished, on_fault) = (state.unfinished.len(), state.settings.on_fault);
+        state.log(|| Entry::Frozen { unfinished, is_held: state.steps.is_some(), on_fault });
+        Ok((Snapshot::take(&self.shared, &state), frozen))
     }
 }

@@ -8,5 +8,4 @@ pub(crate) mod own;
 pub(crate) mod preparation;
 pub(crate) mod prepared;
 pub(crate) mod reads;
-pub(crate) mod span_map;
 mod windows;

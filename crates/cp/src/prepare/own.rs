@@ -1,8 +1,7 @@
 //! What a submission's own packets write, as far as it can be told without running them.
 
-use super::span_map::SpanMap;
 use decode::Value;
-use memory::{GuestAddress, Memory, Span};
+use memory::{GuestAddress, Memory, Span, SpanMap};
 
 /// A value, with the number of waits before the packet that writes it.
 #[derive(Clone, Copy, Debug)]

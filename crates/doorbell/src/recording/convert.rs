@@ -1,7 +1,9 @@
 //! Between a capture's plain records and the API's types.
 
-use crate::{Buffer, Commands, Error, Flip, Generation, Guest, GuestAddress, Queue, Result, Ring, Submit, TileTables};
+use crate::error::{Error, Result};
 use capture::{Info, QueueKind, Record};
+use cp::memory::GuestAddress;
+use cp::{Buffer, Commands, Flip, Generation, Guest, Override, Queue, Ring, Submit, TileTables};
 
 const NAMES: [(Generation, &str); 5] = [
     (Generation::Gfx7, "gfx7"),
@@ -69,17 +71,25 @@ pub(crate) fn commands(pair: &capture::Buffer) -> Commands<'_> {
     Commands { draw: buffer(&pair.commands), constant: pair.constants.as_ref().map(buffer) }
 }
 
-pub(crate) fn submit_record(submit: &Submit<'_>) -> Record {
+pub(crate) fn queue_record(queue: Queue) -> capture::Queue {
+    match queue {
+        Queue::Graphics(index) => capture::Queue { kind: QueueKind::Graphics, index },
+        Queue::Compute(index) => capture::Queue { kind: QueueKind::Compute, index },
+    }
+}
+
+pub(crate) fn submit_records(submit: &Submit<'_>) -> impl Iterator<Item = Record> {
+    submit.flip.into_iter().map(|flip| Record::Flip(flip_record(flip))).chain([submit_record(submit)])
+}
+
+fn submit_record(submit: &Submit<'_>) -> Record {
     let commands = |buffer: Buffer<'_>| match buffer {
         Buffer::Guest { address, dwords } => capture::Commands::Guest { address: address.get(), dwords },
         Buffer::Host(words) => capture::Commands::Inline(words.to_vec()),
     };
     let pair =
         |pair: &Commands<'_>| capture::Buffer { commands: commands(pair.draw), constants: pair.constant.map(commands) };
-    let queue = match submit.queue {
-        Queue::Graphics(index) => capture::Queue { kind: QueueKind::Graphics, index },
-        Queue::Compute(index) => capture::Queue { kind: QueueKind::Compute, index },
-    };
+    let queue = queue_record(submit.queue);
     let after = submit.after.iter().map(|submission| submission.0 as u32).collect();
     Record::Submit(capture::Submit { queue, after, buffers: submit.commands.iter().map(pair).collect() })
 }
@@ -88,7 +98,7 @@ pub(crate) fn flip(capture::Flip { port, buffer, mode, argument, label }: captur
     Flip { port, buffer, mode, argument, label: (label != 0).then(|| label.into()) }
 }
 
-pub(crate) fn flip_record(Flip { port, buffer, mode, argument, label }: Flip) -> capture::Flip {
+fn flip_record(Flip { port, buffer, mode, argument, label }: Flip) -> capture::Flip {
     capture::Flip { port, buffer, mode, argument, label: label.map_or(0, GuestAddress::get) }
 }
 
@@ -100,4 +110,19 @@ pub(crate) fn ring_record(queue: u32, ring: Option<Ring>) -> capture::Ring {
     let (address, dwords, read_pointer) =
         ring.map_or((0, 0, 0), |ring| (ring.base.get(), ring.dwords, ring.read_pointer.get()));
     capture::Ring { queue, address, dwords, read_pointer }
+}
+
+pub(crate) fn action(action: &capture::Override) -> Override {
+    match action {
+        capture::Override::Skip => Override::Skip,
+        capture::Override::Replace(code) => Override::Replace(code.clone()),
+    }
+}
+
+pub(crate) fn override_record(hash: u64, action: Option<&Override>) -> Record {
+    let action = action.map(|action| match action {
+        Override::Skip => capture::Override::Skip,
+        Override::Replace(code) => capture::Override::Replace(code.clone()),
+    });
+    Record::Override { hash, action }
 }

@@ -11,12 +11,16 @@
 //! # Ok::<(), doorbell::replay::Error>(())
 //! ```
 
+mod error;
 mod player;
 
 pub use crate::recording::convert::guest;
+pub use error::Error;
 
-use crate::{Config, Fault, Gpu, Statistics};
+use crate::config::Config;
+use crate::gpu::Gpu;
 use capture::{Check, Info, Reader, Record};
+use cp::Statistics;
 use player::Player;
 use std::collections::VecDeque;
 use std::fs::File;
@@ -27,41 +31,9 @@ use std::time::{Duration, Instant};
 /// A frame's records are read before its clock starts, up to this many bytes of them at a time.
 const READ_AHEAD_BYTES: usize = 64 << 20;
 
-/// Why a replay did not run as its capture says.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// The file cannot be read to its end.
-    #[error(transparent)]
-    Capture(#[from] capture::Error),
-    /// No GPU could be made for it.
-    #[error(transparent)]
-    Open(crate::Error),
-    /// A record asks for something impossible.
-    #[error("record {record}: {cause}")]
-    Record {
-        /// Its number. INFO is 0.
-        record: u64,
-        /// What is wrong.
-        cause: crate::Error,
-    },
-    /// A check's bytes cannot be read.
-    #[error("check {name:?}: {cause}")]
-    Check {
-        /// Its name.
-        name: String,
-        /// What is wrong.
-        cause: crate::Error,
-    },
-    /// The first fault.
-    #[error("{fault}{}", .hint.as_ref().map_or(String::new(), |hint| format!(" ({hint})")))]
-    Fault {
-        /// The fault.
-        fault: Box<Fault>,
-        /// If it is of work that the CPU cannot do, why no adapter is used.
-        hint: Option<String>,
-    },
-}
+/// In a capture from a frontend, at least this many bytes of records have always been read ahead. A timestamp is
+/// recorded when it was taken, and the replay's GPU can get there sooner than the live one did.
+const FORESIGHT_BYTES: usize = 32 << 20;
 
 /// A check, and what the guest found.
 #[derive(Clone, Debug)]
@@ -98,6 +70,9 @@ pub struct Replay<R = File> {
     player: Player,
     /// With their numbers. A failure to read comes after the records before it.
     ahead: VecDeque<Result<(u64, Record), capture::Error>>,
+    ahead_bytes: usize,
+    /// How many must be kept there.
+    foresight: usize,
     frames: Vec<Frame>,
     wall: Duration,
     at_last_frame: Statistics,
@@ -119,7 +94,18 @@ impl<R: Read> Replay<R> {
             .and_then(|first| if let Ok((_, Record::State(state))) = first { Some(&state[..]) } else { None });
         let player = Player::new(reader.info(), state, config).map_err(Error::Open)?;
         let (frames, wall, at_last_frame) = Default::default();
-        Ok(Self { reader, player, ahead: first.into_iter().collect(), frames, wall, at_last_frame })
+        let foresight = if state.is_some() { FORESIGHT_BYTES } else { 0 };
+        let ahead_bytes = first.iter().flatten().map(|(_, record)| record.size()).sum();
+        Ok(Self {
+            reader,
+            player,
+            ahead: first.into_iter().collect(),
+            ahead_bytes,
+            foresight,
+            frames,
+            wall,
+            at_last_frame,
+        })
     }
 
     /// What the capture says of itself.
@@ -138,13 +124,18 @@ impl<R: Read> Replay<R> {
     }
 
     fn read_ahead(&mut self) {
-        let mut bytes = 0;
-        while bytes < READ_AHEAD_BYTES
+        while self.ahead_bytes < READ_AHEAD_BYTES
             && let Some(record) = self.reader.next()
         {
-            let is_last = matches!(record, Ok(Record::Frame) | Err(_));
-            bytes += if is_last { READ_AHEAD_BYTES } else { record.as_ref().map_or(0, Record::size) };
+            if let Ok(record) = &record {
+                self.ahead_bytes += record.size();
+                self.player.foresee(record);
+            }
+            let ends_frame = matches!(record, Ok(Record::Frame));
             self.ahead.push_back(record.map(|record| (self.reader.records_read() - 1, record)));
+            if ends_frame && self.ahead_bytes > 3 * self.foresight / 2 {
+                break;
+            }
         }
     }
 
@@ -152,7 +143,7 @@ impl<R: Read> Replay<R> {
     ///
     /// A fault stops only its own submission, so it is reported at the end. After any error, there is no more.
     pub fn step(&mut self) -> Result<Option<Record>, Error> {
-        if self.ahead.is_empty() {
+        if self.ahead_bytes <= self.foresight {
             self.read_ahead();
         }
         let (number, record) = match self.ahead.pop_front() {
@@ -161,6 +152,7 @@ impl<R: Read> Replay<R> {
             Some(Err(error)) => return Err(self.player.interrupt(error.into())),
             None => return self.player.finish().map(|()| None),
         };
+        self.ahead_bytes -= record.size();
         let began = Instant::now();
         self.player.play(&record).map_err(|cause| self.player.interrupt(Error::Record { record: number, cause }))?;
         self.wall += began.elapsed();

@@ -1,11 +1,13 @@
 //! What each record does to a GPU.
 
-use super::Error;
+use super::error::Error;
+use crate::config::Config;
+use crate::error::Result;
+use crate::gpu::Gpu;
 use crate::recording::convert;
-use crate::{
-    Cause, Clock, Commands, Config, Event, Fault, Flip, Gpu, QueueError, Result, SubmissionId, Submit, Wait, Waiting,
-};
 use capture::{Info, Record};
+use cp::{Cause, Clock, Commands, Error as QueueError, Event, Fault, Flip, OnFault, PrepareMode, Settings};
+use cp::{SubmissionId, Submit, Wait, Waiting};
 use smallvec::SmallVec;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -18,6 +20,12 @@ pub(super) struct Player {
     first_fault: Arc<OnceLock<(Fault, Instant)>>,
     /// Whether the queues are paused, so that some writes land together.
     paused: bool,
+    /// Whether the frontend has paused them too.
+    held: bool,
+    /// How submissions are prepared while it has not.
+    prepare: PrepareMode,
+    /// The first unmapped memory that the GPU met live.
+    unmapped: Option<String>,
     /// Whether the guest has seen the GPU at rest since it last gave it work, and so does not mind queues that wait.
     settled: bool,
     flip: Option<Flip>,
@@ -27,6 +35,7 @@ pub(super) struct Player {
 impl Player {
     pub fn new(info: &Info, state: Option<&[u8]>, mut config: Config) -> Result<Self> {
         (config.guest, config.settings.clock) = (convert::guest(info)?, Clock::Deterministic);
+        let prepare = config.settings.prepare;
         let first_fault = Arc::new(OnceLock::new());
         let fault_slot = first_fault.clone();
         let on_event = Box::new(move |_: &Gpu, event| {
@@ -39,7 +48,17 @@ impl Player {
             Some(state) => Gpu::from_state(config, on_event, state)?,
             None => Gpu::open(config, on_event, None)?,
         };
-        Ok(Self { gpu, first_fault, paused: state.is_some(), settled: true, flip: None, records: 0 })
+        Ok(Self {
+            gpu,
+            first_fault,
+            paused: state.is_some(),
+            held: false,
+            prepare,
+            unmapped: None,
+            settled: true,
+            flip: None,
+            records: 0,
+        })
     }
 
     pub fn gpu(&self) -> &Gpu {
@@ -53,6 +72,9 @@ impl Player {
     pub fn play(&mut self, record: &Record) -> Result<()> {
         self.records += 1;
         if self.gpu.load(record)? || (matches!(record, Record::State(_)) && self.records == 1) {
+            return Ok(());
+        }
+        if self.steer(record)? {
             return Ok(());
         }
         self.resume();
@@ -75,24 +97,66 @@ impl Player {
             Record::Doorbell { queue, write_offset } => drop(self.gpu.ring_doorbell(queue, write_offset)?),
             Record::SubmitDone => drop(self.gpu.end_frame()?),
             Record::Await { address, ref bytes } => self.await_value(address, bytes)?,
+            Record::Abandon(number) => self.gpu.abandon(SubmissionId(number.into())),
             Record::Settle => {
                 self.gpu.settle()?;
                 self.gpu.pause()?;
                 (self.paused, self.settled) = (true, true);
             }
-            Record::State(_) => return Err(crate::Error::invalid("a STATE record must come straight after INFO")),
+            Record::State(_) => {
+                return Err(crate::error::Error::invalid("a STATE record must come straight after INFO"));
+            }
             Record::Check(_)
             | Record::Frame
             | Record::Map { .. }
             | Record::Unmap { .. }
             | Record::Alias { .. }
-            | Record::Write { .. } => {}
+            | Record::Write { .. }
+            | Record::Pause
+            | Record::Resume
+            | Record::SkipFaults(_)
+            | Record::Override { .. }
+            | Record::Timestamp { .. }
+            | Record::Unmapped(_) => {}
         }
         Ok(())
     }
 
+    /// Applies a record that takes effect before the queues run again, and says whether it was one.
+    fn steer(&mut self, record: &Record) -> Result<bool> {
+        match record {
+            Record::Pause => {
+                self.gpu.pause()?;
+                self.paused = true;
+                self.held = true;
+                // No `resume` can come while this thread waits for queued work.
+                self.gpu.set_settings(Settings { prepare: PrepareMode::Processor, ..self.gpu.settings() });
+            }
+            Record::Resume => {
+                self.held = false;
+                self.gpu.set_settings(Settings { prepare: self.prepare, ..self.gpu.settings() });
+            }
+            Record::SkipFaults(skips) => {
+                let on_fault = if *skips { OnFault::Skip } else { OnFault::Stop };
+                self.gpu.set_settings(Settings { on_fault, ..self.gpu.settings() });
+            }
+            Record::Override { hash, action } => self.gpu.override_program(*hash, action.as_ref().map(convert::action)),
+            Record::Unmapped(diagnosis) => drop(self.unmapped.get_or_insert_with(|| diagnosis.clone())),
+            Record::Timestamp { .. } => {}
+            _ => return Ok(false),
+        }
+        Ok(*record != Record::Resume)
+    }
+
+    /// Takes note of a record that has been read, and whose turn may be far off.
+    pub fn foresee(&self, record: &Record) {
+        if let Record::Timestamp { submission, value } = *record {
+            self.gpu.inner.log.expect_timestamp(SubmissionId(submission.into()), value);
+        }
+    }
+
     fn resume(&mut self) {
-        if std::mem::take(&mut self.paused) {
+        if !self.held && std::mem::take(&mut self.paused) {
             self.gpu.resume();
         }
     }
@@ -122,13 +186,15 @@ impl Player {
         if found == bytes {
             Ok(())
         } else {
-            Err(crate::Error::invalid(format!("the guest waits for ever for a value at {address:#x}")))
+            Err(crate::error::Error::invalid(format!("the guest waits for ever for a value at {address:#x}")))
         }
     }
 
     /// The error that ends the replay early: the first fault of the work before it, if there is one.
     pub fn interrupt(&self, error: Error) -> Error {
-        self.gpu.resume();
+        if !self.held {
+            self.gpu.resume();
+        }
         // If this fails, the GPU has stopped already.
         let _ = self.gpu.settle();
         match error {
@@ -141,11 +207,15 @@ impl Player {
         self.resume();
         if !self.has_given_up() {
             let waiting = self.gpu.settle().map_err(|cause| Error::Record { record: self.records, cause })?;
-            if !self.settled && self.first_fault.get().is_none() && self.abandon_cause(&waiting, SubmissionId(0)) {
+            if !self.settled
+                && !self.held
+                && self.first_fault.get().is_none()
+                && self.abandon_cause(&waiting, SubmissionId(0))
+            {
                 self.gpu.settle().map_err(|cause| Error::Record { record: self.records, cause })?;
             }
         }
-        self.fault().map_or(Ok(()), Err)
+        self.fault().or_else(|| self.unmapped.clone().map(Error::Raced)).map_or(Ok(()), Err)
     }
 
     fn fault(&self) -> Option<Error> {

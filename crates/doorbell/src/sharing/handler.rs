@@ -1,27 +1,46 @@
 //! The process-wide page-fault handler, for frontends that have none of their own.
 
-use super::Views;
-use super::traps::Access;
-use libc::{SA_ONSTACK, SA_SIGINFO, SIG_DFL, SIG_IGN, SIGBUS, SIGSEGV, c_int, c_void, sigaction, siginfo_t};
-use parking_lot::RwLock;
+use super::faults::Faults;
+use super::protection::Access;
+use crate::signals;
+use corosensei::stack::DefaultStack;
+use libc::{
+    SA_NODEFER, SA_ONSTACK, SA_SIGINFO, SIG_BLOCK, SIG_DFL, SIG_IGN, SIG_SETMASK, SIGBUS, SIGSEGV, c_int, c_void,
+    sigaction, siginfo_t,
+};
+use parking_lot::{Mutex, RwLock};
 use std::sync::{Arc, OnceLock, Weak};
 
 /// macOS raises SIGBUS for a protected page.
 const SIGNALS: [c_int; 2] = [SIGSEGV, SIGBUS];
 
-static SERVED: RwLock<Vec<Weak<Views>>> = RwLock::new(Vec::new());
+static SERVED: RwLock<Vec<Weak<Faults>>> = RwLock::new(Vec::new());
 static EARLIER: OnceLock<[sigaction; 2]> = OnceLock::new();
 
-/// Handles the faults in `views` from now on, and passes all others to the handler that was there before.
-pub(crate) fn serve(views: &Arc<Views>) {
+/// A thread's signal stack may be as small as the 8 KiB that Rust gives it, so faults are handled on stacks of their own.
+static SPARE_STACKS: Mutex<Vec<DefaultStack>> = Mutex::new(Vec::new());
+const STACK_BYTES: usize = 256 << 10;
+
+/// No signal can come meanwhile, so nothing else takes the signal stack that seems to have been left.
+fn on_spare_stack(handle: impl FnOnce() -> bool) -> bool {
+    let spare = SPARE_STACKS.lock().pop();
+    let Some(mut stack) = spare.or_else(|| DefaultStack::new(STACK_BYTES).ok()) else { return handle() };
+    let handled = corosensei::on_stack(&mut stack, handle);
+    SPARE_STACKS.lock().push(stack);
+    handled
+}
+
+/// Handles `faults` from now on, and passes all others to the handler that was there before.
+pub(crate) fn serve(faults: &Arc<Faults>) {
     let mut served = SERVED.write();
-    served.retain(|other| other.strong_count() > 0 && other.as_ptr() != Arc::as_ptr(views));
-    served.push(Arc::downgrade(views));
+    served.retain(|other| other.strong_count() > 0 && other.as_ptr() != Arc::as_ptr(faults));
+    served.push(Arc::downgrade(faults));
     EARLIER.get_or_init(|| {
-        // SAFETY: zeros are a valid `sigaction` with an empty mask, and `on_fault` has the type that SA_SIGINFO needs.
+        // SAFETY: zeros are a valid `sigaction` and `on_fault` has the type that SA_SIGINFO needs.
         SIGNALS.map(|signal| unsafe {
             let (mut ours, mut earlier): (sigaction, sigaction) = std::mem::zeroed();
             ours.sa_sigaction = on_fault as *const () as usize;
+            ours.sa_mask = signals::asynchronous();
             ours.sa_flags = SA_SIGINFO | SA_ONSTACK;
             sigaction(signal, &ours, &mut earlier);
             earlier
@@ -39,17 +58,27 @@ fn access(_context: *mut c_void) -> Access {
     Access::Write
 }
 
-/// A fault is synchronous, and comes from the guest's code, which holds none of the locks that this takes.
+/// A fault is synchronous, and comes from the frontend's code, which holds none of the locks that this takes.
 unsafe extern "C" fn on_fault(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
     let errno = errno::errno();
     // SAFETY: the kernel passes a valid `siginfo_t`.
     let address = unsafe { (*info).si_addr() }.addr();
-    let ours = SERVED.read().iter().filter_map(Weak::upgrade).any(|views| views.handle_fault(address, access(context)));
+    let handle = |faults: Arc<Faults>| faults.handle(address, access(context));
+    let ours = on_spare_stack(|| SERVED.read().iter().filter_map(Weak::upgrade).any(handle));
     errno::set_errno(errno);
     if ours {
         return;
     }
-    let earlier = EARLIER.wait()[usize::from(signal == SIGBUS)];
+    let mut earlier = EARLIER.wait()[usize::from(signal == SIGBUS)];
+    // SAFETY: the kernel passes a `ucontext_t`, and the sets are valid.
+    unsafe {
+        // The earlier handler gets the mask that the kernel would have given it.
+        if earlier.sa_flags & SA_NODEFER == 0 {
+            libc::sigaddset(&mut earlier.sa_mask, signal);
+        }
+        signals::set_mask(SIG_SETMASK, &(*context.cast::<libc::ucontext_t>()).uc_sigmask);
+        signals::set_mask(SIG_BLOCK, &earlier.sa_mask);
+    }
     // SAFETY: the earlier handler is called as its flags say. With none, the access faults again and ends the process.
     unsafe {
         match earlier.sa_sigaction {

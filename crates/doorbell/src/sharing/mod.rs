@@ -1,21 +1,20 @@
 //! Memory that the guest's own code touches directly.
 
+pub(crate) mod faults;
 #[cfg(unix)]
 mod handler;
+pub(crate) mod protection;
 mod storage;
-mod traps;
-mod twin;
-mod views;
+pub(crate) mod traps;
 
-pub(crate) use traps::system_protect;
-pub use traps::{Access, Protect, Protection};
-pub(crate) use views::Views;
-
-use crate::{Error, Gpu, GuestAddress, PAGE, Result, Span};
+use crate::error::{Error, Result};
+use crate::gpu::Gpu;
+use crate::signals::Deferred;
+use cp::memory::{GuestAddress, MemoryError, PAGE, Span};
+use protection::{Access, Protection};
 use std::ptr::NonNull;
 use std::sync::Arc;
 use storage::{Kind, Shared};
-use traps::Traps;
 
 fn require_pages(bytes: NonNull<[u8]>, page: usize) -> Result<()> {
     let start = bytes.addr().get();
@@ -28,7 +27,8 @@ fn require_pages(bytes: NonNull<[u8]>, page: usize) -> Result<()> {
 impl Gpu {
     /// Maps the frontend's memory at `address`, in place of whatever was there, and keeps it coherent by protecting
     /// the pages of `view`, through which the guest's code uses it. `backing` is a second mapping of the same
-    /// memory, which Doorbell uses and never protects. Mappings whose `backing` overlaps are aliases.
+    /// memory, which Doorbell uses and never protects. Mappings whose `backing` overlaps are aliases. Pages of `view`
+    /// that are executable stay so.
     ///
     /// Faults in `view` must reach [`handle_fault`](Self::handle_fault): see also
     /// [`install_fault_handler`](Self::install_fault_handler).
@@ -50,12 +50,15 @@ impl Gpu {
             return Err(Error::invalid("the view and the backing must be two mappings, at different host addresses"));
         }
         if !address.get().is_multiple_of(page as u64) {
-            return Err(cp::memory::MemoryError::NotPages(address.span(backing.len() as u64)).into());
+            return Err(MemoryError::NotPages(address.span(backing.len() as u64)).into());
         }
-        self.inner.views.start_fetcher()?;
-        let traps = Traps::new(view, backing.len(), self.inner.protect.clone());
+        let gpu = Arc::downgrade(&self.inner);
+        self.inner
+            .faults
+            .start_fetcher(move |error| gpu.upgrade().iter().for_each(|gpu| gpu.note_loss(error.to_string())))?;
+        let kind = Kind::Trapped(self.inner.faults.traps.clone(), view.expose_provenance().get());
         // SAFETY: the caller vouches for `backing`.
-        unsafe { self.map_shared(address, backing, Kind::Trapped(traps)) }
+        unsafe { self.map_shared(address, backing, kind) }
     }
 
     /// Maps the frontend's memory at `address`, in place of whatever was there, with no page protection. The
@@ -77,7 +80,6 @@ impl Gpu {
     ///
     /// As for `map_reported`.
     pub unsafe fn map_compared(&self, address: impl Into<GuestAddress>, bytes: NonNull<[u8]>) -> Result<()> {
-        self.inner.compares.store(true, std::sync::atomic::Ordering::Release);
         // SAFETY: the caller vouches for `bytes`.
         unsafe { self.map_shared(address.into(), bytes, Kind::Compared) }
     }
@@ -85,13 +87,9 @@ impl Gpu {
     unsafe fn map_shared(&self, address: GuestAddress, bytes: NonNull<[u8]>, kind: Kind) -> Result<()> {
         require_pages(bytes, PAGE as usize)?;
         // SAFETY: the caller vouches for `bytes`, which are whole pages.
-        let storage = Arc::new(unsafe { Shared::new(bytes, address, kind, self.inner.tape.clone()) }?);
-        let span = address.span(bytes.len() as u64);
-        self.remap(span, || {
-            self.inner.memory.map_storage(address, storage.clone())?;
-            self.inner.views.replace(span, Some(storage));
-            Ok(())
-        })
+        let storage = Arc::new(unsafe { Shared::new(bytes, address, kind) });
+        let _call = self.enter_to_remap(address.span(bytes.len() as u64));
+        Ok(self.inner.memory.map_storage(address, storage)?)
     }
 
     /// Says that the guest has written in `span`.
@@ -100,36 +98,73 @@ impl Gpu {
     /// a write that cannot fault, such as a file read into the backing: then all of `span` counts, and
     /// [`fetch`](Self::fetch) must come before that write.
     pub fn report_write(&self, span: Span) {
-        let turn = self.catch_up();
-        if !turn.is_recorded() {
-            self.inner.memory.report_write(span);
-        }
+        let _call = self.enter();
+        self.inner.memory.report_write(span);
     }
 
     /// Brings the frontend's memory in `span` up to date with the work that has run, for an access that cannot fault.
     pub fn fetch(&self, span: Span) -> Result<()> {
+        let _signals = self.defer_signals();
         Ok(self.inner.memory.fetch(span)?)
+    }
+
+    /// Makes `span` of the guest's own view safe for a system call that reads or writes it, such as a file read, until
+    /// [`end_io`](Self::end_io). It then has the results of the work that has run, and none of its pages is trapped.
+    /// The guest and the GPU may go on using the rest of those pages, and other calls may overlap this one.
+    pub fn begin_io(&self, span: Span) -> Result<()> {
+        let (_call, traps) = (self.enter(), &self.inner.faults.traps);
+        self.inner.memory.require_mapped(span)?;
+        let pages = traps.whole_pages(span);
+        traps.pin(pages);
+        self.inner.memory.pin(pages).inspect_err(|_| traps.unpin(pages))?;
+        if !traps.is_open(pages) {
+            self.inner.memory.unpin(pages);
+            traps.unpin(pages);
+            return Err(MemoryError::Unprotected(pages).into());
+        }
+        Ok(())
+    }
+
+    /// Ends one [`begin_io`](Self::begin_io) of the same span. What the system wrote there counts as the guest's write.
+    pub fn end_io(&self, span: Span) -> Result<()> {
+        let (_call, traps) = (self.enter(), &self.inner.faults.traps);
+        if !self.inner.memory.unpin(traps.whole_pages(span)) {
+            return Err(Error::invalid(format!("no `begin_io` of {span} is in progress")));
+        }
+        traps.unpin(traps.whole_pages(span));
+        Ok(())
     }
 
     /// Makes the guest's own protection of `span`, in trapped memory, `protection`. Doorbell applies it, together
     /// with its own. A fault that it forbids is not Doorbell's.
     pub fn set_guest_protection(&self, span: Span, protection: Protection) {
-        self.inner.views.set_guest_protection(span, protection);
+        let _signals = self.defer_signals();
+        self.inner.faults.traps.set_guest_protection(span, protection);
+    }
+
+    /// Lets the guest run code in `span`, in trapped memory, wherever it may read; or no longer.
+    pub fn set_guest_executable(&self, span: Span, is_executable: bool) -> Result<()> {
+        let _signals = self.defer_signals();
+        let allowed = self.inner.faults.traps.set_guest_executable(span, is_executable);
+        if allowed { Ok(()) } else { Err(MemoryError::Unprotected(span).into()) }
     }
 
     /// Handles a page fault at a host address. True means that Doorbell had trapped the access, and that it can now
-    /// be made again. False means that the fault is somebody else's, or that the device is lost.
+    /// be made again. False means that the fault is somebody else's.
     ///
     /// It blocks while results are fetched. It may be called from a signal handler, on a stack of 64 KiB, provided
-    /// that the fault came from the guest's or the frontend's own code.
+    /// that the fault came from the guest's or the frontend's own code. Other signals wait until it returns, and it
+    /// leaves SIGSEGV and SIGBUS unblocked, so that their handlers may fault too.
     pub fn handle_fault(&self, address: *const u8, access: Access) -> bool {
-        self.inner.views.handle_fault(address.addr(), access)
+        let _signals = Deferred::in_fault();
+        self.inner.faults.handle(address.addr(), access)
     }
 
     /// Installs a handler for SIGSEGV and SIGBUS that serves this `Gpu`'s trapped memory, and passes every other
     /// fault to the handler that was there before. It stays for the life of the process.
     #[cfg(unix)]
     pub fn install_fault_handler(&self) {
-        handler::serve(&self.inner.views);
+        let _signals = Deferred::new();
+        handler::serve(&self.inner.faults);
     }
 }

@@ -1,26 +1,23 @@
 //! A frontend's mapping as guest storage.
 
 use super::traps::Traps;
-use super::twin::PageTwin;
-use crate::recording::Tape;
-use cp::memory::{GuestAddress, GuestMemory, Sharing, Twin, Watch};
+use cp::memory::{GuestAddress, GuestMemory, Sharing, Span, Watch};
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
 /// How Doorbell learns of the guest's accesses.
 pub(super) enum Kind {
-    Trapped(Traps),
+    /// With the host address of the guest's view.
+    Trapped(Arc<Traps>, usize),
     Reported,
     Compared,
 }
 
 pub(super) struct Shared {
     bytes: NonNull<[u8]>,
-    pub address: GuestAddress,
-    pub kind: Kind,
-    /// Trapped memory uses it only while a capture runs.
-    pub twin: PageTwin,
+    address: GuestAddress,
+    kind: Kind,
 }
 
 // SAFETY: `bytes` may be used from any thread, as `new` requires.
@@ -32,19 +29,14 @@ impl Shared {
     /// # Safety
     ///
     /// `bytes` is whole pages, and each stays readable and writable from any thread until it is unmapped.
-    pub unsafe fn new(
-        bytes: NonNull<[u8]>,
-        address: GuestAddress,
-        kind: Kind,
-        tape: Arc<Tape>,
-    ) -> std::io::Result<Self> {
-        // SAFETY: `Memory` asks the twin only about what is mapped.
-        let twin = unsafe { PageTwin::new(bytes, address, matches!(kind, Kind::Compared), tape) }?;
-        Ok(Self { bytes, address, kind, twin })
+    pub unsafe fn new(bytes: NonNull<[u8]>, address: GuestAddress, kind: Kind) -> Self {
+        Self { bytes, address, kind }
     }
 
-    pub fn traps(&self) -> Option<&Traps> {
-        if let Kind::Trapped(traps) = &self.kind { Some(traps) } else { None }
+    /// The traps and the host addresses of `range`, if the memory is trapped.
+    fn view(&self, range: Range<usize>) -> Option<(&Traps, Span)> {
+        let Kind::Trapped(traps, view) = &self.kind else { return None };
+        Some((traps, Span::from_raw((view + range.start) as u64, (view + range.end) as u64)))
     }
 }
 
@@ -55,27 +47,32 @@ unsafe impl GuestMemory for Shared {
     }
 
     fn sharing(&self) -> Sharing {
-        if self.traps().is_some() { Sharing::Trapped } else { Sharing::Reported }
+        match self.kind {
+            Kind::Trapped(..) => Sharing::Trapped,
+            Kind::Reported => Sharing::Reported,
+            Kind::Compared => Sharing::Compared,
+        }
     }
 
-    fn watch(&self, range: Range<usize>, watch: Watch) {
-        match self.traps() {
-            Some(traps) => traps.tighten(range, watch),
-            None => self.twin.take(range),
+    fn mapped(&self) {
+        if let Some((traps, view)) = self.view(0..self.bytes.len()) {
+            traps.add_view(view, self.address);
         }
+    }
+
+    fn watch(&self, range: Range<usize>, watch: Watch) -> bool {
+        self.view(range).is_none_or(|(traps, view)| traps.tighten(view, watch.into()))
     }
 
     fn relax(&self, range: Range<usize>, watch: Watch) {
-        if let Some(traps) = self.traps() {
-            traps.relax(range, watch);
+        if let Some((traps, view)) = self.view(range) {
+            traps.relax(view, watch.into());
         }
     }
 
-    fn twin(&self) -> Option<&dyn Twin> {
-        (self.traps().is_none() || self.twin.is_compared()).then_some(&self.twin)
-    }
-
     fn release(&self, range: Range<usize>) {
-        self.relax(range, Watch::Nothing);
+        if let Some((traps, view)) = self.view(range.clone()) {
+            traps.remove_view(view, self.address + range.start as u64);
+        }
     }
 }

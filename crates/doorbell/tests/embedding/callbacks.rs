@@ -53,3 +53,21 @@ fn dropping_a_gpu_runs_what_can_run_and_does_not_wait_for_what_cannot() {
         assert!(matches!(handle.wait(blocked), Err(Error::Queue(QueueError::ShutDown))));
     }
 }
+
+#[test]
+fn dropping_a_gpu_ends_a_callback_that_submits_at_each_interrupt() {
+    let (sender, heard) = mpsc::channel();
+    let gpu = Gpu::with_events(config(BackendChoice::Cpu), move |gpu, event| {
+        if let Event::Interrupt(..) = event {
+            let again = stream().interrupt(CODE + 0x100, 1).clone();
+            let commands = [doorbell::Buffer::Host(again.words()).into()];
+            sender.send(gpu.submit(&doorbell::Submit::new(Queue::GRAPHICS, &commands))).unwrap();
+        }
+    })
+    .unwrap();
+    load_code(&gpu);
+    submit(&gpu, Queue::GRAPHICS, stream().interrupt(CODE + 0x100, 1));
+    assert!(heard.iter().take(3).all(|submitted| submitted.is_ok()));
+    drop(gpu);
+    assert!(matches!(heard.try_iter().last(), Some(Err(Error::Queue(QueueError::ShutDown)))));
+}

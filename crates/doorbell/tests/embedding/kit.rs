@@ -18,6 +18,10 @@ pub const INCREMENT: [u32; 10] = [
     0xbf81_0000,
 ];
 
+pub fn program_hash() -> u64 {
+    doorbell::inspect::shader_translate::Code { words: INCREMENT.into(), subroutine: Vec::new() }.hash()
+}
+
 pub fn config(backend: BackendChoice) -> Config {
     let mut config = Config::new(Generation::Ps5);
     (config.backend, config.cache) = (backend, Cache::Off);
@@ -58,8 +62,18 @@ pub fn run(gpu: &Gpu, stream: &Stream) {
     gpu.wait(submit(gpu, Queue::GRAPHICS, stream)).unwrap();
 }
 
+/// Waits for something that must happen.
+#[track_caller]
+pub fn until(happened: impl Fn() -> bool) {
+    let began = std::time::Instant::now();
+    while !happened() {
+        assert!(began.elapsed().as_secs() < 120, "it never happened");
+        std::thread::sleep(std::time::Duration::from_micros(50));
+    }
+}
+
 #[cfg(target_os = "linux")]
-pub use native::{Kind, Native};
+pub use native::{Kind, Native, Ram};
 
 #[cfg(target_os = "linux")]
 mod native {
@@ -89,9 +103,56 @@ mod native {
         kind: Kind,
     }
 
+    /// Memory of any kind: a frontend's, or else Doorbell's own.
+    pub struct Ram {
+        pub address: u64,
+        bytes: u64,
+        native: Option<Native>,
+    }
+
+    impl Ram {
+        pub const KINDS: [Option<Kind>; 4] = [None, Some(Kind::Trapped), Some(Kind::Reported), Some(Kind::Compared)];
+
+        pub fn new(kind: Option<Kind>, address: u64, bytes: u64) -> Self {
+            Self { address, bytes, native: kind.map(|kind| Native::new(kind, address, bytes)) }
+        }
+
+        pub fn map(&self, gpu: &Gpu) {
+            match &self.native {
+                Some(native) => native.map(gpu),
+                None => gpu.map(Span::new(self.address, self.bytes)).unwrap(),
+            }
+        }
+
+        /// Maps it a second time. The result must outlive the GPU.
+        pub fn map_alias(&self, gpu: &Gpu, address: u64) -> Self {
+            let alias = Self { address, bytes: self.bytes, native: self.native.as_ref().map(|it| it.alias(address)) };
+            match &alias.native {
+                Some(native) => native.map(gpu),
+                None => gpu.map_alias(Span::new(address, self.bytes), self.address).unwrap(),
+            }
+            alias
+        }
+
+        /// It never adds a check to a capture.
+        pub fn load(&self, gpu: &Gpu, address: u64) -> u32 {
+            match &self.native {
+                Some(native) => native.load(address),
+                None => gpu.memory().read_value(address.into()).unwrap(),
+            }
+        }
+
+        pub fn store(&self, gpu: &Gpu, address: u64, value: u32) {
+            match &self.native {
+                Some(native) => native.store(gpu, address, value),
+                None => gpu.write(address, &value.to_le_bytes()).unwrap(),
+            }
+        }
+    }
+
     impl Native {
         pub fn new(kind: Kind, address: u64, bytes: u64) -> Self {
-            let file = tempfile::tempfile().unwrap();
+            let file = File::from(rustix::fs::memfd_create("guest", rustix::fs::MemfdFlags::CLOEXEC).unwrap());
             file.set_len(bytes).unwrap();
             Self {
                 view: MmapRaw::map_raw(&file).unwrap(),
@@ -129,6 +190,11 @@ mod native {
             .unwrap();
         }
 
+        /// How many bytes the system has given it.
+        pub fn committed(&self) -> u64 {
+            512 * std::os::unix::fs::MetadataExt::blocks(&self.file.metadata().unwrap())
+        }
+
         pub fn word(&self, address: u64) -> &AtomicU32 {
             assert!(address - self.address < self.view.len() as u64);
             // SAFETY: the address is within the view, and aligned.
@@ -148,11 +214,7 @@ mod native {
         }
 
         pub fn poll(&self, address: u64, value: u32) {
-            let began = std::time::Instant::now();
-            while self.load(address) != value {
-                assert!(began.elapsed().as_secs() < 120, "{address:#x} never became {value}");
-                std::thread::sleep(std::time::Duration::from_micros(50));
-            }
+            super::until(|| self.load(address) == value);
         }
     }
 }

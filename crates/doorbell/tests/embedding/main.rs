@@ -3,7 +3,14 @@
 mod callbacks;
 mod captures;
 mod display;
+mod flips;
 mod kit;
+#[cfg(target_os = "linux")]
+mod random_guests;
+#[cfg(target_os = "linux")]
+mod shared_captures;
 #[cfg(target_os = "linux")]
 mod shared_memory;
 mod states;
+#[cfg(target_os = "linux")]
+mod traps;

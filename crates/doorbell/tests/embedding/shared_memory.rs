@@ -152,3 +152,61 @@ fn memory_that_is_not_whole_pages_is_refused_and_changes_nothing() {
     assert!(gpu.map(Span::new(CODE + 4, 0x1000)).is_err());
     assert_eq!(gpu.read_value::<u32>(CODE).unwrap(), INCREMENT[0]);
 }
+
+/// A software adapter leaves so long a program, whose lanes talk to each other, to the interpreter.
+#[test]
+fn the_device_sees_the_results_of_an_interpreted_program() {
+    // v0 *= 4; v2 = 42; 120 times v2 += [v0 + 16 n]; then [v0 + 0x1000] = lane 5's v2.
+    let mut heavy = vec![0x3400_0082u32, 0x7e04_02aa];
+    (0..120).for_each(|n| heavy.extend([0xe030_1000 | n << 4, 0x8000_0100, 0xbf8c_0000, 0x4a04_0501]));
+    heavy.extend([0xd760_000c, 0x0001_0b02, 0x7e02_020c, 0xe070_1000, 0x8001_0100, 0xbf81_0000]);
+    const RESULT: u64 = DATA + 0x1000;
+    for (kind, captures) in Ram::KINDS.into_iter().flat_map(|kind| [(kind, false), (kind, true)]) {
+        let (memory, file) = (Ram::new(kind, DATA, 0x2000), tempfile::NamedTempFile::new().unwrap());
+        let gpu = gpu(BackendChoice::Adapter(None));
+        memory.map(&gpu);
+        gpu.write(CODE + 0x1000, bytemuck::cast_slice(&heavy)).unwrap();
+        if captures {
+            gpu.start_capture(file.path(), "interpreted").unwrap();
+        }
+        let mut packets = stream();
+        let buffers = [DATA, RESULT].map(|address| [address as u32, 0, 0x1000, 0x3101_6fac]);
+        increment(&mut packets, RESULT, 64).compute_program(CODE + 0x1000, [64, 1, 1], buffers.as_flattened());
+        run(&gpu, increment(packets.dispatch([1, 1, 1]), RESULT, 64));
+        assert_eq!(memory.load(&gpu, RESULT), 43, "{kind:?}");
+    }
+}
+
+#[test]
+fn compared_memory_is_scanned_when_a_label_of_any_kind_releases_a_wait() {
+    for (kind, is_scanned_between) in Ram::KINDS.into_iter().flat_map(|kind| [(kind, false), (kind, true)]) {
+        let (data, labels) = (Native::new(Kind::Compared, DATA, 0x1000), Ram::new(kind, LABELS, 0x1000));
+        let gpu = gpu(BackendChoice::Adapter(None));
+        data.map(&gpu);
+        labels.map(&gpu);
+        for round in 1..=3 {
+            let mut packets = stream();
+            increment(increment(&mut packets, DATA, 1).wait(LABELS, Compare::Equal, round), DATA, 1);
+            let id = submit(&gpu, Queue::GRAPHICS, packets.label(DATA + 8, 1));
+            gpu.settle().unwrap();
+            if is_scanned_between {
+                submit(&gpu, Queue::Compute(0), &stream());
+            }
+            data.store(&gpu, DATA, 10 * round);
+            labels.store(&gpu, LABELS, round);
+            gpu.wait(id).unwrap();
+            assert_eq!(data.load(DATA), 10 * round + 1, "{kind:?}");
+        }
+    }
+}
+
+#[test]
+fn a_block_can_have_thousands_of_views() {
+    let gpu = gpu(BackendChoice::Adapter(None));
+    let view = |number: u64| DATA + (number << 16);
+    gpu.map(Span::new(DATA, 1 << 16)).unwrap();
+    (1..5000).for_each(|number| gpu.map_alias(Span::new(view(number), 1 << 16), DATA).unwrap());
+    run(&gpu, increment(increment(&mut stream(), view(4999), 1), view(7), 1));
+    gpu.unmap(Span::new(DATA, 2500 << 16));
+    assert_eq!(gpu.read_value::<u32>(view(2500)).unwrap(), 2);
+}
