@@ -7,7 +7,7 @@ use crate::span::{GuestAddress, Span};
 use crate::span_set::SpanSet;
 use parking_lot::RwLock;
 use std::ptr::{null, with_exposed_provenance_mut};
-use std::sync::Once;
+use std::sync::{LazyLock, Once};
 use windows_sys::Win32::Foundation::EXCEPTION_ACCESS_VIOLATION;
 use windows_sys::Win32::System::Diagnostics::Debug::{
     AddVectoredExceptionHandler, EXCEPTION_CONTINUE_EXECUTION, EXCEPTION_CONTINUE_SEARCH, EXCEPTION_POINTERS,
@@ -20,7 +20,7 @@ use windows_sys::Win32::System::Memory::{
 const BLOCK: u64 = 64 << 10;
 
 /// The host addresses of every [`Reserved`].
-static RESERVED: RwLock<SpanSet> = RwLock::new(SpanSet::new());
+static RESERVED: LazyLock<RwLock<SpanSet>> = LazyLock::new(RwLock::default);
 
 pub(crate) struct Reserved {
     /// Whole blocks.

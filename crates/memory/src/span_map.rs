@@ -29,8 +29,8 @@ impl<T> Default for SpanMap<T> {
 
 impl<T> SpanMap<T> {
     /// A map in which no byte has a value.
-    pub const fn new() -> Self {
-        Self { chunks: SmallVec::from_const([Vec::new()]), len: 0 }
+    pub fn new() -> Self {
+        Self { chunks: SmallVec::from_buf([Vec::new()]), len: 0 }
     }
 
     /// The number of entries.

@@ -12,7 +12,7 @@ pub struct SpanSet(SpanMap<()>);
 
 impl SpanSet {
     /// The empty set.
-    pub const fn new() -> Self {
+    pub fn new() -> Self {
         Self(SpanMap::new())
     }
 
