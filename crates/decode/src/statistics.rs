@@ -5,7 +5,8 @@
 
 use crate::context::Context;
 use crate::dispatch::Pipeline;
-use crate::draw::assembly::{Assembly, IndexState};
+use crate::draw::assembly::Assembly;
+use crate::draw::indices::IndexState;
 use crate::draw::packet::DrawPacket;
 use crate::geometry::shape;
 use crate::register_file::{Internal, RegisterFile};

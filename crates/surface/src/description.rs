@@ -111,6 +111,9 @@ pub struct Surface {
     pub levels: u8,
     /// The samples (fragments) stored for each element.
     pub samples: u8,
+    /// How many of a host's samples keep each of those. It is 1, but for a target that is drawn to beside one with
+    /// more samples, and moves nothing in memory.
+    pub copies: u8,
     /// The order in memory.
     pub tiling: Tiling,
 }
@@ -121,7 +124,12 @@ impl Surface {
 
     /// A layered surface of one level and one sample.
     pub const fn flat(element: Element, extent: Extent, tiling: Tiling) -> Self {
-        Self { dimension: Dimension::Layers, element, extent, levels: 1, samples: 1, tiling }
+        Self { dimension: Dimension::Layers, element, extent, levels: 1, samples: 1, copies: 1, tiling }
+    }
+
+    /// The samples that a host keeps for each element.
+    pub const fn kept_samples(&self) -> u8 {
+        self.samples * self.copies
     }
 
     /// The size of `level` in texels.

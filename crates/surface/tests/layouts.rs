@@ -79,7 +79,7 @@ impl Case {
         };
         let dimension = if self.dim == 3 { Dimension::Volume } else { Dimension::Layers };
         let extent = Extent::new(self.width, self.height, self.depth);
-        Surface { dimension, element, extent, levels: self.mips, samples: self.samples, tiling }.layout()
+        Surface { dimension, element, extent, levels: self.mips, samples: self.samples, copies: 1, tiling }.layout()
     }
 
     fn check_levels(&self, tiler: &Tiler, layout: &Layout) -> Result<(), String> {
@@ -175,6 +175,7 @@ fn random_surfaces(seed: u64) -> impl Iterator<Item = Surface> {
             part => [Tiler::NAVI10, Tiler::PS5, Tiler::NAVI21][part - 3].swizzled(random.u32(..32), 0, 0).ok()?,
         };
         let mut surface = Surface {
+            copies: 1,
             dimension: random.choice([Dimension::Layers, Dimension::Volume]).unwrap(),
             element,
             extent: Extent::new(random.u32(1..150), random.u32(1..70), random.u32(1..6)),

@@ -170,3 +170,20 @@ fn a_loop_that_only_active_lanes_can_end_does_not_hold_up_helpers() {
         assert_eq!(scene.picture(), rows("3......."), "{end}");
     }
 }
+
+#[test]
+fn each_vertex_of_a_rectangle_or_a_wide_point_runs_once() {
+    let counts = format!(
+        "{FETCH}
+        v_mov_b32 v12, 1
+        buffer_atomic_add v12, off, s[4:7], 0
+        {EXPORT}"
+    );
+    for primitive in [primitive::RECTANGLES, primitive::POINTS] {
+        let mut scene = Scene::new();
+        scene.program(VERTEX_PROGRAM, &counts).set(PA_SU_POINT_SIZE, 0x20_0010);
+        scene.stream.set(SPI_SHADER_USER_DATA_VS.at(4), &[SPARE as u32, 0, 4, 0x3101_6fac]);
+        scene.draw(primitive, &cover(0.5, 1.0)).run().unwrap();
+        assert_eq!(scene.rig.read(SPARE), Ok([3]), "{primitive}");
+    }
+}

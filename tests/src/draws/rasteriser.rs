@@ -142,3 +142,43 @@ fn clip_rectangles_leave_any_set_of_their_pieces() {
         assert_eq!([&picture[1], &picture[2]], expected, "{rule:#x}");
     }
 }
+
+/// A scene whose viewport is the middle half of the columns.
+fn narrow() -> Scene {
+    let mut scene = Scene::new();
+    scene.set(PA_CL_VPORT_XSCALE, 2f32.to_bits());
+    scene
+}
+
+#[test]
+fn a_triangle_runs_on_past_its_viewport_to_the_guard_band_or_the_scissor() {
+    let corners = [at(-20.0, -4.0, 1.0), at(80.0, -4.0, 1.0), at(-20.0, 80.0, 1.0)];
+    let unclipped = FROM_ZERO | PA_CL_CLIP_CNTL::CLIP_DISABLE.mask();
+    for (control, band, row) in
+        [(FROM_ZERO, 1f32, "..1111.."), (FROM_ZERO, 1.5, ".111111."), (unclipped, 1.0, "11111111")]
+    {
+        let mut scene = narrow();
+        scene.set(PA_CL_CLIP_CNTL, control).set(PA_CL_GB_HORZ_CLIP_ADJ, band.to_bits());
+        assert_eq!(scene.draw(primitive::TRIANGLES, &corners).picture(), rows(row), "{control:#x}, {band}");
+    }
+}
+
+#[test]
+fn a_triangle_that_is_wholly_outside_its_viewport_is_dropped_within_the_guard_band_too() {
+    let corners = [at(8.5, -40.0, 1.0), at(80.0, 4.0, 1.0), at(8.5, 40.0, 1.0)];
+    for (discard_band, row) in [(1f32, "........"), (4.0, "......11")] {
+        let mut scene = narrow();
+        scene.stream.set(PA_CL_GB_HORZ_CLIP_ADJ, &[4.0, discard_band].map(f32::to_bits));
+        assert_eq!(scene.draw(primitive::TRIANGLES, &corners).picture(), rows(row), "{discard_band}");
+    }
+}
+
+#[test]
+fn a_point_may_be_oblong_and_larger_than_a_hosts() {
+    use PA_SU_POINT_SIZE::*;
+    let mut scene = Scene::new();
+    // Half its sides, in sixteenths of a pixel.
+    scene.set(PA_SU_POINT_SIZE, WIDTH.of(16 * 2) | HEIGHT.of(16 * 3000));
+    scene.stream.set(PA_CL_VPORT_YSCALE, &[4000.0, 2900.0].map(f32::to_bits));
+    assert_eq!(scene.draw(primitive::POINTS, &[at(3.0, 4.0, 1.0)]).picture(), rows(".1111..."));
+}

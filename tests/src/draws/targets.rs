@@ -71,3 +71,25 @@ fn a_pixel_that_is_packed_as_halves_is_cut_toward_zero() {
         assert_eq!(scene.pixels()[0][0], [held, -held], "{exact}");
     }
 }
+
+#[test]
+fn min_and_max_blends_apply_their_factors() {
+    use CB_BLEND_CONTROL::*;
+    let [zero, one, source, one_minus_source, target] = [0, 1, 2, 3, 8];
+    let [min, max] = [2, 3];
+    // The source is 0.6 and the target 0.4.
+    let cases = [
+        (source, one, max, 0.4),
+        (source, one, min, 0.36),
+        (one, one_minus_source, min, 0.16),
+        (one_minus_source, target, max, 0.24),
+        (zero, one, min, 0.0),
+        (one, zero, max, 0.6),
+    ];
+    let mut scene = Scene::new();
+    for (first, second, function, expected) in cases {
+        let blend = ENABLE.mask() | COLOR_SRCBLEND.of(first) | COLOR_DESTBLEND.of(second) | COLOR_COMB_FCN.of(function);
+        let found = f32::from_bits(draw(&mut scene, [4, 7, 0], [0.6; 3], blend, 0.4f32.to_bits()));
+        assert!((found - expected).abs() < 1e-6, "{blend:#x}: {found}");
+    }
+}

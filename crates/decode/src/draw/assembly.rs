@@ -2,12 +2,10 @@
 
 use shader_translate::stage::Expansion;
 
-use crate::draw::packet::DrawPacket;
-use crate::draw::{passes, special};
+use crate::draw::{faces, scissors};
 use crate::register_file::RegisterFile;
-use memory::Span;
 use operations::Cause;
-use operations::draw::{Count, Fill, Indices, Primitive, Shape, Topology, Vertices};
+use operations::draw::{Count, Fill, Primitive, Shape, Topology, Vertices};
 use pm4::registers::*;
 
 /// The primitive type that VGT_PRIMITIVE_TYPE names.
@@ -64,8 +62,12 @@ pub(crate) struct Assembly {
     pub is_special: bool,
     /// It is such a draw too, if depth or stencil is written to another place than it is read from.
     pub may_move_depth: bool,
-    /// A host must make the draw in several [`passes`].
+    /// A host must make the draw in several passes: one for each face, or for each piece that the clip rectangles leave.
     pub has_passes: bool,
+    /// Whether the near and the far plane clip.
+    pub depth_planes: [bool; 2],
+    /// Its points are not square, or may be wider than every host can draw, so each is two triangles.
+    pub points_as_quads: bool,
 }
 
 impl Assembly {
@@ -95,7 +97,7 @@ impl Assembly {
         };
         let copies =
             registers.is_set(DB_RENDER_CONTROL::DEPTH_COPY) || registers.is_set(DB_RENDER_CONTROL::STENCIL_COPY);
-        let fill = if shape == Shape::Triangle { fills(registers)[0] } else { Fill::Solid };
+        let fill = if shape == Shape::Triangle { faces::fills(registers)[0] } else { Fill::Solid };
         let has_inner_edges = !(tessellates || amplifies)
             && matches!(primitive, Primitive::Quads | Primitive::QuadStrip | Primitive::Polygon);
         let has_edge_flags = match family == Family::Rdna && registers.is_set(VGT_SHADER_STAGES_EN::PRIMGEN_EN) {
@@ -109,13 +111,17 @@ impl Assembly {
             shape,
             fill,
             hides_edges,
-            has_passes: rasterises && passes::are_several(registers, shape),
+            has_passes: rasterises
+                && (scissors::is_pieced(registers) || (shape == Shape::Triangle && faces::differ(registers))),
+            depth_planes: [PA_CL_CLIP_CNTL::ZCLIP_NEAR_DISABLE, PA_CL_CLIP_CNTL::ZCLIP_FAR_DISABLE]
+                .map(|off| !registers.is_set(off) && !registers.is_set(PA_CL_CLIP_CNTL::CLIP_DISABLE)),
+            points_as_quads: rasterises && shape == Shape::Point && has_wide_points(registers),
             provoking_last: registers.is_set(PA_SU_SC_MODE_CNTL::PROVOKING_VTX_LAST),
             rasterises,
             window_offset: registers.is_set(PA_SU_SC_MODE_CNTL::VTX_WINDOW_OFFSET_ENABLE),
             plain: !(tessellates || amplifies || streams),
             color_mode,
-            may_move_depth: color_mode == ColorMode::Off && special::forced_planes(registers).contains(&true),
+            may_move_depth: color_mode == ColorMode::Off && forced_planes(registers).contains(&true),
             is_special: copies || matches!(color_mode, ColorMode::Resolve | ColorMode::Expand),
         }))
     }
@@ -137,7 +143,9 @@ impl Assembly {
                 return None;
             }
         }
-        if let Primitive::Plain(topology) = self.primitive {
+        if let Primitive::Plain(topology) = self.primitive
+            && !self.points_as_quads
+        {
             let adds_offset = vertices.offset != 0 && matches!(vertices.count, Count::Indirect(_));
             return (!adds_offset).then_some((topology, Expansion::None));
         }
@@ -148,6 +156,7 @@ impl Assembly {
         let quads =
             |stride, first, last| Expansion::Quads { stride, pattern: if self.provoking_last { last } else { first } };
         let (expansion, host_count) = match self.primitive {
+            Primitive::Plain(Topology::Points) => (Expansion::Points, count.checked_mul(6)),
             Primitive::Rectangles => (Expansion::Rectangles, (*count / 3).checked_mul(6)),
             Primitive::Quads => (quads(4, [0, 1, 2, 0, 2, 3], [0, 1, 3, 1, 2, 3]), (*count / 4).checked_mul(6)),
             Primitive::QuadStrip => {
@@ -163,61 +172,24 @@ impl Assembly {
     }
 }
 
-/// How front and back faces are filled. One that is culled counts as the other.
-pub(super) fn fills(registers: &RegisterFile) -> [Fill; 2] {
-    use PA_SU_SC_MODE_CNTL::*;
-    let [front, back] = [POLYMODE_FRONT_PTYPE, POLYMODE_BACK_PTYPE]
-        .map(|field| [Fill::Points, Fill::Lines, Fill::Solid][registers.field(field).min(2) as usize]);
-    match (registers.is_set(CULL_FRONT), registers.is_set(CULL_BACK)) {
-        _ if !registers.is_set(POLY_MODE) => [Fill::Solid; 2],
-        (true, _) => [back; 2],
-        (_, true) => [front; 2],
-        _ => [front, back],
+fn has_wide_points(registers: &RegisterFile) -> bool {
+    use PA_CL_VS_OUT_CNTL::*;
+    /// Vulkan promises points of 64 pixels. The registers hold radii, in sixteenths of a pixel.
+    const HOST_RADIUS: u32 = 32 * 16;
+    let [width, height] = [PA_SU_POINT_SIZE::WIDTH, PA_SU_POINT_SIZE::HEIGHT].map(|radius| registers.field(radius));
+    if registers.is_set(USE_VTX_VIEWPORT_INDX) {
+        // A vertex shader is told the size of one viewport only.
+        false
+    } else if registers.is_set(VS_OUT_MISC_VEC_ENA) && registers.is_set(USE_VTX_POINT_SIZE) {
+        registers.field(PA_SU_POINT_MINMAX::MAX_SIZE) > HOST_RADIUS
+    } else {
+        width != height || width > HOST_RADIUS
     }
 }
 
-/// The registers that shape every index.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct IndexState {
-    bytes: u8,
-    restart: Option<u32>,
-    offset: u32,
-}
-
-impl IndexState {
-    pub fn decode(registers: &RegisterFile, family: Family) -> Result<Self, Cause> {
-        let (control, offset, least, greatest) = match family {
-            Family::Gcn => (VGT_MULTI_PRIM_IB_RESET_EN, VGT_INDX_OFFSET, VGT_MIN_VTX_INDX, VGT_MAX_VTX_INDX),
-            Family::Rdna => (GE_MULTI_PRIM_IB_RESET_EN, GE_INDX_OFFSET, GE_MIN_VTX_INDX, GE_MAX_VTX_INDX),
-        };
-        if registers.get(least) != 0 || (1..0xff_ffff).contains(&registers.get(greatest)) {
-            return Err(Cause::unsupported(format!("clamping indices with {least} and {greatest}")));
-        }
-        let bytes = [2, 4, 1, 1][registers.field(VGT_INDEX_TYPE::INDEX_TYPE) as usize];
-        let all_ones = u32::MAX >> (32 - 8 * bytes);
-        let control = registers.get(control);
-        let mut restart = registers.get(VGT_MULTI_PRIM_IB_RESET_INDX);
-        // GCN always compares all 32 bits.
-        if family == Family::Rdna && !GE_MULTI_PRIM_IB_RESET_EN::MATCH_ALL_BITS.is_set(control) {
-            restart &= all_ones;
-        }
-        let restarts = GE_MULTI_PRIM_IB_RESET_EN::RESET_EN.is_set(control) && restart <= all_ones;
-        Ok(Self { bytes, restart: restarts.then_some(restart), offset: registers.get(offset) })
-    }
-
-    /// The vertices that a packet draws.
-    #[inline]
-    pub fn vertices(&self, packet: &DrawPacket, count: Count) -> Vertices {
-        let indices = packet.indices.map(|source| {
-            let bytes = u64::from(self.bytes);
-            let used = match count {
-                Count::Direct { vertices, .. } => source.capacity.min(vertices),
-                Count::Indirect(_) => source.capacity,
-            };
-            // The hardware drops the address bits below the index's size.
-            let start = (source.base.get() & !(bytes - 1)) + u64::from(source.first) * bytes;
-            Indices { span: Span::new(start, u64::from(used) * bytes), bytes: self.bytes, restart: self.restart }
-        });
-        Vertices { indices, offset: self.offset, count }
-    }
+/// Whether every tile of depth, and of stencil, that a draw visits is read and then written.
+pub(super) fn forced_planes(registers: &RegisterFile) -> [bool; 2] {
+    use DB_RENDER_OVERRIDE::*;
+    [[FORCE_Z_DIRTY, FORCE_Z_VALID], [FORCE_STENCIL_DIRTY, FORCE_STENCIL_VALID]]
+        .map(|fields| fields.into_iter().all(|field| registers.is_set(field)))
 }

@@ -1,51 +1,26 @@
 //! Prepares draw packets, keeping what the last one decoded.
 
-use shader_translate::stage::{Expansion, VertexOutputs};
+use shader_translate::stage::{Expansion, VertexOutputs, Widening};
 use shader_translate::trace::ArenaRange;
 
 use crate::arena::push;
 use crate::context::Context;
-use crate::draw::assembly::{Assembly, IndexState};
+use crate::draw::adjustments::Adjustments;
+use crate::draw::assembly::Assembly;
 use crate::draw::dirty::Dirty;
+use crate::draw::handover::Handover;
+use crate::draw::indices::IndexState;
 use crate::draw::packet::{DrawCount, DrawPacket, IndirectDraw};
+use crate::draw::pass::Pass;
 use crate::draw::programs::{KnownPrograms, PixelProgram, VertexProgram};
 use crate::draw::targets::{Bound, Usage};
-use crate::draw::{dynamic, fixed, interface, passes, special, viewports};
+use crate::draw::{blend, dynamic, fixed, interface, passes, scissors, special, stencil, viewports};
 use crate::geometry::direct;
 use crate::geometry::list::Lists;
 use memory::GuestAddress;
-use operations::draw::{
-    Count, Draw, IndirectArguments, MOST_VERTICES, Primitive, Query, Raster, Shader, Shape, Vertices,
-};
+use operations::draw::{Count, Draw, IndirectArguments, MOST_VERTICES, Query, Raster, Shader, Shape, Vertices};
 use operations::{Cause, Operation, Writer};
-
-/// A draw whose vertex work is more than a host vertex shader can do, with its raster half ready.
-pub(crate) struct Handover<'a> {
-    pub packet: &'a DrawPacket,
-    /// What the vertices make.
-    pub primitive: Primitive,
-    pub vertices: Vertices,
-    /// What reaches the rasteriser.
-    pub shape: Shape,
-    pub provoking_last: bool,
-    pub rasterises: bool,
-    /// What the last stage's exports mean.
-    pub outputs: &'a VertexOutputs,
-    pub raster: Raster,
-}
-
-impl Assembly {
-    fn hand_over<'a>(
-        self,
-        packet: &'a DrawPacket,
-        vertices: Vertices,
-        outputs: &'a VertexOutputs,
-        raster: Raster,
-    ) -> Handover<'a> {
-        let Self { primitive, shape, provoking_last, rasterises, .. } = self;
-        Handover { packet, primitive, vertices, shape, provoking_last, rasterises, outputs, raster }
-    }
-}
+use pm4::registers::*;
 
 /// The decoded state of one queue's draws. It is a cache: with every group dirty, none of it is used.
 #[derive(Default)]
@@ -56,6 +31,8 @@ pub struct Drawer {
     indices: IndexState,
     bound: Bound,
     usage: Usage,
+    widening: Widening,
+    adjustments: Adjustments,
     pixel: Option<PixelProgram>,
     outputs: VertexOutputs,
     vertex: Option<VertexProgram>,
@@ -78,14 +55,16 @@ impl Drawer {
         }
         let Some(assembly) = self.assembly else { return Ok(()) };
         if assembly.has_passes {
-            return self.draw_in_passes(cx, packet, assembly.shape);
+            return self.draw_in_parts(cx, packet);
         } else if assembly.is_special {
             return special::prepare(cx, &mut self.bound, assembly.color_mode);
         } else if assembly.may_move_depth && special::move_depth(cx, &mut self.bound)? {
             return Ok(());
         }
-        if !self.dirty.is_empty() || cx.is_observed() {
-            self.update_raster(cx, &assembly)?;
+        if (!self.dirty.is_empty() || cx.is_observed())
+            && let Err(cause) = self.update_raster(cx, &assembly)
+        {
+            return self.draw_in_turns(cx, packet, assembly.shape, cause);
         }
 
         let vertices = self.indices.vertices(packet, count);
@@ -94,7 +73,7 @@ impl Drawer {
             && direct::prepare_as_last(
                 cx,
                 &mut self.lists,
-                &assembly.hand_over(packet, vertices, &self.outputs, self.raster),
+                &Handover::new(&assembly, packet, vertices, &self.outputs, self.raster),
             )?
         {
             return Ok(());
@@ -108,7 +87,7 @@ impl Drawer {
             cx.push(Operation::Draw(Draw { topology, vertices: for_host, vertex, raster: self.raster }));
             return Ok(());
         }
-        let draw = assembly.hand_over(packet, vertices, &self.outputs, self.raster);
+        let draw = Handover::new(&assembly, packet, vertices, &self.outputs, self.raster);
         direct::prepare(cx, (&mut self.known, &mut self.lists), &draw)
     }
 
@@ -117,22 +96,58 @@ impl Drawer {
         packet.unroll(cx, |cx, direct| self.draw(cx, direct))
     }
 
+    /// Draws each piece that the clip rectangles leave, or else each face.
     #[cold]
-    fn draw_in_passes(&mut self, cx: &mut Context<'_>, packet: &DrawPacket, shape: Shape) -> Result<(), Cause> {
-        let set = |cx: &mut Context<'_>, values: [u32; 4]| {
-            passes::REGISTERS.into_iter().zip(values).for_each(|(register, value)| cx.registers.set(register, value));
+    fn draw_in_parts(&mut self, cx: &mut Context<'_>, packet: &DrawPacket) -> Result<(), Cause> {
+        use DB_DEPTH_CONTROL::*;
+        if scissors::is_pieced(cx.registers) {
+            return self.draw_passes(cx, packet, &passes::for_pieces(cx.registers));
+        }
+        let first = cx.operations().len();
+        self.draw_passes(cx, packet, &passes::for_faces(cx.registers))?;
+        // The nearest depth wins in any order.
+        let keeps_nearest = matches!(cx.registers.field(ZFUNC), 1 | 3 | 4 | 6) && self.usage.writes_depth;
+        if !keeps_nearest || self.usage.writes_stencil || self.usage.colors().next().is_some() {
+            passes::take_turns(cx, first)?;
+        }
+        Ok(())
+    }
+
+    /// Draws with a blend or a stencil test that takes several passes. If it has none, `cause` stands.
+    #[cold]
+    fn draw_in_turns(
+        &mut self,
+        cx: &mut Context<'_>,
+        packet: &DrawPacket,
+        shape: Shape,
+        cause: Cause,
+    ) -> Result<(), Cause> {
+        self.dirty = Dirty::ALL;
+        let blends = self.usage.colors().filter_map(|(slot, color)| Some((slot, color.blend?)));
+        let passes = match blend::passes(cx.registers, blends) {
+            None if self.usage.writes_stencil => stencil::passes(cx.registers, shape == Shape::Triangle),
+            passes => passes,
         };
-        let own = passes::REGISTERS.map(|register| cx.registers.get(register));
-        let before = cx.operations().len();
-        let drawn = passes::list(cx.registers, shape).into_iter().try_for_each(|pass| {
-            if cx.operations()[before..].last().is_some_and(|earlier| passes::stores_early(earlier, cx.arenas)) {
+        let Some(passes) = passes.filter(|_| !cx.registers.counts_statistics()) else { return Err(cause) };
+        packet.unroll(cx, |cx, direct| {
+            let first = cx.operations().len();
+            self.draw_passes(cx, direct, &passes)?;
+            if !passes::pixels_store(cx, first) && passes::take_turns(cx, first)? { Ok(()) } else { Err(cause.clone()) }
+        })
+    }
+
+    fn draw_passes(&mut self, cx: &mut Context<'_>, packet: &DrawPacket, passes: &[Pass]) -> Result<(), Cause> {
+        let first = cx.operations().len();
+        for pass in passes {
+            if cx.operations()[first..].last().is_some_and(|earlier| passes::stores_early(earlier, cx.arenas)) {
                 return Err(Cause::unsupported("storing from the vertex programs of a draw that takes several passes"));
             }
-            set(cx, pass);
-            self.draw(cx, packet)
-        });
-        set(cx, own);
-        drawn
+            let restore = pass.apply(cx.registers);
+            let drawn = self.draw(cx, packet);
+            restore.apply(cx.registers);
+            drawn?;
+        }
+        Ok(())
     }
 
     /// Prepares the event ZPASS_DONE.
@@ -166,24 +181,45 @@ impl Drawer {
     fn update_raster(&mut self, cx: &mut Context<'_>, assembly: &Assembly) -> Result<(), Cause> {
         let mut dirty = std::mem::take(&mut self.dirty);
         if dirty.contains(Dirty::USAGE) {
+            let old = std::mem::take(&mut self.usage);
             let (usage, targets) = self.bound.attach(cx, assembly)?;
             self.raster.targets = targets;
-            if (usage.colors, usage.samples, usage.depth_bounds)
-                != (self.usage.colors, self.usage.samples, self.usage.depth_bounds)
-            {
-                dirty |= Dirty::PIXEL_PROGRAM | Dirty::FIXED;
+            if (usage.colors, usage.samples) != (old.colors, old.samples) {
+                dirty |= Dirty::FIXED;
             }
-            if usage.last_layer != self.usage.last_layer {
+            if usage.for_pixel_program() != old.for_pixel_program() {
+                dirty |= Dirty::PIXEL_PROGRAM;
+            }
+            if usage.last_layer != old.last_layer {
                 dirty |= Dirty::VERTEX_PROGRAM;
+            }
+            if (usage.size, usage.clears_depth) != (old.size, old.clears_depth) {
+                dirty |= Dirty::VIEWPORTS;
             }
             self.usage = usage;
             dirty |= Dirty::DYNAMIC;
+        }
+        let all_viewports = &mut cx.arenas.draws.viewports;
+        if dirty.contains(Dirty::VIEWPORTS) {
+            let start = all_viewports.len() as u32;
+            let widening = viewports::decode(cx.registers, assembly, &self.usage, all_viewports)?;
+            self.raster.viewports = ArenaRange { start, end: all_viewports.len() as u32 };
+            if std::mem::replace(&mut self.widening, widening) != widening {
+                dirty |= Dirty::VERTEX_PROGRAM;
+            }
+        }
+        if dirty.intersects(Dirty::VIEWPORTS | Dirty::DYNAMIC | Dirty::FIXED) {
+            let adjustments =
+                Adjustments::decode(cx.registers, assembly, &self.usage, self.raster.viewports.of(all_viewports))?;
+            if std::mem::replace(&mut self.adjustments, adjustments) != adjustments {
+                dirty |= Dirty::PIXEL_PROGRAM | Dirty::FIXED;
+            }
         }
         if dirty.contains(Dirty::PIXEL_DATA) && self.pixel.as_ref().is_some_and(|pixel| !pixel.serves(cx)) {
             dirty |= Dirty::PIXEL_PROGRAM;
         }
         if dirty.contains(Dirty::PIXEL_PROGRAM) {
-            self.pixel = PixelProgram::find(cx, &mut self.known, assembly, &self.usage)?;
+            self.pixel = PixelProgram::find(cx, &mut self.known, assembly, &self.usage, &self.adjustments)?;
             dirty |= Dirty::PIXEL_DATA;
         }
         if dirty.contains(Dirty::PIXEL_DATA) || cx.is_observed() {
@@ -191,20 +227,12 @@ impl Drawer {
         }
         if dirty.intersects(Dirty::PIXEL_PROGRAM | Dirty::VERTEX_PROGRAM) {
             let varyings = self.pixel.as_ref().map(|pixel| pixel.varyings).unwrap_or_default();
-            self.outputs = interface::vertex_outputs(cx.registers, assembly, &self.usage, varyings);
+            self.outputs = interface::vertex_outputs(cx.registers, assembly, &self.usage, self.widening, varyings);
             (self.vertex, self.lists) = (None, Lists::default());
         }
         let arenas = &mut cx.arenas.draws;
-        if dirty.contains(Dirty::VIEWPORTS) {
-            let start = arenas.viewports.len() as u32;
-            for n in 0..viewports::count(cx.registers) {
-                arenas.viewports.push(viewports::decode(cx.registers, assembly, n)?);
-            }
-            self.raster.viewports = ArenaRange { start, end: arenas.viewports.len() as u32 };
-        }
         if dirty.intersects(Dirty::FIXED | Dirty::VIEWPORTS) {
-            let viewport = &arenas.viewports[self.raster.viewports.start as usize];
-            let fixed = fixed::decode(cx.registers, assembly, &self.usage, viewport)?;
+            let fixed = fixed::decode(cx.registers, assembly, &self.usage, &self.adjustments)?;
             if arenas.fixed.get(self.raster.fixed as usize) != Some(&fixed) {
                 self.raster.fixed = push(&mut arenas.fixed, fixed);
             }

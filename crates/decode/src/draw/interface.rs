@@ -2,9 +2,10 @@
 
 use shader_translate::stage::*;
 
+use crate::draw::adjustments::Adjustments;
 use crate::draw::assembly::Assembly;
 use crate::draw::targets::{Usage, exported_slots};
-use crate::draw::{fixed, viewports};
+use crate::draw::{blend, fixed, viewports};
 use crate::register_file::RegisterFile;
 use operations::Cause;
 use operations::draw::Shape;
@@ -25,13 +26,14 @@ pub(super) fn pixel_program_matters(registers: &RegisterFile, assembly: &Assembl
         && registers.address(SPI_SHADER_PGM_LO_PS, SPI_SHADER_PGM_HI_PS).get() != 0
         && (usage.colors().next().is_some()
             || effects.into_iter().any(|effect| registers.is_set(effect))
-            || fixed::alpha_to_coverage(registers))
+            || blend::alpha_to_coverage(registers))
 }
 
 pub(super) fn pixel_stage(
     registers: &RegisterFile,
     assembly: &Assembly,
     usage: &Usage,
+    adjustments: &Adjustments,
     user_sgprs: u8,
 ) -> Result<PixelStage, Cause> {
     use DB_SHADER_CONTROL::*;
@@ -43,7 +45,7 @@ pub(super) fn pixel_stage(
         3 => SpriteComponent::Down,
         _ => SpriteComponent::Zero,
     };
-    let dual_source = fixed::is_dual_source(registers) && usage.colors[0].is_some();
+    let dual_source = blend::is_dual_source(registers) && usage.colors[0].is_some();
     let rasteriser_samples = 1 << registers.field(PA_SC_AA_CONFIG::MSAA_NUM_SAMPLES).min(4);
     let per_sample = fixed::shades_samples(registers, usage);
     Ok(PixelStage {
@@ -61,7 +63,7 @@ pub(super) fn pixel_stage(
         colors: color_exports(registers, usage, dual_source)?,
         dual_source,
         depth: DepthExport {
-            depth: registers.is_set(Z_EXPORT_ENABLE),
+            depth: registers.is_set(Z_EXPORT_ENABLE) || adjustments.depth.is_some(),
             stencil: registers.is_set(STENCIL_TEST_VAL_EXPORT_ENABLE),
             sample_mask: registers.is_set(MASK_EXPORT_ENABLE),
         },
@@ -69,6 +71,9 @@ pub(super) fn pixel_stage(
         tests_depth_bounds: usage.depth_bounds,
         early_tests: registers.is_set(DEPTH_BEFORE_SHADER),
         hides_edges: assembly.hides_edges,
+        points_as_quads: assembly.points_as_quads,
+        depth_adjustment: adjustments.depth,
+        source_scale: adjustments.source,
     })
 }
 
@@ -103,7 +108,7 @@ fn color_exports(registers: &RegisterFile, usage: &Usage, dual_source: bool) -> 
             .ok_or_else(|| Cause::register(SPI_SHADER_COL_FORMAT, formats, "no such export format"))
     };
     let mut exports = [ColorExport::default(); 8];
-    if fixed::alpha_to_coverage(registers) && usage.colors[0].is_none() {
+    if blend::alpha_to_coverage(registers) && usage.colors[0].is_none() {
         exports[0] = ColorExport { format: format(0)?, target: 0, ty: ColorType::Float, components: [0, 1, 2, 3] };
     }
     for (export, slot) in exported_slots(registers) {
@@ -122,6 +127,7 @@ pub(super) fn vertex_outputs(
     registers: &RegisterFile,
     assembly: &Assembly,
     usage: &Usage,
+    widening: Widening,
     varyings: Varyings,
 ) -> VertexOutputs {
     use PA_CL_VS_OUT_CNTL::*;
@@ -144,6 +150,8 @@ pub(super) fn vertex_outputs(
             mirrored: viewports::is_mirrored(registers),
             w_inverted: !registers.is_set(PA_CL_VTE_CNTL::VTX_W0_FMT),
         },
+        widening,
+        points_as_quads: assembly.points_as_quads,
         vectors,
         point_size: (assembly.draws_points())
             .then(|| if misc(USE_VTX_POINT_SIZE) { PointSize::Exported } else { PointSize::State }),
@@ -154,13 +162,18 @@ pub(super) fn vertex_outputs(
         clip_distances,
         cull_distances: cull & !clip_distances,
         clip_planes: if clips && clip == 0 { registers.get(PA_CL_CLIP_CNTL) as u8 & 0x3f } else { 0 },
-        lone_depth_plane: match fixed::depth_planes(registers) {
+        lone_depth_plane: match assembly.depth_planes {
             [true, false] => Some(if from_zero { DepthPlane::NearZero } else { DepthPlane::NearMinusW }),
             [false, true] => Some(DepthPlane::Far),
             _ => None,
         },
         varyings,
     };
+    // A host drops its own points by their centres. Four more distances must fit beside the guest's.
+    let is_dropped_anyway = widening.doublings == [0; 2] && !assembly.points_as_quads;
+    if is_dropped_anyway || outputs.host_clip_distances() + outputs.host_cull_distances() > HOST_DISTANCES {
+        outputs.widening.discards = false;
+    }
     if outputs.need_primitives() {
         outputs.corners = assembly.shape.corners();
     }
@@ -179,12 +192,16 @@ pub fn vertex_launch(registers: &RegisterFile, family: Family, shape: Shape) -> 
 }
 
 /// Fills in the words of [`state_word`], which follow a vertex program's user data.
-pub fn state_words(registers: &RegisterFile, words: &mut [u32; state_word::END]) {
+pub fn state_words(registers: &RegisterFile, outputs: &VertexOutputs, words: &mut [u32; state_word::END]) {
     // The registers hold radii, in sixteenths of a pixel.
-    let diameter = |field| (registers.field(field) as f32 / 8.0).to_bits();
-    words[state_word::POINT_SIZE] = diameter(PA_SU_POINT_SIZE::HEIGHT);
-    words[state_word::POINT_MIN] = diameter(PA_SU_POINT_MINMAX::MIN_SIZE);
-    words[state_word::POINT_MAX] = diameter(PA_SU_POINT_MINMAX::MAX_SIZE);
+    let mut size = [PA_SU_POINT_SIZE::WIDTH, PA_SU_POINT_SIZE::HEIGHT].map(|field| registers.field(field) as f32 / 8.0);
+    if outputs.points_as_quads {
+        let [x, y] = viewports::scale(registers, 0);
+        let [width, height] = if outputs.point_size == Some(PointSize::Exported) { [1.0; 2] } else { size };
+        size = [width / 2.0 / x.abs(), height / 2.0 / y];
+    }
+    words[state_word::POINT_SIZE..][..2].copy_from_slice(&size.map(f32::to_bits));
+    words[state_word::POINT_BOUNDS] = registers.get(PA_SU_POINT_MINMAX);
     words[state_word::CLIP_PLANES..]
         .copy_from_slice(registers.values(PA_CL_UCP_X, state_word::END - state_word::CLIP_PLANES));
 }

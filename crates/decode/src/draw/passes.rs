@@ -1,98 +1,133 @@
-//! Draws that a host makes in several passes: one for each face, if the two are filled in different ways, and one for
-//! each piece of what the clip rectangles leave.
+//! Draws that a host makes in several passes.
+//!
+//! The hardware finishes each primitive before the next. Passes that meet the same pixels therefore take turns for
+//! each primitive, and only those that cover different pixels, or whose order cannot show, run one after the other.
 
+use crate::arena::push;
+use crate::context::Context;
+use crate::draw::pass::Pass;
+use crate::draw::scissors::{self, WITHIN_FIRST};
+use crate::register_file::RegisterFile;
+use operations::draw::{Count, Draw, DynamicState, Shader, Topology};
+use operations::{Arenas, Cause, Operation, geometry};
+use pm4::registers::*;
 use shader_translate::trace::Binding;
 
-use crate::draw::assembly::fills;
-use crate::draw::viewports::{EVERYWHERE, WITHIN_FIRST};
-use crate::register_file::RegisterFile;
-use operations::draw::{Rectangle, Shader, Shape};
-use operations::{Arenas, Operation, geometry};
-use pm4::registers::*;
+/// The most host draws that one draw's passes may make, when they take turns.
+const MOST_DRAWS: u64 = 1 << 18;
 
-/// The registers that tell one pass from another.
-pub(super) const REGISTERS: [Register; 4] =
-    [PA_SU_SC_MODE_CNTL, PA_SC_CLIPRECT_RULE, PA_SC_CLIPRECT_TL, PA_SC_CLIPRECT_BR];
-
-pub(super) fn are_several(registers: &RegisterFile, shape: Shape) -> bool {
-    faces_differ(registers, shape) || is_pieced(registers)
-}
-
-fn faces_differ(registers: &RegisterFile, shape: Shape) -> bool {
-    let [front, back] = fills(registers);
-    shape == Shape::Triangle && front != back
-}
-
-fn is_pieced(registers: &RegisterFile) -> bool {
-    ![0, EVERYWHERE, WITHIN_FIRST].contains(&registers.field(PA_SC_CLIPRECT_RULE::CLIP_RULE))
-}
-
-/// For each pass, the values of [`REGISTERS`] with which it is an ordinary draw.
-pub(super) fn list(registers: &RegisterFile, shape: Shape) -> Vec<[u32; 4]> {
-    use PA_SU_SC_MODE_CNTL::{CULL_BACK, CULL_FRONT};
-    let [mode, rule, start, end] = REGISTERS.map(|register| registers.get(register));
-    let culled = if faces_differ(registers, shape) { vec![CULL_BACK.mask(), CULL_FRONT.mask()] } else { vec![0] };
+/// A pass for each piece of what the clip rectangles leave.
+pub(super) fn for_pieces(registers: &RegisterFile) -> Vec<Pass> {
     let word = |[x, y]: [u32; 2]| y << 16 | x;
-    let clips = match is_pieced(registers) {
-        true => pieces(registers).iter().map(|piece| [WITHIN_FIRST, word(piece.start), word(piece.end)]).collect(),
-        false => vec![[rule, start, end]],
-    };
-    culled
-        .iter()
-        .flat_map(|cull| clips.iter().map(move |&[rule, start, end]| [mode | cull, rule, start, end]))
-        .collect()
+    let passes = scissors::pieces(registers).into_iter().map(|piece| {
+        let mut pass = Pass::default();
+        pass.set(PA_SC_CLIPRECT_RULE, WITHIN_FIRST);
+        pass.set(PA_SC_CLIPRECT_TL, word(piece.start));
+        pass.set(PA_SC_CLIPRECT_BR, word(piece.end));
+        pass
+    });
+    passes.collect()
 }
 
-/// Rectangles that lie apart, and together are what the clip rectangles leave.
-fn pieces(registers: &RegisterFile) -> Vec<Rectangle> {
-    use PA_SC_WINDOW_SCISSOR_TL::{TL_X, TL_Y};
-    let corners = registers.values(PA_SC_CLIPRECT_TL, 8);
-    let [columns, rows] = [TL_X, TL_Y].map(|axis| {
-        let mut cuts: Vec<_> = corners.iter().chain(&[0, u32::MAX]).map(|&corner| axis.get(corner)).collect();
-        cuts.sort_unstable();
-        cuts.dedup();
-        cuts
-    });
-    // The rule has a bit for each set of clip rectangles that a pixel can lie in.
-    let passes = |x: u32, y: u32| {
-        let holds = |&[start, end]: &[u32; 2]| {
-            [(TL_X, x), (TL_Y, y)].iter().all(|(axis, at)| (axis.get(start)..axis.get(end)).contains(at))
-        };
-        let set = corners.as_chunks().0.iter().rev().fold(0, |set, rectangle| set << 1 | u32::from(holds(rectangle)));
-        registers.get(PA_SC_CLIPRECT_RULE) >> set & 1 != 0
-    };
-    let mut pieces: Vec<Rectangle> = Vec::new();
-    for (ys, xs) in rows
-        .windows(2)
-        .flat_map(|ys| columns.windows(2).map(move |xs| (ys, xs)))
-        .filter(|(ys, xs)| passes(xs[0], ys[0]))
-    {
-        match pieces.last_mut() {
-            Some(last) if last.end == [xs[0], ys[1]] => last.end[0] = xs[1],
-            _ => pieces.push(Rectangle { start: [xs[0], ys[0]], end: [xs[1], ys[1]] }),
-        }
-    }
-    // A draw that leaves no pixel still runs its vertex programs.
-    pieces.resize(pieces.len().max(1), Rectangle::default());
-    pieces
+/// A pass for front faces, and one for back faces.
+pub(super) fn for_faces(registers: &RegisterFile) -> Vec<Pass> {
+    let mut passes = vec![Pass::default(); 2];
+    passes[0].keep_face(registers, false);
+    passes[1].keep_face(registers, true);
+    passes
+}
+
+fn stores(Shader { program, arguments }: &Shader, arenas: &Arenas) -> bool {
+    let bindings = arguments.traced.bindings.of(&arenas.trace.bindings);
+    arguments.traced.unbounded_writes.is_some()
+        || bindings.iter().filter_map(Binding::written_addresses).next().is_some()
+        || arenas.draws.programs[*program as usize].trace().slots().iter().any(|slot| slot.written)
 }
 
 /// Whether a draw's programs before the rasteriser write memory, which they would do again in each pass.
 pub(super) fn stores_early(operation: &Operation, arenas: &Arenas) -> bool {
-    let stores = |Shader { program, arguments }: &Shader| {
-        let bindings = arguments.traced.bindings.of(&arenas.trace.bindings);
-        arguments.traced.unbounded_writes.is_some()
-            || bindings.iter().filter_map(Binding::written_addresses).next().is_some()
-            || arenas.draws.programs[*program as usize].trace().slots().iter().any(|slot| slot.written)
-    };
     match operation {
-        Operation::Draw(draw) => stores(&draw.vertex),
-        &Operation::Geometry(geometry::Work::List(index)) => stores(&arenas.geometry.lists[index as usize].program),
+        Operation::Draw(draw) => stores(&draw.vertex, arenas),
+        &Operation::Geometry(geometry::Work::List(index)) => {
+            stores(&arenas.geometry.lists[index as usize].program, arenas)
+        }
         &Operation::Geometry(geometry::Work::Draw(index)) => {
             let draw = &arenas.geometry.draws[index as usize];
             let mut stages = draw.compute_stages().chain(draw.output.iter().map(|output| &output.vertex));
-            draw.streams.iter().any(|stream| stream.streamout.is_some()) || stages.any(|stage| stores(&stage.shader))
+            draw.streams.iter().any(|stream| stream.streamout.is_some())
+                || stages.any(|stage| stores(&stage.shader, arenas))
         }
         _ => false,
     }
+}
+
+/// Whether the pixel program of any pass from operation `first` on writes memory.
+pub(super) fn pixels_store(cx: &Context<'_>, first: usize) -> bool {
+    let pixel = |operation: &Operation| if let Operation::Draw(draw) = operation { draw.raster.pixel } else { None };
+    cx.operations()[first..].iter().filter_map(pixel).any(|shader| stores(&shader, cx.arenas))
+}
+
+/// The vertices of each of a host's primitives, and how many further ones each takes, if they can be drawn one by one.
+fn corners_and_step(draw: &Draw) -> Option<(u32, u32)> {
+    if draw.vertices.indices.is_some_and(|indices| indices.restart.is_some()) {
+        return None;
+    }
+    match draw.topology {
+        Topology::Points => Some((1, 1)),
+        Topology::Lines => Some((2, 2)),
+        Topology::LineStrip => Some((2, 1)),
+        Topology::Triangles => Some((3, 3)),
+        Topology::TriangleStrip => Some((3, 1)),
+        _ => None,
+    }
+}
+
+/// Has the passes from operation `first` on take turns for each primitive, and says whether they can.
+pub(super) fn take_turns(cx: &mut Context<'_>, first: usize) -> Result<bool, Cause> {
+    let as_draw = |operation: &Operation| if let Operation::Draw(draw) = operation { Some(*draw) } else { None };
+    let Some(draws) = cx.operations()[first..].iter().map(as_draw).collect::<Option<Vec<_>>>() else {
+        return Ok(false);
+    };
+    let Some(draw) = draws.first() else { return Ok(true) };
+    let (Some((corners, step)), Count::Direct { vertices, instances: 1 }) =
+        (corners_and_step(draw), draw.vertices.count)
+    else {
+        return Ok(false);
+    };
+    // Passes that took turns among themselves are cut up already.
+    if draws.iter().any(|other| (other.topology, other.vertices) != (draw.topology, draw.vertices)) {
+        return Ok(false);
+    }
+    let primitives = vertices.checked_sub(corners).map_or(0, |further| further / step + 1);
+    if u64::from(primitives) * draws.len() as u64 > MOST_DRAWS {
+        return Err(Cause::limit("host draws for a draw whose passes take turns for each primitive", MOST_DRAWS));
+    }
+    // Every other triangle of a strip runs the other way round.
+    let turned = |draw: &Draw| {
+        let (mut turned, states) = (*draw, &mut cx.arenas.draws.dynamic);
+        if draw.topology == Topology::TriangleStrip {
+            let state = states[draw.raster.dynamic as usize];
+            turned.raster.dynamic =
+                push(states, DynamicState { front_is_clockwise: !state.front_is_clockwise, ..state });
+        }
+        turned
+    };
+    let odd: Vec<_> = draws.iter().map(turned).collect();
+    cx.output.operations.truncate(first);
+    cx.output.places.truncate(first);
+    for primitive in 0..primitives {
+        for mut draw in if primitive % 2 == 0 { &draws } else { &odd }.iter().copied() {
+            draw.vertices.count = Count::Direct { vertices: corners, instances: 1 };
+            match &mut draw.vertices.indices {
+                Some(indices) => {
+                    let bytes = u64::from(indices.bytes);
+                    indices.span =
+                        (indices.span.start + bytes * u64::from(primitive * step)).span(bytes * u64::from(corners));
+                }
+                None => draw.vertices.offset = draw.vertices.offset.wrapping_add(primitive * step),
+            }
+            cx.push(Operation::Draw(draw));
+        }
+    }
+    Ok(true)
 }

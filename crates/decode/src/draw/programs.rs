@@ -4,19 +4,21 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use shader_translate::stage::{
-    self, Expansion, IndirectWords, Launch, PixelStage, Varyings, VertexOutputs, VertexStage, state_word,
+    self, DepthAdjustment, DepthExport, Expansion, IndirectWords, Launch, PixelStage, Varyings, VertexOutputs,
+    VertexStage, state_word,
 };
 use shader_translate::trace::{ArenaRange, IdRange};
 use shader_translate::{Config, Program, Stage, WaveSize};
 use smallvec::SmallVec;
 
 use crate::context::Context;
+use crate::draw::adjustments::Adjustments;
 use crate::draw::assembly::Assembly;
 use crate::draw::interface;
 use crate::draw::packet::DrawPacket;
+use crate::draw::stage::StageRegisters;
 use crate::draw::targets::Usage;
 use crate::draw::tracer::{Ids, Tracer};
-use memory::GuestAddress;
 use operations::Cause;
 use operations::draw::{Count, Shader, Shape, Vertices};
 use pm4::registers::*;
@@ -64,90 +66,6 @@ impl KnownPrograms {
     }
 }
 
-/// The registers of one hardware stage.
-#[derive(Clone, Copy)]
-pub(crate) struct StageRegisters {
-    /// PGM_LO, which PGM_HI follows.
-    pub address: Register,
-    /// PGM_RSRC1, which PGM_RSRC2 and the user data follow.
-    pub resources: Register,
-    /// What makes its waves 32 wide on RDNA.
-    pub wave32: Field,
-}
-
-impl StageRegisters {
-    const PIXEL: Self = Self {
-        address: SPI_SHADER_PGM_LO_PS,
-        resources: SPI_SHADER_PGM_RSRC1_PS,
-        wave32: SPI_PS_IN_CONTROL::PS_W32_EN,
-    };
-    pub const VERTEX: Self = Self {
-        address: SPI_SHADER_PGM_LO_VS,
-        resources: SPI_SHADER_PGM_RSRC1_VS,
-        wave32: VGT_SHADER_STAGES_EN::VS_W32_EN,
-    };
-    /// RDNA's merged ES and GS, which is also the primitive shader.
-    pub const MERGED_GEOMETRY: Self = Self {
-        address: SPI_SHADER_PGM_LO_ES,
-        resources: SPI_SHADER_PGM_RSRC1_GS,
-        wave32: VGT_SHADER_STAGES_EN::GS_W32_EN,
-    };
-
-    pub const fn user_data(self) -> Register {
-        self.resources.at(2)
-    }
-
-    /// Every stage keeps the fields that it shares with the others where the pixel stage has them.
-    pub fn user_sgprs(self, cx: &Context<'_>) -> u8 {
-        use SPI_SHADER_PGM_RSRC2_PS::*;
-        let resources = cx.registers.get(self.resources.at(1));
-        match cx.guest.family() {
-            Family::Gcn => USER_SGPR.get(resources).min(16) as u8,
-            Family::Rdna => (USER_SGPR.get(resources) | USER_SGPR_MSB.get(resources) << 5).min(32) as u8,
-        }
-    }
-
-    pub fn wave(self, cx: &Context<'_>) -> WaveSize {
-        if cx.guest.family() == Family::Rdna && cx.registers.is_set(self.wave32) {
-            WaveSize::Wave32
-        } else {
-            WaveSize::Wave64
-        }
-    }
-
-    /// The stage's configuration, with no LDS.
-    pub fn config(self, cx: &Context<'_>, stage: Stage) -> Config {
-        use SPI_SHADER_PGM_RSRC2_PS::*;
-        const SCRATCH_GRANULE: u32 = 1024;
-        let [first, second] = [0, 1].map(|n| cx.registers.get(self.resources.at(n)));
-        let (is_rdna, wave) = (cx.guest.family() == Family::Rdna, self.wave(cx));
-        let shares = is_rdna && wave == WaveSize::Wave64 && SHARED_VGPR_CNT.is_set(second);
-        let own_vgprs = (SPI_SHADER_PGM_RSRC1_PS::VGPRS.get(first) + 1) * 4;
-        let wave_scratch = cx.registers.field(SPI_TMPRING_SIZE::WAVESIZE) * SCRATCH_GRANULE;
-        Config {
-            mode: Config::mode_from_rsrc1(first),
-            first_shared_vgpr: u8::try_from(own_vgprs).ok().filter(|_| shares),
-            scratch_bytes: if SCRATCH_EN.is_set(second) { wave_scratch / wave.lanes() } else { 0 },
-            ..Config::new(cx.guest.generation.isa(), wave, stage)
-        }
-    }
-
-    /// The program that the stage points to.
-    pub fn program(self, cx: &mut Context<'_>, config: &Config) -> Result<Arc<Program>, Cause> {
-        cx.program(self.program_address(cx), config, &self.words(cx))
-    }
-
-    #[inline]
-    pub fn program_address(self, cx: &Context<'_>) -> GuestAddress {
-        cx.registers.address(self.address, self.address.at(1))
-    }
-
-    #[inline]
-    pub fn words(self, cx: &Context<'_>) -> [u32; 32] {
-        cx.registers.values(self.user_data(), 32).try_into().expect("the length is right")
-    }
-}
-
 /// The pixel program in use.
 pub(super) struct PixelProgram {
     tracer: Tracer,
@@ -161,15 +79,21 @@ impl PixelProgram {
         known: &mut KnownPrograms,
         assembly: &Assembly,
         usage: &Usage,
+        adjustments: &Adjustments,
     ) -> Result<Option<Self>, Cause> {
         let registers = StageRegisters::PIXEL;
         let user_sgprs = registers.user_sgprs(cx);
         let program = if interface::pixel_program_matters(cx.registers, assembly, usage) {
-            let stage = interface::pixel_stage(cx.registers, assembly, usage, user_sgprs)?;
+            let stage = interface::pixel_stage(cx.registers, assembly, usage, adjustments, user_sgprs)?;
             registers.program(cx, &registers.config(cx, Stage::Pixel(stage)))?
-        } else if assembly.hides_edges {
-            let stage =
-                PixelStage { hides_edges: true, tests_depth_bounds: usage.depth_bounds, ..PixelStage::default() };
+        } else if assembly.hides_edges || adjustments.depth.is_some() {
+            let stage = PixelStage {
+                hides_edges: assembly.hides_edges,
+                tests_depth_bounds: usage.depth_bounds,
+                depth: DepthExport { depth: adjustments.depth.is_some(), ..DepthExport::default() },
+                depth_adjustment: adjustments.depth.map(|depth| DepthAdjustment { exported: false, ..depth }),
+                ..PixelStage::default()
+            };
             cx.own_program(&Config::new(cx.guest.generation.isa(), WaveSize::Wave64, Stage::Pixel(stage)))?
         } else {
             return Ok(None);
@@ -271,8 +195,8 @@ impl VertexProgram {
         };
         let mut words = [0; state_word::END];
         words[..32].copy_from_slice(cx.registers.values(self.registers.user_data(), 32));
-        if takes_state {
-            interface::state_words(cx.registers, &mut words);
+        if takes_state && let Stage::Vertex(stage) = &self.tracer.program.config().stage {
+            interface::state_words(cx.registers, &stage.outputs, &mut words);
         }
         let ids = match vertices.count {
             Count::Direct { vertices: count, instances } => Ids {

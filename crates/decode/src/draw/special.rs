@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use crate::context::Context;
-use crate::draw::assembly::ColorMode;
+use crate::draw::assembly::{ColorMode, forced_planes};
+use crate::draw::scissors;
 use crate::draw::targets::{self, Bound};
-use crate::draw::viewports;
 use crate::image::target::written_elsewhere;
-use crate::register_file::RegisterFile;
 use operations::draw::{DepthCopy, TargetWork, Targets};
 use operations::{Cause, Operation};
 use pm4::registers::*;
@@ -15,7 +14,7 @@ use pm4::registers::*;
 /// Prepares a draw in one of the colour block's special modes, or one that copies depth to colour.
 pub(super) fn prepare(cx: &mut Context<'_>, bound: &mut Bound, mode: ColorMode) -> Result<(), Cause> {
     use DB_RENDER_CONTROL::*;
-    let area = viewports::scissor(cx.registers, 0);
+    let area = scissors::scissor(cx.registers, 0);
     let work = match mode {
         ColorMode::Resolve => TargetWork::Resolve { targets: bound.colors_alone(cx, 0..2)?, area },
         ColorMode::Expand => {
@@ -38,13 +37,6 @@ pub(super) fn prepare(cx: &mut Context<'_>, bound: &mut Bound, mode: ColorMode) 
     Ok(())
 }
 
-/// Whether every tile of depth, and of stencil, that a draw visits is read and then written.
-pub(super) fn forced_planes(registers: &RegisterFile) -> [bool; 2] {
-    use DB_RENDER_OVERRIDE::*;
-    [[FORCE_Z_DIRTY, FORCE_Z_VALID], [FORCE_STENCIL_DIRTY, FORCE_STENCIL_VALID]]
-        .map(|fields| fields.into_iter().all(|field| registers.is_set(field)))
-}
-
 /// Copies the forced planes that are written to another place than they are read from, and says whether there are any.
 pub(super) fn move_depth(cx: &mut Context<'_>, bound: &mut Bound) -> Result<bool, Cause> {
     let Some(from) = bound.depth(cx)?.cloned() else { return Ok(false) };
@@ -53,7 +45,7 @@ pub(super) fn move_depth(cx: &mut Context<'_>, bound: &mut Bound) -> Result<bool
         let Some(to) = to.filter(|_| forced[plane]) else { continue };
         let mut set = Targets { depth: Some(from.clone()), ..Targets::default() };
         set.colors[0] = Some(Arc::new(to));
-        let area = viewports::scissor(cx.registers, 0);
+        let area = scissors::scissor(cx.registers, 0);
         let copy = DepthCopy { area, planes: [plane == 0, plane == 1], sample: None, written: u16::MAX };
         let targets = targets::add(cx, set);
         cx.push(Operation::Targets(TargetWork::CopyDepth { targets, copy }));

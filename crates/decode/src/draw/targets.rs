@@ -8,7 +8,7 @@ use surface::NumberFormat;
 use crate::arena::push;
 use crate::context::Context;
 use crate::draw::assembly::{Assembly, ColorMode};
-use crate::draw::fixed::{alpha_to_coverage, is_dual_source, reads_constant_color};
+use crate::draw::blend::{Blend, alpha_to_coverage, is_dual_source, reads_constant_color};
 use crate::image::target::{color_writes, depth_writes, written_elsewhere};
 use crate::register_file::RegisterFile;
 use operations::Cause;
@@ -25,7 +25,13 @@ pub(super) struct Usage {
     pub stencil: bool,
     pub writes_depth: bool,
     pub writes_stencil: bool,
+    /// What it writes is DB_DEPTH_CLEAR.
+    pub clears_depth: bool,
+    /// A blend needs the pixel program's help.
+    pub adjusts_source: bool,
     pub samples: u8,
+    /// The pixels that all its targets have, if it has any.
+    pub size: Option<[u32; 2]>,
     pub last_layer: u16,
 }
 
@@ -37,26 +43,34 @@ pub(super) struct ColorUse {
     pub components: [u8; 4],
     /// A bit for each channel of the host's that is written.
     pub write_mask: u8,
-    pub blends: bool,
-    /// The target's alpha counts as 1.
-    pub opaque: bool,
+    pub blend: Option<Blend>,
+    /// If it holds fractions, the least: 0 or -1.
+    pub least: Option<i8>,
 }
 
 impl Usage {
+    /// All of it that the pixel program depends on.
+    pub fn for_pixel_program(&self) -> impl PartialEq + use<> {
+        (self.colors.map(|color| color.map(|color| (color.ty, color.components))), self.samples, self.depth_bounds)
+    }
     pub fn colors(&self) -> impl Iterator<Item = (usize, &ColorUse)> {
         self.colors.iter().enumerate().filter_map(|(slot, color)| Some((slot, color.as_ref()?)))
     }
 }
 
 impl ColorUse {
-    fn new(registers: &RegisterFile, slot: usize, target: &ColorTarget, mask: u32) -> Option<Self> {
+    fn new(registers: &RegisterFile, slot: usize, target: &ColorTarget, mask: u32) -> Result<Option<Self>, Cause> {
         let format = target.view.format;
         let stored = target.outputs();
         let channels_where =
             |test: &dyn Fn(Option<u8>) -> bool| (0..4).filter(|&n| test(stored[n])).fold(0, |all, n| all | 1 << n);
         let write_mask: u8 = channels_where(&|component| component.is_some_and(|component| mask >> component & 1 != 0));
         let absent = channels_where(&|component| component.is_none());
-        (write_mask != 0).then(|| Self {
+        if write_mask == 0 {
+            return Ok(None);
+        }
+        let is_opaque = stored[3].is_none() || registers.is_set(CB_COLOR_ATTRIB::FORCE_DST_ALPHA_1.at(slot));
+        Ok(Some(Self {
             ty: match format.number {
                 NumberFormat::Uint => ColorType::Uint,
                 NumberFormat::Sint => ColorType::Sint,
@@ -65,9 +79,13 @@ impl ColorUse {
             components: std::array::from_fn(|channel| stored[channel].unwrap_or(channel as u8)),
             // Hosts are quicker when they may write the channels that a format lacks.
             write_mask: write_mask | absent,
-            blends: blends(registers, slot, target),
-            opaque: stored[3].is_none() || registers.is_set(CB_COLOR_ATTRIB::FORCE_DST_ALPHA_1.at(slot)),
-        })
+            blend: blends(registers, slot, target).then(|| Blend::decode(registers, slot, is_opaque)).transpose()?,
+            least: match format.number {
+                NumberFormat::Unorm | NumberFormat::Srgb => Some(0),
+                NumberFormat::Snorm => Some(-1),
+                _ => None,
+            },
+        }))
     }
 }
 
@@ -141,14 +159,15 @@ impl Bound {
                 };
                 *target = Arc::new(target.in_output_order().ok_or_else(impossible)?);
             }
-            usage.colors[slot] = ColorUse::new(registers, slot, target, mask);
+            usage.colors[slot] = ColorUse::new(registers, slot, target, mask)?;
+            if let Some(blend) = usage.colors[slot].and_then(|color| color.blend) {
+                usage.adjusts_source |= blend.source_terms()?.is_some();
+            }
             needed.colors[slot] = usage.colors[slot].map(|_| target.clone());
             self.set = self.set.filter(|_| !is_reordered);
         }
-        let clears_depth = registers.is_set(DB_RENDER_CONTROL::DEPTH_CLEAR_ENABLE);
-        let clears_stencil = registers.is_set(DB_RENDER_CONTROL::STENCIL_CLEAR_ENABLE);
-        let depth = clears_depth || registers.is_set(Z_ENABLE) || registers.is_set(DEPTH_BOUNDS_ENABLE);
-        let stencil = clears_stencil || registers.is_set(STENCIL_ENABLE);
+        let depth = registers.is_set(Z_ENABLE) || registers.is_set(DEPTH_BOUNDS_ENABLE);
+        let stencil = registers.is_set(STENCIL_ENABLE);
         // With compression off, the hardware writes out what HTILE stands for in each tile that it visits.
         let expands = registers.is_set(DB_RENDER_CONTROL::DEPTH_COMPRESS_DISABLE)
             || registers.is_set(DB_RENDER_CONTROL::STENCIL_COMPRESS_DISABLE);
@@ -160,10 +179,13 @@ impl Bound {
             usage.depth_bounds = usage.depth && registers.is_set(DEPTH_BOUNDS_ENABLE);
             usage.stencil = stencil && target.stencil.is_some();
             usage.writes_depth = usage.depth
-                && (clears_depth || registers.is_set(Z_ENABLE) && registers.is_set(Z_WRITE_ENABLE))
+                && registers.is_set(Z_ENABLE)
+                && registers.is_set(Z_WRITE_ENABLE)
                 && !registers.is_set(DB_DEPTH_VIEW::Z_READ_ONLY);
+            // The bit only changes what a write stores.
+            usage.clears_depth = usage.writes_depth && registers.is_set(DB_RENDER_CONTROL::DEPTH_CLEAR_ENABLE);
             usage.writes_stencil = usage.stencil
-                && (clears_stencil || registers.get(DB_STENCIL_CONTROL) != 0)
+                && registers.get(DB_STENCIL_CONTROL) != 0
                 && !registers.is_set(DB_DEPTH_VIEW::STENCIL_READ_ONLY);
             let elsewhere = written_elsewhere(target, registers, cx.guest).map(|plane| plane.is_some());
             if (usage.writes_depth && elsewhere[0]) || (usage.writes_stencil && elsewhere[1]) {
@@ -177,16 +199,16 @@ impl Bound {
                 (usage.writes_depth || expands, usage.writes_stencil || expands);
         }
 
-        let mut samples = needed.views().map(|view| view.samples());
         let exposed = if assembly.rasterises { registers.field(PA_SC_AA_CONFIG::MSAA_EXPOSED_SAMPLES) } else { 0 };
-        let first = samples.next().unwrap_or(1 << exposed);
-        if samples.any(|samples| samples != first) {
-            return Err(Cause::unsupported("targets with different numbers of samples"));
+        let samples = needed.views().map(|view| view.samples()).max().unwrap_or(1 << exposed);
+        if needed.views().any(|view| view.samples() != samples) {
+            return Err(Cause::unsupported("drawing to targets with different numbers of samples"));
         }
-        drop(samples);
-        usage.samples = first as u8;
-        usage.last_layer = needed.extent().map_or(0, |[.., layers]| layers as u16 - 1);
-        Ok((usage, self.join(cx, needed, first)))
+        usage.samples = samples as u8;
+        if let Some([width, height, layers]) = needed.extent() {
+            (usage.size, usage.last_layer) = (Some([width, height]), layers as u16 - 1);
+        }
+        Ok((usage, self.join(cx, needed, samples)))
     }
 
     fn join(&mut self, cx: &mut Context<'_>, needed: Targets, samples: u32) -> u32 {

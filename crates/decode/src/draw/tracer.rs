@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use crate::arena::push;
 use crate::context::Context;
-use crate::draw::programs::StageRegisters;
+use crate::draw::stage::StageRegisters;
 use crate::traces::{TraceKey, Vacancy};
 use memory::GuestAddress;
 use memory::bits::ones;

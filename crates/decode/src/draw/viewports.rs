@@ -1,32 +1,58 @@
-//! Viewports and scissors.
-
-use shader_translate::stage::WINDOW_SIZE;
+//! Viewports.
+//!
+//! To the hardware a viewport is only a scale and an offset: primitives run on to the guard band, or with no clipping
+//! to the scissor. A host cuts them at the viewport's edge. Where that could show, the host's viewport is doubled until
+//! it holds every pixel that can be drawn, and positions are halved as often. Both are exact.
 
 use crate::draw::assembly::Assembly;
+use crate::draw::scissors::{scissor, window_offset};
+use crate::draw::targets::Usage;
 use crate::register_file::RegisterFile;
 use operations::Cause;
-use operations::draw::{Rectangle, Viewport};
+use operations::draw::{Rectangle, Shape, Viewport};
 use pm4::registers::*;
+use shader_translate::stage::{WINDOW_SIZE, Widening};
 
-/// The values of CLIP_RULE that keep every pixel, and those within the first clip rectangle.
-pub(super) const EVERYWHERE: u32 = 0xffff;
-pub(super) const WITHIN_FIRST: u32 = 0xaaaa;
-
-/// The hardware has 16 viewports, and uses the first unless vertices choose.
-pub(super) fn count(registers: &RegisterFile) -> usize {
-    if registers.is_set(PA_CL_VS_OUT_CNTL::USE_VTX_VIEWPORT_INDX) { 16 } else { 1 }
+/// Appends the viewports of a draw, and says what its vertices must know of them.
+pub(super) fn decode(
+    registers: &RegisterFile,
+    assembly: &Assembly,
+    usage: &Usage,
+    all: &mut Vec<Viewport>,
+) -> Result<Widening, Cause> {
+    // The hardware has 16 viewports, and uses the first unless vertices choose.
+    let (first, count) = (all.len(), if registers.is_set(PA_CL_VS_OUT_CNTL::USE_VTX_VIEWPORT_INDX) { 16 } else { 1 });
+    for n in 0..count {
+        all.push(viewport(registers, assembly, usage, n)?);
+    }
+    Ok(if assembly.rasterises {
+        widen(registers, assembly.shape, usage, &mut all[first..])
+    } else {
+        Widening::default()
+    })
 }
 
-pub(super) fn decode(registers: &RegisterFile, assembly: &Assembly, n: usize) -> Result<Viewport, Cause> {
+fn term(registers: &RegisterFile, enable: Field, register: Register, off: f32) -> f32 {
+    if registers.is_set(enable) { registers.float(register) } else { off }
+}
+
+/// Half a viewport's width and height, as the host's vertex shader scales to.
+pub(super) fn scale(registers: &RegisterFile, n: usize) -> [f32; 2] {
     use PA_CL_VTE_CNTL::*;
-    let term =
-        |enable, register: Register, off| if registers.is_set(enable) { registers.float(register.at(n)) } else { off };
-    let mut scale =
-        [term(VPORT_X_SCALE_ENA, PA_CL_VPORT_XSCALE, 1.0), term(VPORT_Y_SCALE_ENA, PA_CL_VPORT_YSCALE, 1.0)];
+    if positions_in_pixels(registers) {
+        return [WINDOW_SIZE / 2.0; 2];
+    }
+    [(VPORT_X_SCALE_ENA, PA_CL_VPORT_XSCALE), (VPORT_Y_SCALE_ENA, PA_CL_VPORT_YSCALE)]
+        .map(|(enable, register)| term(registers, enable, register.at(n), 1.0))
+}
+
+fn viewport(registers: &RegisterFile, assembly: &Assembly, usage: &Usage, n: usize) -> Result<Viewport, Cause> {
+    use PA_CL_VTE_CNTL::*;
+    let term = |enable, register: Register, off| term(registers, enable, register.at(n), off);
+    let mut scale = scale(registers, n);
     let mut offset =
         [term(VPORT_X_OFFSET_ENA, PA_CL_VPORT_XOFFSET, 0.0), term(VPORT_Y_OFFSET_ENA, PA_CL_VPORT_YOFFSET, 0.0)];
     if positions_in_pixels(registers) {
-        scale = [WINDOW_SIZE / 2.0; 2];
         offset = offset.map(|offset| offset + WINDOW_SIZE / 2.0);
     }
     if !registers.is_set(PA_SU_VTX_CNTL::PIX_CENTER) {
@@ -39,7 +65,7 @@ pub(super) fn decode(registers: &RegisterFile, assembly: &Assembly, n: usize) ->
 
     let (z_scale, z_offset) =
         (term(VPORT_Z_SCALE_ENA, PA_CL_VPORT_ZSCALE, 1.0), term(VPORT_Z_OFFSET_ENA, PA_CL_VPORT_ZOFFSET, 0.0));
-    let depth = if registers.is_set(DB_RENDER_CONTROL::DEPTH_CLEAR_ENABLE) {
+    let depth = if usage.clears_depth {
         [registers.float(DB_DEPTH_CLEAR); 2]
     } else if depth_from_minus_one(registers) {
         [z_offset - z_scale, z_offset + z_scale]
@@ -59,6 +85,51 @@ pub(super) fn decode(registers: &RegisterFile, assembly: &Assembly, n: usize) ->
     Ok(Viewport { scale, offset, depth, scissor: scissor(registers, n) })
 }
 
+/// The pixels whose centres lie within `band` times a viewport.
+fn guard_band(viewport: &Viewport, band: [f32; 2]) -> Rectangle {
+    let edge = |sign: f32| {
+        [0, 1].map(|axis| (viewport.offset[axis] + sign * band[axis] * viewport.scale[axis].abs() - 0.5).ceil() as u32)
+    };
+    Rectangle { start: edge(-1.0), end: edge(1.0) }
+}
+
+fn widen(registers: &RegisterFile, shape: Shape, usage: &Usage, viewports: &mut [Viewport]) -> Widening {
+    // Rectangles and points are never cut.
+    let clips = !registers.is_set(PA_CL_CLIP_CNTL::CLIP_DISABLE);
+    let is_cut = clips && matches!(shape, Shape::Line | Shape::Triangle);
+    let band = [PA_CL_GB_HORZ_CLIP_ADJ, PA_CL_GB_VERT_CLIP_ADJ].map(|band| registers.float(band).max(1.0));
+    let targets = Rectangle { start: [0; 2], end: usage.size.unwrap_or([WINDOW_SIZE as u32; 2]) };
+    let (mut doublings, mut largest) = ([0; 2], [0f32; 2]);
+    for viewport in viewports.iter() {
+        let mut area = viewport.scissor.intersection(targets);
+        if is_cut {
+            area = area.intersection(guard_band(viewport, band));
+        }
+        for axis in (0..2).filter(|_| !area.size().contains(&0)) {
+            let (centre, half) = (viewport.offset[axis], viewport.scale[axis].abs());
+            let farthest = (centre - area.start[axis] as f32).max(area.end[axis] as f32 - centre) - 0.5;
+            if farthest > half {
+                doublings[axis] = doublings[axis].max((farthest / half).log2().ceil() as u8);
+            }
+            largest[axis] = largest[axis].max(half);
+        }
+    }
+    if doublings != [0; 2] {
+        // No host need have a larger viewport than the window.
+        doublings = [0, 1].map(|axis| doublings[axis].min((WINDOW_SIZE / 2.0 / largest[axis]).log2() as u8).min(32));
+        for viewport in viewports {
+            if is_cut {
+                viewport.scissor = viewport.scissor.intersection(guard_band(viewport, band));
+            }
+            viewport.scale = [0, 1].map(|axis| viewport.scale[axis] * 2f32.powi(doublings[axis].into()));
+        }
+    }
+    let discards = clips
+        && (shape == Shape::Point || (is_cut && doublings != [0; 2]))
+        && [PA_CL_GB_HORZ_DISC_ADJ, PA_CL_GB_VERT_DISC_ADJ].iter().all(|&band| registers.float(band) <= 1.0);
+    Widening { doublings, discards }
+}
+
 pub(super) fn is_mirrored(registers: &RegisterFile) -> bool {
     registers.is_set(PA_CL_VTE_CNTL::VPORT_X_SCALE_ENA) && registers.float(PA_CL_VPORT_XSCALE) < 0.0
 }
@@ -72,37 +143,4 @@ pub(super) fn depth_from_minus_one(registers: &RegisterFile) -> bool {
     !registers.is_set(PA_CL_CLIP_CNTL::DX_CLIP_SPACE_DEF)
         && registers.is_set(PA_CL_VTE_CNTL::VPORT_Z_SCALE_ENA)
         && (!registers.is_set(PA_CL_CLIP_CNTL::CLIP_DISABLE) || registers.float(PA_CL_VPORT_ZOFFSET) != 0.0)
-}
-
-fn window_offset(registers: &RegisterFile) -> [i32; 2] {
-    use PA_SC_WINDOW_OFFSET::*;
-    [WINDOW_X_OFFSET, WINDOW_Y_OFFSET].map(|field| field.signed(registers.get(PA_SC_WINDOW_OFFSET)))
-}
-
-/// What the screen, window, generic and viewport scissors and the clip rectangles leave.
-pub(super) fn scissor(registers: &RegisterFile, n: usize) -> Rectangle {
-    use PA_SC_WINDOW_SCISSOR_TL::*;
-    let corners = |first: Register| [registers.get(first), registers.get(Register::new(first.index() + 1))];
-    let rectangle = |[start, end]: [u32; 2], moves: bool| {
-        let offset = if moves { window_offset(registers) } else { [0; 2] };
-        let corner = |word| [0, 1].map(|axis| [TL_X, TL_Y][axis].get(word).saturating_add_signed(offset[axis]));
-        Rectangle { start: corner(start), end: corner(end) }
-    };
-    let movable = |first| rectangle(corners(first), !WINDOW_OFFSET_DISABLE.is_set(registers.get(first)));
-
-    let [start, end] = corners(PA_SC_SCREEN_SCISSOR_TL).map(|word| {
-        [PA_SC_SCREEN_SCISSOR_TL::TL_X, PA_SC_SCREEN_SCISSOR_TL::TL_Y].map(|field| field.signed(word).max(0) as u32)
-    });
-    let mut left = Rectangle { start, end }
-        .intersection(movable(PA_SC_WINDOW_SCISSOR_TL))
-        .intersection(movable(PA_SC_GENERIC_SCISSOR_TL));
-    if registers.is_set(PA_SC_MODE_CNTL_0::VPORT_SCISSOR_ENABLE) {
-        left = left.intersection(movable(PA_SC_VPORT_SCISSOR_TL.at(n)));
-    }
-    // A draw with any other rule is made in several passes, each of which has one of these.
-    match registers.field(PA_SC_CLIPRECT_RULE::CLIP_RULE) {
-        EVERYWHERE => left,
-        WITHIN_FIRST => left.intersection(rectangle(corners(PA_SC_CLIPRECT_TL), false)),
-        _ => Rectangle::default(),
-    }
 }

@@ -3,7 +3,7 @@
 //! Indirect arguments are left for the backend, unless a program's descriptors depend on them.
 
 use crate::context::Context;
-use crate::draw::drawer::Handover;
+use crate::draw::handover::Handover;
 use crate::draw::packet::{DrawCount, IndirectDraw};
 use crate::draw::programs::KnownPrograms;
 use crate::geometry::list::Lists;

@@ -9,8 +9,8 @@ use shader_translate::{Config, Stage};
 use smallvec::SmallVec;
 
 use crate::context::Context;
-use crate::draw::drawer::Handover;
-use crate::draw::programs::StageRegisters;
+use crate::draw::handover::Handover;
+use crate::draw::stage::StageRegisters;
 use crate::draw::tracer::{Ids, Tracer};
 use crate::geometry::shape::{self, GroupLimits};
 use crate::geometry::{rings, stages};

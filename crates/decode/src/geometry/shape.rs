@@ -4,7 +4,7 @@ use shader_translate::geometry::layout::GROUP_LANES;
 use shader_translate::geometry::{Exports, Instancing, Role};
 
 use crate::context::Context;
-use crate::draw::drawer::Handover;
+use crate::draw::handover::Handover;
 use crate::register_file::RegisterFile;
 use operations::Cause;
 use operations::draw::{Primitive, Topology};

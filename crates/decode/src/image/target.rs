@@ -62,6 +62,7 @@ impl Reader<'_> {
             extent: Extent::new(width, height, depth),
             levels: if samples > 1 { 1 } else { field(CB_COLOR_ATTRIB2::MAX_MIP) as u8 + 1 },
             samples,
+            copies: 1,
             tiling: self.guest.tiler().swizzled(field(CB_COLOR_ATTRIB3::COLOR_SW_MODE), 0, 0)?,
         })
     }

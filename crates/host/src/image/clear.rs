@@ -215,7 +215,7 @@ impl Images {
         let (surface, aspect, stand_in) = (plane.image.surface, plane.class.aspect(), plane.class.stand_in());
         let kept = |texel| stand_in.map_or(texel, |stand_in| bytemuck::cast(stand_in.convert(bytemuck::cast(texel))));
         let cached = self.image(id);
-        let key = CoverKey { source: Source::Clear, format: cached.format, aspect, samples: surface.samples };
+        let key = CoverKey { source: Source::Clear, format: cached.format, aspect, samples: surface.kept_samples() };
         let size = surface.level_extent(layer.level);
         let area = Rectangle { start: [0; 2], end: [size.width, size.height] };
         let attachment = (cached.attachment(key.format, layer.level, Run::one(layer.slices.start))?, area);

@@ -86,7 +86,8 @@ impl Images {
             unorm_one,
             stand_in: plane.class.stand_in(),
         };
-        Piece { part, rows: 0..size.height, width: size.width, samples: plane.image.surface.samples.into(), elements }
+        let samples = plane.image.surface.kept_samples().into();
+        Piece { part, rows: 0..size.height, width: size.width, samples, elements }
     }
 
     /// Cuts `part` so that each piece's packed and tiled bytes fit a binding.
@@ -128,7 +129,7 @@ impl Images {
             return Ok(());
         }
         tracing::debug!(image = ?plane.image, ?part, "load");
-        let direct = plane.class == Class::Colour && !plane.is_volume() && plane.image.surface.samples == 1;
+        let direct = plane.class == Class::Colour && !plane.is_volume() && plane.image.surface.kept_samples() == 1;
         self.statistics.loads += 1;
         for piece in self.pieces(cx, id, part) {
             if direct {
@@ -208,7 +209,8 @@ impl Images {
         let (tiled, lead) = cx.slice(span).bindable();
         let rebase = lead.wrapping_sub((span.start - plane.image.address) as u32);
         let [width, height, first_row] = piece.job();
-        let job = [width, height, first_row, piece.part.slices.start, piece.samples, rebase];
+        let copies = plane.image.surface.copies.into();
+        let job = [width, height, first_row, piece.part.slices.start, piece.samples, copies, rebase];
         let buffers = (2..).zip([level, tiled, tiled, tiled].map(Descriptor::storage)).chain(other.iter().copied());
         kernel.bind(cx.commands(), &buffers.collect::<Vec<_>>(), bytemuck::cast_slice(&job));
         cx.commands().dispatch(piece.groups(4));

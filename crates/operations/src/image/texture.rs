@@ -116,6 +116,7 @@ fn texels(words: &[u32; 8], shape: Dim, guest: &Guest) -> Result<Texels, Surface
         extent: fields.extent,
         levels: if samples > 1 { 1 } else { fields.levels as u8 },
         samples,
+        copies: 1,
         tiling: fields.tiling,
     };
     let base = GuestAddress::new(u64::from(words[0]) << 8 | u64::from(bits(words[1], 0, 8)) << 40);

@@ -94,9 +94,9 @@ impl View {
         Extent { depth: self.layers.count, ..self.image.surface.level_extent(self.levels.first) }
     }
 
-    /// The samples in each texel.
+    /// The samples in each texel, as a host keeps it.
     pub fn samples(&self) -> u32 {
-        self.image.surface.samples.into()
+        self.image.surface.kept_samples().into()
     }
 
     /// The bytes of the texels shown. The levels of a volume count whole.

@@ -23,7 +23,7 @@ impl MeshLimits {
     pub fn allow(&self, lds_bytes: u32, vertices: u32, outputs: &VertexOutputs) -> bool {
         /// What the translation may keep beside LDS.
         const OWN_BYTES: u32 = 16;
-        let distances = [outputs.host_clip_distances(), outputs.cull_distances.count_ones()];
+        let distances = [outputs.host_clip_distances(), outputs.host_cull_distances()];
         let vectors = 1 + distances.iter().map(|count| count.div_ceil(4)).sum::<u32>();
         let components = 4 * (vectors + outputs.varyings.as_slice().len() as u32);
         // A mesh shader gives these for each primitive, and may reach as few as eight layers.

@@ -75,10 +75,10 @@ pub(crate) fn feed(cx: &mut Context, stage: &VertexStage, feed: Feed, host_verte
 
 /// Whether the host draws with the indices of [`Buffer::Indices`]. Otherwise the vertex shader reads them.
 ///
-/// A rectangle is six host vertices, and some outputs differ with a vertex's primitive. And lavapipe takes a viewport
+/// A rectangle or a wide point is six host vertices, and some outputs differ with a vertex's primitive. And lavapipe takes a viewport
 /// from every third vertex that it shades, which is each triangle's first only if none is shared.
 pub fn host_reads_indices(stage: &VertexStage) -> bool {
-    stage.expansion != Expansion::Rectangles && !stage.outputs.viewport && !stage.outputs.need_primitives()
+    stage.expansion == Expansion::None && !stage.outputs.viewport && !stage.outputs.need_primitives()
 }
 
 /// The place of a host's vertex among those of all groups.

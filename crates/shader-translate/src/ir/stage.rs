@@ -98,6 +98,8 @@ pub enum Output {
     Position(u8),
     /// A point's diameter.
     PointSize,
+    /// For a point that is two triangles: what each unit of its diameter adds to x or to y.
+    PointCorner(u8),
     /// The target's layer.
     Layer,
     /// The viewport's number.

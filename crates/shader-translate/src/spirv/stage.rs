@@ -79,6 +79,7 @@ fn staged(e: &mut Emitter, output: Output) -> Id {
         Output::Depth => (8, 0, 0),
         Output::StencilReference => (9, 0, 0),
         Output::SampleMask => (10, 0, 0),
+        Output::PointCorner(axis) => (11, 0, axis),
     };
     let key = [Variable::Staged as u32, u32::from_le_bytes([kind, index, channel, 0])];
     e.once(Op::Variable, &key, |module| module.global(StorageClass::Private, module.types.u32))

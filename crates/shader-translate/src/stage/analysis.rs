@@ -1,9 +1,9 @@
 //! What a draw needs to know of its programs.
 
 use super::vertex::PRIMITIVE;
-use super::{Launch, MAX_VARYINGS, Varyings, VertexStage};
+use super::{Expansion, Launch, MAX_VARYINGS, Varyings, VertexStage};
 use crate::ir::stage::{Input, StageOp};
-use crate::ir::{Function, Lanes, Memory, Op, Space};
+use crate::ir::{Effect, Function, Lanes, Memory, Op, Space};
 use crate::{Error, Result};
 
 /// The parameters that a pixel program reads, in the order of their host locations.
@@ -28,7 +28,7 @@ pub fn varyings(function: &Function) -> Result<Varyings> {
 /// Whether a specialised vertex program does for each vertex alone what it does in a full wave.
 ///
 /// Its lanes must exchange nothing, and a primitive shader must hand on the vertices and the
-/// primitive that it was given.
+/// primitive that it was given. If a vertex is several of the host's, it must not store either.
 pub fn runs_per_vertex(function: &Function, stage: &VertexStage) -> bool {
     const ONE_OF_EACH: u64 = 1 << 12 | 1;
     const NULL_PRIMITIVE: u64 = 1 << 31;
@@ -37,10 +37,13 @@ pub fn runs_per_vertex(function: &Function, stage: &VertexStage) -> bool {
         _ => 0,
     };
     let compared = (0..corners).fold(NULL_PRIMITIVE, |bits, corner| bits | 0x1ff << (10 * corner));
+    let is_repeated = stage.expansion != Expansion::None;
     let mut exports_primitive = false;
     let independent = function.values().all(|value| {
         let constant = |arg: usize| function.constant(function.args(value)[arg]);
         match function.op(value) {
+            Op::Store(Memory { space, .. }) | Op::Atomic(space, _) if is_repeated && space != Space::Scratch => false,
+            op @ (Op::Image(_) | Op::Access(_)) if is_repeated => op.effect() != Effect::Writes,
             Op::Load(Memory { space, .. }) | Op::Store(Memory { space, .. }) | Op::Atomic(space, _) => {
                 space != Space::Lds
             }

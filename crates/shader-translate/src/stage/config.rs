@@ -1,16 +1,20 @@
 //! The register state that shapes a vertex or pixel program's inputs and outputs.
 
+use super::adjustments::{DepthAdjustment, SourceScale};
+
+/// How many distances every host clips and culls by, together.
+pub const HOST_DISTANCES: u32 = 8;
+
 /// How many parameters a vertex can pass to its pixels.
 pub const MAX_VARYINGS: usize = 32;
 
 /// Words of user data past the 32 registers. They carry state that changes too often to compile in.
 pub mod state_word {
-    /// The diameter of points, as a float.
+    /// The width and height of points, as floats. For points that are quads: how far a corner lies from the centre
+    /// in clip space, for each pixel of the diameter if vertices give one.
     pub const POINT_SIZE: usize = 32;
-    /// The least diameter that a vertex may ask for.
-    pub const POINT_MIN: usize = 33;
-    /// The greatest.
-    pub const POINT_MAX: usize = 34;
+    /// The least radius that a vertex may ask for, and in the high half the greatest, in sixteenths of a pixel.
+    pub const POINT_BOUNDS: usize = 34;
     /// Six user clip planes of four floats.
     pub const CLIP_PLANES: usize = 35;
     /// How many words there are, the registers included.
@@ -92,6 +96,17 @@ pub enum Expansion {
     },
     /// Each six host vertices are the rectangle that three guest vertices span.
     Rectangles,
+    /// Each six host vertices are one point.
+    Points,
+}
+
+/// How the host's viewport differs from the guest's, so that primitives can run past that one's edge.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Widening {
+    /// How often its width and its height are doubled.
+    pub doublings: [u8; 2],
+    /// Primitives that lie wholly past one edge of the guest's are dropped.
+    pub discards: bool,
 }
 
 /// What a vertex's position and parameter exports mean.
@@ -99,6 +114,10 @@ pub enum Expansion {
 pub struct VertexOutputs {
     /// The form of the position.
     pub position: PositionForm,
+    /// What becomes of it for the host's viewport.
+    pub widening: Widening,
+    /// Each point is two triangles.
+    pub points_as_quads: bool,
     /// Which of the miscellaneous, first distance and second distance vectors follow the position.
     pub vectors: [bool; 3],
     /// Where a point's size comes from; `None` for other primitives.
@@ -126,6 +145,10 @@ pub struct VertexOutputs {
 }
 
 impl VertexOutputs {
+    /// How many cull distances the host has: the exported ones, then one for each edge of a widened viewport.
+    pub fn host_cull_distances(&self) -> u32 {
+        self.cull_distances.count_ones() + 4 * u32::from(self.widening.discards)
+    }
     /// How many clip distances the host has: the exported ones, then the user planes, then a lone depth plane.
     pub fn host_clip_distances(&self) -> u32 {
         self.clip_distances.count_ones() + self.clip_planes.count_ones() + u32::from(self.lone_depth_plane.is_some())
@@ -259,6 +282,12 @@ pub struct PixelStage {
     pub tests_depth_bounds: bool,
     /// Triangles are drawn as lines or points, of which some are left out.
     pub hides_edges: bool,
+    /// Each point is two triangles.
+    pub points_as_quads: bool,
+    /// What becomes of depth. [`DepthExport::depth`] is then set.
+    pub depth_adjustment: Option<DepthAdjustment>,
+    /// What becomes of colour.
+    pub source_scale: Option<SourceScale>,
 }
 
 impl PixelStage {

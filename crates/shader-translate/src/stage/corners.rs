@@ -14,8 +14,9 @@ pub(crate) const WEIGHTS: u8 = 65;
 impl VertexOutputs {
     /// Whether a host vertex needs to know its primitive, and so cannot be shared or run the guest's program.
     pub fn need_primitives(&self) -> bool {
-        let needs =
-            |varying: &Varying| varying.corner.is_some() || usize::from(varying.parameter) >= super::MAX_VARYINGS;
+        let needs = |varying: &Varying| {
+            varying.corner.is_some() || [WEIGHTS, super::edges::WEIGHTS].contains(&varying.parameter)
+        };
         self.varyings.as_slice().iter().any(needs)
     }
 }

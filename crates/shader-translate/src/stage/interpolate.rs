@@ -102,16 +102,15 @@ fn read(
             | Attribute::Corners(number),
             _,
         ) => parameter(b, number, Interpolation::Flat, &[]),
-        (Attribute::Generated, _) => {
-            input(b, if channel < 2 { Input::Position(channel) } else { Input::PointCoord(channel & 1) })
-        }
+        (Attribute::Generated, _) if channel < 2 => input(b, Input::Position(channel)),
+        (Attribute::Generated, _) => super::points::coordinate(b, stage, channel & 1),
         (Attribute::Sprite, _) => match stage.sprite[usize::from(channel & 3)] {
             SpriteComponent::Zero => b.f32(0.0),
             SpriteComponent::One => b.f32(1.0),
-            SpriteComponent::Right => input(b, Input::PointCoord(0)),
-            SpriteComponent::Down => input(b, Input::PointCoord(1)),
+            SpriteComponent::Right => super::points::coordinate(b, stage, 0),
+            SpriteComponent::Down => super::points::coordinate(b, stage, 1),
             SpriteComponent::Up => {
-                let (down, one) = (input(b, Input::PointCoord(1)), b.f32(1.0));
+                let (down, one) = (super::points::coordinate(b, stage, 1), b.f32(1.0));
                 let negated = float(b, FloatOp::Neg, &[down]);
                 float(b, FloatOp::Add, &[one, negated])
             }

@@ -1,5 +1,6 @@
 //! The vertex and pixel stages: what their waves start with, and what EXP and VINTRP mean.
 
+mod adjustments;
 mod analysis;
 mod config;
 pub(crate) mod corners;
@@ -7,9 +8,11 @@ pub(crate) mod edges;
 mod interpolate;
 mod pixel;
 mod pixel_exports;
+pub(crate) mod points;
 mod vertex;
 mod vertex_exports;
 
+pub use adjustments::{Bound, DepthAdjustment, LineBias, Scale, SourceScale, SourceTerm};
 pub use analysis::{runs_per_vertex, varyings};
 pub use config::*;
 pub(crate) use interpolate::interpolate;

@@ -24,6 +24,11 @@ pub(super) fn prologue(cx: &mut Context, stage: &PixelStage) -> Result<()> {
             register = register.offset(1);
         }
     }
+    if let Some(adjustment) = stage.depth_adjustment.filter(|adjustment| !adjustment.exported) {
+        let (depth, all) = (input(cx, Input::Position(2)), cx.bool(true));
+        let depth = adjustment.apply(cx, depth);
+        super::output(cx, ir::stage::Output::Depth, all, depth);
+    }
     let mut helper = input(cx, Input::Helper);
     if stage.hides_edges {
         let hidden = edges::discard_hidden(cx);

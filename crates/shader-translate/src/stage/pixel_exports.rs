@@ -1,6 +1,6 @@
 //! What a pixel's colour and depth exports give a host.
 
-use super::{ColorExport, ColorType, DepthExport, ExportFormat, PixelStage, float_imm, output, raw_components};
+use super::{ColorExport, ColorType, ExportFormat, PixelStage, SourceScale, float_imm, output, raw_components};
 use crate::ir::stage::{Output, StageOp};
 use crate::ir::{Alu, Builder, Float, FloatOp, Op, Type, Value};
 use crate::isa::{Export, ExportTarget};
@@ -15,9 +15,10 @@ pub(super) fn export(cx: &mut Context, stage: &PixelStage, export: &Export) {
             if color.format == ExportFormat::Ra32 && !cx.isa().is_gcn() {
                 components[3] = components[1];
             }
-            write_color(cx, n & 7, color, components, mask);
+            let scale = stage.source_scale.as_ref().filter(|scale| scale.targets >> color.target & 1 != 0);
+            write_color(cx, n & 7, (color, scale), components, mask);
         }
-        ExportTarget::MrtZ => write_depth(cx, stage.depth, components, mask),
+        ExportTarget::MrtZ => write_depth(cx, stage, components, mask),
         _ => {}
     }
     if export.valid_mask && stage.kills {
@@ -26,7 +27,13 @@ pub(super) fn export(cx: &mut Context, stage: &PixelStage, export: &Export) {
     }
 }
 
-fn write_color(b: &mut Builder, export: u8, color: &ColorExport, components: [Option<Value>; 4], mask: Value) {
+fn write_color(
+    b: &mut Builder,
+    export: u8,
+    (color, scale): (&ColorExport, Option<&SourceScale>),
+    components: [Option<Value>; 4],
+    mask: Value,
+) {
     let present = match color.format {
         ExportFormat::Zero => return,
         ExportFormat::R32 => 0b0001,
@@ -37,14 +44,18 @@ fn write_color(b: &mut Builder, export: u8, color: &ColorExport, components: [Op
     if components == [None; 4] {
         return;
     }
-    for (channel, component) in (0..).zip(color.components) {
-        let value = match components[usize::from(component)].filter(|_| present >> component & 1 != 0) {
+    let mut colour =
+        [0, 1, 2, 3].map(|component| match components[component].filter(|_| present >> component & 1 != 0) {
             Some(bits) => unpack(b, color.format, bits),
             None if component != 3 => b.u32(0),
             None if color.ty == ColorType::Float => b.f32(1.0),
             None => b.u32(1),
-        };
-        output(b, Output::Color { export, channel }, mask, value);
+        });
+    if let Some(scale) = scale {
+        colour = scale.apply(b, colour);
+    }
+    for (channel, component) in (0..).zip(color.components) {
+        output(b, Output::Color { export, channel }, mask, colour[usize::from(component)]);
     }
 }
 
@@ -65,7 +76,13 @@ fn unpack(b: &mut Builder, format: ExportFormat, bits: Value) -> Value {
     }
 }
 
-fn write_depth(b: &mut Builder, enabled: DepthExport, [depth, stencil, samples, _]: [Option<Value>; 4], mask: Value) {
+fn write_depth(b: &mut Builder, stage: &PixelStage, [depth, stencil, samples, _]: [Option<Value>; 4], mask: Value) {
+    let enabled = stage.depth;
+    let depth = match stage.depth_adjustment {
+        Some(adjustment) if adjustment.exported => depth.map(|depth| adjustment.apply(b, depth)),
+        Some(_) => None,
+        None => depth,
+    };
     let stencil = stencil.map(|word| b.and_imm(word, 0xff));
     let outputs = [
         (Output::Depth, depth, enabled.depth),

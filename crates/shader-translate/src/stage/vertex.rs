@@ -1,6 +1,6 @@
 //! What a vertex wave starts with.
 
-use super::{Expansion, Launch, VertexStage, input, load_user_data};
+use super::{Expansion, HOST_DISTANCES, Launch, VertexStage, input, load_user_data};
 use crate::ir::stage::Input;
 use crate::ir::{self, Builder, Value};
 use crate::isa::{Sgpr, Vgpr};
@@ -17,8 +17,7 @@ pub(super) const PRIMITIVE: u32 = CORNERS[0] | CORNERS[1] << 10 | CORNERS[2] << 
 const NGG_USER_DATA: u8 = 8;
 
 pub(super) fn prologue(cx: &mut Context, stage: &VertexStage) -> Result<()> {
-    const HOST_DISTANCES: u32 = 8;
-    if stage.outputs.host_clip_distances() + stage.outputs.cull_distances.count_ones() > HOST_DISTANCES {
+    if stage.outputs.host_clip_distances() + stage.outputs.host_cull_distances() > HOST_DISTANCES {
         return Err(Error::Limit { what: "clip and cull planes", limit: HOST_DISTANCES });
     }
     let host_vertex = input(cx, Input::VertexId);
@@ -93,6 +92,7 @@ fn expand(b: &mut Builder, expansion: Expansion, vertex: Value) -> Value {
     };
     match expansion {
         Expansion::None | Expansion::Rectangles => vertex,
+        Expansion::Points => divide(b, 6).0,
         Expansion::Quads { stride, pattern } => {
             let (quad, place) = divide(b, 6);
             let table = b.u32(pattern.iter().rev().fold(0, |table, &corner| table << 4 | u32::from(corner)));

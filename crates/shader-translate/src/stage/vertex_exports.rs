@@ -1,8 +1,10 @@
 //! What a vertex's position and parameter exports give a host.
 
-use super::{DepthPlane, PointSize, PositionForm, VertexOutputs, WINDOW_SIZE, float, float_imm, output, state_word};
+use super::{
+    DepthPlane, PointSize, PositionForm, VertexOutputs, WINDOW_SIZE, float, float_imm, output, points, state_word,
+};
 use crate::ir::stage::Output;
-use crate::ir::{self, Builder, Float, FloatOp, Value};
+use crate::ir::{self, Alu, Builder, Float, FloatOp, Value};
 use crate::isa::ExportTarget;
 use crate::lower::Context;
 
@@ -73,12 +75,15 @@ impl Vertex<'_> {
     fn position(&mut self, components: [Option<Value>; 4]) {
         let given = [0, 1, 2, 3].map(|n| components[n].unwrap_or_else(|| self.b.f32(if n == 3 { 1.0 } else { 0.0 })));
         let position = to_clip_space(self.b, self.outputs.position, given);
-        for (component, value) in (0..).zip(position) {
-            self.set(Output::Position(component), value);
-        }
-        if self.outputs.point_size == Some(PointSize::State) {
-            let size = self.state(state_word::POINT_SIZE);
+        self.place(position);
+        if self.outputs.points_as_quads {
+            self.point_corner(position);
+        } else if self.outputs.point_size == Some(PointSize::State) {
+            let size = self.state(state_word::POINT_SIZE + 1);
             self.set(Output::PointSize, size);
+        }
+        if self.outputs.widening.discards {
+            self.viewport_distances(position);
         }
 
         let mut next = self.outputs.clip_distances.count_ones() as u8;
@@ -104,10 +109,57 @@ impl Vertex<'_> {
         }
     }
 
+    /// Gives the host a position within the guest's viewport.
+    fn place(&mut self, mut position: [Value; 4]) {
+        for (coordinate, doublings) in position.iter_mut().zip(self.outputs.widening.doublings).filter(|&(_, n)| n != 0)
+        {
+            *coordinate = float_imm(self.b, FloatOp::Mul, *coordinate, 0.5f32.powi(doublings.into()));
+        }
+        for (component, value) in (0..).zip(position) {
+            self.set(Output::Position(component), value);
+        }
+    }
+
+    fn viewport_distances(&mut self, [x, y, _, w]: [Value; 4]) {
+        let [minus_x, minus_y] = [x, y].map(|value| float(self.b, FloatOp::Neg, &[value]));
+        for (index, coordinate) in (self.outputs.cull_distances.count_ones() as u8..).zip([x, minus_x, y, minus_y]) {
+            let distance = float(self.b, FloatOp::Add, &[w, coordinate]);
+            self.set(Output::CullDistance(index), distance);
+        }
+    }
+
+    /// Says which corner of its point the host's vertex is, and how far that lies from the centre for each unit of size.
+    fn point_corner(&mut self, [.., w]: [Value; 4]) {
+        let (corner, zero, one) = (points::corner(self.b), self.b.f32(0.0), self.b.f32(1.0));
+        let [right, down] = corner.map(|is_far| Some(self.b.select(is_far, one, zero)));
+        self.parameter(points::PLACE, None, [right, down, None, None]);
+        for axis in 0..2 {
+            let half = self.state(state_word::POINT_SIZE + usize::from(axis));
+            let step = float(self.b, FloatOp::Mul, &[half, w]);
+            let step = float_imm(
+                self.b,
+                FloatOp::Mul,
+                step,
+                0.5f32.powi(self.outputs.widening.doublings[usize::from(axis)].into()),
+            );
+            let back = float(self.b, FloatOp::Neg, &[step]);
+            let step = self.b.select(corner[usize::from(axis)], step, back);
+            self.set(Output::PointCorner(axis), step);
+        }
+        if self.outputs.point_size == Some(PointSize::State) {
+            self.set(Output::PointSize, one);
+        }
+    }
+
     /// The point size, the edge flag, the layer and the viewport. RDNA packs the last two into one dword.
     fn miscellaneous(&mut self, [size, _, layer, viewport]: [Option<Value>; 4], is_gcn: bool) {
         if let Some(size) = size.filter(|_| self.outputs.point_size == Some(PointSize::Exported)) {
-            let [least, greatest] = [state_word::POINT_MIN, state_word::POINT_MAX].map(|word| self.state(word));
+            let bounds = self.state(state_word::POINT_BOUNDS);
+            let [least, greatest] = [0, 16].map(|first| {
+                let radius = self.b.field(bounds, first, 16);
+                let radius = self.b.alu(Alu::FromInt { signed: false, to: Float::F32 }, &[radius]);
+                float_imm(self.b, FloatOp::Mul, radius, 1.0 / 8.0)
+            });
             let size = float(self.b, FloatOp::Max, &[size, least]);
             let size = float(self.b, FloatOp::Min, &[size, greatest]);
             self.set(Output::PointSize, size);

@@ -2,12 +2,12 @@
 
 use shader_translate::Config;
 use shader_translate::geometry::{Feed, VertexSgprs};
-use shader_translate::stage::{Expansion, Launch, VertexStage};
+use shader_translate::stage::{Launch, VertexStage};
 
 use super::*;
 use crate::arena::push;
 use crate::draw::interface::vertex_launch;
-use operations::draw::{Shader, Shape};
+use operations::draw::Shader;
 use operations::geometry::LastStage;
 
 /// The vertex shader that hands on stored exports. `words` are its user data.
@@ -96,7 +96,6 @@ impl Stages<'_, '_> {
     }
 
     pub(super) fn host_vertex_stage(&self) -> VertexStage {
-        let expansion = if self.draw.shape == Shape::Rectangle { Expansion::Rectangles } else { Expansion::None };
-        VertexStage { expansion, outputs: *self.draw.outputs, ..VertexStage::default() }
+        VertexStage { expansion: self.draw.expansion(), outputs: *self.draw.outputs, ..VertexStage::default() }
     }
 }

@@ -10,9 +10,10 @@ use shader_translate::stage::state_word;
 use smallvec::SmallVec;
 
 use crate::context::Context;
-use crate::draw::drawer::Handover;
+use crate::draw::handover::Handover;
 use crate::draw::interface::state_words;
-use crate::draw::programs::{KnownPrograms, StageRegisters};
+use crate::draw::programs::KnownPrograms;
+use crate::draw::stage::StageRegisters;
 use crate::geometry::rings::{self, RingAddresses, StageRings};
 use crate::geometry::shape::{self, GroupLimits, MAX_THREADS};
 use operations::geometry::{
@@ -64,7 +65,7 @@ impl<'a, 'b> Stages<'a, 'b> {
             return Err(Cause::unsupported("a primitive shader that is launched fast, as mesh shaders are"));
         }
         let mut state = [0; state_word::END];
-        state_words(cx.registers, &mut state);
+        state_words(cx.registers, draw.outputs, &mut state);
         let mut words = [0; word::END];
         words[..state_word::END].copy_from_slice(&state);
         let step_rates = [0, 1].map(|n| if is_gcn { cx.registers.get(VGT_INSTANCE_STEP_RATE.at(n)).max(1) } else { 1 });
@@ -146,7 +147,7 @@ impl<'a, 'b> Stages<'a, 'b> {
         }
         let indexed = host_reads_indices(&self.host_vertex_stage());
         let output = vertex.map(|vertex| Output {
-            shape: self.draw.shape,
+            shape: self.draw.host_shape(),
             indexed,
             hides_edges,
             vertex,

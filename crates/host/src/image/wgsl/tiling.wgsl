@@ -10,7 +10,9 @@ struct Job {
     height: u32,
     first_row: u32,
     first_slice: u32,
+    // The host's, and how many of those keep each of the guest's.
     samples: u32,
+    copies: u32,
     // What takes an offset in the surface to one in `tiled`.
     rebase: u32,
 }
@@ -85,12 +87,12 @@ fn store_tiled(row: Part, column: Part, kept: vec4u) {
 
 // A thread moves four columns of ROWS rows. Columns past the edge repeat the last one.
 fn move_patch(id: vec3u, to_tiled: bool) {
-    if id.x * 4 >= job.width {
+    if id.x * 4 >= job.width || (to_tiled && id.z % job.copies != 0) {
         return;
     }
     let x = min(id.x * 4 + vec4u(0, 1, 2, 3), vec4(job.width - 1));
     let columns = array(column_part(x.x), column_part(x.y), column_part(x.z), column_part(x.w));
-    let plane = plane_part(job.first_slice + id.z / job.samples, id.z % job.samples);
+    let plane = plane_part(job.first_slice + id.z / job.samples, id.z % job.samples / job.copies);
     for (var y = id.y * ROWS; y < min(id.y * ROWS + ROWS, job.height); y++) {
         let row = row_part(plane, job.first_row + y);
         let index = (id.z * job.height + y) * ((job.width + 3) / 4) + id.x;

@@ -179,7 +179,7 @@ fn declare_fields(e: &mut Emitter, outputs: &VertexOutputs) -> Vec<Field> {
     let mut members = vec![(BuiltIn::Position, e.vector(types.f32, 4), 4)];
     let distances = [
         (outputs.host_clip_distances(), BuiltIn::ClipDistance, Capability::ClipDistance),
-        (outputs.cull_distances.count_ones(), BuiltIn::CullDistance, Capability::CullDistance),
+        (outputs.host_cull_distances(), BuiltIn::CullDistance, Capability::CullDistance),
     ];
     for (count, built_in, capability) in distances.into_iter().filter(|&(count, ..)| count > 0) {
         e.capability(capability);

@@ -49,7 +49,7 @@ pub(super) fn all_outputs(outputs: &VertexOutputs) -> Vec<Output> {
     all.extend(outputs.layer.then_some(Output::Layer));
     all.extend(outputs.viewport.then_some(Output::Viewport));
     all.extend((0..outputs.host_clip_distances() as u8).map(Output::ClipDistance));
-    all.extend((0..outputs.cull_distances.count_ones() as u8).map(Output::CullDistance));
+    all.extend((0..outputs.host_cull_distances() as u8).map(Output::CullDistance));
     for location in 0..outputs.varyings.as_slice().len() as u8 {
         all.extend((0..4).map(|channel| Output::Varying { location, channel }));
     }
@@ -61,6 +61,7 @@ pub(super) fn entry_point(e: &mut Emitter, stage: &VertexStage, body: Id) {
     let all = all_outputs(outputs);
     let values = match stage.expansion {
         Expansion::Rectangles => rectangle_corner(e, outputs, body, &all),
+        Expansion::Points => point_corner(e, body, &all),
         _ => run(e, body, &all),
     };
 
@@ -81,7 +82,7 @@ pub(super) fn entry_point(e: &mut Emitter, stage: &VertexStage, body: Id) {
     }
     let distances = [
         (outputs.host_clip_distances(), BuiltIn::ClipDistance, Capability::ClipDistance),
-        (outputs.cull_distances.count_ones(), BuiltIn::CullDistance, Capability::CullDistance),
+        (outputs.host_cull_distances(), BuiltIn::CullDistance, Capability::CullDistance),
     ];
     for (count, built_in, capability) in distances.into_iter().filter(|&(count, ..)| count > 0) {
         e.capability(capability);
@@ -94,6 +95,21 @@ pub(super) fn entry_point(e: &mut Emitter, stage: &VertexStage, body: Id) {
     }
     e.end_function();
     e.set_entry_point(ExecutionModel::Vertex, main);
+}
+
+/// The outputs of one of the six host vertices of a point. Its size and its position are exported apart, in any order.
+fn point_corner(e: &mut Emitter, body: Id, all: &[Output]) -> Vec<Id> {
+    let types = e.types;
+    let mut values = run(e, body, &[all, &[Output::PointCorner(0), Output::PointCorner(1)]].concat());
+    let steps = values.split_off(all.len());
+    for (axis, step) in steps.into_iter().enumerate() {
+        // The size follows the position.
+        let [centre, size, step] = [values[axis], values[4], step].map(|bits| e.op(Op::Bitcast, types.f32, &[bits]));
+        let offset = e.op(Op::FMul, types.f32, &[size, step]);
+        let corner = e.op(Op::FAdd, types.f32, &[centre, offset]);
+        values[axis] = e.op(Op::Bitcast, types.u32, &[corner]);
+    }
+    values
 }
 
 /// The outputs of one of the six host vertices of a rectangle.
