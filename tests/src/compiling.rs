@@ -63,8 +63,7 @@ fn new_blending_compiles_no_shader_again_and_an_optimised_pipeline_draws_the_sam
     let after = scene.backend.compile_statistics();
     assert!(after.pipelines > before.pipelines);
     assert_eq!((after.translations, after.libraries), (before.translations, before.libraries));
-    let lacks = HostDevice::open(None).unwrap().report().lacks;
-    if !lacks.iter().any(|lack| lack.feature == "graphicsPipelineLibraryFastLinking") {
+    if !HostDevice::open(None).unwrap().report().lacks("graphicsPipelineLibraryFastLinking") {
         assert!(before.libraries > 0 && after.optimised > before.optimised, "{before:?} {after:?}");
     }
 }

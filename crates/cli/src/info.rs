@@ -1,7 +1,7 @@
-//! `doorbell info` and `doorbell adapters`.
+//! `doorbell info`.
 
 use crate::names::printable;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use doorbell::capture::{self, Reader, Record};
 use doorbell::{Span, SpanSet};
 use serde::Serialize;
@@ -99,20 +99,4 @@ impl Command {
         }
         read.with_context(place)
     }
-}
-
-pub fn adapters() -> Result<()> {
-    let adapters = doorbell::adapters();
-    ensure!(!adapters.is_empty(), doorbell::HostError::NoAdapter);
-    let mut out = TabWriter::new(Vec::new());
-    for adapter in adapters {
-        writeln!(
-            out,
-            "{}\t{}\t{}",
-            adapter.name,
-            if adapter.is_software { "software" } else { "GPU" },
-            adapter.driver
-        )?;
-    }
-    Ok(std::io::stdout().write_all(&out.into_inner()?)?)
 }

@@ -1,5 +1,6 @@
 //! The `doorbell` command.
 
+mod adapters;
 mod backend;
 mod bench;
 mod bless;
@@ -15,6 +16,7 @@ mod replay;
 mod rewrite;
 #[cfg(target_os = "linux")]
 mod run;
+mod selftest;
 mod shaders;
 mod spans;
 mod stepping;
@@ -55,8 +57,8 @@ enum Command {
     Bless(bless::Command),
     Bench(bench::Command),
     Info(info::Command),
-    /// List the host's Vulkan adapters, best first
-    Adapters,
+    Adapters(adapters::Command),
+    Selftest(selftest::Command),
     #[cfg(target_os = "linux")]
     Run(run::Command),
     /// Print a shell's completion script
@@ -98,7 +100,8 @@ impl Command {
             Self::Bless(command) => command.run(),
             Self::Bench(command) => command.run(),
             Self::Info(command) => command.run().map(passed),
-            Self::Adapters => info::adapters().map(passed),
+            Self::Adapters(command) => command.run().map(passed),
+            Self::Selftest(command) => command.run(),
             #[cfg(target_os = "linux")]
             Self::Run(command) => return command.run(),
             Self::Completions { shell } => completions(shell).map(passed),

@@ -1,44 +1,63 @@
-//! A software adapter, with the interpreter beside it for programs that its driver takes minutes to compile.
+//! A software adapter, with the interpreter beside it for programs that its driver takes minutes to compile, or
+//! gets wrong.
 
-use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use cp::memory::{Memory, Span};
 use cp::{Arenas, Backend, Batch, Cause, Failed, Fence, Lookahead, Operation};
 use cpu::CpuBackend;
-use host::HostBackend;
+use hashlink::LruCache;
+use host::{HostBackend, HostDevice};
 use parking_lot::Mutex;
 use shader_translate::Program;
+use shader_translate::ir::{Alu, Float, Op};
 
-/// How many verdicts are kept before those of dropped programs are swept out.
-const MAX_VERDICTS: usize = 1024;
+const KEPT_VERDICTS: usize = 1 << 15;
 
 pub(crate) struct Assisted {
     device: HostBackend,
     interpreter: CpuBackend,
     memory: Arc<Memory>,
     verdicts: Arc<Verdicts>,
+    /// Counts the dispatches that are interpreted.
+    interpreted: Arc<AtomicU64>,
 }
 
-/// Whether each program is interpreted, by its address. The weak pointer keeps that address its own.
-#[derive(Default)]
-struct Verdicts(Mutex<HashMap<usize, (Weak<Program>, bool)>>);
+struct Verdicts {
+    /// Whether each program is interpreted, by its address. The weak pointer keeps that address its own.
+    known: Mutex<LruCache<usize, (Weak<Program>, bool)>>,
+    flushes_doubles: bool,
+}
 
 impl Verdicts {
     fn is_interpreted(&self, operation: &Operation, arenas: &Arenas) -> bool {
         let Operation::Dispatch(cp::Dispatch { program, arguments, .. }) = operation else { return false };
-        let mut verdicts = self.0.lock();
-        if verdicts.len() >= MAX_VERDICTS {
-            verdicts.retain(|_, (program, _)| program.strong_count() > 0);
+        let (address, mut known) = (Arc::as_ptr(program).addr(), self.known.lock());
+        if let Some(&(_, verdict)) = known.get(&address) {
+            return verdict;
         }
-        let judge = || (Arc::downgrade(program), program.overwhelms_software(&arguments.options(arenas, &[])));
-        verdicts.entry(Arc::as_ptr(program).addr()).or_insert_with(judge).1
+        let verdict = program.overwhelms_software(&arguments.options(arenas, &[]))
+            || (self.flushes_doubles && computes_with_doubles(program));
+        known.insert(address, (Arc::downgrade(program), verdict));
+        verdict
     }
 }
 
+/// Whether it does so, and the interpreter can run it, which has no sampler.
+fn computes_with_doubles(program: &Program) -> bool {
+    let function = program.ir();
+    let is_double = |value| {
+        matches!(function.op(value), Op::Alu(Alu::Float(_, Float::F64) | Alu::Convert { from: Float::F64, .. }))
+    };
+    program.trace().slots().is_empty() && function.values().any(is_double)
+}
+
 impl Assisted {
-    pub fn new(device: HostBackend, memory: &Arc<Memory>) -> Self {
-        Self { device, interpreter: CpuBackend::new(memory.clone()), memory: memory.clone(), verdicts: Arc::default() }
+    pub fn new(host: &HostDevice, device: HostBackend, memory: &Arc<Memory>, interpreted: Arc<AtomicU64>) -> Self {
+        let flushes_doubles = host.report().has_quirk("FLUSHES_DOUBLES");
+        let verdicts = Arc::new(Verdicts { known: Mutex::new(LruCache::new(KEPT_VERDICTS)), flushes_doubles });
+        Self { device, interpreter: CpuBackend::new(memory.clone()), memory: memory.clone(), verdicts, interpreted }
     }
 }
 
@@ -51,6 +70,7 @@ impl Backend for Assisted {
             let count = rest.iter().take_while(|&operation| is_interpreted(operation) == interprets).count();
             let part = Batch { operations: &rest[..count], first: batch.first + done as u64, ..*batch };
             let outcome = if interprets {
+                self.interpreted.fetch_add(count as u64, Ordering::Relaxed);
                 // The interpreter works in the guest's own bytes.
                 let fetched =
                     self.memory.fetch(Span::EVERYTHING).map_err(|error| Failed { index: 0, cause: error.into() });

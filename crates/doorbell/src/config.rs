@@ -51,7 +51,7 @@ pub struct Config {
     /// The disk cache.
     pub cache: Cache,
     /// Whether, on a software adapter, the interpreter runs the few compute programs that the driver would take
-    /// minutes to compile. On by default.
+    /// minutes to compile, and those with doubles if the driver flushes denormal ones. On by default.
     pub interpret_heavy_programs: bool,
     /// How many bytes of the device the copies of images may take, before the least used go. `None` is 4 GiB.
     pub image_budget: Option<u64>,

@@ -110,7 +110,9 @@ impl Gpu {
     /// the device's queue afterwards can sample it or copy from it.
     #[cfg(feature = "host")]
     pub fn present(&self, buffer: &DisplayBuffer) -> Result<crate::wgpu::Texture> {
-        let crate::gpu::Host::Device(_, backend) = &self.inner.host else { return Err(host::Error::NoAdapter.into()) };
+        let crate::gpu::Host::Device { backend, .. } = &self.inner.host else {
+            return Err(host::Error::NoAdapter.into());
+        };
         let _signals = self.defer_signals();
         let (view, swap) = self.view(buffer)?;
         Ok(backend.present(&view, swap)?)

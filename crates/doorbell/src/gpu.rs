@@ -21,7 +21,12 @@ pub(crate) enum Host {
     /// With the reason why no adapter is used, unless the CPU was asked for.
     Cpu(Option<String>),
     #[cfg(feature = "host")]
-    Device(crate::HostDevice, host::HostBackend),
+    Device {
+        device: crate::HostDevice,
+        backend: host::HostBackend,
+        /// How many dispatches the interpreter has run in its place.
+        interpreted: Arc<std::sync::atomic::AtomicU64>,
+    },
 }
 
 pub(crate) struct Inner {
@@ -47,7 +52,7 @@ impl Inner {
     fn note_event(&self, event: &Event) {
         self.log.tape.note_event(event);
         #[cfg(feature = "host")]
-        if let (Event::Fault(fault), Host::Device(device, _)) = (event, &self.host)
+        if let (Event::Fault(fault), Host::Device { device, .. }) = (event, &self.host)
             && device.is_lost()
         {
             self.note_loss(fault.cause.to_string());
@@ -96,12 +101,13 @@ fn open_backend(config: &Config, memory: &Arc<Memory>) -> Result<(Box<dyn Backen
         Cache::Off => options.cache_folder = None,
     }
     let backend = host::HostBackend::new(device.clone(), memory.clone(), &options)?;
+    let interpreted = Arc::default();
     let runs: Box<dyn Backend> = if device.info().is_software && config.interpret_heavy_programs {
-        Box::new(crate::assisted::Assisted::new(backend.clone(), memory))
+        Box::new(crate::assisted::Assisted::new(&device, backend.clone(), memory, Arc::clone(&interpreted)))
     } else {
         Box::new(backend.clone())
     };
-    Ok((runs, Host::Device(device, backend)))
+    Ok((runs, Host::Device { device, backend, interpreted }))
 }
 
 #[cfg(not(feature = "host"))]
@@ -213,7 +219,7 @@ impl Gpu {
     /// The device that runs the work, unless the CPU does.
     #[cfg(feature = "host")]
     pub fn device(&self) -> Option<&crate::HostDevice> {
-        if let Host::Device(device, _) = &self.inner.host { Some(device) } else { None }
+        if let Host::Device { device, .. } = &self.inner.host { Some(device) } else { None }
     }
 
     /// Why [`BackendChoice::Auto`] chose the CPU, if it did.
@@ -221,7 +227,7 @@ impl Gpu {
         match &self.inner.host {
             Host::Cpu(reason) => reason.as_deref(),
             #[cfg(feature = "host")]
-            Host::Device(..) => None,
+            Host::Device { .. } => None,
         }
     }
 

@@ -24,6 +24,8 @@
 
 #[cfg(feature = "host")]
 mod assisted;
+#[cfg(feature = "host")]
+mod compiling;
 mod config;
 mod display;
 mod error;
@@ -36,6 +38,8 @@ mod sharing;
 mod signals;
 
 pub use capture;
+#[cfg(feature = "host")]
+pub use compiling::HostTotals;
 pub use config::{BackendChoice, Cache, Config};
 pub use cp::memory::{GuestAddress, MemoryError, PAGE, Span, SpanSet};
 pub use cp::{
@@ -47,5 +51,8 @@ pub use display::{DisplayBuffer, DisplayFormat, DisplayTiling};
 pub use error::{Error, Result};
 pub use gpu::Gpu;
 #[cfg(feature = "host")]
-pub use host::{AdapterInfo, Error as HostError, HostDevice, RawHandles, adapters, wgpu};
+pub use host::{
+    AdapterInfo, AdapterReport, Error as HostError, HostDevice, Lack, Quirk, RawHandles, adapter_reports, adapters,
+    wgpu,
+};
 pub use sharing::protection::{Access, Protect, Protection};

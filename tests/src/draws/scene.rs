@@ -86,11 +86,15 @@ impl Scene {
         Self::with_options(generation, HostOptions::default())
     }
 
-    pub fn with_options(generation: Generation, mut options: HostOptions) -> Self {
+    pub fn with_options(generation: Generation, options: HostOptions) -> Self {
+        Self::on(HostDevice::open(None).unwrap(), generation, options)
+    }
+
+    pub fn on(device: HostDevice, generation: Generation, mut options: HostOptions) -> Self {
         let memory = Arc::new(Memory::new());
         memory.map(Span::new(VERTEX_PROGRAM, 0x7_0000)).unwrap();
         options.cache_folder = None;
-        let backend = HostBackend::new(HostDevice::open(None).unwrap(), memory.clone(), &options).unwrap();
+        let backend = HostBackend::new(device, memory.clone(), &options).unwrap();
         let rig = Rig::with(Setup::new(Guest::new(generation), memory, Box::new(backend.clone()))).unwrap();
         let mut scene = Self { stream: rig.stream(), rig, backend, vertices: VERTICES };
         scene.set_up_target();

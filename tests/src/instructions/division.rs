@@ -2,7 +2,7 @@
 
 use shader_translate::isa::{Isa, Type};
 
-use super::kernel::{BACKENDS, Kernel};
+use super::kernel::{Backend, Kernel};
 use super::operands::{ROWS, float_value, rows};
 
 /// Divides `{n}` by `{d}` into `{q}`, by Newton's method on scaled operands.
@@ -34,12 +34,19 @@ fn check(ty: Type, divide: fn(f64, f64) -> f64) {
     }
     let rows = rows(ty);
     let kernel = Kernel { groups: ROWS as u32 / 64, ..Kernel::new(Isa::Gfx10_3, &text) };
-    for backend in BACKENDS {
+    let assisted = Kernel { is_assisted: true, code: kernel.code.clone(), ..kernel };
+    for (backend, kernel) in [(Backend::Cpu, &kernel), (Backend::Gpu, &kernel), (Backend::Gpu, &assisted)] {
         let output = kernel.run(backend, bytemuck::cast_slice(&rows), ROWS * 2);
+        let flushes = ty == Type::F64 && !kernel.is_assisted && !backend.keeps_denormal_doubles();
         for (row, found) in rows.iter().zip(output.chunks(2)) {
             let [numerator, denominator, _] = row.map(|bits| float_value(ty, bits));
             let found = float_value(ty, u64::from(found[0]) | u64::from(found[1]) << 32);
             let expected = divide(numerator, denominator);
+            // The sequence's residuals are 53 bits finer than its values.
+            let is_tiny = |value: &f64| *value != 0.0 && value.abs() < f64::MIN_POSITIVE / f64::EPSILON * 2.0;
+            if flushes && [numerator, denominator, expected].iter().any(is_tiny) {
+                continue;
+            }
             let right = found.to_bits() == expected.to_bits() || (found.is_nan() && expected.is_nan());
             assert!(right, "{backend:?}: {numerator:e} / {denominator:e} gives {found:e}, not {expected:e}");
         }

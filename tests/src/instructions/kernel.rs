@@ -1,8 +1,10 @@
 //! Runs a compute program, written in assembly, on either backend.
 
+use std::sync::LazyLock;
+
 use doorbell::packet::{DISPATCH_DIRECT, Kind, Stream};
 use doorbell::registers::{COMPUTE_DISPATCH_INITIATOR as INITIATOR, COMPUTE_PGM_RSRC2 as RSRC2};
-use doorbell::{BackendChoice, Buffer, Cache, Config, Generation, Gpu, Queue, Span, Submit};
+use doorbell::{BackendChoice, Buffer, Cache, Config, Generation, Gpu, HostDevice, Queue, Span, Submit};
 use shader_translate::isa::Isa;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,6 +15,15 @@ pub enum Backend {
 
 pub const BACKENDS: [Backend; 2] = [Backend::Cpu, Backend::Gpu];
 
+impl Backend {
+    /// Whether it keeps denormal doubles, which Vulkan lets a driver flush. A `Gpu` interprets such work on one that does.
+    pub fn keeps_denormal_doubles(self) -> bool {
+        static FLUSHES: LazyLock<bool> =
+            LazyLock::new(|| HostDevice::open(None).unwrap().report().has_quirk("FLUSHES_DOUBLES"));
+        self == Self::Cpu || !*FLUSHES
+    }
+}
+
 /// A program that finds its input's V# in s\[0:3\], its output's in s\[4:7\], its group's number in s8 and its
 /// thread's in v0. It has 1 KiB of LDS or more.
 pub struct Kernel {
@@ -21,6 +32,8 @@ pub struct Kernel {
     pub lanes: u32,
     pub threads: u32,
     pub groups: u32,
+    /// Whether the interpreter may step in for a software adapter, as it does for users.
+    pub is_assisted: bool,
 }
 
 impl Kernel {
@@ -44,7 +57,7 @@ impl Kernel {
             Isa::Ps5 => (Generation::Ps5, llvm_mc::PS5),
         };
         let code = llvm_mc::Target { lanes, ..target }.assemble(&format!("{text}\ns_endpgm"));
-        Self { generation, code, lanes, threads: lanes, groups: 1 }
+        Self { generation, code, lanes, threads: lanes, groups: 1, is_assisted: false }
     }
 
     /// The output, which has this many dwords and starts as zeros.
@@ -56,7 +69,7 @@ impl Kernel {
     pub fn try_run(&self, backend: Backend, input: &[u32], dwords: usize) -> doorbell::Result<Vec<u32>> {
         let mut config = Config::new(self.generation);
         config.backend = if backend == Backend::Cpu { BackendChoice::Cpu } else { BackendChoice::Adapter(None) };
-        (config.cache, config.interpret_heavy_programs) = (Cache::Off, false);
+        (config.cache, config.interpret_heavy_programs) = (Cache::Off, self.is_assisted);
         let gpu = Gpu::new(config)?;
         gpu.map(Span::new(Self::CODE, Self::END - Self::CODE))?;
         gpu.write(Self::CODE, bytemuck::cast_slice(&self.code))?;

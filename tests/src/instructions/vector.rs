@@ -76,6 +76,12 @@ impl Case {
         Self { name, vector, text }
     }
 
+    fn meets_denormal_double(&self, sources: [u64; 3], interpreted: &[u32]) -> bool {
+        let (opcode, result) = (self.vector.opcode, u64::from(interpreted[0]) | u64::from(interpreted[1]) << 32);
+        let mut values = opcode.src.into_iter().zip(sources).chain([(opcode.dst, result)]);
+        values.any(|(ty, bits)| ty == Type::F64 && f64::from_bits(bits).is_subnormal())
+    }
+
     /// Whether a lane's result, mask bit and untouched bits are right.
     fn check(&self, isa: Isa, bits: [u64; 3], vcc: bool, [found, interpreted]: [&[u32]; 2]) -> Result<(), Expected> {
         let (opcode, packed) = (self.vector.opcode, self.name.starts_with("v_pk_"));
@@ -168,6 +174,9 @@ fn check(isa: Isa, except: Option<Isa>) {
                 let bits = [0, 1, 2].map(|n| {
                     case.vector.src[n].constant(Type::U32).unwrap_or(columns[column(case.vector.opcode.src[n])][row][n])
                 });
+                if !backend.keeps_denormal_doubles() && case.meets_denormal_double(bits, interpreted) {
+                    continue;
+                }
                 if let Err(expected) = case.check(isa, bits, vcc(row) == 1, [found, interpreted]) {
                     let (count, _) = failures
                         .entry(format!("{backend:?} {}", case.name))

@@ -11,7 +11,8 @@ mod workers;
 
 pub use job::Job;
 pub use outcome::{FrameTimes, Outcome};
-pub use workers::serve;
+pub use table::verdict;
+pub use workers::{Worker, serve};
 
 use crate::backend::{Host, Prepare};
 use crate::corpus::Selection;
@@ -26,7 +27,6 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 use table::Table;
-use workers::Worker;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -37,7 +37,18 @@ pub struct Outcome {
     pub prepared_again: u64,
     pub prepared_on_cp: u64,
     pub unbounded: u64,
+    pub barriers: u64,
+    pub passes: u64,
+    pub translations: u64,
+    pub pipelines: u64,
+    pub image_loads: u64,
+    pub image_stores: u64,
+    /// Dispatches that the interpreter ran, though the backend is an adapter.
+    pub interpreted: u64,
     pub frames: Vec<FrameTimes>,
+    /// The wall times of the slowest frame, and of the slowest but for one in a hundred.
+    pub worst_frame_ms: Option<f64>,
+    pub p99_frame_ms: Option<f64>,
     /// The whole replay, with opening the device and reading the file.
     pub seconds: f64,
 }
@@ -57,6 +68,10 @@ impl Outcome {
         (self.submissions, self.draws, self.dispatches) = (counts.submissions, counts.draws, counts.dispatches);
         (self.prepared_again, self.prepared_on_cp, self.unbounded) =
             (counts.prepared_again, counts.prepared_on_cp, counts.unbounded);
+        let host = replay.gpu().host_totals();
+        (self.barriers, self.passes, self.interpreted) = (host.barriers, host.passes, host.interpreted);
+        (self.translations, self.pipelines) = (host.translations, host.pipelines);
+        (self.image_loads, self.image_stores) = (host.image_loads, host.image_stores);
         let ms = |time: std::time::Duration| time.as_nanos() as f64 / 1e6;
         let times = |frame: &Frame| FrameTimes {
             wall_ms: ms(frame.wall),
@@ -64,6 +79,10 @@ impl Outcome {
             cp_ms: ms(frame.processor),
         };
         self.frames = replay.frames().iter().map(times).collect();
+        let mut walls: Vec<f64> = self.frames.iter().map(|frame| frame.wall_ms).collect();
+        walls.sort_by(f64::total_cmp);
+        self.worst_frame_ms = walls.last().copied();
+        self.p99_frame_ms = walls.iter().rev().nth(walls.len() / 100).copied();
     }
 
     pub fn status(&self) -> Status {

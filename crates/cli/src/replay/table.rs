@@ -62,8 +62,12 @@ impl Table {
             .clone()
             .find_map(|outcome| outcome.adapter.as_ref())
             .map_or(String::new(), |adapter| format!(" on {adapter}"));
+        let interpreted = match outcomes.clone().map(|outcome| outcome.interpreted).sum::<u64>() {
+            0 => String::new(),
+            dispatches => format!(", with {dispatches} dispatches interpreted"),
+        };
         format!(
-            "\n{} passed, {} failed a check, {} had an error{adapter}\n",
+            "\n{} passed, {} failed a check, {} had an error{adapter}{interpreted}\n",
             count(Status::Passed),
             count(Status::CheckFailed),
             count(Status::Error)

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod explaining;
+mod hosts;
 mod kit;
 mod replaying;
 mod rewriting;

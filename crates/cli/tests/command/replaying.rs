@@ -13,6 +13,7 @@ fn a_dispatch_passes_in_every_mode_on_both_backends() {
                 (&line["ok"], &line["backend"], &line["dispatches"]),
                 (&true.into(), &backend.into(), &1.into())
             );
+            assert_eq!((line["pipelines"] != 0, &line["interpreted"]), (backend == "gpu", &0.into()));
             assert_eq!(line["prepared_on_cp"], u64::from(mode != "guest"));
         }
     }

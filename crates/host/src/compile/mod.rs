@@ -8,6 +8,7 @@ mod finder;
 mod key;
 mod memo;
 mod pipelines;
+mod stand_ins;
 mod store;
 mod variant;
 mod workers;
@@ -155,7 +156,7 @@ impl Compiler {
     }
 
     pub(crate) fn find_shader(&self, variant: &Variant) -> Option<Made<Shader>> {
-        self.shaders.find(&variant.digest())
+        self.shaders.find(&Digest::of_shader(variant))
     }
 
     pub(crate) fn find_pipeline(&self, key: &PipelineKey) -> Option<Made<GuestPipeline>> {
@@ -178,7 +179,7 @@ impl Compiler {
             return;
         }
         if let PipelineKey::Draw(draw) = &key
-            && self.shaders.is_new(&draw.vertex.digest())
+            && self.shaders.is_new(&Digest::of_shader(&draw.vertex))
         {
             let vertex = draw.vertex.clone();
             self.spawn(Urgency::Awaited, move |compiler| drop(compiler.shader(&vertex)));
@@ -197,7 +198,7 @@ impl Compiler {
     }
 
     fn shader(&self, variant: &Variant) -> Made<Shader> {
-        let digest = variant.digest();
+        let digest = Digest::of_shader(variant);
         self.shaders.get(&digest, || {
             let mut translation = self.store.translation(variant, self.capabilities, || {
                 let _span = tracing::debug_span!("translate").entered();
@@ -205,6 +206,7 @@ impl Compiler {
                 variant.program.translate(&variant.options(self.capabilities))
             })?;
             let spirv = std::mem::take(&mut translation.spirv);
+            let spirv = stand_ins::apply(self.device(), variant.program.config(), variant.stand_in, spirv)?;
             let bytes = self.object_bytes + 2 * size_of_val(&spirv[..]) as u64;
             let shader = Shader {
                 id: self.shaders_made.fetch_add(1, Ordering::Relaxed),

@@ -10,12 +10,13 @@ use operations::Cause;
 
 use super::key::{DrawKey, PipelineKey};
 use super::memo::Made;
+use super::stand_ins::{self, StandIn};
 use super::variant::Digest;
 use super::workers::Urgency;
 use super::{Compiler, Shader};
 use crate::image;
-use crate::vk::graphics::{Library, Modules, Part};
-use crate::vk::{Capability, Pipeline, PipelineLayout};
+use crate::vk::graphics::{Library, Modules, Part, TARGET_SET};
+use crate::vk::{Capability, Pipeline, PipelineLayout, SetLayout};
 
 /// A pipeline of guest shaders.
 pub(crate) struct GuestPipeline {
@@ -82,6 +83,11 @@ impl Compiler {
         let stages = shaders.map(|shader| (&shader.program().config().stage, &shader.translation.images[..]));
         let images = image::set_layout(self.device(), stages)?;
         let sets: Vec<_> = [&self.argument_layout].into_iter().chain(&images).collect();
+        let target_sets = match pixel.and_then(|pixel| pixel.variant.stand_in) {
+            Some(StandIn::LogicOp(_)) => SetLayout::up_to_targets(self.device(), sets.len() as u32..TARGET_SET)?,
+            _ => Vec::new(),
+        };
+        let sets: Vec<_> = sets.into_iter().chain(&target_sets).collect();
         // All draws have the same ranges, so that a change of pipeline leaves their argument set bound.
         let push: &[_] = match first.pushed.start {
             0 => &[(ShaderStageFlags::COMPUTE, first.pushed.clone())],
@@ -103,7 +109,8 @@ impl Compiler {
         Ok((self.shader(&key.vertex)?, pixel))
     }
 
-    fn compile_draw(self: &Arc<Self>, key: &DrawKey, occasion: Occasion) -> Result<GuestPipeline, Cause> {
+    fn compile_draw(self: &Arc<Self>, wanted: &DrawKey, occasion: Occasion) -> Result<GuestPipeline, Cause> {
+        let key = &stand_ins::for_draw(self.device(), wanted)?;
         let pair = self.pair(key)?;
         let (cache, state) = (self.cache(), &key.state);
         let layout = self.layout(&pair.0, pair.1.as_deref())?;
@@ -123,7 +130,7 @@ impl Compiler {
         }
         let pipeline = Pipeline::link(cache, &layout, [0, 1, 2, 3].map(|index| &parts[index].library), state)?;
         if self.works_in_background && occasion == Occasion::Needed {
-            let key = key.clone();
+            let key = wanted.clone();
             self.spawn(Urgency::Background, move |compiler| drop(compiler.optimise(&key)));
         }
         Ok(GuestPipeline { pipeline, layout, bytes, _parts: parts })
@@ -149,6 +156,7 @@ impl Compiler {
     fn optimise(self: &Arc<Self>, key: &DrawKey) -> Result<(), Cause> {
         let linked = self.pipeline(&key.clone().into(), Occasion::Spare)?;
         let _span = tracing::debug_span!("optimise").entered();
+        let key = &stand_ins::for_draw(self.device(), key)?;
         let whole = Pipeline::graphics(self.cache(), &linked.layout, modules(&self.pair(key)?), &key.state)?;
         linked.pipeline.replace_with(whole);
         self.counts.lock().optimised += 1;

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use shader_translate::{Capabilities, Code, Config, Options, Program};
 use xxhash_rust::xxh3::Xxh3Default;
 
+use super::stand_ins::StandIn;
+
 /// Stands for a value by its contents. It is long enough never to be shared by chance, and holds for one build.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Digest(pub u128);
@@ -17,6 +19,11 @@ impl Digest {
         let mut hasher = Xxh3Default::new();
         value.hash(&mut hasher);
         Self(hasher.digest128())
+    }
+
+    /// Unlike the variant's own digest, which names its translation, this tells stand-ins apart.
+    pub(super) fn of_shader(variant: &Variant) -> Self {
+        Self::of(&(variant.digest(), variant.stand_in))
     }
 
     pub(super) fn of_program(code: &Code, config: &Config) -> Self {
@@ -80,6 +87,8 @@ pub(crate) struct Variant {
     pub program: Arc<Program>,
     pub choices: Choices,
     pub(super) program_digest: Digest,
+    /// Only the shaders that a pipeline makes for itself have one.
+    pub(super) stand_in: Option<StandIn>,
 }
 
 impl Choices {
@@ -90,7 +99,7 @@ impl Choices {
 
 impl Variant {
     pub(super) fn new(program: Arc<Program>, choices: Choices) -> Self {
-        Self { program_digest: Digest::of_program(program.code(), program.config()), program, choices }
+        Self { program_digest: Digest::of_program(program.code(), program.config()), program, choices, stand_in: None }
     }
 
     pub(super) fn digest(&self) -> Digest {

@@ -54,7 +54,7 @@ capabilities! { |f, p|
         p.v13.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE), "choosing the size of subgroups"
         => "the default size, in full subgroups";
     ClipDistances = "shaderClipDistance", f.core.shader_clip_distance, "a clip distance";
-    CullDistances = "shaderCullDistance", f.core.shader_cull_distance, "a cull distance";
+    CullDistances = "shaderCullDistance", f.core.shader_cull_distance, "a cull distance" => "a clip distance";
     LayerExport = "shaderOutputLayer", f.v12.shader_output_layer, "a layer from a vertex program";
     ViewportExport = "shaderOutputViewportIndex", f.v12.shader_output_viewport_index, "a viewport from a vertex program";
     DrawParameters = "shaderDrawParameters", f.v11.shader_draw_parameters, "an indirect draw's own arguments";
@@ -113,7 +113,9 @@ capabilities! { |f, p|
     StippledThinLines = "stippledBresenhamLines", f.line_rasterization.stippled_bresenham_lines, "a stippled line";
     StippledRectangularLines = "stippledRectangularLines", f.line_rasterization.stippled_rectangular_lines,
         "a stippled rectangular line";
-    LogicOps = "logicOp", f.core.logic_op, "a logic operation";
+    LogicOps = "logicOp", f.core.logic_op, "a logic operation" => "the pixel shader reads its target";
+    TargetReads = "dynamicRenderingLocalRead", f.local_read.dynamic_rendering_local_read,
+        "a logic operation without logicOp";
     DualSourceBlend = "dualSrcBlend", f.core.dual_src_blend, "dual-source blending";
     ConstantAlphaBlend = "constantAlphaColorBlendFactors", f.portable(f.portability.constant_alpha_color_blend_factors),
         "blending colour by the constant's alpha";
@@ -133,7 +135,9 @@ pub(super) struct Capabilities(u128);
 
 impl Capabilities {
     pub(super) fn lacks(self) -> Vec<Lack> {
-        let missing = ALL.iter().enumerate().filter(|&(index, _)| self.0 >> index & 1 == 0);
+        // Only a stand-in reads targets.
+        let enough = self.0 | (self.0 >> Capability::LogicOps as u32 & 1) << Capability::TargetReads as u32;
+        let missing = ALL.iter().enumerate().filter(|&(index, _)| enough >> index & 1 == 0);
         missing.map(|(_, &lack)| lack).collect()
     }
 }

@@ -1,13 +1,15 @@
 //! Command buffers, and the commands that move bytes and run compute work.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
 
 use ash::vk;
 
 use super::Result;
+use super::image::ViewHandle;
 use super::queue::QUEUE_FAMILY;
 use super::{Device, HostQuirks, Owned, Slice};
+use crate::Error;
 
 /// The command buffers of one host submission.
 ///
@@ -27,6 +29,11 @@ pub(super) struct State {
     pub discards: Cell<Option<bool>>,
     /// The arguments that are bound for draws. A pass has a command buffer to itself until it ends.
     pub draw_arguments: Cell<(vk::DescriptorSet, [u32; 2])>,
+    /// The colour attachments of the last pass, and whether the bound pipeline reads them.
+    pub targets: Cell<[Option<ViewHandle>; 8]>,
+    pub reads_targets: Cell<bool>,
+    /// Why a command could not be recorded. The submission then fails.
+    pub failure: OnceCell<Error>,
     barriers: Cell<u32>,
 }
 
@@ -69,6 +76,9 @@ impl CommandPool {
 
     /// Ends every command buffer.
     pub(super) fn end(&mut self) -> Result<&[vk::CommandBuffer]> {
+        if let Some(error) = self.begun.iter().find_map(|state| state.failure.get()) {
+            return Err(error.clone());
+        }
         let begun = &self.buffers[..self.begun.len()];
         let pads = self.raw.device().has_quirk(HostQuirks::SKIPS_LAST_BARRIER);
         for &buffer in begun {

@@ -47,7 +47,7 @@ impl SetLayout {
         )
     }
 
-    fn for_stages(
+    pub(super) fn for_stages(
         device: &Arc<Device>,
         flags: vk::DescriptorSetLayoutCreateFlags,
         bindings: impl IntoIterator<Item = (u32, vk::DescriptorType, vk::ShaderStageFlags)>,

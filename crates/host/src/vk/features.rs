@@ -72,6 +72,7 @@ features! {
         in ext::conditional_rendering::NAME,
     depth_clamp_zero_one: PhysicalDeviceDepthClampZeroOneFeaturesEXT in ext::depth_clamp_zero_one::NAME,
     interlock: PhysicalDeviceFragmentShaderInterlockFeaturesEXT in ext::fragment_shader_interlock::NAME,
+    local_read: PhysicalDeviceDynamicRenderingLocalReadFeaturesKHR in khr::dynamic_rendering_local_read::NAME,
     pipeline_library: PhysicalDeviceGraphicsPipelineLibraryFeaturesEXT
         in ext::graphics_pipeline_library::NAME,
     mesh_shader: PhysicalDeviceMeshShaderFeaturesEXT in ext::mesh_shader::NAME,

@@ -5,6 +5,7 @@ pub(super) mod mesh;
 mod pipeline;
 mod samples;
 mod state;
+mod target_reads;
 
 use std::sync::Arc;
 
@@ -15,6 +16,8 @@ use operations::draw::Rectangle;
 
 pub(crate) use description::{Formats, GraphicsState, Part};
 pub(crate) use pipeline::{Library, Modules};
+pub(crate) use target_reads::TARGET_SET;
+pub(super) use target_reads::{TargetReader, usage_for_target_reads};
 
 /// The attachments of a render pass, all in the `GENERAL` layout.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -94,6 +97,7 @@ impl Commands<'_> {
                 .store_op(if written { vk::AttachmentStoreOp::STORE } else { vk::AttachmentStoreOp::NONE })
         };
         let formats = &attachments.formats;
+        self.state.targets.set(attachments.colors);
         let mut colors = attachments.colors.map(|view| attachment(view, true));
         if let Some(view) = attachments.resolve {
             colors[0] = (colors[0].resolve_mode(vk::ResolveModeFlags::AVERAGE))
@@ -136,6 +140,7 @@ impl Commands<'_> {
 
     /// Draws with the bound pipeline. `first_index` is given for an indexed draw.
     pub(crate) fn draw(&self, vertices: u32, instances: u32, first_index: Option<u32>, offset: u32) {
+        self.order_target_reads();
         // SAFETY: a pass is open with a pipeline and all its state, and the indices are in their buffer.
         unsafe {
             match first_index {
@@ -152,6 +157,7 @@ impl Commands<'_> {
         assert!(offset.is_multiple_of(4) && stride.is_multiple_of(4) && stride >= size && draws > 0);
         assert!(u64::from(draws - 1) * u64::from(stride) + u64::from(size) <= indirect.arguments.len());
         let (api, raw) = (self.api(), self.raw);
+        self.order_target_reads();
         // Never mix the two kinds: lavapipe applies a draw's count to later draws that have none.
         let count = self.device.has(Capability::IndirectCounts).then_some(count);
         // SAFETY: as above, and the arguments are aligned and within their buffer. Robust buffer

@@ -11,6 +11,7 @@ use gpu_allocator::MemoryLocation;
 
 pub(crate) use set::{ImageSet, ImageSetLayout, SetEntry};
 
+use super::graphics::usage_for_target_reads;
 use super::{Capability, Commands, Device, DeviceMemory, Owned, Result, Slice};
 use crate::Error;
 
@@ -85,6 +86,7 @@ impl Image {
         info: &vk::ImageCreateInfo<'_>,
         aspects: vk::ImageAspectFlags,
     ) -> Result<Self> {
+        let info = &info.usage(usage_for_target_reads(device, info.usage));
         if !device.supports(info) {
             let vk::Extent3D { width, height, depth } = info.extent;
             return Err(Error::Unsupported(format!(
@@ -145,7 +147,7 @@ impl Image {
         if description.swizzle != [vk::ComponentSwizzle::IDENTITY; 4] {
             device.require(Capability::ViewSwizzles)?;
         }
-        let mut usage = vk::ImageViewUsageCreateInfo::default().usage(usage);
+        let mut usage = vk::ImageViewUsageCreateInfo::default().usage(usage_for_target_reads(device, usage));
         let info = vk::ImageViewCreateInfo::default()
             .image(self.raw.raw())
             .view_type(kind)

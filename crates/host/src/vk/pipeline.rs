@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use ash::vk;
 
+use super::graphics::TargetReader;
 use super::{Capability, Commands, Device, Owned, Result, SetLayout, ShaderModule};
 
 /// The stages that Doorbell uses. Pushed descriptors are visible to all of them.
@@ -20,7 +21,7 @@ pub(super) const STAGES: vk::ShaderStageFlags = vk::ShaderStageFlags::from_raw(
 pub(crate) struct PipelineLayout {
     raw: Owned<vk::PipelineLayout>,
     /// Pushing descriptors reads their set's layout.
-    sets: Vec<SetLayout>,
+    pub(super) sets: Vec<SetLayout>,
     /// They do not overlap.
     push: Vec<vk::PushConstantRange>,
 }
@@ -109,11 +110,12 @@ pub(crate) struct Pipeline {
     /// For a graphics pipeline, whether it discards primitives before rasterising. That is set as it is bound:
     /// compiled in, it would make the pipeline's depth and stencil state static.
     discards: Option<bool>,
+    target_reader: Option<TargetReader>,
 }
 
 impl Pipeline {
-    pub(super) fn new(raw: Owned<vk::Pipeline>, discards: Option<bool>) -> Self {
-        Self { raw, optimised: OnceLock::new(), discards }
+    pub(super) fn new(raw: Owned<vk::Pipeline>, layout: &PipelineLayout, discards: Option<bool>) -> Self {
+        Self { raw, optimised: OnceLock::new(), discards, target_reader: TargetReader::of(layout) }
     }
 
     /// Has later binds use `optimised`, which must have the same shaders, layout and state.
@@ -144,7 +146,7 @@ impl Pipeline {
         // SAFETY: the module has this entry point, and the layout has what it uses.
         let made = unsafe { device.raw.create_compute_pipelines(cache.raw(), &[info], None) };
         let raw = Owned::new(device, made.map_err(|(_, error)| error)?[0]);
-        Ok(Self::new(raw, None))
+        Ok(Self::new(raw, layout, None))
     }
 }
 
@@ -159,6 +161,12 @@ impl Commands<'_> {
             if pipeline.discards.is_some() { vk::PipelineBindPoint::GRAPHICS } else { vk::PipelineBindPoint::COMPUTE };
         // SAFETY: the pipeline outlives the submission.
         unsafe { self.api().cmd_bind_pipeline(self.raw, point, raw) }
+        self.state.reads_targets.set(pipeline.target_reader.is_some());
+        if let Some(reader) = &pipeline.target_reader
+            && let Err(error) = self.bind_targets(reader)
+        {
+            self.state.failure.get_or_init(|| error);
+        }
         if let Some(discards) = pipeline.discards
             && self.state.discards.replace(Some(discards)) != Some(discards)
         {

@@ -21,6 +21,8 @@ bitflags::bitflags! {
         const SKIPS_LAST_BARRIER = 1 << 0;
         /// A device that is given up is destroyed only with the last.
         const HANGS_DESTROYING_DEVICES = 1 << 1;
+        /// A `Gpu` gives dispatches that compute with doubles to the interpreter.
+        const FLUSHES_DOUBLES = 1 << 3;
         /// Only speed. A fused multiply-add needs no emulation.
         const FUSES_FMA = 1 << 2;
     }

@@ -22,6 +22,16 @@ pub struct AdapterReport {
 }
 
 impl AdapterReport {
+    /// Whether it lacks the capability that Vulkan calls `feature`.
+    pub fn lacks(&self, feature: &str) -> bool {
+        self.lacks.iter().any(|lack| lack.feature == feature)
+    }
+
+    /// Whether the quirk of this name applies.
+    pub fn has_quirk(&self, name: &str) -> bool {
+        self.quirks.iter().any(|quirk| quirk.name == name)
+    }
+
     pub(super) fn of(Examined { properties, capabilities, quirks, .. }: &Examined) -> Self {
         use ash::vk::{api_version_major, api_version_minor, api_version_patch};
         let version = properties.core.api_version;

@@ -17,14 +17,21 @@ pub(crate) struct ShaderModule {
 
 impl ShaderModule {
     pub(crate) fn new(device: &Arc<Device>, words: &[u32]) -> Result<Self> {
-        for capability in declared(words).filter_map(optional) {
+        for capability in Self::declared(words).filter_map(optional) {
             device.require(capability)?;
         }
         let info = vk::ShaderModuleCreateInfo::default().code(words);
         // SAFETY: both sources emit valid SPIR-V, as the tests check, and the device has what it declares.
         let raw = Owned::new(device, unsafe { device.raw.create_shader_module(&info, None) }?);
-        let is_mesh = declared(words).any(|capability| capability == Declared::MeshShadingEXT);
+        let is_mesh = Self::declared(words).any(|capability| capability == Declared::MeshShadingEXT);
         Ok(Self { raw, mesh_subgroup: is_mesh.then(|| workgroup_width(words)).flatten() })
+    }
+
+    /// A module's capabilities. They come first, after the five words of its header.
+    pub(crate) fn declared(words: &[u32]) -> impl Iterator<Item = Declared> {
+        const OPCODE: u32 = 2 << 16 | Op::Capability as u32;
+        let declarations = words[5..].chunks_exact(2).take_while(|pair| pair[0] == OPCODE);
+        declarations.filter_map(|pair| Declared::from_u32(pair[1]))
     }
 
     pub(crate) fn is_mesh(&self) -> bool {
@@ -38,13 +45,6 @@ impl ShaderModule {
     ) -> vk::PipelineShaderStageCreateInfo<'a> {
         vk::PipelineShaderStageCreateInfo::default().stage(stage).module(self.raw.raw()).name(entry)
     }
-}
-
-/// A module's capabilities. They come first, after the five words of its header.
-fn declared(words: &[u32]) -> impl Iterator<Item = Declared> {
-    const OPCODE: u32 = 2 << 16 | Op::Capability as u32;
-    let declarations = words[5..].chunks_exact(2).take_while(|pair| pair[0] == OPCODE);
-    declarations.filter_map(|pair| Declared::from_u32(pair[1]))
 }
 
 /// The first operand of a module's `LocalSize`.

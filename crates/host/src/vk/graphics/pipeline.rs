@@ -48,7 +48,7 @@ impl Pipeline {
     ) -> Result<Self> {
         state.check(cache.device())?;
         let raw = describe(cache, layout, (Some(vertex), pixel), state, |info| create(cache, info))?;
-        Ok(Self::new(raw, Some(state.fixed.discard)))
+        Ok(Self::new(raw, layout, Some(state.fixed.discard)))
     }
 
     /// The same, if the driver has it without compiling.
@@ -62,7 +62,7 @@ impl Pipeline {
         let flags = vk::PipelineCreateFlags::FAIL_ON_PIPELINE_COMPILE_REQUIRED;
         match describe(cache, layout, (Some(vertex), pixel), state, |info| create(cache, info.flags(flags))) {
             Err(vk::Result::PIPELINE_COMPILE_REQUIRED) => Ok(None),
-            made => Ok(Some(Self::new(made?, Some(state.fixed.discard)))),
+            made => Ok(Some(Self::new(made?, layout, Some(state.fixed.discard)))),
         }
     }
 
@@ -77,7 +77,7 @@ impl Pipeline {
         let parts = parts.map(|library| library.0.raw());
         let mut libraries = vk::PipelineLibraryCreateInfoKHR::default().libraries(&parts);
         let info = vk::GraphicsPipelineCreateInfo::default().layout(layout.raw()).push_next(&mut libraries);
-        Ok(Self::new(create(cache, info)?, Some(state.fixed.discard)))
+        Ok(Self::new(create(cache, info)?, layout, Some(state.fixed.discard)))
     }
 }
 

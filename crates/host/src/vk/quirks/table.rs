@@ -15,6 +15,8 @@ pub struct Quirk {
     /// What the driver does, and how that is known.
     pub evidence: &'static str,
     drivers: &'static [DriverId],
+    /// The first release that may have it.
+    since: Option<Release>,
     /// The first release that is known to be free of it.
     gone_in: Option<Release>,
     /// An extension that marks the chips that have it.
@@ -24,7 +26,8 @@ pub struct Quirk {
 impl Quirk {
     pub(super) fn applies(&self, driver: DriverId, release: Option<Release>, supports: impl Fn(&CStr) -> bool) -> bool {
         let is_gone = self.gone_in.zip(release).is_some_and(|(gone, release)| release >= gone);
-        self.drivers.contains(&driver) && !is_gone && self.only_with.is_none_or(supports)
+        let is_to_come = self.since.zip(release).is_some_and(|(since, release)| release < since);
+        self.drivers.contains(&driver) && !is_gone && !is_to_come && self.only_with.is_none_or(supports)
     }
 }
 
@@ -33,7 +36,7 @@ pub(super) const NVIDIA: DriverId = DriverId::NVIDIA_PROPRIETARY;
 const AMD: &[DriverId] = &[DriverId::MESA_RADV, DriverId::AMD_PROPRIETARY, DriverId::AMD_OPEN_SOURCE];
 
 const fn on(drivers: &'static [DriverId], name: &'static str, evidence: &'static str) -> Quirk {
-    Quirk { name, evidence, drivers, gone_in: None, only_with: None }
+    Quirk { name, evidence, drivers, since: None, gone_in: None, only_with: None }
 }
 
 const fn lavapipe(name: &'static str, evidence: &'static str) -> Quirk {
@@ -49,20 +52,24 @@ const fn nvidia(name: &'static str, evidence: &'static str) -> Quirk {
     on(&[NVIDIA], name, evidence)
 }
 
-/// A name may have several rows.
+/// A name may have several rows. `tools/check-quirks` shows, for lavapipe, that a test fails without each.
 pub(super) static TABLE: &[Quirk] = &[
     old_lavapipe("SKIPS_LAST_BARRIER", "22.3 skips a barrier that is the last command of its command buffer"),
-    lavapipe("ENDS_WORKGROUPS_EARLY", "22.3 ends a workgroup when its first subgroup ends"),
-    lavapipe("FENCES_WAIT", "22.3 takes a memory barrier wider than a subgroup for a control barrier"),
-    lavapipe("HELPERS_LOAD_ZERO", "22.3 loads zeros for the helpers of a quad"),
-    lavapipe("FOLDS_ZEROS", "22.3 takes x + 0 for x and x * 0 for 0, whatever x is"),
-    lavapipe("MISROUNDS_DOUBLES", "22.3 rounds a double's ties toward zero, and loses the sign of a zero"),
+    old_lavapipe("FENCES_WAIT", "22.3 takes a memory barrier wider than a subgroup for a control barrier"),
+    old_lavapipe("HELPERS_LOAD_ZERO", "22.3 loads zeros for the helpers of a quad"),
+    old_lavapipe("FOLDS_ZEROS", "22.3 takes x + 0 for x and x * 0 for 0, whatever x is"),
+    old_lavapipe("MISROUNDS_DOUBLES", "22.3 rounds a double's ties toward zero, and loses the sign of a zero"),
+    old_lavapipe("CONFUSES_ZEROS", "22.3 does not tell the two zeros apart in minima and maxima"),
+    old_lavapipe("SLOW_VOTES", "speed only: on 22.3 a vote is a loop over the subgroup, and slower than shuffles"),
+    Quirk {
+        gone_in: Some((23, 0)),
+        ..lavapipe("FLUSHES_ONLY_IN_DRAWS", "22.3 flushes denormal singles in draws, and keeps them in compute")
+    },
+    Quirk { since: Some((23, 0)), ..lavapipe("FLUSHES_DOUBLES", "26 flushes denormal doubles, which 22.3 keeps") },
+    lavapipe("ENDS_WORKGROUPS_EARLY", "22.3 and 26 end a workgroup when its first subgroup ends"),
     lavapipe("CUTS_LOOPS", "22.3 and 26 end every loop once a shader has gone round 65,535 times"),
-    lavapipe("CONFUSES_ZEROS", "22.3 and 26 do not tell the two zeros apart in minima and maxima"),
-    lavapipe("FLUSHES_ONLY_IN_DRAWS", "22.3 and 26 flush denormal singles in draws, and keep them in compute"),
-    lavapipe("COHERENT_VECTORS", "speed only: a subgroup is one vector of a processor with coherent caches"),
+    lavapipe("COHERENT_VECTORS", "a subgroup is one vector and needs no barrier; with them, 26 loses atomics"),
     lavapipe("SERIAL_ACCESSES", "speed only: compile time grows with the square of the number of accesses"),
-    lavapipe("SLOW_VOTES", "speed only: a vote is a loop over the subgroup, and slower than shuffles"),
     nvidia("HANGS_DESTROYING_DEVICES", "580 can deadlock in vkDestroyDevice while other threads use other devices"),
     nvidia("FLUSHES_IN_ARITHMETIC", "speed only: an H100 flushes denormal singles in all but minima and rounding"),
     nvidia("COMPARES_NANS_BY_SIGN", "an H100 compares a NaN with a constant by its sign"),

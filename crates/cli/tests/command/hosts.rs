@@ -1,0 +1,20 @@
+use crate::kit::*;
+
+#[test]
+fn the_selftest_passes_and_its_report_names_the_adapter_and_its_quirks() {
+    let folder = Folder::new();
+    let described = folder.run("adapters --verbose").expect(0).out;
+    let best = described.split("\n\n").next().unwrap();
+    assert!(best.contains("Vulkan 1.") && best.contains("Lacks, and refuses") && best.contains("Quirks"), "{best}");
+    let report = folder.run("selftest").expect(0).out;
+    assert!(report.contains(best) && report.contains("10 of 10 checks passed"), "{report}");
+    folder.run("selftest --adapter nonesuch").refused(&["nonesuch"]);
+}
+
+#[test]
+fn the_environment_adds_a_quirk_and_a_misspelt_one_is_refused() {
+    let run = |words, quirks| finish(Folder::new().command(words).env("DOORBELL_QUIRKS", quirks));
+    assert!(run("adapters --verbose", "+SKIPS_LAST_BARRIER").expect(0).out.contains("SKIPS_LAST_BARRIER"));
+    assert!(!run("adapters --verbose", "-SKIPS_LAST_BARRIER").expect(0).out.contains("SKIPS_LAST_BARRIER"));
+    run("replay @first_dispatch --backend gpu", "+SKIPS").refused(&["DOORBELL_QUIRKS", "SKIPS"]);
+}

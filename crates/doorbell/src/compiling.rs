@@ -1,0 +1,53 @@
+//! What the host has compiled and done.
+
+use crate::Gpu;
+use crate::gpu::Host;
+use std::sync::atomic::Ordering;
+
+/// The host's totals since a [`Gpu`] was made. On the CPU backend they are all zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HostTotals {
+    /// Barriers between operations that conflict.
+    pub barriers: u64,
+    /// Render passes.
+    pub passes: u64,
+    /// Guest programs that were translated. A hit in the disk cache is none.
+    pub translations: u64,
+    /// Pipelines that were made for them.
+    pub pipelines: u64,
+    /// Times that part of an image was detiled.
+    pub image_loads: u64,
+    /// Times that part of one was tiled back.
+    pub image_stores: u64,
+    /// Dispatches that the interpreter ran in a software adapter's place.
+    pub interpreted: u64,
+}
+
+impl Gpu {
+    fn host_backend(&self) -> Option<&host::HostBackend> {
+        if let Host::Device { backend, .. } = &self.inner.host { Some(backend) } else { None }
+    }
+
+    /// What the adapter has been asked to do so far.
+    pub fn host_totals(&self) -> HostTotals {
+        let Host::Device { backend, interpreted, .. } = &self.inner.host else { return HostTotals::default() };
+        let (work, compiled, images) = (backend.statistics(), backend.compile_statistics(), backend.image_statistics());
+        HostTotals {
+            barriers: work.barriers,
+            passes: work.passes,
+            translations: compiled.translations,
+            pipelines: compiled.pipelines,
+            image_loads: images.loads,
+            image_stores: images.stores,
+            interpreted: interpreted.load(Ordering::Relaxed),
+        }
+    }
+
+    /// Waits for all that is being compiled ahead or in the background.
+    pub fn finish_compiling(&self) {
+        if let Some(backend) = self.host_backend() {
+            backend.finish_compiling();
+        }
+    }
+}
