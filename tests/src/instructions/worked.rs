@@ -210,3 +210,15 @@ fn the_ps4_pros_own_opcodes_do_not_fuse() {
         (".long 0xcc210004, 0x04060100, 0xcc220005, 0x04060100", &[ONE, ONE], &[0x5a5a_4000, 0x4000_a5a5]),
     ]);
 }
+
+#[test]
+fn a_doubles_ties_round_to_even_and_its_zeros_keep_their_sign() {
+    const ROUND: &str = "v_rndne_f64 v[4:5], v[0:1]; v_trunc_f64 v[6:7], v[0:1]";
+    // The high halves of 1.5, 2.5 and -0.25.
+    let cases: &[Case] = &[
+        (ROUND, &[0, 0x3ff8_0000], &[0, 0x4000_0000, 0, 0x3ff0_0000]),
+        (ROUND, &[0, 0x4004_0000], &[0, 0x4000_0000, 0, 0x4000_0000]),
+        (ROUND, &[0, 0xbfd0_0000], &[0, SIGN, 0, SIGN]),
+    ];
+    check(Isa::Gfx10_3, cases);
+}

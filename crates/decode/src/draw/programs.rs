@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use hashlink::LruCache;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use shader_translate::stage::{
     self, DepthAdjustment, DepthExport, Expansion, IndirectWords, Launch, PixelStage, Varyings, VertexOutputs,
     VertexStage, state_word,
@@ -33,16 +34,18 @@ struct Facts {
 }
 
 /// A cache that outlives preparations.
-#[derive(Default)]
-pub(crate) struct KnownPrograms(FxHashMap<usize, Facts>);
+pub(crate) struct KnownPrograms(LruCache<usize, Facts, FxBuildHasher>);
+
+impl Default for KnownPrograms {
+    fn default() -> Self {
+        Self(LruCache::with_hasher(Self::CAPACITY, FxBuildHasher))
+    }
+}
 
 impl KnownPrograms {
     const CAPACITY: usize = 1 << 14;
 
     fn facts(&mut self, program: &Arc<Program>) -> &mut Facts {
-        if self.0.len() >= Self::CAPACITY {
-            self.0.clear();
-        }
         let new = || Facts { _program: program.clone(), varyings: None, per_vertex: FxHashMap::default() };
         self.0.entry(Arc::as_ptr(program).addr()).or_insert_with(new)
     }

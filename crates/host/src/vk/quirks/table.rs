@@ -52,25 +52,26 @@ const fn nvidia(name: &'static str, evidence: &'static str) -> Quirk {
     on(&[NVIDIA], name, evidence)
 }
 
-/// A name may have several rows. `tools/check-quirks` shows, for lavapipe, that a test fails without each.
+/// A name may have several rows. `tools/check-quirks` shows that a test fails without each of lavapipe's,
+/// but for races and those that only serve speed.
 pub(super) static TABLE: &[Quirk] = &[
-    old_lavapipe("SKIPS_LAST_BARRIER", "22.3 skips a barrier that is the last command of its command buffer"),
+    old_lavapipe("SKIPS_LAST_BARRIER", "a race: 22.3's source skips a barrier that ends a command buffer"),
     old_lavapipe("FENCES_WAIT", "22.3 takes a memory barrier wider than a subgroup for a control barrier"),
     old_lavapipe("HELPERS_LOAD_ZERO", "22.3 loads zeros for the helpers of a quad"),
     old_lavapipe("FOLDS_ZEROS", "22.3 takes x + 0 for x and x * 0 for 0, whatever x is"),
-    old_lavapipe("MISROUNDS_DOUBLES", "22.3 rounds a double's ties toward zero, and loses the sign of a zero"),
+    lavapipe("MISROUNDS_DOUBLES", "without AVX-512, 22.3 and 26 round a double's ties toward zero"),
     old_lavapipe("CONFUSES_ZEROS", "22.3 does not tell the two zeros apart in minima and maxima"),
     old_lavapipe("SLOW_VOTES", "speed only: on 22.3 a vote is a loop over the subgroup, and slower than shuffles"),
     Quirk {
         gone_in: Some((23, 0)),
-        ..lavapipe("FLUSHES_ONLY_IN_DRAWS", "22.3 flushes denormal singles in draws, and keeps them in compute")
+        ..lavapipe("FLUSHES_ONLY_IN_DRAWS", "speed only: 22.3 flushes denormal singles in draws, and not in compute")
     },
     Quirk { since: Some((23, 0)), ..lavapipe("FLUSHES_DOUBLES", "26 flushes denormal doubles, which 22.3 keeps") },
     lavapipe("ENDS_WORKGROUPS_EARLY", "22.3 and 26 end a workgroup when its first subgroup ends"),
     lavapipe("CUTS_LOOPS", "22.3 and 26 end every loop once a shader has gone round 65,535 times"),
     lavapipe("COHERENT_VECTORS", "a subgroup is one vector and needs no barrier; with them, 26 loses atomics"),
     lavapipe("SERIAL_ACCESSES", "speed only: compile time grows with the square of the number of accesses"),
-    nvidia("HANGS_DESTROYING_DEVICES", "580 can deadlock in vkDestroyDevice while other threads use other devices"),
+    nvidia("HANGS_DESTROYING_DEVICES", "a race: 580 can deadlock in vkDestroyDevice while other devices are in use"),
     nvidia("FLUSHES_IN_ARITHMETIC", "speed only: an H100 flushes denormal singles in all but minima and rounding"),
     nvidia("COMPARES_NANS_BY_SIGN", "an H100 compares a NaN with a constant by its sign"),
     nvidia("MISSES_LOW_NANS", "an H100's inverse root takes a double NaN with no high fraction for infinity"),
