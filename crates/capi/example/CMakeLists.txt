@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(frontend CXX)
+project(frontend C CXX)
 set(CMAKE_CXX_STANDARD 20)
 
 find_package(Doorbell REQUIRED PATHS "${CMAKE_CURRENT_LIST_DIR}/..")
@@ -11,3 +11,6 @@ target_link_libraries(frontend PRIVATE Doorbell::shared Threads::Threads Vulkan:
 
 add_executable(calls calls.cpp)
 target_link_libraries(calls PRIVATE Doorbell::static)
+
+add_executable(driver driver.c)
+target_link_libraries(driver PRIVATE Doorbell::shared)

@@ -2,8 +2,10 @@
  *
  * Every function may be called from any thread, and from an event callback too, except that a callback cannot wait.
  * A pointer that is null or misaligned is an error, unless the function says that it may be null. Any other pointer
- * must be valid for what the function reads or writes through it. */
-
+ * must be valid for what the function reads or writes through it.
+ *
+ * A frontend that was built with this header runs with every later library of the same soname. DoorbellConfig,
+ * DoorbellStatistics and DoorbellEvent grow at their ends, and no other struct changes. */
 #ifndef DOORBELL_H
 #define DOORBELL_H
 
@@ -44,8 +46,35 @@
 // The command processor prepares one packet at a time.
 #define DOORBELL_PREPARE_SERIAL 2
 
+// Timestamps count up in fixed steps, so that every run gives the same.
+#define DOORBELL_OPTION_DETERMINISTIC_CLOCK 1
+
+// A software adapter compiles every program, also those that the interpreter would run in its place.
+#define DOORBELL_OPTION_NEVER_INTERPRET 2
+
 // A time limit that never passes.
 #define DOORBELL_FOREVER 18446744073709551615ull
+
+// The graphics queue. Any other number is a compute queue's: on a console, `8 * pipe + queue`.
+#define DOORBELL_QUEUE_GRAPHICS 4294967295
+
+// The release of this header, as `major << 16 | minor << 8 | patch`.
+#define DOORBELL_VERSION 256
+
+// Something is lost, such as the device or a capture.
+#define DOORBELL_LOG_ERROR 0
+
+// A fault of the guest's, or something that will be slow.
+#define DOORBELL_LOG_WARNING 1
+
+// What was chosen, such as the adapter.
+#define DOORBELL_LOG_INFO 2
+
+// For finding out what Doorbell does.
+#define DOORBELL_LOG_DEBUG 3
+
+// Everything.
+#define DOORBELL_LOG_TRACE 4
 
 // The guest's CPU may read and write.
 #define DOORBELL_PROTECT_READ_WRITE 0
@@ -71,22 +100,45 @@
 // A 16-bit float each.
 #define DOORBELL_FORMAT_RGBA16F 4
 
-// The graphics queue. Any other number is a compute queue's: on a console, `8 * pipe + queue`.
-#define DOORBELL_QUEUE_GRAPHICS 4294967295
+// What a doorbell that moves nothing gives for its submission.
+#define DOORBELL_NO_SUBMISSION 18446744073709551615ull
 
-// What an event is about.
-typedef enum DoorbellEventKind {
-  // A packet asked for an interrupt: `queue`, `interrupt_id`, `context_id` and `value` are set.
-  DOORBELL_EVENT_KIND_INTERRUPT,
-  // A display buffer is ready: `flip` is set.
-  DOORBELL_EVENT_KIND_FLIP,
-  // A packet could not be run: `queue`, `submission`, `value` (the packet's address) and `message` are set.
-  DOORBELL_EVENT_KIND_FAULT,
-  // `submission` has finished.
-  DOORBELL_EVENT_KIND_FINISHED,
-  // No submission is left.
-  DOORBELL_EVENT_KIND_IDLE,
-} DoorbellEventKind;
+// A NOP's tag is the first dword of its body. Where both kinds match, this one counts.
+#define DOORBELL_TAG_FIRST_DWORD 0
+
+// It is bits 2 to 7 of its header.
+#define DOORBELL_TAG_HEADER_CODE 1
+
+// The frontend does not hear of it.
+#define DOORBELL_PIPE_NOWHERE 0
+
+// It hears as the queue gets there, on the command processor's thread, while `on_event` may be running on its own.
+// No queue runs until it returns, and the packets that follow see what it writes.
+#define DOORBELL_PIPE_TOP 1
+
+// It hears once all the work before has finished, in order with the other events.
+#define DOORBELL_PIPE_BOTTOM 2
+
+// A wait passes at once.
+#define DOORBELL_COMPARE_ALWAYS 0
+
+// It passes when the value is below the reference.
+#define DOORBELL_COMPARE_LESS 1
+
+// At most the reference.
+#define DOORBELL_COMPARE_LESS_OR_EQUAL 2
+
+// Equal to it.
+#define DOORBELL_COMPARE_EQUAL 3
+
+// Not equal to it.
+#define DOORBELL_COMPARE_NOT_EQUAL 4
+
+// At least the reference.
+#define DOORBELL_COMPARE_GREATER_OR_EQUAL 5
+
+// Above it.
+#define DOORBELL_COMPARE_GREATER 6
 
 // How a call ended. After anything but OK, `doorbell_last_error` says more.
 typedef enum DoorbellStatus {
@@ -110,6 +162,25 @@ typedef enum DoorbellStatus {
   DOORBELL_STATUS_PANIC = 8,
 } DoorbellStatus;
 
+// What an event is about. Later releases add kinds: ignore those that you do not know.
+typedef enum DoorbellEventKind {
+  // A packet asked for an interrupt: `queue`, `interrupt_id`, `context_id` and `value` are set.
+  DOORBELL_EVENT_KIND_INTERRUPT,
+  // A display buffer is ready: `flip` is set.
+  DOORBELL_EVENT_KIND_FLIP,
+  // A packet could not be run: `queue`, `submission`, `value` (the packet's address) and `message` are set.
+  DOORBELL_EVENT_KIND_FAULT,
+  // `submission` has finished.
+  DOORBELL_EVENT_KIND_FINISHED,
+  // No submission is left.
+  DOORBELL_EVENT_KIND_IDLE,
+  // The device is lost, and with it the results that it held: `message` is set. It is told once.
+  DOORBELL_EVENT_KIND_DEVICE_LOST,
+  // A queue has come to a NOP that `doorbell_listen_for` names: `queue`, `submission`, `value` (the packet's
+  // address), `words` and `word_count` are set.
+  DOORBELL_EVENT_KIND_PRIVATE,
+} DoorbellEventKind;
+
 // A Vulkan device that Doorbell has opened, for the frontend and any number of GPUs to share.
 typedef struct DoorbellDevice DoorbellDevice;
 
@@ -118,6 +189,10 @@ typedef struct DoorbellGpu DoorbellGpu;
 
 // What keeps a presented image alive.
 typedef struct DoorbellImageOwner DoorbellImageOwner;
+
+// Packets in the host's memory, as a driver for one generation would write them. One thread at a time may use it.
+// A call that fails appends nothing.
+typedef struct DoorbellStream DoorbellStream;
 
 // What can change while work is queued.
 typedef struct DoorbellSettings {
@@ -143,7 +218,8 @@ typedef struct DoorbellFlip {
   uint64_t label;
 } DoorbellFlip;
 
-// Something that happened, once all the work before it had finished. Fields that are not set are zero.
+// Something that happened, once all the work before it had finished. Fields that are not set are zero. Later
+// releases add fields at its end.
 typedef struct DoorbellEvent {
   // What it is about.
   enum DoorbellEventKind kind;
@@ -161,9 +237,14 @@ typedef struct DoorbellEvent {
   struct DoorbellFlip flip;
   // The queue, the packet and the cause, in words.
   const char *message;
+  // A private packet, from its header on.
+  const uint32_t *words;
+  // Its length.
+  size_t word_count;
 } DoorbellEvent;
 
-// What a GPU is made from. Start from `doorbell_default_config`.
+// What a GPU is made from. Start from `doorbell_default_config`. Later releases add fields at its end, whose
+// default is zero.
 typedef struct DoorbellConfig {
   // DOORBELL_PS5 or the like.
   uint32_t generation;
@@ -185,6 +266,10 @@ typedef struct DoorbellConfig {
   void (*protect)(void *user, void *pages, size_t bytes, uint32_t protection);
   // Passed to both callbacks.
   void *user;
+  // How many bytes of the device the copies of images may take, before the least used go. 0 is the default.
+  uint64_t image_budget;
+  // DOORBELL_OPTION_ bits.
+  uint64_t options;
 } DoorbellConfig;
 
 // The Vulkan handles of a device. They last while it, or a GPU on it, does.
@@ -261,7 +346,7 @@ typedef struct DoorbellSubmit {
   const struct DoorbellFlip *flip;
 } DoorbellSubmit;
 
-// Counts and times since the start.
+// Counts and times since the start. Later releases add fields at its end.
 typedef struct DoorbellStatistics {
   // Submissions queued.
   uint64_t submissions;
@@ -283,24 +368,62 @@ typedef struct DoorbellStatistics {
   uint64_t submitting_ns;
   // The time for which the command processor's thread was busy.
   uint64_t busy_ns;
+  // Preparations that read what a queued submission writes.
+  uint64_t conflicts;
+  // The part of `submitting_ns` that was spent waiting for the queues.
+  uint64_t waiting_ns;
+  // The host's barriers between operations that conflict.
+  uint64_t barriers;
+  // Its render passes.
+  uint64_t passes;
+  // Programs that were translated. A hit in the disk cache is none.
+  uint64_t translations;
+  // Pipelines that were made for them.
+  uint64_t pipelines;
+  // Times that part of an image was detiled.
+  uint64_t image_loads;
+  // Times that part of one was tiled back.
+  uint64_t image_stores;
+  // Dispatches that the interpreter ran in a software adapter's place.
+  uint64_t interpreted;
 } DoorbellStatistics;
 
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
 
-// A configuration with every default.
-struct DoorbellConfig doorbell_default_config(uint32_t generation);
+// What `doorbell_default_config` calls, with the size that the caller's `DoorbellConfig` has.
+enum DoorbellStatus doorbell_default_config_sized(uint32_t generation,
+                                                  struct DoorbellConfig *config,
+                                                  size_t config_bytes);
 
-// Makes a GPU.
-enum DoorbellStatus doorbell_create(const struct DoorbellConfig *config, struct DoorbellGpu **gpu);
+// What `doorbell_create` calls, with the size that the caller's `DoorbellConfig` has.
+enum DoorbellStatus doorbell_create_sized(const struct DoorbellConfig *config,
+                                          size_t config_bytes,
+                                          struct DoorbellGpu **gpu);
 
-// Runs what can still run, delivers the last events, drops the work that is blocked, unmaps all memory and frees
+// Refuses new work, runs what can still run, delivers the last events, drops the work that is blocked, unmaps all memory and frees
 // the GPU. `gpu` may be null. No other call on it may be in progress, but for those of callbacks.
 enum DoorbellStatus doorbell_destroy(struct DoorbellGpu *gpu);
 
 // Changes the settings, for all that has not yet been prepared or run.
 enum DoorbellStatus doorbell_set_settings(const struct DoorbellGpu *gpu, struct DoorbellSettings settings);
+
+// The settings, as they are now.
+enum DoorbellStatus doorbell_settings(const struct DoorbellGpu *gpu, struct DoorbellSettings *settings);
+
+// Writes why DOORBELL_BACKEND_AUTO chose the CPU, or "" if it did not, cut to fit `capacity` bytes with its NUL.
+enum DoorbellStatus doorbell_fallback_reason(const struct DoorbellGpu *gpu, char *text, size_t capacity);
+
+// The release of the library that is running, in the form of DOORBELL_VERSION. It serves frontends that were built
+// for that release or an earlier one.
+uint32_t doorbell_version(void);
+
+// Gives `log` each message that any GPU of the process logs, up to the DOORBELL_LOG_ value `level`, in place of an
+// earlier callback. Null is for none. It is called on any thread, and must not call Doorbell.
+enum DoorbellStatus doorbell_set_log(uint32_t level,
+                                     void (*log)(void *user, uint32_t level, const char *message),
+                                     void *user);
 
 // Maps zeros, whole pages, in place of whatever was there. The guest reaches them through `doorbell_read` and
 // `doorbell_write`.
@@ -343,6 +466,20 @@ enum DoorbellStatus doorbell_report_write(const struct DoorbellGpu *gpu, uint64_
 
 // Brings the frontend's memory in the range up to date, for an access that cannot fault.
 enum DoorbellStatus doorbell_fetch(const struct DoorbellGpu *gpu, uint64_t address, uint64_t bytes);
+
+// Makes the range of the guest's own view safe for a system call that reads or writes it, such as a file read, until
+// `doorbell_end_io`. The guest and the GPU may go on using the rest of its pages, and other calls may overlap this one.
+enum DoorbellStatus doorbell_begin_io(const struct DoorbellGpu *gpu, uint64_t address, uint64_t bytes);
+
+// Ends one `doorbell_begin_io` of the same range. What the system wrote there counts as the guest's write.
+enum DoorbellStatus doorbell_end_io(const struct DoorbellGpu *gpu, uint64_t address, uint64_t bytes);
+
+// Lets the guest run code in trapped memory, wherever it may read; or no longer. A view that is executable when it is
+// mapped needs no such call.
+enum DoorbellStatus doorbell_set_guest_executable(const struct DoorbellGpu *gpu,
+                                                  uint64_t address,
+                                                  uint64_t bytes,
+                                                  bool is_executable);
 
 // Sets the guest's own protection of trapped memory to a DOORBELL_PROTECT_ value. Doorbell applies it with its own.
 enum DoorbellStatus doorbell_set_guest_protection(const struct DoorbellGpu *gpu,
@@ -391,6 +528,21 @@ enum DoorbellStatus doorbell_submit(const struct DoorbellGpu *gpu,
                                     const struct DoorbellSubmit *submit,
                                     uint64_t *submission);
 
+// The same, with more flips after the submission's own. Each flip marker makes the next, and the end the rest.
+enum DoorbellStatus doorbell_submit_with_flips(const struct DoorbellGpu *gpu,
+                                               const struct DoorbellSubmit *submit,
+                                               const struct DoorbellFlip *flips,
+                                               size_t flip_count,
+                                               uint64_t *submission);
+
+// Queues a flip that the guest's CPU asks for. It follows the graphics work that is queued, unless that is blocked.
+// `submission` gets its number, and may be null.
+enum DoorbellStatus doorbell_flip(const struct DoorbellGpu *gpu, const struct DoorbellFlip *flip, uint64_t *submission);
+
+// Has each NOP with `tag`, of a DOORBELL_TAG_ `kind`, arrive as an event at a DOORBELL_PIPE_ `stage`. It counts for
+// whatever is prepared from now on.
+enum DoorbellStatus doorbell_listen_for(const struct DoorbellGpu *gpu, uint32_t kind, uint32_t tag, uint32_t stage);
+
 // Feeds a compute queue from the ring at `address`, whose size is a power of two, or with 0 dwords from none.
 // The queue stores its read offset, in dwords, at `read_pointer`.
 enum DoorbellStatus doorbell_map_ring(const struct DoorbellGpu *gpu,
@@ -402,6 +554,12 @@ enum DoorbellStatus doorbell_map_ring(const struct DoorbellGpu *gpu,
 // Says that a compute queue's ring is written up to `write_offset`, in dwords.
 enum DoorbellStatus doorbell_ring(const struct DoorbellGpu *gpu, uint32_t queue, uint32_t write_offset);
 
+// The same, and gives the number of the submission that it queued, or DOORBELL_NO_SUBMISSION.
+enum DoorbellStatus doorbell_ring_submission(const struct DoorbellGpu *gpu,
+                                             uint32_t queue,
+                                             uint32_t write_offset,
+                                             uint64_t *submission);
+
 // Ends a console's frame: after what is queued, the graphics registers go back to their defaults. `submission` gets a
 // number to wait for, and may be null.
 enum DoorbellStatus doorbell_end_frame(const struct DoorbellGpu *gpu, uint64_t *submission);
@@ -411,6 +569,13 @@ enum DoorbellStatus doorbell_wait(const struct DoorbellGpu *gpu, uint64_t submis
 
 // Waits until every submission that is queued now has finished. With a limit of 0 it only asks.
 enum DoorbellStatus doorbell_wait_idle(const struct DoorbellGpu *gpu, uint64_t limit_ns);
+
+// Waits until every queue is empty or held by a wait, and the host has finished. `blocked` gets the number of queues
+// that are held, and may be null.
+enum DoorbellStatus doorbell_settle(const struct DoorbellGpu *gpu, size_t *blocked);
+
+// Makes a submission fault, in place of waiting, at the wait that holds it or the next one that would.
+enum DoorbellStatus doorbell_abandon(const struct DoorbellGpu *gpu, uint64_t submission);
 
 // Has every waiting queue read its label now, and not at its next poll.
 enum DoorbellStatus doorbell_wake(const struct DoorbellGpu *gpu);
@@ -426,15 +591,22 @@ enum DoorbellStatus doorbell_override_program(const struct DoorbellGpu *gpu,
                                               const uint32_t *code,
                                               size_t dwords);
 
-// The counts and times so far.
-enum DoorbellStatus doorbell_statistics(const struct DoorbellGpu *gpu, struct DoorbellStatistics *statistics);
+// Waits for all that is being compiled ahead or in the background.
+enum DoorbellStatus doorbell_finish_compiling(const struct DoorbellGpu *gpu);
 
 // Writes the queues and the memory that `doorbell_map` made to a file, which appears whole or not at all. The queues
 // stay paused, with the frontend's own memory up to date, until `doorbell_resume`. Guest threads must be stopped.
 enum DoorbellStatus doorbell_save_state(const struct DoorbellGpu *gpu, const char *path);
 
-// Makes a GPU from a save state. It begins paused: map the frontend's memory as it was, and call `doorbell_resume`.
-enum DoorbellStatus doorbell_restore(const struct DoorbellConfig *config, const char *path, struct DoorbellGpu **gpu);
+// What `doorbell_restore` calls, with the size that the caller's `DoorbellConfig` has.
+enum DoorbellStatus doorbell_restore_sized(const struct DoorbellConfig *config,
+                                           size_t config_bytes,
+                                           const char *path,
+                                           struct DoorbellGpu **gpu);
+
+// Holds every queue between two packets, and waits for the host to finish what it has. A `doorbell_submit` that
+// conflicts with queued work then waits for `doorbell_resume`.
+enum DoorbellStatus doorbell_pause(const struct DoorbellGpu *gpu);
 
 // Lets the queues run again.
 enum DoorbellStatus doorbell_resume(const struct DoorbellGpu *gpu);
@@ -442,14 +614,146 @@ enum DoorbellStatus doorbell_resume(const struct DoorbellGpu *gpu);
 // Starts writing a capture that replays by itself, at any moment. Each `doorbell_end_frame` checks the frame's results.
 enum DoorbellStatus doorbell_start_capture(const struct DoorbellGpu *gpu, const char *path, const char *name);
 
+// Ends a frame of the capture, if one is running, and checks its results. `doorbell_end_frame` does so too.
+enum DoorbellStatus doorbell_capture_frame(const struct DoorbellGpu *gpu);
+
 // Adds the last checks and closes the capture. A failure to write any of it is reported here.
 enum DoorbellStatus doorbell_finish_capture(const struct DoorbellGpu *gpu);
 
+// What `doorbell_statistics` calls, with the size that the caller's `DoorbellStatistics` has.
+enum DoorbellStatus doorbell_statistics_sized(const struct DoorbellGpu *gpu,
+                                              struct DoorbellStatistics *statistics,
+                                              size_t statistics_bytes);
+
+// The guest's clock, as a timestamp would read it now.
+enum DoorbellStatus doorbell_timestamp(const struct DoorbellGpu *gpu, uint64_t *timestamp);
+
 // What went wrong in this thread's latest call that failed. The text lasts until the next one does.
 const char *doorbell_last_error(void);
+
+// Makes an empty stream for DOORBELL_PS5 or the like.
+enum DoorbellStatus doorbell_stream_create(uint32_t generation, struct DoorbellStream **stream);
+
+// Frees a stream, which may be null.
+enum DoorbellStatus doorbell_stream_destroy(struct DoorbellStream *stream);
+
+// Gives the packets so far. They last until the stream is changed.
+enum DoorbellStatus doorbell_stream_words(const struct DoorbellStream *stream,
+                                          const uint32_t **words,
+                                          uint32_t *dwords);
+
+// Empties the stream.
+enum DoorbellStatus doorbell_stream_clear(struct DoorbellStream *stream);
+
+// Appends dwords as they are.
+enum DoorbellStatus doorbell_stream_raw(struct DoorbellStream *stream, const uint32_t *words, size_t dwords);
+
+// A NOP with a body of one dword or more, and with `code` in bits 2 to 7 of its header.
+enum DoorbellStatus doorbell_stream_nop(struct DoorbellStream *stream,
+                                        uint32_t code,
+                                        const uint32_t *words,
+                                        size_t dwords);
+
+// Sets `count` registers, from the one with the dword address `first` on.
+enum DoorbellStatus doorbell_stream_set(struct DoorbellStream *stream,
+                                        uint32_t first,
+                                        const uint32_t *values,
+                                        size_t count);
+
+// Loads `count` context, SH or uconfig registers, from `first` on, from memory.
+enum DoorbellStatus doorbell_stream_load(struct DoorbellStream *stream,
+                                         uint32_t first,
+                                         uint32_t count,
+                                         uint64_t address);
+
+// WRITE_DATA to memory.
+enum DoorbellStatus doorbell_stream_write(struct DoorbellStream *stream,
+                                          uint64_t address,
+                                          const uint32_t *words,
+                                          size_t dwords);
+
+// DMA_DATA from memory to memory, of less than 2 MiB.
+enum DoorbellStatus doorbell_stream_copy(struct DoorbellStream *stream, uint64_t to, uint64_t from, uint32_t bytes);
+
+// DMA_DATA that repeats a dword, over less than 2 MiB.
+enum DoorbellStatus doorbell_stream_fill(struct DoorbellStream *stream, uint64_t to, uint32_t value, uint32_t bytes);
+
+// Stores a dword once all earlier work has finished.
+enum DoorbellStatus doorbell_stream_label(struct DoorbellStream *stream, uint64_t address, uint32_t value);
+
+// Stores the 64-bit clock once all earlier work has finished.
+enum DoorbellStatus doorbell_stream_timestamp(struct DoorbellStream *stream, uint64_t address);
+
+// Stores a qword and then interrupts, once all earlier work has finished.
+enum DoorbellStatus doorbell_stream_interrupt(struct DoorbellStream *stream, uint64_t address, uint64_t value);
+
+// Holds the queue until the dword at `address` passes a DOORBELL_COMPARE_ test against `reference`.
+enum DoorbellStatus doorbell_stream_wait(struct DoorbellStream *stream,
+                                         uint64_t address,
+                                         uint32_t compare,
+                                         uint32_t reference);
+
+// Runs the buffer at `address`, and comes back.
+enum DoorbellStatus doorbell_stream_call(struct DoorbellStream *stream, uint64_t address, uint32_t dwords);
+
+// Goes on in the buffer at `address`, in place of the rest of this one.
+enum DoorbellStatus doorbell_stream_chain(struct DoorbellStream *stream, uint64_t address, uint32_t dwords);
+
+// Appends the packets of `then`, to run only if the dword at `address` is not zero.
+enum DoorbellStatus doorbell_stream_only_if(struct DoorbellStream *stream,
+                                            uint64_t address,
+                                            const struct DoorbellStream *then);
+
+// From here on, predicated packets run only if the qword at `address` is not zero. Address 0 lets them all run.
+enum DoorbellStatus doorbell_stream_predicate(struct DoorbellStream *stream, uint64_t address);
+
+// Marks the last packet as predicated.
+enum DoorbellStatus doorbell_stream_predicated(struct DoorbellStream *stream);
+
+// Binds the wave64 compute program at `address`, a multiple of 256, with the three sizes of its group and its user
+// data. It has every VGPR and no LDS, and finds the ids of its group after the user data.
+enum DoorbellStatus doorbell_stream_compute_program(struct DoorbellStream *stream,
+                                                    uint64_t address,
+                                                    const uint32_t *group_size,
+                                                    const uint32_t *user_data,
+                                                    size_t dwords);
+
+// Runs the compute program on so many groups.
+enum DoorbellStatus doorbell_stream_dispatch(struct DoorbellStream *stream, uint32_t x, uint32_t y, uint32_t z);
+
+// Runs it on as many groups as the three dwords at `address` say.
+enum DoorbellStatus doorbell_stream_dispatch_indirect(struct DoorbellStream *stream, uint64_t address);
+
+// Draws so many vertices, counted from zero.
+enum DoorbellStatus doorbell_stream_draw(struct DoorbellStream *stream, uint32_t vertices);
+
+// Draws so many of the indices at `address`.
+enum DoorbellStatus doorbell_stream_draw_indexed(struct DoorbellStream *stream, uint64_t address, uint32_t indices);
 
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus
 
-#endif  /* DOORBELL_H */
+// A configuration with every default.
+static inline DoorbellConfig doorbell_default_config(uint32_t generation) {
+  DoorbellConfig config;
+  doorbell_default_config_sized(generation, &config, sizeof config);
+  return config;
+}
+
+// Makes a GPU.
+static inline DoorbellStatus doorbell_create(const DoorbellConfig *config, DoorbellGpu **gpu) {
+  return doorbell_create_sized(config, sizeof *config, gpu);
+}
+
+// Makes a GPU from a save state. It begins paused: map the frontend's memory as it was, and call `doorbell_resume`.
+static inline DoorbellStatus doorbell_restore(const DoorbellConfig *config, const char *path, DoorbellGpu **gpu) {
+  return doorbell_restore_sized(config, sizeof *config, path, gpu);
+}
+
+// The counts and times so far.
+static inline DoorbellStatus doorbell_statistics(const DoorbellGpu *gpu, DoorbellStatistics *statistics) {
+  return doorbell_statistics_sized(gpu, statistics, sizeof *statistics);
+}
+
+#endif  // DOORBELL_H

@@ -1,8 +1,10 @@
 //! Making and ending a GPU.
 
-use crate::status::{Outcome, choose, given, guard, on};
-use crate::{DoorbellDevice, DoorbellEvent, DoorbellStatus};
-use doorbell::{BackendChoice, Cache, Config, Event, Generation, Gpu, OnFault, PrepareMode, Settings};
+use crate::events::DoorbellEvent;
+use crate::growing::Growing;
+use crate::handles::{DoorbellDevice, DoorbellGpu, boxed, free, on};
+use crate::status::{DoorbellStatus, Outcome, choose, given, guard, invalid};
+use doorbell::{BackendChoice, Cache, Clock, Config, Event, Generation, Gpu, OnFault, PrepareMode, Settings};
 use std::ffi::{c_char, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
@@ -18,7 +20,7 @@ pub const DOORBELL_GFX10_1: u32 = 2;
 pub const DOORBELL_GFX10_3: u32 = 3;
 /// The PS5.
 pub const DOORBELL_PS5: u32 = 4;
-const GENERATIONS: [Generation; 5] =
+pub(crate) const GENERATIONS: [Generation; 5] =
     [Generation::Gfx7, Generation::Neo, Generation::Gfx10_1, Generation::Gfx10_3, Generation::Ps5];
 
 /// The best adapter, or the CPU if none is usable.
@@ -35,15 +37,17 @@ pub const DOORBELL_PREPARE_PROCESSOR: u32 = 1;
 /// The command processor prepares one packet at a time.
 pub const DOORBELL_PREPARE_SERIAL: u32 = 2;
 
+/// Timestamps count up in fixed steps, so that every run gives the same.
+pub const DOORBELL_OPTION_DETERMINISTIC_CLOCK: u64 = 1;
+/// A software adapter compiles every program, also those that the interpreter would run in its place.
+pub const DOORBELL_OPTION_NEVER_INTERPRET: u64 = 2;
+
 /// A time limit that never passes.
 pub const DOORBELL_FOREVER: u64 = 0xffff_ffff_ffff_ffff;
 
 pub(crate) fn limit(nanoseconds: u64) -> Option<Duration> {
     (nanoseconds != DOORBELL_FOREVER).then(|| Duration::from_nanos(nanoseconds))
 }
-
-/// One guest GPU.
-pub struct DoorbellGpu(pub(crate) Gpu);
 
 /// What can change while work is queued.
 #[derive(Clone, Copy)]
@@ -72,7 +76,8 @@ impl DoorbellSettings {
     }
 }
 
-/// What a GPU is made from. Start from `doorbell_default_config`.
+/// What a GPU is made from. Start from `doorbell_default_config`. Later releases add fields at its end, whose
+/// default is zero.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct DoorbellConfig {
@@ -96,6 +101,15 @@ pub struct DoorbellConfig {
     pub protect: Option<unsafe extern "C" fn(user: *mut c_void, pages: *mut c_void, bytes: usize, protection: u32)>,
     /// Passed to both callbacks.
     pub user: *mut c_void,
+    /// How many bytes of the device the copies of images may take, before the least used go. 0 is the default.
+    pub image_budget: u64,
+    /// DOORBELL_OPTION_ bits.
+    pub options: u64,
+}
+
+// SAFETY: zeros are null pointers, no callbacks, false and numbers.
+unsafe impl Growing for DoorbellConfig {
+    const FIRST_BYTES: usize = std::mem::offset_of!(Self, image_budget);
 }
 
 impl DoorbellConfig {
@@ -111,6 +125,14 @@ impl DoorbellConfig {
             (None, _, adapter) => BackendChoice::Adapter(adapter),
         };
         config.settings = self.settings.over(config.settings)?;
+        if self.options & !(DOORBELL_OPTION_DETERMINISTIC_CLOCK | DOORBELL_OPTION_NEVER_INTERPRET) != 0 {
+            return Err(invalid(format!("`options` is {:#x}, which has unknown bits", self.options)));
+        }
+        if self.options & DOORBELL_OPTION_DETERMINISTIC_CLOCK != 0 {
+            config.settings.clock = Clock::Deterministic;
+        }
+        config.interpret_heavy_programs = self.options & DOORBELL_OPTION_NEVER_INTERPRET == 0;
+        config.image_budget = (self.image_budget != 0).then_some(self.image_budget);
         config.cache = match given!(self.cache_folder).optional().map(|folder| folder.text()).transpose()? {
             None => Cache::User,
             Some("") => Cache::Off,
@@ -145,13 +167,7 @@ impl DoorbellConfig {
     }
 }
 
-pub(crate) fn boxed(gpu: Gpu) -> *mut DoorbellGpu {
-    Box::into_raw(Box::new(DoorbellGpu(gpu)))
-}
-
-/// A configuration with every default.
-#[unsafe(no_mangle)]
-pub extern "C" fn doorbell_default_config(generation: u32) -> DoorbellConfig {
+pub(crate) fn default_config(generation: u32) -> DoorbellConfig {
     DoorbellConfig {
         generation,
         backend: DOORBELL_BACKEND_AUTO,
@@ -166,30 +182,44 @@ pub extern "C" fn doorbell_default_config(generation: u32) -> DoorbellConfig {
         on_event: None,
         protect: None,
         user: null_mut(),
+        image_budget: 0,
+        options: 0,
     }
 }
 
-/// Makes a GPU.
+/// What `doorbell_default_config` calls, with the size that the caller's `DoorbellConfig` has.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn doorbell_create(config: *const DoorbellConfig, gpu: *mut *mut DoorbellGpu) -> DoorbellStatus {
+pub unsafe extern "C" fn doorbell_default_config_sized(
+    generation: u32,
+    config: *mut DoorbellConfig,
+    config_bytes: usize,
+) -> DoorbellStatus {
+    guard(|| default_config(generation).write(given!(config), config_bytes))
+}
+
+/// What `doorbell_create` calls, with the size that the caller's `DoorbellConfig` has.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn doorbell_create_sized(
+    config: *const DoorbellConfig,
+    config_bytes: usize,
+    gpu: *mut *mut DoorbellGpu,
+) -> DoorbellStatus {
     guard(|| {
-        let config = given!(config).get()?;
+        let config = DoorbellConfig::read(given!(config), config_bytes)?;
         given!(gpu).fill(|| Ok(boxed(Gpu::with_events(config.config()?, config.listener())?)))
     })
 }
 
-/// Runs what can still run, delivers the last events, drops the work that is blocked, unmaps all memory and frees
+/// Refuses new work, runs what can still run, delivers the last events, drops the work that is blocked, unmaps all memory and frees
 /// the GPU. `gpu` may be null. No other call on it may be in progress, but for those of callbacks.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn doorbell_destroy(gpu: *mut DoorbellGpu) -> DoorbellStatus {
     guard(|| {
-        let gpu = given!(gpu).optional().map(|gpu| gpu.pointer()).transpose()?;
-        // Callbacks may use the frontend's own pointer until the last has returned.
-        // SAFETY: it came from `boxed`, and is not used after this call.
-        drop(
-            gpu.inspect(|gpu| unsafe { gpu.as_ref() }.0.shut_down()).map(|gpu| unsafe { Box::from_raw(gpu.as_ptr()) }),
-        );
-        Ok(())
+        if let Some(gpu) = given!(gpu).optional() {
+            // Callbacks may use the frontend's own pointer until the last has returned.
+            gpu.get()?.0.shut_down();
+        }
+        free(given!(gpu))
     })
 }
 
@@ -197,4 +227,30 @@ pub unsafe extern "C" fn doorbell_destroy(gpu: *mut DoorbellGpu) -> DoorbellStat
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn doorbell_set_settings(gpu: *const DoorbellGpu, settings: DoorbellSettings) -> DoorbellStatus {
     on(given!(gpu), |gpu| settings.over(gpu.settings()).map(|settings| gpu.set_settings(settings)))
+}
+
+/// The settings, as they are now.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn doorbell_settings(gpu: *const DoorbellGpu, settings: *mut DoorbellSettings) -> DoorbellStatus {
+    on(given!(gpu), |gpu| {
+        let Settings { prepare, wait_limit, on_fault, .. } = gpu.settings();
+        let prepare = match prepare {
+            PrepareMode::Guest => DOORBELL_PREPARE_GUEST,
+            PrepareMode::Processor => DOORBELL_PREPARE_PROCESSOR,
+            PrepareMode::Serial => DOORBELL_PREPARE_SERIAL,
+        };
+        let wait_limit_ns = wait_limit.map_or(DOORBELL_FOREVER, |limit| limit.as_nanos() as u64);
+        given!(settings)
+            .fill(|| Ok(DoorbellSettings { prepare, skip_faults: on_fault == OnFault::Skip, wait_limit_ns }))
+    })
+}
+
+/// Writes why DOORBELL_BACKEND_AUTO chose the CPU, or "" if it did not, cut to fit `capacity` bytes with its NUL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn doorbell_fallback_reason(
+    gpu: *const DoorbellGpu,
+    text: *mut c_char,
+    capacity: usize,
+) -> DoorbellStatus {
+    on(given!(gpu), |gpu| given!(text).fill_text(capacity, gpu.fallback_reason().unwrap_or_default()))
 }

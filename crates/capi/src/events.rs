@@ -1,11 +1,41 @@
 //! What the frontend is told.
 
 use crate::status::c_string;
-use crate::{DOORBELL_QUEUE_GRAPHICS, DoorbellFlip};
-use doorbell::{Event, Place, Queue};
+use doorbell::{Event, Flip, GuestAddress, Place, Queue};
 use std::ffi::c_char;
 
-/// What an event is about.
+/// The graphics queue. Any other number is a compute queue's: on a console, `8 * pipe + queue`.
+pub const DOORBELL_QUEUE_GRAPHICS: u32 = 0xffff_ffff;
+
+/// A request to show a display buffer. Doorbell acts on `label`, and hands the rest back.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct DoorbellFlip {
+    /// The video port.
+    pub port: u32,
+    /// The display buffer's index.
+    pub buffer: u32,
+    /// When the display is to take it.
+    pub mode: u32,
+    /// The title's own value.
+    pub argument: u64,
+    /// The address of the label that the flip sets to 1, or 0.
+    pub label: u64,
+}
+
+impl From<Flip> for DoorbellFlip {
+    fn from(Flip { port, buffer, mode, argument, label }: Flip) -> Self {
+        Self { port, buffer, mode, argument, label: label.map_or(0, GuestAddress::get) }
+    }
+}
+
+impl From<DoorbellFlip> for Flip {
+    fn from(DoorbellFlip { port, buffer, mode, argument, label }: DoorbellFlip) -> Self {
+        Self { port, buffer, mode, argument, label: (label != 0).then(|| label.into()) }
+    }
+}
+
+/// What an event is about. Later releases add kinds: ignore those that you do not know.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub enum DoorbellEventKind {
@@ -19,9 +49,15 @@ pub enum DoorbellEventKind {
     Finished,
     /// No submission is left.
     Idle,
+    /// The device is lost, and with it the results that it held: `message` is set. It is told once.
+    DeviceLost,
+    /// A queue has come to a NOP that `doorbell_listen_for` names: `queue`, `submission`, `value` (the packet's
+    /// address), `words` and `word_count` are set.
+    Private,
 }
 
-/// Something that happened, once all the work before it had finished. Fields that are not set are zero.
+/// Something that happened, once all the work before it had finished. Fields that are not set are zero. Later
+/// releases add fields at its end.
 #[repr(C)]
 pub struct DoorbellEvent {
     /// What it is about.
@@ -40,16 +76,35 @@ pub struct DoorbellEvent {
     pub flip: DoorbellFlip,
     /// The queue, the packet and the cause, in words.
     pub message: *const c_char,
+    /// A private packet, from its header on.
+    pub words: *const u32,
+    /// Its length.
+    pub word_count: usize,
 }
 
 fn number(queue: Queue) -> u32 {
     if let Queue::Compute(number) = queue { number } else { DOORBELL_QUEUE_GRAPHICS }
 }
 
+fn address(place: Place) -> u64 {
+    if let Place::Guest(address) = place { address.get() } else { 0 }
+}
+
 impl DoorbellEvent {
     pub(crate) fn lend(event: &Event, take: impl FnOnce(&Self)) {
-        let (flip, message) = (DoorbellFlip::default(), std::ptr::null());
-        let of = |kind| Self { kind, queue: 0, interrupt_id: 0, context_id: 0, value: 0, submission: 0, flip, message };
+        let (flip, message, words) = (DoorbellFlip::default(), std::ptr::null(), std::ptr::null());
+        let of = |kind| Self {
+            kind,
+            queue: 0,
+            interrupt_id: 0,
+            context_id: 0,
+            value: 0,
+            submission: 0,
+            flip,
+            message,
+            words,
+            word_count: 0,
+        };
         match event {
             Event::Interrupt(queue, interrupt) => take(&Self {
                 queue: number(*queue),
@@ -62,12 +117,23 @@ impl DoorbellEvent {
             Event::Fault(fault) => take(&Self {
                 queue: number(fault.queue),
                 submission: fault.submission.0,
-                value: if let Place::Guest(address) = fault.packet { address.get() } else { 0 },
+                value: address(fault.packet),
                 message: c_string(&fault.to_string()).as_ptr(),
                 ..of(DoorbellEventKind::Fault)
             }),
             Event::Finished(submission) => take(&Self { submission: submission.0, ..of(DoorbellEventKind::Finished) }),
             Event::Idle => take(&of(DoorbellEventKind::Idle)),
+            Event::DeviceLost(reason) => {
+                take(&Self { message: c_string(reason).as_ptr(), ..of(DoorbellEventKind::DeviceLost) })
+            }
+            Event::Private(packet) => take(&Self {
+                queue: number(packet.queue),
+                submission: packet.submission.0,
+                value: address(packet.place),
+                words: packet.words.as_ptr(),
+                word_count: packet.words.len(),
+                ..of(DoorbellEventKind::Private)
+            }),
             _ => {}
         }
     }

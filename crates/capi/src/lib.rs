@@ -3,16 +3,27 @@
 
 mod config;
 mod events;
+mod growing;
+mod handles;
+mod library;
 mod memory;
 mod present;
 mod queues;
 mod states;
+mod statistics;
 mod status;
+mod streams;
+/// cbindgen:ignore
+mod unsized_calls;
 
 pub use config::*;
 pub use events::*;
+pub use handles::*;
+pub use library::*;
 pub use memory::*;
 pub use present::*;
 pub use queues::*;
 pub use states::*;
+pub use statistics::*;
 pub use status::*;
+pub use streams::*;

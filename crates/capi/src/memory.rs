@@ -1,7 +1,7 @@
 //! Guest memory.
 
-use crate::status::{choose, given, on, span};
-use crate::{DoorbellGpu, DoorbellStatus};
+use crate::handles::{DoorbellGpu, on};
+use crate::status::{DoorbellStatus, choose, given, span};
 use doorbell::{Access, Protection};
 use std::ffi::c_void;
 
@@ -118,6 +118,31 @@ pub unsafe extern "C" fn doorbell_report_write(gpu: *const DoorbellGpu, address:
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn doorbell_fetch(gpu: *const DoorbellGpu, address: u64, bytes: u64) -> DoorbellStatus {
     on(given!(gpu), |gpu| Ok(gpu.fetch(span(address, bytes)?)?))
+}
+
+/// Makes the range of the guest's own view safe for a system call that reads or writes it, such as a file read, until
+/// `doorbell_end_io`. The guest and the GPU may go on using the rest of its pages, and other calls may overlap this one.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn doorbell_begin_io(gpu: *const DoorbellGpu, address: u64, bytes: u64) -> DoorbellStatus {
+    on(given!(gpu), |gpu| Ok(gpu.begin_io(span(address, bytes)?)?))
+}
+
+/// Ends one `doorbell_begin_io` of the same range. What the system wrote there counts as the guest's write.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn doorbell_end_io(gpu: *const DoorbellGpu, address: u64, bytes: u64) -> DoorbellStatus {
+    on(given!(gpu), |gpu| Ok(gpu.end_io(span(address, bytes)?)?))
+}
+
+/// Lets the guest run code in trapped memory, wherever it may read; or no longer. A view that is executable when it is
+/// mapped needs no such call.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn doorbell_set_guest_executable(
+    gpu: *const DoorbellGpu,
+    address: u64,
+    bytes: u64,
+    is_executable: bool,
+) -> DoorbellStatus {
+    on(given!(gpu), |gpu| Ok(gpu.set_guest_executable(span(address, bytes)?, is_executable)?))
 }
 
 /// Sets the guest's own protection of trapped memory to a DOORBELL_PROTECT_ value. Doorbell applies it with its own.

@@ -1,7 +1,7 @@
 //! Sharing a Vulkan device, and showing display buffers on it.
 
-use crate::status::{Outcome, choose, given, guard, invalid, on};
-use crate::{DoorbellGpu, DoorbellStatus};
+use crate::handles::{DoorbellDevice, DoorbellGpu, free, on};
+use crate::status::{DoorbellStatus, Outcome, choose, given, guard, invalid};
 use ash::vk::{self, Handle};
 use doorbell::wgpu::hal::api::Vulkan;
 use doorbell::wgpu::{Texture, TextureFormat};
@@ -18,9 +18,6 @@ pub const DOORBELL_FORMAT_RGB10A2: u32 = 2;
 pub const DOORBELL_FORMAT_BGR10A2: u32 = 3;
 /// A 16-bit float each.
 pub const DOORBELL_FORMAT_RGBA16F: u32 = 4;
-
-/// A Vulkan device that Doorbell has opened, for the frontend and any number of GPUs to share.
-pub struct DoorbellDevice(pub(crate) HostDevice);
 
 /// The Vulkan handles of a device. They last while it, or a GPU on it, does.
 #[repr(C)]
@@ -96,14 +93,6 @@ pub unsafe extern "C" fn doorbell_open_device(
             Ok(Box::into_raw(Box::new(DoorbellDevice(opened))))
         })
     })
-}
-
-/// Frees `pointer`, which came from `Box::into_raw` or is null.
-fn free<T>(pointer: crate::status::Given<T>) -> Outcome {
-    let pointer = pointer.optional().map(|pointer| pointer.pointer()).transpose()?;
-    // SAFETY: the caller is done with it.
-    drop(pointer.map(|pointer| unsafe { Box::from_raw(pointer.as_ptr()) }));
-    Ok(())
 }
 
 /// Gives up the frontend's share of a device, which may be null.

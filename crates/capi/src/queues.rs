@@ -1,15 +1,29 @@
 //! Submitting, waiting and steering.
 
 use crate::config::limit;
-use crate::status::{Outcome, c_string, given, invalid, on};
-use crate::{DoorbellGpu, DoorbellStatus};
-use doorbell::{Buffer, Commands, Flip, GuestAddress, Override, Queue, Ring, SubmissionId, Submit};
+use crate::events::{DOORBELL_QUEUE_GRAPHICS, DoorbellFlip};
+use crate::handles::{DoorbellGpu, on};
+use crate::status::{DoorbellStatus, Outcome, choose, given, invalid};
+use doorbell::{Buffer, Commands, Flip, Override, PipeStage, Queue, Ring, SubmissionId, Submit, Tag};
 use smallvec::SmallVec;
 use std::ffi::c_char;
 use std::time::Duration;
 
-/// The graphics queue. Any other number is a compute queue's: on a console, `8 * pipe + queue`.
-pub const DOORBELL_QUEUE_GRAPHICS: u32 = 0xffff_ffff;
+/// What a doorbell that moves nothing gives for its submission.
+pub const DOORBELL_NO_SUBMISSION: u64 = 0xffff_ffff_ffff_ffff;
+
+/// A NOP's tag is the first dword of its body. Where both kinds match, this one counts.
+pub const DOORBELL_TAG_FIRST_DWORD: u32 = 0;
+/// It is bits 2 to 7 of its header.
+pub const DOORBELL_TAG_HEADER_CODE: u32 = 1;
+
+/// The frontend does not hear of it.
+pub const DOORBELL_PIPE_NOWHERE: u32 = 0;
+/// It hears as the queue gets there, on the command processor's thread, while `on_event` may be running on its own.
+/// No queue runs until it returns, and the packets that follow see what it writes.
+pub const DOORBELL_PIPE_TOP: u32 = 1;
+/// It hears once all the work before has finished, in order with the other events.
+pub const DOORBELL_PIPE_BOTTOM: u32 = 2;
 
 /// Some packets.
 #[derive(Clone, Copy)]
@@ -43,34 +57,6 @@ pub struct DoorbellCommands {
     pub constant: DoorbellBuffer,
 }
 
-/// A request to show a display buffer. Doorbell acts on `label`, and hands the rest back.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub struct DoorbellFlip {
-    /// The video port.
-    pub port: u32,
-    /// The display buffer's index.
-    pub buffer: u32,
-    /// When the display is to take it.
-    pub mode: u32,
-    /// The title's own value.
-    pub argument: u64,
-    /// The address of the label that the flip sets to 1, or 0.
-    pub label: u64,
-}
-
-impl From<Flip> for DoorbellFlip {
-    fn from(Flip { port, buffer, mode, argument, label }: Flip) -> Self {
-        Self { port, buffer, mode, argument, label: label.map_or(0, GuestAddress::get) }
-    }
-}
-
-impl From<DoorbellFlip> for Flip {
-    fn from(DoorbellFlip { port, buffer, mode, argument, label }: DoorbellFlip) -> Self {
-        Self { port, buffer, mode, argument, label: (label != 0).then(|| label.into()) }
-    }
-}
-
 /// One submission.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -89,31 +75,6 @@ pub struct DoorbellSubmit {
     pub flip: *const DoorbellFlip,
 }
 
-/// Counts and times since the start.
-#[repr(C)]
-pub struct DoorbellStatistics {
-    /// Submissions queued.
-    pub submissions: u64,
-    /// Draws run.
-    pub draws: u64,
-    /// Dispatches run.
-    pub dispatches: u64,
-    /// Preparations made in place of a stale one.
-    pub prepared_again: u64,
-    /// Submissions that the command processor prepared.
-    pub prepared_on_cp: u64,
-    /// Submissions whose writes could not be bounded.
-    pub unbounded: u64,
-    /// Faults reported.
-    pub faults: u64,
-    /// Packets stepped over.
-    pub skipped: u64,
-    /// The time inside `doorbell_submit`.
-    pub submitting_ns: u64,
-    /// The time for which the command processor's thread was busy.
-    pub busy_ns: u64,
-}
-
 /// Prepares a submission on this thread, which needs 256 KiB of stack, and queues it. It always returns. Faults in the
 /// packets come later, as events. `submission` gets its number, and may be null.
 #[unsafe(no_mangle)]
@@ -122,7 +83,21 @@ pub unsafe extern "C" fn doorbell_submit(
     submit: *const DoorbellSubmit,
     submission: *mut u64,
 ) -> DoorbellStatus {
+    // SAFETY: the contract is the same.
+    unsafe { doorbell_submit_with_flips(gpu, submit, std::ptr::null(), 0, submission) }
+}
+
+/// The same, with more flips after the submission's own. Each flip marker makes the next, and the end the rest.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn doorbell_submit_with_flips(
+    gpu: *const DoorbellGpu,
+    submit: *const DoorbellSubmit,
+    flips: *const DoorbellFlip,
+    flip_count: usize,
+    submission: *mut u64,
+) -> DoorbellStatus {
     on(given!(gpu), |gpu| {
+        let flips: Vec<Flip> = given!(flips).slice(flip_count)?.iter().map(|&flip| flip.into()).collect();
         let submit = given!(submit).get()?;
         let mut commands = SmallVec::<[Commands<'_>; 4]>::new();
         for DoorbellCommands { draw, constant } in given!(submit.commands).slice(submit.command_count)? {
@@ -136,8 +111,39 @@ pub unsafe extern "C" fn doorbell_submit(
         let flip = given!(submit.flip).optional().map(|flip| flip.get()).transpose()?.map(|&flip| flip.into());
         let queue =
             if submit.queue == DOORBELL_QUEUE_GRAPHICS { Queue::GRAPHICS } else { Queue::Compute(submit.queue) };
-        given!(submission)
-            .fill_optional(|| Ok(gpu.submit(&Submit { queue, commands: &commands, after: &after, flip })?.0))
+        given!(submission).fill_optional(|| {
+            Ok(gpu.submit_with_flips(&Submit { queue, commands: &commands, after: &after, flip }, &flips)?.0)
+        })
+    })
+}
+
+/// Queues a flip that the guest's CPU asks for. It follows the graphics work that is queued, unless that is blocked.
+/// `submission` gets its number, and may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn doorbell_flip(
+    gpu: *const DoorbellGpu,
+    flip: *const DoorbellFlip,
+    submission: *mut u64,
+) -> DoorbellStatus {
+    on(given!(gpu), |gpu| given!(submission).fill_optional(|| Ok(gpu.flip((*given!(flip).get()?).into())?.0)))
+}
+
+/// Has each NOP with `tag`, of a DOORBELL_TAG_ `kind`, arrive as an event at a DOORBELL_PIPE_ `stage`. It counts for
+/// whatever is prepared from now on.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn doorbell_listen_for(
+    gpu: *const DoorbellGpu,
+    kind: u32,
+    tag: u32,
+    stage: u32,
+) -> DoorbellStatus {
+    on(given!(gpu), |gpu| {
+        let tag = match kind {
+            DOORBELL_TAG_FIRST_DWORD => Tag::FirstDword(tag),
+            DOORBELL_TAG_HEADER_CODE => Tag::HeaderCode(tag.try_into().unwrap_or(u8::MAX)),
+            _ => return Err(invalid(format!("`kind` is {kind}, and must be below 2"))),
+        };
+        Ok(gpu.listen_for(tag, choose("stage", stage, &[None, Some(PipeStage::Top), Some(PipeStage::Bottom)])?)?)
     })
 }
 
@@ -161,6 +167,18 @@ pub unsafe extern "C" fn doorbell_ring(gpu: *const DoorbellGpu, queue: u32, writ
     on(given!(gpu), |gpu| Ok(gpu.ring_doorbell(queue, write_offset).map(drop)?))
 }
 
+/// The same, and gives the number of the submission that it queued, or DOORBELL_NO_SUBMISSION.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn doorbell_ring_submission(
+    gpu: *const DoorbellGpu,
+    queue: u32,
+    write_offset: u32,
+    submission: *mut u64,
+) -> DoorbellStatus {
+    let number = |queued: Option<SubmissionId>| queued.map_or(DOORBELL_NO_SUBMISSION, |id| id.0);
+    on(given!(gpu), |gpu| given!(submission).fill(|| Ok(number(gpu.ring_doorbell(queue, write_offset)?))))
+}
+
 /// Ends a console's frame: after what is queued, the graphics registers go back to their defaults. `submission` gets a
 /// number to wait for, and may be null.
 #[unsafe(no_mangle)]
@@ -180,6 +198,22 @@ pub unsafe extern "C" fn doorbell_wait_idle(gpu: *const DoorbellGpu, limit_ns: u
     on(given!(gpu), |gpu| Ok(gpu.wait_idle(limit(limit_ns))?))
 }
 
+/// Waits until every queue is empty or held by a wait, and the host has finished. `blocked` gets the number of queues
+/// that are held, and may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn doorbell_settle(gpu: *const DoorbellGpu, blocked: *mut usize) -> DoorbellStatus {
+    on(given!(gpu), |gpu| given!(blocked).fill_optional(|| Ok(gpu.settle()?.len())))
+}
+
+/// Makes a submission fault, in place of waiting, at the wait that holds it or the next one that would.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn doorbell_abandon(gpu: *const DoorbellGpu, submission: u64) -> DoorbellStatus {
+    on(given!(gpu), |gpu| {
+        gpu.abandon(SubmissionId(submission));
+        Ok(())
+    })
+}
+
 /// Has every waiting queue read its label now, and not at its next poll.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn doorbell_wake(gpu: *const DoorbellGpu) -> DoorbellStatus {
@@ -197,12 +231,8 @@ pub unsafe extern "C" fn doorbell_describe_waits(
     capacity: usize,
 ) -> DoorbellStatus {
     on(given!(gpu), |gpu| {
-        let lines = c_string(&gpu.waiting().iter().map(|waiting| format!("{waiting}\n")).collect::<String>());
-        let length = lines.count_bytes().min(capacity.checked_sub(1).ok_or_else(|| invalid("`capacity` is 0"))?);
-        let text = given!(text.cast::<u8>()).slice_mut(length + 1)?;
-        text[..length].copy_from_slice(&lines.as_bytes()[..length]);
-        text[length] = 0;
-        Ok(())
+        given!(text)
+            .fill_text(capacity, &gpu.waiting().iter().map(|waiting| format!("{waiting}\n")).collect::<String>())
     })
 }
 
@@ -226,40 +256,11 @@ pub unsafe extern "C" fn doorbell_override_program(
     })
 }
 
-/// The counts and times so far.
+/// Waits for all that is being compiled ahead or in the background.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn doorbell_statistics(
-    gpu: *const DoorbellGpu,
-    statistics: *mut DoorbellStatistics,
-) -> DoorbellStatus {
+pub unsafe extern "C" fn doorbell_finish_compiling(gpu: *const DoorbellGpu) -> DoorbellStatus {
     on(given!(gpu), |gpu| {
-        let doorbell::Statistics {
-            submissions,
-            draws,
-            dispatches,
-            prepared_again,
-            prepared_on_cp,
-            unbounded,
-            faults,
-            skipped,
-            submitting,
-            busy,
-            ..
-        } = gpu.statistics();
-        let [submitting_ns, busy_ns] = [submitting, busy].map(|time| time.as_nanos() as u64);
-        given!(statistics).fill(|| {
-            Ok(DoorbellStatistics {
-                submissions,
-                draws,
-                dispatches,
-                prepared_again,
-                prepared_on_cp,
-                unbounded,
-                faults,
-                skipped,
-                submitting_ns,
-                busy_ns,
-            })
-        })
+        gpu.finish_compiling();
+        Ok(())
     })
 }

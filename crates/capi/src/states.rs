@@ -1,8 +1,9 @@
 //! Save states and captures.
 
-use crate::config::boxed;
-use crate::status::{given, guard, on};
-use crate::{DoorbellConfig, DoorbellGpu, DoorbellStatus};
+use crate::config::DoorbellConfig;
+use crate::growing::Growing;
+use crate::handles::{DoorbellGpu, boxed, on};
+use crate::status::{DoorbellStatus, given, guard};
 use doorbell::Gpu;
 use doorbell::capture::PendingFile;
 use std::ffi::c_char;
@@ -19,18 +20,26 @@ pub unsafe extern "C" fn doorbell_save_state(gpu: *const DoorbellGpu, path: *con
     })
 }
 
-/// Makes a GPU from a save state. It begins paused: map the frontend's memory as it was, and call `doorbell_resume`.
+/// What `doorbell_restore` calls, with the size that the caller's `DoorbellConfig` has.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn doorbell_restore(
+pub unsafe extern "C" fn doorbell_restore_sized(
     config: *const DoorbellConfig,
+    config_bytes: usize,
     path: *const c_char,
     gpu: *mut *mut DoorbellGpu,
 ) -> DoorbellStatus {
     guard(|| {
-        let config = given!(config).get()?;
+        let config = DoorbellConfig::read(given!(config), config_bytes)?;
         given!(gpu)
             .fill(|| Ok(boxed(Gpu::restore(config.config()?, File::open(given!(path).text()?)?, config.listener())?)))
     })
+}
+
+/// Holds every queue between two packets, and waits for the host to finish what it has. A `doorbell_submit` that
+/// conflicts with queued work then waits for `doorbell_resume`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn doorbell_pause(gpu: *const DoorbellGpu) -> DoorbellStatus {
+    on(given!(gpu), |gpu| Ok(gpu.pause()?))
 }
 
 /// Lets the queues run again.
@@ -50,6 +59,15 @@ pub unsafe extern "C" fn doorbell_start_capture(
     name: *const c_char,
 ) -> DoorbellStatus {
     on(given!(gpu), |gpu| Ok(gpu.start_capture(given!(path).text()?, given!(name).text()?)?))
+}
+
+/// Ends a frame of the capture, if one is running, and checks its results. `doorbell_end_frame` does so too.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn doorbell_capture_frame(gpu: *const DoorbellGpu) -> DoorbellStatus {
+    on(given!(gpu), |gpu| {
+        gpu.capture_frame();
+        Ok(())
+    })
 }
 
 /// Adds the last checks and closes the capture. A failure to write any of it is reported here.

@@ -1,7 +1,6 @@
 //! Error codes, their messages, and the checks at the boundary.
 
-use crate::DoorbellGpu;
-use doorbell::{Error, Gpu, MemoryError, QueueError, Span};
+use doorbell::{Error, MemoryError, QueueError, Span};
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -52,7 +51,7 @@ impl<E: Into<Error>> From<E> for Failure {
             }
             Error::Io(_)
             | Error::Capture(_)
-            | Error::Memory(MemoryError::NoRoom(..))
+            | Error::Memory(MemoryError::NoRoom(..) | MemoryError::Unprotected(_))
             | Error::Queue(QueueError::Thread(_)) => DoorbellStatus::System,
             _ => DoorbellStatus::InvalidArgument,
         };
@@ -154,6 +153,15 @@ impl<T> Given<T> {
 }
 
 impl Given<c_char> {
+    /// Writes `text`, cut to fit `capacity` bytes with its NUL.
+    pub fn fill_text(&self, capacity: usize, text: &str) -> Outcome {
+        let text = c_string(text);
+        let length = text.count_bytes().min(capacity.checked_sub(1).ok_or_else(|| invalid("`capacity` is 0"))?);
+        let bytes = text.as_bytes()[..length].iter().chain(&[0]);
+        self.slice_mut(length + 1)?.iter_mut().zip(bytes).for_each(|(to, &byte)| *to = byte as c_char);
+        Ok(())
+    }
+
     pub fn text<'a>(&self) -> Outcome<&'a str> {
         // SAFETY: `new` requires it.
         let text = unsafe { CStr::from_ptr(self.pointer()?.as_ptr()) };
@@ -170,11 +178,6 @@ macro_rules! given {
     }};
 }
 pub(crate) use given;
-
-/// Runs the body of a function on a GPU.
-pub(crate) fn on(gpu: Given<DoorbellGpu>, body: impl FnOnce(&Gpu) -> Outcome) -> DoorbellStatus {
-    guard(|| body(&gpu.get()?.0))
-}
 
 /// One of the values that a C constant may name.
 pub(crate) fn choose<T: Copy>(name: &str, number: u32, values: &[T]) -> Outcome<T> {

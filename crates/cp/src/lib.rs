@@ -9,6 +9,7 @@
 mod command_processor;
 pub mod limits;
 mod prepare;
+mod private;
 mod rig;
 mod spans;
 mod submit;
@@ -23,6 +24,7 @@ pub use operations::{Arenas, Arguments, Backend, Batch, Failed, Fence, Late, Loo
 pub use operations::{Cause, Condition, Dispatch, Fault, Groups, Place, Queue, SubmissionId, Wait};
 pub use operations::{Unbounded, Writer, WrittenSpan, draw, geometry, image};
 pub use pm4::{Compare, Generation, Guest, TileTables, packet, registers};
+pub use private::{PipeStage, PrivatePacket, Tag};
 pub use rig::{Rig, written_spans};
 pub use spans::WrittenSpans;
 pub use submit::{Buffer, Commands, Flip, Interrupt, Ring, Submit};

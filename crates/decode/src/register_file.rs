@@ -20,7 +20,8 @@ const CONTEXT_WORDS: usize = (UCONFIG - CONTEXT) / 64;
 /// The constant engine has 48 KiB of RAM.
 pub const CONSTANT_RAM_DWORDS: usize = 0x3000;
 
-/// State that packets set and no register shows. Each is 64 bits wide.
+/// State that packets set and no register shows. Each is 64 bits wide. Save states hold them by number, so a new
+/// one goes at the end.
 #[derive(Clone, Copy, Debug)]
 pub enum Internal {
     /// What indirect draws take their offsets from.
@@ -76,10 +77,55 @@ pub enum Internal {
 }
 
 /// A new value for one slot.
-#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Change {
     slot: u16,
     value: u32,
+}
+
+/// One dword of a queue's state, by a name that does not depend on how that is laid out.
+#[derive(Clone, Copy, Debug)]
+pub enum Cell {
+    /// A register.
+    Register(Register),
+    /// Half of an [`Internal`]: twice its number for the low one.
+    Internal(u16),
+    /// A dword of the constant engine's RAM.
+    ConstantRam(u16),
+    /// A context register that has been pushed, by its offset.
+    PushedContext(u16),
+}
+
+impl Change {
+    /// The change that gives `cell` this value, if there is such a cell.
+    pub fn new(cell: Cell, value: u32) -> Option<Self> {
+        let (first, offset, end) = match cell {
+            Cell::Register(register) => (slot(register)?, 0, INTERNAL),
+            Cell::Internal(dword) => (INTERNAL, dword, CONSTANT_RAM),
+            Cell::ConstantRam(dword) => (CONSTANT_RAM, dword, SAVED_CONTEXT),
+            Cell::PushedContext(offset) => (SAVED_CONTEXT, offset, SLOTS),
+        };
+        let slot = first + usize::from(offset);
+        (slot < end).then_some(Self { slot: slot as u16, value })
+    }
+
+    /// What it changes.
+    pub fn cell(self) -> Cell {
+        let past = |first: usize| self.slot - first as u16;
+        match usize::from(self.slot) {
+            0..CONTEXT => Cell::Register(Register::new(0x2000 + self.slot)),
+            CONTEXT..UCONFIG => Cell::Register(Register::new(0xa000 + past(CONTEXT))),
+            UCONFIG..INTERNAL => Cell::Register(Register::new(0xc000 + past(UCONFIG))),
+            INTERNAL..CONSTANT_RAM => Cell::Internal(past(INTERNAL)),
+            CONSTANT_RAM..SAVED_CONTEXT => Cell::ConstantRam(past(CONSTANT_RAM)),
+            _ => Cell::PushedContext(past(SAVED_CONTEXT)),
+        }
+    }
+
+    /// The new value.
+    pub fn value(self) -> u32 {
+        self.value
+    }
 }
 
 /// The values of all of a queue's state, at some point between two packets.
@@ -100,12 +146,10 @@ impl Carried {
         Self::with(generation.initial_registers())
     }
 
-    /// Advances past packets that made `changes`. A slot that does not exist can only come from a damaged snapshot.
+    /// Advances past packets that made `changes`.
     pub fn apply(&mut self, changes: &[Change]) {
         for change in changes {
-            if let Some(slot) = self.0.get_mut(usize::from(change.slot)) {
-                *slot = change.value;
-            }
+            self.0[usize::from(change.slot)] = change.value;
         }
     }
 

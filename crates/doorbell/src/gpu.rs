@@ -45,12 +45,16 @@ impl Inner {
     /// Tells the frontend that the device is lost, unless it has been told.
     pub fn note_loss(&self, reason: String) {
         if !self.is_lost.swap(true, Ordering::Relaxed) {
+            tracing::error!("the device is lost: {reason}");
             self.processor.announce(Event::DeviceLost(reason));
         }
     }
 
     fn note_event(&self, event: &Event) {
         self.log.tape.note_event(event);
+        if let Event::Fault(fault) = event {
+            tracing::warn!("{fault}");
+        }
         #[cfg(feature = "host")]
         if let (Event::Fault(fault), Host::Device { device, .. }) = (event, &self.host)
             && device.is_lost()
@@ -88,6 +92,7 @@ fn open_backend(config: &Config, memory: &Arc<Memory>) -> Result<(Box<dyn Backen
         BackendChoice::Adapter(name) => HostDevice::open(name.as_deref())?,
         BackendChoice::Device(device) => device.clone(),
     };
+    tracing::info!("the adapter is {}", device.info().name);
     let mut options = host::HostOptions::default();
     #[cfg(feature = "test-switches")]
     if config.omit_barriers {
@@ -118,6 +123,9 @@ fn open_backend(config: &Config, memory: &Arc<Memory>) -> Result<(Box<dyn Backen
 }
 
 fn cpu_backend(memory: &Arc<Memory>, reason: Option<String>) -> (Box<dyn Backend>, Host) {
+    if let Some(reason) = &reason {
+        tracing::warn!("only packets and compute can run, on the CPU: {reason}");
+    }
     (Box::new(cpu::CpuBackend::new(memory.clone())), Host::Cpu(reason))
 }
 

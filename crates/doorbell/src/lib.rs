@@ -31,6 +31,7 @@ mod display;
 mod error;
 mod gpu;
 pub mod inspect;
+mod log;
 mod queues;
 mod recording;
 pub mod replay;
@@ -44,8 +45,9 @@ pub use config::{BackendChoice, Cache, Config};
 pub use cp::memory::{GuestAddress, MemoryError, PAGE, Span, SpanSet};
 pub use cp::{
     Buffer, Cause, Clock, Commands, Compare, Condition, Error as QueueError, Event, Fault, Flip, Generation, Guest,
-    Interrupt, OnFault, Override, Place, PrepareMode, Queue, Rig, Ring, Settings, Statistics, SubmissionId, Submit,
-    TileTables, Unbounded, Wait, Waiting, Writer, WrittenSpan, WrittenSpans, limits, packet, registers, written_spans,
+    Interrupt, OnFault, Override, PipeStage, Place, PrepareMode, PrivatePacket, Queue, Rig, Ring, Settings, Statistics,
+    SubmissionId, Submit, Tag, TileTables, Unbounded, Wait, Waiting, Writer, WrittenSpan, WrittenSpans, limits, packet,
+    registers, written_spans,
 };
 pub use display::{DisplayBuffer, DisplayFormat, DisplayTiling};
 pub use error::{Error, Result};
@@ -55,4 +57,5 @@ pub use host::{
     AdapterInfo, AdapterReport, Error as HostError, HostDevice, Lack, Quirk, RawHandles, adapter_reports, adapters,
     wgpu,
 };
+pub use log::{LogLevel, set_log};
 pub use sharing::protection::{Access, Protect, Protection};

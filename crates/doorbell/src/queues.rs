@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::gpu::Gpu;
-use cp::{Commands, Flip, Override, Queue, Ring, Settings, Statistics, SubmissionId, Submit, Waiting};
+use cp::{Commands, Flip, Override, PipeStage, Queue, Ring, Settings, Statistics, SubmissionId, Submit, Tag, Waiting};
 use std::time::Duration;
 
 /// The queues.
@@ -14,6 +14,18 @@ impl Gpu {
     /// [`SUBMIT_STACK`](crate::limits::SUBMIT_STACK) bytes of stack.
     pub fn submit(&self, submit: &Submit<'_>) -> Result<SubmissionId> {
         self.hand_over(|| self.inner.processor.submit(submit))
+    }
+
+    /// As [`submit`](Self::submit), with more flips after [`Submit::flip`]. Each flip marker in the packets makes the
+    /// next one, and their end makes the rest.
+    pub fn submit_with_flips(&self, submit: &Submit<'_>, flips: &[Flip]) -> Result<SubmissionId> {
+        self.hand_over(|| self.inner.processor.submit_with_flips(submit, flips))
+    }
+
+    /// Has each NOP with this tag, in whatever is prepared from now on, arrive as an
+    /// [`Event::Private`](crate::Event::Private) at that stage of the pipe; or with `None`, no longer.
+    pub fn listen_for(&self, tag: Tag, stage: Option<PipeStage>) -> Result<()> {
+        Ok(self.inner.processor.listen_for(tag, stage)?)
     }
 
     /// Makes a call after which the GPU may use whatever the guest has written.

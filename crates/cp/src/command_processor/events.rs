@@ -5,8 +5,8 @@ use super::shared::{Closer, Shared};
 use super::sync;
 use operations::Late;
 
-pub(super) fn run(shared: &Shared, on_event: &(dyn Fn(Event) + Send + Sync)) {
-    let _closer = Closer(shared);
+pub(super) fn run(shared: &Shared) {
+    let (_closer, on_event) = (Closer(shared), &shared.on_event);
     let mut state = shared.state.lock();
     state.own_threads.push(sync::current());
     loop {

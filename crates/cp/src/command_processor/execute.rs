@@ -6,6 +6,7 @@ use super::observer::{PacketRan, Preparation, Stale};
 use super::settings::{Clock, Event, OnFault, PrepareMode, Settings, Statistics};
 use super::shared::Shared;
 use crate::prepare::prepared::{Action, End, Gate, Prepared, Step};
+use crate::private::{PipeStage, PrivatePacket};
 use crate::submit::Signal;
 use crate::walk::{Atomic, Reach, Walker};
 use decode::register_file::{Internal, RegisterFile};
@@ -220,6 +221,17 @@ impl Executor<'_> {
             Action::Raise(Signal::Flip(flip)) => self.unflushed.signal(Event::Flip(flip)),
             Action::Raise(Signal::Interrupt(interrupt)) => {
                 self.unflushed.signal(Event::Interrupt(self.current.0, interrupt))
+            }
+            Action::Private { tag, stage, ref words } => {
+                let (queue, submission) = self.current;
+                let event =
+                    Event::Private(PrivatePacket { queue, submission, place: step.packet, tag, words: words.clone() });
+                if stage == PipeStage::Top {
+                    (self.shared.on_event)(event);
+                    memory.find_writes();
+                } else {
+                    self.unflushed.signal(event);
+                }
             }
             Action::Overridden => self.counted.skipped += 1,
             Action::Observe(ref observed) => {

@@ -12,7 +12,8 @@ use super::state::{DISPLAY, QueueState, State};
 use super::sync::{self, Condvar, JoinHandle, Mutex};
 use super::{events, preparing, processor, slices};
 use crate::prepare::preparation::Environment;
-use crate::submit::{Ring, Submit};
+use crate::private::{PipeStage, Tag};
+use crate::submit::{Flip, Ring, Submit};
 use crate::walk::{Rung, Work};
 use decode::Override;
 use memory::Memory;
@@ -67,7 +68,7 @@ impl CommandProcessor {
         let mut state = State { settings, log: log.clone(), first_slice: slices::first_size(), ..State::default() };
         let clock = GuestClock::new(guest.clock_khz, snapshot.as_ref().map_or(0, Snapshot::clock));
         match snapshot {
-            Some(snapshot) if *snapshot.guest() != guest => {
+            Some(snapshot) if snapshot.guest() != guest => {
                 return Err(Error::Invalid("the snapshot is of another GPU"));
             }
             Some(snapshot) => snapshot.restore(&mut state)?,
@@ -76,6 +77,7 @@ impl CommandProcessor {
         let shared = Arc::new(Shared {
             environment: Environment::new(guest, memory, observer.is_some()),
             observer,
+            on_event,
             log,
             lookahead: backend.lookahead(),
             clock,
@@ -93,7 +95,7 @@ impl CommandProcessor {
 
         let this = Self { shared, threads: Mutex::new(Vec::new()) };
         this.spawn("doorbell-cp", move |shared| processor::run(shared, backend))?;
-        this.spawn("doorbell-events", move |shared| events::run(shared, &*on_event))?;
+        this.spawn("doorbell-events", events::run)?;
         Ok(this)
     }
 
@@ -120,9 +122,16 @@ impl CommandProcessor {
     /// queue; but never for one that is blocked, and never inside a callback. It ignores the caller's
     /// floating-point mode, and needs [`SUBMIT_STACK`](crate::limits::SUBMIT_STACK) bytes of stack.
     pub fn submit(&self, submit: &Submit<'_>) -> Result<SubmissionId, Error> {
-        let is_cpu_flip = submit.commands.is_empty() && submit.after.is_empty() && submit.flip.is_some();
+        self.submit_with_flips(submit, &[])
+    }
+
+    /// The same, with more flips after the submission's own. Each flip marker makes the next, and the end the rest.
+    pub fn submit_with_flips(&self, submit: &Submit<'_>, flips: &[Flip]) -> Result<SubmissionId, Error> {
+        let mut work = Work::new(submit);
+        work.flips.extend_from_slice(flips);
+        let is_cpu_flip = submit.commands.is_empty() && submit.after.is_empty() && !work.flips.is_empty();
         let queue = if is_cpu_flip && submit.queue == Queue::GRAPHICS { DISPLAY } else { submit.queue };
-        self.queue_work(queue, Work::new(submit), submit.after)
+        self.queue_work(queue, work, submit.after)
     }
 
     fn queue_work(&self, queue: Queue, work: Work, after: &[SubmissionId]) -> Result<SubmissionId, Error> {
@@ -201,6 +210,15 @@ impl CommandProcessor {
     /// Skips or replaces the program whose code has this `Code::hash`, in whatever is prepared from now on.
     pub fn override_program(&self, hash: u64, action: Option<Override>) {
         self.shared.environment.programs.set_override(hash, action);
+    }
+
+    /// Tells of the NOPs with this tag in whatever is prepared from now on, or with `None` no longer.
+    pub fn listen_for(&self, tag: Tag, stage: Option<PipeStage>) -> Result<(), Error> {
+        if matches!(tag, Tag::HeaderCode(64..)) {
+            return Err(Error::Invalid("a header's code has six bits"));
+        }
+        self.shared.state.lock().private_tags.set(tag, stage);
+        Ok(())
     }
 
     /// The counts so far.

@@ -1,7 +1,7 @@
 //! How the queues are fed and steered, in the order in which that took effect.
 
 use super::settings::OnFault;
-use crate::submit::{Ring, Submit};
+use crate::submit::{Flip, Ring, Submit};
 use operations::{Queue, SubmissionId};
 
 /// One thing that was done to the queues.
@@ -16,8 +16,8 @@ pub enum Entry<'a> {
         /// What follows a fault.
         on_fault: OnFault,
     },
-    /// A submission was queued.
-    Submit(&'a Submit<'a>),
+    /// A submission was queued. All of its flips are given beside it.
+    Submit(&'a Submit<'a>, &'a [Flip]),
     /// One was queued by a doorbell, with this write offset.
     Doorbell(Queue, u32),
     /// One was queued by the end of a frame.

@@ -16,6 +16,8 @@ mod observer;
 mod overlap;
 mod preparing;
 mod processor;
+mod schema;
+mod schema_conversion;
 mod settings;
 mod shared;
 mod slices;

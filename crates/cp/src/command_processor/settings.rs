@@ -1,5 +1,6 @@
 //! What a frontend chooses, and what it is told.
 
+use crate::private::PrivatePacket;
 use crate::submit::{Flip, Interrupt};
 use operations::{Fault, Place, Queue, SubmissionId, Wait};
 use std::fmt;
@@ -64,6 +65,8 @@ pub enum Event {
     Finished(SubmissionId),
     /// No submission is left.
     Idle,
+    /// A queue has come to a NOP whose tag the frontend listens for. See [`PipeStage`](crate::PipeStage) for when.
+    Private(PrivatePacket),
     /// The host's device is lost, for this reason, and with it the results that it held. It is told once.
     DeviceLost(String),
 }

@@ -3,6 +3,7 @@
 use super::clock::GuestClock;
 use super::log::Log;
 use super::observer::{Observer, Preparation};
+use super::settings::Event;
 use super::state::State;
 use super::sync::{Condvar, Mutex};
 use crate::prepare::preparation::Environment;
@@ -18,6 +19,7 @@ use std::time::Instant;
 pub(super) struct Shared {
     pub environment: Environment,
     pub observer: Option<Arc<dyn Observer>>,
+    pub on_event: Box<dyn Fn(Event) + Send + Sync>,
     pub log: Option<Arc<dyn Log>>,
     pub lookahead: Option<Lookahead>,
     pub clock: GuestClock,

@@ -9,6 +9,7 @@ use super::slices::Slices;
 use super::sync::{Mutex, ThreadId};
 use crate::limits;
 use crate::prepare::prepared::Prepared;
+use crate::private::PrivateTags;
 use crate::submit::{Buffer, Commands, Submit};
 use crate::walk::{Rung, Work};
 use memory::GuestAddress;
@@ -91,6 +92,7 @@ pub(super) struct State {
     /// The submissions that came with flips and may not have run, and the latest labels of such flips.
     pub flipping: VecDeque<SubmissionId>,
     pub flip_labels: VecDeque<GuestAddress>,
+    pub private_tags: Arc<PrivateTags>,
     pub log: Option<Arc<dyn Log>>,
     pub next_id: SubmissionId,
     pub unfinished: FxHashMap<SubmissionId, Unfinished>,
@@ -139,8 +141,10 @@ impl State {
         if name == DISPLAY {
             self.display = Some(self.queues.len());
         }
-        let ends =
-            Ends { front: Mutex::new(Front::new(generation, name)), back: Mutex::new(Back::new(generation, name)) };
+        let (mut front, mut back) = (Front::new(generation, name), Back::new(generation, name));
+        front.walker.private_tags = self.private_tags.clone();
+        back.walker.private_tags = self.private_tags.clone();
+        let ends = Ends { front: Mutex::new(front), back: Mutex::new(back) };
         self.queues.push(QueueState {
             name,
             ends: Arc::new(ends),
@@ -233,13 +237,14 @@ impl State {
 
     /// Takes note of the flips of a submission that is being queued.
     pub fn note_flips(&mut self, queue: usize, id: SubmissionId, work: &Work) {
-        let Some(flip) = work.flip else { return };
-        if let Some(label) = flip.label.filter(|label| !self.flip_labels.contains(label)) {
-            self.flip_labels.truncate(FLIP_LABELS - 1);
-            self.flip_labels.push_front(label);
+        for label in work.flips.iter().filter_map(|flip| flip.label) {
+            if !self.flip_labels.contains(&label) {
+                self.flip_labels.truncate(FLIP_LABELS - 1);
+                self.flip_labels.push_front(label);
+            }
         }
         let queue = &self.queues[queue];
-        if queue.name == Queue::GRAPHICS {
+        if queue.name == Queue::GRAPHICS && !work.flips.is_empty() {
             self.flipping.retain(|&earlier| earlier >= queue.issued);
             self.flipping.push_back(id);
         }
@@ -341,5 +346,5 @@ fn log_work(log: &dyn Log, queue: Queue, work: &Work, after: &[SubmissionId]) {
         });
         Commands { draw, constant: (constant != Buffer::guest(0, 0)).then_some(constant) }
     });
-    log.note(Entry::Submit(&Submit { queue, commands: &commands.collect::<Vec<_>>(), after, flip: work.flip }));
+    log.note(Entry::Submit(&Submit { queue, commands: &commands.collect::<Vec<_>>(), after, flip: None }, &work.flips));
 }

@@ -1,13 +1,13 @@
 //! What preparing makes: everything that the command processor needs to run some packets.
 
 use super::log::ReadLog;
+use crate::private::{PipeStage, Tag};
 use crate::submit::Signal;
 use crate::walk::{Atomic, Cursor};
 use decode::register_file::Change;
 use decode::{Output, UsedProgram};
 use memory::{GuestAddress, Span};
 use operations::{Arenas, Cause, Condition, Place, Unbounded, Wait};
-use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
 /// Something that the command processor does by itself.
@@ -29,6 +29,12 @@ pub(crate) enum Action {
     Atomic(Atomic),
     /// Tells the frontend, once all earlier work has finished.
     Raise(Signal),
+    /// Tells the frontend of one of its own packets.
+    Private {
+        tag: Tag,
+        stage: PipeStage,
+        words: Box<[u32]>,
+    },
     /// Counts a draw or dispatch that the frontend's overrides left out.
     Overridden,
     /// Shows the packet that has just run to the observer.
@@ -55,7 +61,7 @@ pub(crate) struct Step {
 }
 
 /// A packet that holds its queue until it can go through.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum Gate {
     Memory(Condition),
     /// Takes one from the counter at this address, once it is not zero.

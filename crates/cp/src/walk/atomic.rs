@@ -7,10 +7,9 @@ use memory::{GuestAddress, Span};
 use operations::{Cause, Condition, Writer};
 use pm4::Compare;
 use pm4::packet::*;
-use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-enum Op {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Op {
     Swap,
     CompareSwap,
     Add,
@@ -47,12 +46,12 @@ impl Op {
 }
 
 /// An atomic operation on 4 or 8 bytes.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Atomic {
     pub span: Span,
-    op: Op,
-    source: u64,
-    compare: u64,
+    pub op: Op,
+    pub source: u64,
+    pub compare: u64,
 }
 
 impl Atomic {

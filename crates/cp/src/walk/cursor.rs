@@ -4,11 +4,10 @@ use crate::limits;
 use crate::submit::{Buffer, Flip, Ring, Submit};
 use memory::GuestAddress;
 use operations::Place;
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 /// Where the dwords of a buffer are.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Origin {
     /// Guest memory. A position is an address over four.
     #[default]
@@ -20,7 +19,7 @@ pub(crate) enum Origin {
 }
 
 /// What is left of one buffer.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Frame {
     pub origin: Origin,
     pub position: u64,
@@ -41,7 +40,7 @@ impl Frame {
 }
 
 /// What a doorbell added to a ring.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Rung {
     pub ring: Ring,
     /// The position at which this ring was mapped.
@@ -57,13 +56,14 @@ impl Rung {
 }
 
 /// A submission's own copy of what was submitted.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Work {
     /// The draw engine's buffers, each with the constant engine's.
     pub buffers: SmallVec<[(Frame, Frame); 1]>,
     pub host: SmallVec<[u32; 16]>,
     pub ring: Option<Rung>,
-    pub flip: Option<Flip>,
+    /// One for each flip marker, in order.
+    pub flips: Vec<Flip>,
     /// Whether it ends a frame, and so resets the registers.
     pub resets: bool,
 }
@@ -81,7 +81,7 @@ impl Work {
         };
         let pairs = submit.commands.iter().map(|pair| (frame(pair.draw), pair.constant.map(&mut frame)));
         let buffers = pairs.map(|(draw, constant)| (draw, constant.unwrap_or_default())).collect();
-        Self { buffers, host, flip: submit.flip, ..Self::default() }
+        Self { buffers, host, flips: submit.flip.into_iter().collect(), ..Self::default() }
     }
 
     /// Where the dword `offset` dwords into `frame` is.
@@ -97,10 +97,10 @@ impl Work {
 }
 
 /// The buffers that one engine is inside.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Stack {
-    frames: [Frame; limits::BUFFER_DEPTH],
-    depth: u8,
+    pub frames: [Frame; limits::BUFFER_DEPTH],
+    pub depth: u8,
 }
 
 impl Stack {
@@ -140,7 +140,7 @@ impl Stack {
 ///
 /// The two engines run side by side on the hardware. Here they take turns: the constant engine goes
 /// first, and then whenever the draw engine waits for it or has ended, until it is one count ahead.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Cursor {
     /// How many of the submitted buffers have been started.
     pub started: u32,
@@ -150,11 +150,11 @@ pub(crate) struct Cursor {
     /// The constant engine's counter less the draw engine's.
     pub lead: i32,
     pub dwords: u64,
-    #[serde(default)]
     pub dma_bytes: u64,
     pub chains: u32,
     pub faults: u32,
-    pub flipped: bool,
+    /// How many flips have been made.
+    pub flips: u32,
 }
 
 impl Cursor {

@@ -24,10 +24,6 @@ const FLIP_TAG_TOP: u32 = 0xc7;
 /// The bit of a context id that marks a flip's interrupt.
 const FLIP_CONTEXT: u32 = 1 << 27;
 
-/// The PS4's flip markers, with whether each also stores its value, and whether it interrupts.
-const FLIP_MARKERS: [(u32, bool, bool); 4] =
-    [(0x6875_0777, false, false), (0x6875_0778, true, false), (0x6875_0780, false, true), (0x6875_0781, true, true)];
-
 impl Walk<'_> {
     pub(super) fn event(&mut self, packet: Packet<'_>) -> Result<(), Cause> {
         /// ZPASS_DONE and PIXEL_PIPE_STAT_DUMP.
@@ -88,7 +84,7 @@ impl Walk<'_> {
                 let argument = self.cx.registers.internal(Internal::FlipArgument);
                 let flip = Flip { port: 0, buffer: tag >> 3 & 0x1f, mode: tag & 7, argument, label: Some(address) };
                 self.cx.act(Action::Raise(Signal::Flip(flip)));
-                self.cursor.flipped = true;
+                self.cursor.flips = self.cursor.flips.saturating_add(1);
             }
             self.interrupt(context_id, value);
         }
@@ -112,7 +108,7 @@ impl Walk<'_> {
         self.cx.decoder().copy(to, gds(packet, offset, bytes)?, bytes)
     }
 
-    fn interrupt(&mut self, context_id: u32, value: u64) {
+    pub(super) fn interrupt(&mut self, context_id: u32, value: u64) {
         let id = match self.queue {
             Queue::Graphics(_) => GRAPHICS_INTERRUPT,
             Queue::Compute(index) => index / QUEUES_IN_A_PIPE,
@@ -120,27 +116,14 @@ impl Walk<'_> {
         self.cx.act(Action::Raise(Signal::Interrupt(Interrupt { id, context_id, value })));
     }
 
-    /// A NOP, as far as it was read.
-    pub(super) fn marker(&mut self, body: &[u32]) {
-        let marker = FLIP_MARKERS.into_iter().find(|&(marker, ..)| marker == NOP::MARKER.get(body));
-        let Some((_, stores, interrupts)) = marker.filter(|_| self.cx.guest.family() == Family::Gcn) else { return };
-        let value = if stores { NOP::DATA.get(body) } else { 0 };
-        if stores {
-            self.cx.store(NOP::ADDRESS.address(body), &[value]);
-        }
-        self.flip();
-        if interrupts {
-            self.interrupt(0, value.into());
-        }
-    }
-
-    /// Makes the flip that came with the submission.
+    /// Makes the next flip that came with the submission, or its last one again.
     pub(super) fn flip(&mut self) {
-        let flip = self.work.flip.unwrap_or_default();
+        let flips = &self.work.flips;
+        let flip = flips.get(self.cursor.flips as usize).or(flips.last()).copied().unwrap_or_default();
         if let Some(label) = flip.label {
             self.cx.store(label, &[1, 0]);
         }
         self.cx.act(Action::Raise(Signal::Flip(flip)));
-        self.cursor.flipped = true;
+        self.cursor.flips = self.cursor.flips.saturating_add(1);
     }
 }

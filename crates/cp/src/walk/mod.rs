@@ -1,13 +1,14 @@
 //! The walk through a submission's packets. It serves the guest's thread and the command processor's alike.
 
-mod atomic;
+pub(crate) mod atomic;
 mod constants;
 mod control;
-mod cursor;
+pub(crate) mod cursor;
 mod draws;
 mod events;
 mod fetch;
 mod loads;
+mod nops;
 mod opcodes;
 mod plain;
 mod shadow;
@@ -20,6 +21,7 @@ use crate::limits;
 use crate::prepare::preparation::{Caches, Environment, Mark, Preparation};
 use crate::prepare::prepared::{Action, End, Gate, Observed, Prepared};
 use crate::prepare::reads::QueuedStores;
+use crate::private::PrivateTags;
 use cursor::{Frame, Origin, Stack};
 use decode::Reads;
 use decode::draw::Drawer;
@@ -27,7 +29,8 @@ use decode::register_file::{Internal, RegisterFile};
 use fetch::{Fetched, Fetcher, needed};
 use operations::{Cause, Queue, Unbounded};
 use pm4::Generation;
-use pm4::packet::Header;
+use pm4::packet::{Header, Kind};
+use std::sync::Arc;
 
 /// How far one preparation goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +76,7 @@ pub(crate) struct Walker {
     queue: Queue,
     pub registers: RegisterFile,
     pub caches: Caches,
+    pub private_tags: Arc<PrivateTags>,
     drawer: Drawer,
     fetcher: Fetcher,
 }
@@ -80,7 +84,14 @@ pub(crate) struct Walker {
 impl Walker {
     pub fn new(generation: Generation, queue: Queue) -> Self {
         let registers = RegisterFile::new(generation);
-        Self { queue, registers, caches: Caches::default(), drawer: Drawer::default(), fetcher: Fetcher::default() }
+        Self {
+            queue,
+            registers,
+            caches: Caches::default(),
+            private_tags: Arc::default(),
+            drawer: Drawer::default(),
+            fetcher: Fetcher::default(),
+        }
     }
 
     /// Prepares `work` from `cursor` on, into `out`. The registers are left as the last part leaves them.
@@ -106,7 +117,16 @@ impl Walker {
         out: &mut Prepared,
     ) {
         let cx = Preparation::new(environment, queued, &mut self.registers, &mut self.caches, out);
-        let mut walk = Walk { cx, queue: self.queue, work, cursor, reach, drawer: &mut self.drawer, gate: None };
+        let mut walk = Walk {
+            cx,
+            queue: self.queue,
+            private_tags: &self.private_tags,
+            work,
+            cursor,
+            reach,
+            drawer: &mut self.drawer,
+            gate: None,
+        };
         let end = walk.run(&mut self.fetcher);
         walk.end_part(!matches!(end, End::Finished));
         drop(walk);
@@ -118,6 +138,7 @@ impl Walker {
 struct Walk<'a> {
     cx: Preparation<'a>,
     queue: Queue,
+    private_tags: &'a PrivateTags,
     work: &'a Work,
     cursor: Cursor,
     reach: Reach,
@@ -213,7 +234,10 @@ impl Walk<'_> {
             }
             let mark = self.cx.begin(self.work.place(&frame, at));
             let skipped = header.is_predicated() && self.cx.registers.internal(Internal::Predicated) != 0;
-            let flow = if skipped { Ok(Flow::Next) } else { self.packet(header, packet) };
+            let mut flow = if skipped { Ok(Flow::Next) } else { self.packet(header, packet) };
+            if header.opcode() == Some(Kind::NOP.opcode()) && !skipped {
+                flow = self.tagged_nop(header, words.get(at + 1).copied());
+            }
             let overridden = std::mem::take(&mut self.cx.output.packet.overridden);
             if flow.is_err() || overridden || self.cx.reads.unsettled.is_some() {
                 self.cx.undo(mark);
@@ -350,7 +374,7 @@ impl Walk<'_> {
 
     fn finish(&mut self) {
         self.store_read_pointer();
-        if self.work.flip.is_some() && !self.cursor.flipped {
+        while (self.cursor.flips as usize) < self.work.flips.len() {
             self.flip();
             self.cx.commit();
         }

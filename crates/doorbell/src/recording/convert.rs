@@ -78,8 +78,8 @@ pub(crate) fn queue_record(queue: Queue) -> capture::Queue {
     }
 }
 
-pub(crate) fn submit_records(submit: &Submit<'_>) -> impl Iterator<Item = Record> {
-    submit.flip.into_iter().map(|flip| Record::Flip(flip_record(flip))).chain([submit_record(submit)])
+pub(crate) fn submit_records(submit: &Submit<'_>, flips: &[Flip]) -> impl Iterator<Item = Record> {
+    flips.iter().map(|&flip| Record::Flip(flip_record(flip))).chain([submit_record(submit)])
 }
 
 fn submit_record(submit: &Submit<'_>) -> Record {

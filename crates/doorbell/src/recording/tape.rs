@@ -156,7 +156,7 @@ impl Tape {
                 reel.is_paused = is_held;
             }
             (Phase::Off | Phase::Armed, _) | (_, Entry::Frozen { .. }) => {}
-            (_, Entry::Submit(submit)) => reel.submit(submit.queue, convert::submit_records(submit)),
+            (_, Entry::Submit(submit, flips)) => reel.submit(submit.queue, convert::submit_records(submit, flips)),
             (_, Entry::Doorbell(queue, write_offset)) => {
                 reel.submit(queue, [Record::Doorbell { queue: convert::queue_record(queue).index, write_offset }]);
             }

@@ -28,7 +28,8 @@ pub(super) struct Player {
     unmapped: Option<String>,
     /// Whether the guest has seen the GPU at rest since it last gave it work, and so does not mind queues that wait.
     settled: bool,
-    flip: Option<Flip>,
+    /// The flips of the next submission.
+    flips: Vec<Flip>,
     records: u64,
 }
 
@@ -40,7 +41,6 @@ impl Player {
         let fault_slot = first_fault.clone();
         let on_event = Box::new(move |_: &Gpu, event| {
             if let Event::Fault(fault) = event {
-                tracing::info!("fault: {fault}");
                 fault_slot.get_or_init(|| (fault, Instant::now()));
             }
         });
@@ -56,7 +56,7 @@ impl Player {
             prepare,
             unmapped: None,
             settled: true,
-            flip: None,
+            flips: Vec::new(),
             records: 0,
         })
     }
@@ -84,15 +84,11 @@ impl Player {
                 let commands: SmallVec<[Commands<'_>; 4]> = submit.buffers.iter().map(convert::commands).collect();
                 let after: SmallVec<[SubmissionId; 4]> =
                     submit.after.iter().map(|&number| SubmissionId(number.into())).collect();
-                self.gpu.submit(&Submit {
-                    queue: convert::queue(submit.queue),
-                    commands: &commands,
-                    after: &after,
-                    flip: self.flip.take(),
-                })?;
+                let submit = Submit { after: &after, ..Submit::new(convert::queue(submit.queue), &commands) };
+                self.gpu.submit_with_flips(&submit, &std::mem::take(&mut self.flips))?;
             }
             Record::Wait(number) => self.wait(SubmissionId(number.into()))?,
-            Record::Flip(flip) => self.flip = Some(convert::flip(flip)),
+            Record::Flip(flip) => self.flips.push(convert::flip(flip)),
             Record::Ring(ring) => self.gpu.map_ring(ring.queue, convert::ring(ring))?,
             Record::Doorbell { queue, write_offset } => drop(self.gpu.ring_doorbell(queue, write_offset)?),
             Record::SubmitDone => drop(self.gpu.end_frame()?),

@@ -1,5 +1,6 @@
 use crate::kit::*;
-use doorbell::{BackendChoice, Buffer, Compare, Event, Flip, Gpu, Queue, Span, Submit};
+use doorbell::packet::Stream;
+use doorbell::{BackendChoice, Buffer, Compare, Event, Flip, Generation, Gpu, Guest, Queue, Span, Submit};
 use std::sync::mpsc;
 
 const LABELS: u64 = DATA + 0x800;
@@ -58,4 +59,38 @@ fn a_flip_from_the_cpu_comes_after_earlier_work_that_can_run_and_before_later_wo
     gpu.resume();
     assert_eq!(gpu.settle().unwrap().len(), 1);
     assert_eq!(shown.try_iter().collect::<Vec<_>>(), [(0, 9)]);
+}
+
+#[test]
+fn each_marker_of_a_ps4_makes_the_next_flip_also_after_a_save_state_and_on_replay() {
+    const PATCHED: u32 = 0x6875_0776;
+    let mut config = config(BackendChoice::Cpu);
+    config.guest = Guest::new(Generation::Gfx7);
+    let mut packets = Stream::new(Generation::Gfx7);
+    let padded = |marker, dwords| [vec![marker], vec![0; dwords]].concat();
+    packets.nop(0, &padded(0x6875_0777, 62)).nop(0, &padded(PATCHED, 0x39)).wait(DATA, Compare::Equal, 1);
+    packets.nop(0, &[PATCHED]).interrupt(DATA + 8, 0);
+    let flips = [0, 1, 2, 3].map(|buffer| Flip { argument: 10 + u64::from(buffer), ..flip(buffer) });
+
+    let (gpu, mut state) = (Gpu::new(config.clone()).unwrap(), Vec::new());
+    let capture = tempfile::NamedTempFile::new().unwrap();
+    gpu.map(Span::new(DATA, 0x1000)).unwrap();
+    gpu.write(DATA + 0x100, packets.bytes()).unwrap();
+    gpu.start_capture(capture.path(), "flips").unwrap();
+    let commands = [Buffer::guest(DATA + 0x100, packets.words().len() as u32).into()];
+    let id = gpu.submit_with_flips(&Submit::new(Queue::GRAPHICS, &commands), &flips).unwrap();
+    gpu.settle().unwrap();
+    assert_eq!(gpu.read_value::<[u64; 4]>(LABELS).unwrap(), [1, 1, 0, 0]);
+    gpu.finish_capture().unwrap();
+    assert_eq!(crate::captures::replay_everywhere(capture.path()), [1, 0, 1, 0, 0, 0, 0, 0]);
+    gpu.save_state(&mut state).unwrap();
+
+    let (sender, heard) = mpsc::channel();
+    let gpu = Gpu::restore(config, &state[..], move |_, event| drop(sender.send(event))).unwrap();
+    gpu.resume();
+    gpu.write(DATA, &[1]).unwrap();
+    gpu.wait(id).unwrap();
+    let heard: Vec<_> = heard.try_iter().collect();
+    assert!(matches!(heard[1], Event::Interrupt(..)));
+    assert_eq!([&heard[0], &heard[2]], [&Event::Flip(flips[2]), &Event::Flip(flips[3])]);
 }

@@ -5,6 +5,8 @@ mod captures;
 mod display;
 mod flips;
 mod kit;
+mod log;
+mod private_packets;
 #[cfg(target_os = "linux")]
 mod random_guests;
 #[cfg(target_os = "linux")]

@@ -37,6 +37,13 @@ impl Stream {
         bytemuck::cast_slice(&self.words)
     }
 
+    /// Empties it.
+    pub fn clear(&mut self) -> &mut Self {
+        self.words.clear();
+        self.last_header = 0;
+        self
+    }
+
     /// Appends dwords as they are.
     pub fn raw(&mut self, words: &[u32]) -> &mut Self {
         self.words.extend_from_slice(words);
@@ -54,6 +61,17 @@ impl Stream {
         assert!(body.len() <= Header::MAX_BODY, "a packet's body has at most {} dwords", Header::MAX_BODY);
         self.last_header = self.words.len();
         self.raw(&[Header::new(kind.opcode(), body.len()).0]).raw(&body)
+    }
+
+    /// A NOP with this body, and with `code` in bits 2 to 7 of its header.
+    ///
+    /// # Panics
+    /// If the code has more than six bits, or the body is empty or longer than a NOP's can be.
+    pub fn nop(&mut self, code: u8, body: &[u32]) -> &mut Self {
+        assert!(code < 64 && (1..Header::MAX_BODY).contains(&body.len()), "no NOP has this code and length");
+        self.packet(Kind::NOP, &[(NOP::MARKER, body[0].into())], &body[1..]);
+        self.words[self.last_header] |= u32::from(code) << 2;
+        self
     }
 
     /// Marks the last packet as one that [`predicate`](Self::predicate) can skip.
