@@ -4,9 +4,10 @@ use std::ffi::CStr;
 use std::sync::Arc;
 
 use ash::vk;
-use rspirv::spirv::{Capability as Declared, ExecutionMode, Op};
+use rspirv::spirv::{Capability as Declared, Decoration, ExecutionMode, Op};
 
 use super::{Capability, Device, Owned, Result};
+use crate::Error;
 
 /// A SPIR-V module from the translator or from naga.
 pub(crate) struct ShaderModule {
@@ -19,6 +20,12 @@ impl ShaderModule {
     pub(crate) fn new(device: &Arc<Device>, words: &[u32]) -> Result<Self> {
         for capability in Self::declared(words).filter_map(optional) {
             device.require(capability)?;
+        }
+        let limits = device.limits();
+        let most = limits.max_fragment_input_components.min(limits.max_vertex_output_components) / 4;
+        if locations(words) > most {
+            let what = format!("passing more than {most} parameters to pixels, by maxFragmentInputComponents,");
+            return Err(Error::Unsupported(what));
         }
         let info = vk::ShaderModuleCreateInfo::default().code(words);
         // SAFETY: both sources emit valid SPIR-V, as the tests check, and the device has what it declares.
@@ -47,19 +54,31 @@ impl ShaderModule {
     }
 }
 
+/// The opcode and the operands of each instruction that comes before a module's first function.
+fn declarations(words: &[u32]) -> impl Iterator<Item = (Op, &[u32])> {
+    let mut rest = &words[5..];
+    let next = move || {
+        let (head, operands) = rest.split_off(..(*rest.first()? >> 16) as usize)?.split_first()?;
+        Some((Op::from_u32(head & 0xffff)?, operands))
+    };
+    std::iter::from_fn(next).take_while(|&(op, _)| op != Op::Function)
+}
+
 /// The first operand of a module's `LocalSize`.
 fn workgroup_width(words: &[u32]) -> Option<u32> {
-    let mut rest = &words[5..];
-    loop {
-        match *rest.split_off(..(*rest.first()? >> 16) as usize)? {
-            [head, _, mode, width, _, _]
-                if head as u16 == Op::ExecutionMode as u16 && mode == ExecutionMode::LocalSize as u32 =>
-            {
-                return Some(width);
-            }
-            _ => {}
-        }
-    }
+    declarations(words).find_map(|declaration| match declaration {
+        (Op::ExecutionMode, &[_, mode, width, _, _]) if mode == ExecutionMode::LocalSize as u32 => Some(width),
+        _ => None,
+    })
+}
+
+/// How many locations a module's inputs or outputs take.
+fn locations(words: &[u32]) -> u32 {
+    let ends = declarations(words).filter_map(|declaration| match declaration {
+        (Op::Decorate, &[_, decoration, location]) if decoration == Decoration::Location as u32 => Some(location + 1),
+        _ => None,
+    });
+    ends.max().unwrap_or(0)
 }
 
 /// What a declaration needs, unless every device that Doorbell opens has it.
