@@ -150,11 +150,13 @@ pub(super) fn kernel(
         Place::Scratch(part) => region(part),
         _ => recorder.cx.slice(guest.expect("guest memory is a kernel's first binding").0).bindable().0,
     };
-    let descriptors: SmallVec<[_; 9]> = (0..).zip(step.bindings.iter().map(slice).map(Descriptor::storage)).collect();
+    let descriptors: SmallVec<[_; 12]> = (0..).zip(step.bindings.iter().map(slice).map(Descriptor::storage)).collect();
     let commands = recorder.cx.commands();
     let mut parameters = step.parameters.clone();
-    if let (Kernel::GatherPrimitives, Some(indices)) = (step.kernel, step.bindings.last()) {
-        parameters.push((slice(indices).offset() / 4) as u32);
+    if let (Kernel::GatherPrimitives | Kernel::PlanDraws, Some(indices), Some(first_index)) =
+        (step.kernel, step.bindings.last(), parameters.last_mut())
+    {
+        *first_index = (slice(indices).offset() / 4) as u32;
     }
     kernel.bind(commands, &descriptors, bytemuck::cast_slice(&parameters));
     match step.grid {

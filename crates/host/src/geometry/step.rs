@@ -30,7 +30,7 @@ pub(super) struct KernelStep {
     pub kernel: Kernel,
     pub parameters: SmallVec<[u32; 16]>,
     /// By binding number.
-    pub bindings: SmallVec<[Place; 9]>,
+    pub bindings: SmallVec<[Place; 12]>,
     pub grid: Grid,
 }
 

@@ -30,6 +30,9 @@ struct Patch {
     // Where its steps start among those of its hull group, and how many it has.
     first_step: u32,
     steps: u32,
+    // The same for its primitives.
+    first_primitive: u32,
+    primitives: u32,
 }
 
 // Factors are compared as bits, since hosts may flush denormals and lose NaNs.
@@ -50,10 +53,10 @@ fn round_factor(mode: Mode, partitioning: u32, bits: u32) -> u32 {
     return (bitcast<u32>(factor + 128.0) & 0x7fffff) | select(0, ODD, partitioning == FRACTIONAL_ODD);
 }
 
-// The patch whose factors have these bits. `first_step` is left for the caller.
+// The patch whose factors have these bits. Its place in its hull group is left for the caller.
 fn make_patch(mode: Mode, edges: vec4u, inside: vec2u) -> Patch {
     const UNCUT = ONE | ODD;
-    var made = Patch(vec4u(UNCUT), vec2u(UNCUT), 0, 0);
+    var made = Patch(vec4u(UNCUT), vec2u(UNCUT), 0, 0, 0, 0);
     for (var edge = 0u; edge < mode.domain + 2; edge++) {
         if !is_positive(edges[edge]) {
             return made;
@@ -63,6 +66,7 @@ fn make_patch(mode: Mode, edges: vec4u, inside: vec2u) -> Patch {
     }
     if mode.domain == ISOLINE {
         made.steps = segments(made.edges.y) * (segments(made.edges.x) + 1);
+        made.primitives = made.steps - (mode.corners - 1) * segments(made.edges.y);
         return made;
     }
     made.inside = vec2u(round_factor(mode, mode.partitioning, inside.x), round_factor(mode, mode.partitioning, inside.y));
@@ -75,6 +79,7 @@ fn make_patch(mode: Mode, edges: vec4u, inside: vec2u) -> Patch {
     for (var ring = 0u; ring <= grid.last_ring; ring++) {
         made.steps += ring_length(mode, grid, ring);
     }
+    made.primitives = made.steps - (mode.corners - 1) * (grid.last_ring + u32(grid.hollow));
     return made;
 }
 
@@ -199,6 +204,13 @@ struct Step {
     // Whether the point is on its strip's outer row. Lines have only that.
     outer: bool,
     completes: bool,
+    // How many primitives the patch's earlier steps have completed.
+    earlier: u32,
+}
+
+// The primitives before step `number` of a patch, which is step `step` of strip or line `strip`.
+fn completed_before(mode: Mode, number: u32, strip: u32, step: u32) -> u32 {
+    return number - (mode.corners - 1) * strip - min(step, mode.corners - 1);
 }
 
 // The point that a step gives, or else the newest point of one row after it.
@@ -206,7 +218,8 @@ fn take_step(mode: Mode, cut: Patch, number: u32, row: u32) -> Step {
     if mode.domain == ISOLINE {
         let points = segments(cut.edges.x) + 1;
         let point = vec2u(place(cut.edges.x, number % points), place(cut.edges.y, number / points));
-        return Step(point, true, mode.corners == 1 || number % points != 0);
+        let earlier = completed_before(mode, number, number / points, number % points);
+        return Step(point, true, mode.corners == 1 || number % points != 0, earlier);
     }
     let grid = measure(mode, cut);
     var ring = 0u;
@@ -238,8 +251,9 @@ fn take_step(mode: Mode, cut: Patch, number: u32, row: u32) -> Step {
         }
     }
     let completes = step + 1 >= mode.corners;
+    let earlier = completed_before(mode, number, ring, step);
     if mode.domain == QUAD {
-        return Step(quad_point(cut, grid, spot), outer, completes);
+        return Step(quad_point(cut, grid, spot), outer, completes, earlier);
     }
-    return Step(triangle_point(cut, grid, spot), outer, completes);
+    return Step(triangle_point(cut, grid, spot), outer, completes, earlier);
 }

@@ -12,7 +12,21 @@ struct Round {
     // An invocation for each run.
     run_threads: vec4u,
     // VkDrawIndexedIndirectCommand.
-    draw: array<u32, 8>,
+    draw: array<u32, 7>,
+    // For a round of the tessellator: how many primitives earlier rounds have.
+    primitives_before: u32,
+}
+
+// Each round starts where a storage binding may.
+struct Slot {
+    @size(256) round: Round,
+}
+
+// A round that draws nothing yet.
+fn round_of(groups: u32, runs_per_group: u32) -> Round {
+    let runs = groups * runs_per_group;
+    let draw = array<u32, 7>(0, 1, 0, 0, 0, 0, 0);
+    return Round(vec4u(groups, 1, 1, 0), vec4u(runs, 1, 1, 0), vec4u(divide_up(runs, LANES), 1, 1, 0), draw, 0);
 }
 
 // A number for each item, which `scan` replaces with the sum of those before it.

@@ -10,11 +10,6 @@ struct Parameters {
     rounds: u32,
 }
 
-// Each round starts where a storage binding may.
-struct Slot {
-    @size(256) round: Round,
-}
-
 var<immediate> parameters: Parameters;
 @group(0) @binding(0) var<storage, read_write> slots: array<Slot>;
 @group(0) @binding(1) var<storage> count: u32;
@@ -27,11 +22,5 @@ fn plan(@builtin(global_invocation_id) id: vec3u) {
     let items = parameters.items * select(1, count, parameters.counted_on_device != 0);
     let all = divide_up(items, parameters.items_per_group);
     let groups = min(all - min(all, id.x * parameters.groups_per_round), parameters.groups_per_round);
-    let runs = groups * parameters.runs_per_group;
-    slots[id.x].round = Round(
-        vec4u(groups, 1, 1, 0),
-        vec4u(runs, 1, 1, 0),
-        vec4u(divide_up(runs, LANES), 1, 1, 0),
-        array<u32, 8>(0, 1, 0, 0, 0, 0, 0, 0),
-    );
+    slots[id.x].round = round_of(groups, parameters.runs_per_group);
 }

@@ -70,9 +70,17 @@ pub(super) fn schedule<'a>(draw: &'a StagedDraw, index_start: u32, arena: &mut A
             steps.program(stage, hull.buffers, hull_round, Round::groups);
         }
         rounds.shorten_to((hull_groups - u64::from(first_hull)) * groups_each);
-        tessellator.count(&mut steps, hull_round, &rounds);
+        if let Some(output) = output::tessellated_output(draw) {
+            tessellator.plan_draws(&mut steps, hull_round, &rounds, (&tail.input, output.indexed));
+            for (first_group, round) in rounds.iter() {
+                tessellator.emit(&mut steps, Kernel::EmitIndices, hull_round, (first_group, round), &tail.input);
+                steps.0.push(Step::Draw { output, buffers: tail.input, round });
+            }
+            continue;
+        }
+        tessellator.plan(&mut steps, hull_round, &rounds);
         for (first_group, round) in rounds.iter() {
-            tessellator.emit(&mut steps, hull_round, (first_group, round), &tail.input);
+            tessellator.emit(&mut steps, Kernel::EmitSteps, hull_round, (first_group, round), &tail.input);
             tail.run(&mut steps, round);
         }
     }
@@ -123,8 +131,14 @@ fn sums(arena: &mut Arena, count: u64) -> Region {
 
 /// Gives `buffers` the records of so many groups, each with room for `vertices`.
 fn lay_out_groups(arena: &mut Arena, buffers: &mut Buffers, groups: u64, vertices: u32) {
+    lay_out_vertices(arena, buffers, groups, vertices);
+    buffers[Buffer::Primitives] = arena.bindable(groups, GROUP_LANES * RECORD_BYTES);
+}
+
+/// The same, without their primitives.
+fn lay_out_vertices(arena: &mut Arena, buffers: &mut Buffers, groups: u64, vertices: u32) {
     arena.dispatches(groups);
-    for (buffer, records) in [(Buffer::Headers, 1), (Buffer::Vertices, vertices), (Buffer::Primitives, GROUP_LANES)] {
+    for (buffer, records) in [(Buffer::Headers, 1), (Buffer::Vertices, vertices)] {
         buffers[buffer] = arena.bindable(groups, records * RECORD_BYTES);
     }
 }

@@ -18,8 +18,22 @@ pub(super) struct Tail<'a> {
     slots: u32,
 }
 
+/// A draw's output, if that takes the tessellator's primitives as they are.
+pub(super) fn tessellated_output(draw: &StagedDraw) -> Option<&Output> {
+    let corners = draw.tessellation.as_ref()?.mode.corners;
+    let is_streamed = draw.streams.iter().any(|stream| stream.streamout.is_some());
+    let is_plain = |output: &&Output| output.shape.corners() == corners && output.shape != Shape::Rectangle;
+    draw.output.as_ref().filter(is_plain).filter(|_| draw.geometry.is_none() && draw.last.is_none() && !is_streamed)
+}
+
 impl<'a> Tail<'a> {
     pub fn new(arena: &mut Arena, draw: &'a StagedDraw, mut input: Buffers, groups: u64) -> Self {
+        if let Some(output) = tessellated_output(draw) {
+            lay_out_vertices(arena, &mut input, groups, GROUP_LANES);
+            let indices = GROUP_LANES * u32::from(output.shape.corners());
+            input[Buffer::Indices] = arena.bindable(groups, 4 * indices);
+            return Self { draw, input, last: input, copies: None, slots: GROUP_LANES };
+        }
         lay_out_groups(arena, &mut input, groups, GROUP_LANES);
         let mut runs = arena.dispatches(groups * u64::from(draw.grouping.runs));
         let (mut last, mut copies) = (input, None);
@@ -116,7 +130,7 @@ impl<'a> Tail<'a> {
         let edges =
             [output_is(|output| output.hides_edges), exports_primitives].map(|on| if on { EDGE_FLAGS } else { 0 });
         let parameters =
-            [corners, drawn, self.slots, stride, output_is(|output| output.indexed).into(), edges[0], edges[1]];
+            [corners, drawn, self.slots, stride, output_is(|output| output.indexed).into(), edges[0], edges[1], 0];
         let bindings = [round.region, buffers[primitives], buffers[Buffer::Sums], buffers[Buffer::Indices]];
         if stream.rasterised || stream.streamout.is_some() {
             steps.kernel(Kernel::CountPrimitives, round.run_threads(), &parameters, &bindings);

@@ -1,11 +1,11 @@
 //! The steps that turn a round of hull groups into groups of primitives.
 
-use super::{Arena, Buffers, Items, Kernel, Region, Round, Rounds, Steps, group_bindings, lay_out_groups, sums};
+use super::{Arena, Buffers, Grid, Items, Kernel, Region, Round, Rounds, Steps, lay_out_groups, sums};
 use operations::geometry::{Domain, Grouping, HullGroups, Ring, TessellatorMode};
 use shader_translate::geometry::layout::{Buffer, GROUP_LANES};
 
 /// The size of `Patch` in the kernels.
-const PATCH_BYTES: u32 = 32;
+const PATCH_BYTES: u32 = 48;
 
 /// The memory of a round of hull groups.
 #[derive(Clone, Copy)]
@@ -13,6 +13,7 @@ pub(super) struct Hull {
     pub buffers: Buffers,
     patches: Region,
     groups_before: Region,
+    primitives_before: Region,
 }
 
 impl Hull {
@@ -22,7 +23,8 @@ impl Hull {
         buffers[Buffer::Lds] = arena.take(groups, each.shared_lds_bytes);
         buffers[Ring::OffChip] = arena.take(groups, each.off_chip_bytes);
         buffers[Ring::Factors] = arena.bindable(groups, each.factor_bytes);
-        Self { buffers, patches: arena.bindable(groups, GROUP_LANES * PATCH_BYTES), groups_before: sums(arena, groups) }
+        let [groups_before, primitives_before] = [(); 2].map(|()| sums(arena, groups));
+        Self { buffers, patches: arena.bindable(groups, GROUP_LANES * PATCH_BYTES), groups_before, primitives_before }
     }
 }
 
@@ -30,7 +32,7 @@ pub(super) struct Tessellator {
     hull: Hull,
     mode: TessellatorMode,
     steps_per_group: u32,
-    /// `Parameters` in the kernels, but for the first group.
+    /// `Parameters` in the kernels, up to the first group.
     parameters: [u32; 10],
 }
 
@@ -65,26 +67,49 @@ impl Tessellator {
         (patches * steps).div_ceil(self.steps_per_group.into())
     }
 
-    /// Measures the patches, and plans the rounds of their output.
-    pub fn count(&self, steps: &mut Steps, hull_round: Round, rounds: &Rounds) {
-        self.kernel(steps, Kernel::CountSteps, hull_round, (0, hull_round), &[]);
+    fn count(&self, steps: &mut Steps, hull_round: Round) {
+        self.kernel(steps, Kernel::CountSteps, (hull_round, hull_round.groups().into()), [0; 4], &[]);
         steps.scan(hull_round, self.hull.groups_before);
+    }
+
+    /// Measures the patches, and plans the rounds of their output.
+    pub fn plan(&self, steps: &mut Steps, hull_round: Round, rounds: &Rounds) {
+        self.count(steps, hull_round);
         rounds.plan(steps, Items::Counted(self.hull.groups_before, 1), 1);
     }
 
-    pub fn emit(&self, steps: &mut Steps, hull_round: Round, round: (u32, Round), into: &Buffers) {
-        self.kernel(steps, Kernel::EmitSteps, hull_round, round, &group_bindings(into));
+    /// The same, with each round's draw of the indices that [`Kernel::EmitIndices`] will give.
+    pub fn plan_draws(&self, steps: &mut Steps, hull_round: Round, rounds: &Rounds, (into, indexed): (&Buffers, bool)) {
+        self.count(steps, hull_round);
+        steps.scan(hull_round, self.hull.primitives_before);
+        let (grid, parameters) =
+            (Grid::Fixed(rounds.count.div_ceil(GROUP_LANES)), [0, rounds.capacity, rounds.count, indexed.into()]);
+        self.kernel(steps, Kernel::PlanDraws, (hull_round, grid), parameters, &[rounds.slots, into[Buffer::Indices]]);
+    }
+
+    /// Fills a round's groups with `kernel`, which gives either their primitives or the host's indices.
+    pub fn emit(
+        &self,
+        steps: &mut Steps,
+        kernel: Kernel,
+        hull_round: Round,
+        (first_group, round): (u32, Round),
+        into: &Buffers,
+    ) {
+        let outputs = [Buffer::Headers, Buffer::Vertices, Buffer::Primitives, Buffer::Indices].map(|each| into[each]);
+        let outputs = [[round.region].as_slice(), &outputs].concat();
+        self.kernel(steps, kernel, (hull_round, round.groups().into()), [first_group, 0, 0, 0], &outputs);
     }
 
     fn kernel(
         &self,
         steps: &mut Steps,
         kernel: Kernel,
-        hull_round: Round,
-        (first_group, round): (u32, Round),
+        (hull_round, grid): (Round, Grid),
+        parameters: [u32; 4],
         outputs: &[Region],
     ) {
-        let Hull { buffers, patches, groups_before } = &self.hull;
+        let Hull { buffers, patches, groups_before, primitives_before } = &self.hull;
         let inputs = [
             hull_round.region,
             buffers[Buffer::Headers],
@@ -92,12 +117,9 @@ impl Tessellator {
             buffers[Ring::Factors],
             *patches,
             *groups_before,
+            *primitives_before,
         ];
-        steps.kernel(
-            kernel,
-            round.groups(),
-            &[self.parameters.as_slice(), &[first_group]].concat(),
-            &[&inputs, outputs].concat(),
-        );
+        let parameters = [self.parameters.as_slice(), &parameters, &[0]].concat();
+        steps.kernel(kernel, grid, &parameters, &[&inputs, outputs].concat());
     }
 }

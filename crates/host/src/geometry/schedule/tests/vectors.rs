@@ -91,14 +91,22 @@ fn tessellate(
     let mut output = Buffers::default();
     lay_out_groups(&mut arena, &mut output, CAPACITY.into(), GROUP_LANES);
     hull_round.plan(&mut steps, Items::Known(count as u32), 1);
-    tessellator.count(&mut steps, hull_round.round(0), &rounds);
+    output[Buffer::Indices] = arena.bindable(CAPACITY.into(), 12 * GROUP_LANES);
+    tessellator.plan_draws(&mut steps, hull_round.round(0), &rounds, (&output, false));
 
     let (mut found, mut latest) = (vec![Vec::new(); patches.len()], 0);
     for round in rounds.iter() {
-        tessellator.emit(&mut steps, hull_round.round(0), round, &output);
+        for kernel in [Kernel::EmitSteps, Kernel::EmitIndices] {
+            tessellator.emit(&mut steps, kernel, hull_round.round(0), round, &output);
+        }
         bench.run(&steps);
         steps.0.clear();
-        for primitive in bench.primitives(round.1, &output, mode.corners.into()) {
+        let primitives = bench.primitives(round.1, &output, mode.corners.into());
+        let vertices = bench.words(output[Buffer::Vertices]).as_chunks::<4>().0;
+        let indices = &bench.words(output[Buffer::Indices])[..bench.words(round.1.draw())[0] as usize];
+        let drawn = indices.iter().map(|&index| &vertices[index as usize]);
+        assert!(drawn.eq(primitives.iter().flatten()), "the host's indices name the same primitives");
+        for primitive in primitives {
             let patch = primitive[0][3];
             assert!(patch >= latest, "patches keep their order");
             latest = patch;
