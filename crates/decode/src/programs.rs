@@ -5,6 +5,7 @@ use memory::GuestAddress;
 use operations::Cause;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+use shader_translate::geometry::MeshLimits;
 use shader_translate::{Callee, Code, Config, Isa, Program};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -33,9 +34,16 @@ pub struct ProgramCache {
     overrides: Mutex<Overrides>,
     /// How often the overrides have changed.
     version: AtomicU64,
+    /// What the backend's mesh shaders have room for, if it has them.
+    pub(crate) mesh_limits: Option<MeshLimits>,
 }
 
 impl ProgramCache {
+    /// An empty cache, for a backend with these [limits](operations::Backend::mesh_limits).
+    pub fn new(mesh_limits: Option<MeshLimits>) -> Self {
+        Self { mesh_limits, ..Self::default() }
+    }
+
     /// Sets or removes what is done in place of the program with this hash.
     pub fn set_override(&self, hash: u64, action: Option<Override>) {
         let mut overrides = self.overrides.lock();

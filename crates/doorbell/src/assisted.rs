@@ -88,6 +88,10 @@ impl Backend for Assisted {
         self.device.flush()
     }
 
+    fn mesh_limits(&self) -> Option<shader_translate::geometry::MeshLimits> {
+        self.device.mesh_limits()
+    }
+
     fn lookahead(&self) -> Option<Lookahead> {
         let (compile, verdicts) = (self.device.lookahead()?, self.verdicts.clone());
         Some(Box::new(move |operations, arenas| {

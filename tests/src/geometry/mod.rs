@@ -2,6 +2,7 @@
 
 mod chain;
 mod culling;
+mod lists;
 mod streamout;
 mod tessellation;
 

@@ -75,7 +75,10 @@ impl CommandProcessor {
             None => {}
         }
         let shared = Arc::new(Shared {
-            environment: Environment::new(guest, memory, observer.is_some()),
+            environment: Environment {
+                programs: decode::ProgramCache::new(backend.mesh_limits()),
+                ..Environment::new(guest, memory, observer.is_some())
+            },
             observer,
             on_event,
             log,

@@ -13,11 +13,14 @@ use operations::draw::Count;
 use operations::geometry::{Source, Work};
 use operations::{Cause, Operation};
 
-/// Prepares a direct draw as a short list, and says so, if its program goes the way of the last draw's, which was one.
+/// Prepares a draw as a list that its program assembles, as the last draw was, and says so if it can be one.
 pub(crate) fn prepare_as_last(cx: &mut Context<'_>, lists: &mut Lists, draw: &Handover<'_>) -> Result<bool, Cause> {
+    if lists.prepare_mesh(cx, draw)? {
+        return Ok(true);
+    }
     let Count::Direct { vertices, instances } = draw.vertices.count else { return Ok(false) };
     let Ok(Some(source)) = shape::source(cx, draw)?.sized(vertices, instances) else { return Ok(false) };
-    let list = lists.prepare(cx, draw, source, false)?;
+    let list = lists.prepare_short(cx, draw, source)?;
     Ok(list.inspect(|&list| cx.push(Operation::Geometry(Work::List(list)))).is_some())
 }
 
@@ -27,6 +30,9 @@ pub(crate) fn prepare(
     (known, lists): (&mut KnownPrograms, &mut Lists),
     draw: &Handover<'_>,
 ) -> Result<(), Cause> {
+    if lists.prepare_mesh(cx, draw)? {
+        return Ok(());
+    }
     let unsized_source = shape::source(cx, draw)?;
     let mut push = |cx: &mut Context<'_>, source| push(cx, (known, lists), draw, source);
     let arguments = match draw.vertices.count {
@@ -57,7 +63,7 @@ fn push(
     draw: &Handover<'_>,
     source: Source,
 ) -> Result<bool, Cause> {
-    let list = lists.prepare(cx, draw, source, true)?;
+    let list = lists.prepare_short(cx, draw, source)?;
     if let Some(list) = list.filter(|_| source.indirect.is_none()) {
         cx.push(Operation::Geometry(Work::List(list)));
         return Ok(true);

@@ -1,12 +1,15 @@
-//! Short lists of triangles for a primitive shader whose lanes work together, as they do when it culls.
+//! Lists of triangles for a primitive shader whose lanes work together, as they do when it culls.
 //!
-//! A frame has thousands of such draws, so their programs are kept from one to the next.
+//! Such a shader assembles its own triangles: as a mesh shader where the backend has them, and otherwise, for short lists,
+//! as compute. A frame has thousands of these draws, so their programs are kept from one to the next.
+
+use std::num::NonZeroU8;
+use std::sync::Arc;
 
 use shader_translate::geometry::layout::{GROUP_LANES, word};
-use shader_translate::geometry::{Abi, Exports, Instancing, Lanes, host_reads_indices};
-use shader_translate::stage::VertexStage;
-use shader_translate::{Config, Stage};
-use smallvec::SmallVec;
+use shader_translate::geometry::{Abi, Exports, Instancing, Lanes, List, MeshLimits, host_reads_indices};
+use shader_translate::stage::{IndirectWords, VertexOutputs, VertexStage};
+use shader_translate::{Config, Program, Stage};
 
 use crate::context::Context;
 use crate::draw::handover::Handover;
@@ -14,9 +17,9 @@ use crate::draw::stage::StageRegisters;
 use crate::draw::tracer::{Ids, Tracer};
 use crate::geometry::shape::{self, GroupLimits};
 use crate::geometry::{rings, stages};
-use operations::Cause;
-use operations::draw::{Shader, Shape};
+use operations::draw::{Count, Draw, Primitive, Shader, Shape, Topology};
 use operations::geometry::{ListDraw, Source};
+use operations::{Cause, Operation};
 use pm4::registers::*;
 
 const REGISTERS: StageRegisters = StageRegisters::MERGED_GEOMETRY;
@@ -24,125 +27,246 @@ const REGISTERS: StageRegisters = StageRegisters::MERGED_GEOMETRY;
 /// The programs of such draws, for as long as only user data changes.
 #[derive(Default)]
 pub(crate) struct Lists {
-    programs: Option<Programs>,
-    /// If the last draw was such a list: which way its program's branches over user data went.
-    last: Option<SmallVec<[u32; 4]>>,
+    mesh: Option<Found<MeshProgram>>,
+    compute: Option<Found<ComputePrograms>>,
+    /// Whether the last draw was such a list.
+    are_likely: bool,
 }
 
-struct Programs {
+/// What a draw's packet decides of its program.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Form {
+    index_bytes: u8,
+    indirect: Option<IndirectWords>,
+}
+
+/// The program for draws of one form, or that there is none.
+struct Found<T> {
+    form: Form,
+    program: Option<(Assembler, T)>,
+}
+
+/// A primitive shader that assembles a list.
+struct Assembler {
     tracer: Tracer,
     user_sgprs: usize,
-    lanes: Lanes,
-    bases: [Option<u8>; 3],
+}
+
+struct MeshProgram {
+    group_triangles: NonZeroU8,
+    /// The most triangles of a direct draw.
+    most_triangles: u64,
+}
+
+struct ComputePrograms {
     group_triangles: u32,
     exports: Exports,
     replay: Shader,
 }
 
-impl Lists {
-    /// Whether the last draw was such a list.
-    pub fn are_likely(&self) -> bool {
-        self.last.is_some()
+impl Form {
+    fn of(draw: &Handover<'_>, is_indirect: bool) -> Self {
+        let indirect = is_indirect.then(|| draw.packet.indirect_words(REGISTERS.user_data()).unwrap_or_default());
+        Self { index_bytes: draw.vertices.indices.map_or(0, |indices| indices.bytes), indirect }
     }
 
-    /// Adds a draw to the arena of lists and gives its place, if it can be one.
-    ///
-    /// A host vertex shader is better where it serves. So unless it `is_needed`, the program must branch as it last did.
-    pub(super) fn prepare(
+    fn bases(self) -> [Option<u8>; 3] {
+        let words = self.indirect.unwrap_or_default();
+        [words.base_vertex, words.base_instance, words.draw_index]
+    }
+
+    /// The words of user data that only the backend knows, so that no descriptor may depend on them.
+    fn filled(self) -> u64 {
+        u64::MAX << word::INSTANCE_TRIANGLES | rings::mask(self.bases().into_iter().flatten().map(u16::from))
+    }
+}
+
+impl<T> Found<T> {
+    #[inline]
+    fn serves(&self, cx: &Context<'_>, form: Form) -> bool {
+        self.form == form && self.program.as_ref().is_none_or(|(assembler, _)| assembler.tracer.is_current(cx))
+    }
+}
+
+impl Assembler {
+    fn new(cx: &mut Context<'_>, program: Arc<Program>, form: Form) -> Self {
+        let user_sgprs = REGISTERS.user_sgprs(cx).into();
+        Self { tracer: Tracer::new(cx, program, REGISTERS).without(form.filled()), user_sgprs }
+    }
+
+    #[inline]
+    fn trace(&mut self, cx: &mut Context<'_>) -> Result<Option<Shader>, Cause> {
+        match self.tracer.again(cx, REGISTERS.user_data(), self.user_sgprs) {
+            Ok(shader) => Ok(Some(shader)),
+            Err(vacancy) => {
+                let words = REGISTERS.words(cx);
+                self.tracer.trace(cx, (&words[..self.user_sgprs], Ids::ANY), vacancy, |_, _| true)
+            }
+        }
+    }
+}
+
+impl Lists {
+    /// Whether the last draw was such a list. The next then goes the same way even if it does not cull, which spares
+    /// the host a change of pipeline.
+    pub fn are_likely(&self) -> bool {
+        self.are_likely
+    }
+
+    /// Prepares a draw for a mesh shader, and says so, if it can be one.
+    #[inline]
+    pub(super) fn prepare_mesh(&mut self, cx: &mut Context<'_>, draw: &Handover<'_>) -> Result<bool, Cause> {
+        let (Some(limits), vertices) = (cx.shared_programs.mesh_limits, draw.vertices) else { return Ok(false) };
+        let restarts = vertices.indices.is_some_and(|indices| indices.restart.is_some());
+        if draw.primitive != Primitive::Plain(Topology::Triangles) || restarts {
+            return Ok(false);
+        }
+        let form = Form::of(draw, matches!(vertices.count, Count::Indirect(_)));
+        if !self.mesh.as_ref().is_some_and(|found| found.serves(cx, form)) {
+            self.mesh = Some(Found { form, program: MeshProgram::find(cx, draw, form, limits)? });
+        }
+        let Some(Found { program: Some((assembler, program)), .. }) = &mut self.mesh else { return Ok(false) };
+        if let Count::Direct { vertices, instances } = vertices.count {
+            match u64::from(vertices / 3) * u64::from(instances) {
+                0 => return Ok(true),
+                triangles if triangles > program.most_triangles => return Ok(false),
+                _ => {}
+            }
+        }
+        let (Some(vertex), mesh) = (assembler.trace(cx)?, Some(program.group_triangles)) else { return Ok(false) };
+        cx.push(Operation::Draw(Draw {
+            topology: Topology::Triangles,
+            vertices,
+            vertex,
+            raster: operations::draw::Raster { mesh, ..draw.raster },
+        }));
+        self.are_likely = true;
+        Ok(true)
+    }
+
+    /// Adds a draw to the arena of short lists and gives its place, if it can be one.
+    pub(super) fn prepare_short(
         &mut self,
         cx: &mut Context<'_>,
         draw: &Handover<'_>,
         source: Source,
-        is_needed: bool,
     ) -> Result<Option<u32>, Cause> {
-        let last = self.last.take();
+        self.are_likely = false;
         if !source.is_short_list() {
             return Ok(None);
         }
-        let index_bytes = source.indices.map_or(0, |indices| indices.bytes);
-        let bases =
-            draw.packet.indirect_words(REGISTERS.user_data()).filter(|_| source.indirect.is_some()).unwrap_or_default();
-        let bases = [bases.base_vertex, bases.base_instance, bases.draw_index];
-        let serves = |programs: &Programs| {
-            programs.bases == bases
-                && programs.tracer.is_current(cx)
-                && matches!(programs.lanes, Lanes::Listed { index_bytes: bytes, .. } if bytes == index_bytes)
-        };
-        if !self.programs.as_ref().is_some_and(serves) {
-            self.programs = if is_needed { Programs::find(cx, draw, index_bytes, bases)? } else { None };
+        let form = Form::of(draw, source.indirect.is_some());
+        if !self.compute.as_ref().is_some_and(|found| found.serves(cx, form)) {
+            self.compute = Some(Found { form, program: ComputePrograms::find(cx, draw, form)? });
         }
-        let Some(programs) = &mut self.programs else { return Ok(None) };
-        let conditions = programs.tracer.program.trace().conditions();
-        let accepts = |variant: &[u32]| is_needed || last.as_deref() == Some(&variant[..conditions]);
-        let program = match programs.tracer.again(cx, REGISTERS.user_data(), programs.user_sgprs) {
-            Ok(shader) => Some(shader)
-                .filter(|shader| accepts(shader.arguments.traced.specialisation.of(&cx.arenas.trace.specialisation))),
-            Err(vacancy) => {
-                let words = REGISTERS.words(cx);
-                programs
-                    .tracer
-                    .trace(cx, (&words[..programs.user_sgprs], Ids::ANY), vacancy, |_, variant| accepts(variant))?
-            }
-        };
-        let Some(program) = program else { return Ok(None) };
-        let variant = program.arguments.traced.specialisation.of(&cx.arenas.trace.specialisation);
-        self.last = last.filter(|_| !is_needed).or_else(|| Some(variant[..conditions].into()));
-        let Programs { group_triangles, exports, replay, .. } = *programs;
+        let Some(Found { program: Some((assembler, programs)), .. }) = &mut self.compute else { return Ok(None) };
+        let Some(program) = assembler.trace(cx)? else { return Ok(None) };
+        let ComputePrograms { group_triangles, exports, replay } = *programs;
         let user_data_address = [0, 1].map(|half| cx.registers.get(SPI_SHADER_USER_DATA_ADDR_LO_GS.at(half)));
         let lists = &mut cx.arenas.geometry.lists;
         lists.push(ListDraw {
             source,
             program,
-            bases,
+            bases: form.bases(),
             user_data_address,
             group_triangles,
             exports,
             replay,
             raster: draw.raster,
         });
+        self.are_likely = true;
         Ok(Some(lists.len() as u32 - 1))
     }
 }
 
-impl Programs {
+/// Whether a draw's only stage is a primitive shader that gives triangles, and reads no state word.
+fn may_assemble(cx: &Context<'_>, draw: &Handover<'_>) -> bool {
+    use VGT_SHADER_STAGES_EN::*;
+    let others = [HS_EN, GS_EN, GS_FAST_LAUNCH, VGT_PRIMITIVEID_EN::PRIMITIVEID_EN];
+    let is_alone = cx.guest.family() == Family::Rdna
+        && cx.registers.is_set(PRIMGEN_EN)
+        && !others.into_iter().any(|field| cx.registers.is_set(field));
+    // In compute, a thread with no triangle gives one with no area, which would still show as points, and count among
+    // the statistics. Vulkan allows no query of those around a mesh shader.
+    let is_plain = draw.rasterises
+        && !cx.registers.counts_statistics()
+        && draw.shape == Shape::Triangle
+        && draw.outputs.point_size.is_none()
+        && draw.outputs.clip_planes == 0;
+    is_alone && is_plain && host_reads_indices(&VertexStage { outputs: *draw.outputs, ..VertexStage::default() })
+}
+
+fn lds_bytes(cx: &Context<'_>) -> u32 {
+    shape::lds_bytes(cx.registers, SPI_SHADER_PGM_RSRC2_GS::LDS_SIZE)
+}
+
+/// The primitive shader, in workgroups of `threads`.
+fn program(
+    cx: &mut Context<'_>,
+    (list, threads): (List, u32),
+    exports: Exports,
+    mesh: Option<VertexOutputs>,
+) -> Result<Arc<Program>, Cause> {
+    let role = shape::primitive_role(cx.registers, Instancing::ONCE, None, exports);
+    let waves = (threads / REGISTERS.wave(cx).lanes()) as u8;
+    let abi = Abi { role, lanes: Lanes::Listed(list), user_sgprs: REGISTERS.user_sgprs(cx), waves, mesh };
+    REGISTERS.program(cx, &Config { lds_bytes: lds_bytes(cx), ..REGISTERS.config(cx, Stage::Geometry(abi)) })
+}
+
+impl MeshProgram {
     fn find(
         cx: &mut Context<'_>,
         draw: &Handover<'_>,
-        index_bytes: u8,
-        bases: [Option<u8>; 3],
-    ) -> Result<Option<Self>, Cause> {
-        use VGT_SHADER_STAGES_EN::*;
-        let (outputs, exports) = (*draw.outputs, Exports::used_by(draw.outputs));
-        let replayed = VertexStage { outputs, ..VertexStage::default() };
-        let others = [HS_EN, GS_EN, GS_FAST_LAUNCH, VGT_PRIMITIVEID_EN::PRIMITIVEID_EN];
-        let is_alone = cx.guest.family() == Family::Rdna
-            && cx.registers.is_set(PRIMGEN_EN)
-            && !others.into_iter().any(|field| cx.registers.is_set(field));
-        // A thread with no triangle gives one with no area, which would still show as points.
-        // It would count among the statistics too.
-        let is_plain = draw.rasterises
-            && !cx.registers.counts_statistics()
-            && draw.shape == Shape::Triangle
-            && outputs.point_size.is_none()
-            && outputs.clip_planes == 0;
-        if !(is_alone && is_plain && host_reads_indices(&replayed)) {
+        form: Form,
+        limits: MeshLimits,
+    ) -> Result<Option<(Assembler, Self)>, Cause> {
+        let (lanes, mesh) = (REGISTERS.wave(cx).lanes(), Some(*draw.outputs));
+        if !(may_assemble(cx, draw) && limits.allow(lds_bytes(cx), lanes, draw.outputs)) {
             return Ok(None);
         }
+        let on_chip = GroupLimits::on_chip(cx.registers);
+        let (vertices, primitives) = (on_chip.vertices.min(lanes), on_chip.primitives.min(lanes));
+        let lone = (vertices / 3).min(primitives).max(1);
+        // A strip has two more vertices than triangles, and a batch should hold two strips.
+        let part = vertices.saturating_sub(4).min(primitives) / List::PARTS;
+        let shares = form.index_bytes != 0 && lds_bytes(cx) >= List::SHARING_LDS_BYTES && part + 1 >= lone.max(2);
+        let (triangles, shared_vertices) = if shares { (part, Some(vertices as u8)) } else { (lone, None) };
+        let list = List { index_bytes: form.index_bytes, triangles: triangles as u8, shared_vertices, indirect: None };
+
+        // Only in a direct draw's program are the bases user data, of which the trace says whether it needs them.
+        let mut found = program(cx, (list, lanes), Exports::default(), mesh)?;
+        if found.trace().needed_user_data() & form.filled() != 0 || !MeshLimits::suit(&found) {
+            return Ok(None);
+        }
+        if form.indirect.is_some() {
+            found = program(cx, (List { indirect: form.indirect, ..list }, lanes), Exports::default(), mesh)?;
+        }
+        let group_triangles = NonZeroU8::new(list.triangles).expect("a group has a triangle");
+        let most_triangles = u64::from(limits.groups) * u64::from(triangles);
+        Ok(Some((Assembler::new(cx, found, form), Self { group_triangles, most_triangles })))
+    }
+}
+
+impl ComputePrograms {
+    fn find(cx: &mut Context<'_>, draw: &Handover<'_>, form: Form) -> Result<Option<(Assembler, Self)>, Cause> {
+        if !may_assemble(cx, draw) {
+            return Ok(None);
+        }
+        let (outputs, exports) = (*draw.outputs, Exports::used_by(draw.outputs));
         let group_triangles =
             GroupLimits::on_chip(cx.registers).grouping(3, Instancing::ONCE, GROUP_LANES).lone_primitives;
-        let (lanes, user_sgprs) =
-            (Lanes::Listed { index_bytes, triangles: group_triangles as u8 }, REGISTERS.user_sgprs(cx));
-        let role = shape::primitive_role(cx.registers, Instancing::ONCE, None, exports);
-        let abi = Abi { role, lanes, user_sgprs, waves: (GROUP_LANES / REGISTERS.wave(cx).lanes()) as u8 };
-        let lds_bytes = shape::lds_bytes(cx.registers, SPI_SHADER_PGM_RSRC2_GS::LDS_SIZE);
-        let program = REGISTERS.program(cx, &Config { lds_bytes, ..REGISTERS.config(cx, Stage::Geometry(abi)) })?;
-        // The backend fills these words in, so no descriptor may depend on them.
-        let filled = u64::MAX << word::INSTANCE_TRIANGLES | rings::mask(bases.into_iter().flatten().map(u16::from));
-        if program.trace().needed_user_data() & filled != 0 {
+        let list = List {
+            index_bytes: form.index_bytes,
+            triangles: group_triangles as u8,
+            shared_vertices: None,
+            indirect: None,
+        };
+        let found = program(cx, (list, GROUP_LANES), exports, None)?;
+        if found.trace().needed_user_data() & form.filled() != 0 {
             return Ok(None);
         }
-        let tracer = Tracer::new(cx, program, REGISTERS).without(filled);
-        let replay = stages::replay(cx, replayed, &[])?;
-        Ok(Some(Self { tracer, user_sgprs: user_sgprs.into(), lanes, bases, group_triangles, exports, replay }))
+        let assembler = Assembler::new(cx, found, form);
+        let replay = stages::replay(cx, VertexStage { outputs, ..VertexStage::default() }, &[])?;
+        Ok(Some((assembler, Self { group_triangles, exports, replay })))
     }
 }

@@ -25,6 +25,8 @@ bitflags::bitflags! {
         const FLUSHES_DOUBLES = 1 << 3;
         /// Only speed. A fused multiply-add needs no emulation.
         const FUSES_FMA = 1 << 2;
+        /// Only speed. Primitive shaders run as compute, although there are mesh shaders.
+        const SLOW_MESH_SHADERS = 1 << 4;
     }
 }
 

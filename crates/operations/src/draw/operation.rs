@@ -47,6 +47,8 @@ pub struct Raster {
     pub dynamic: u32,
     /// One viewport or 16, in [`Arenas::viewports`].
     pub viewports: ArenaRange,
+    /// See [`Draw::mesh`].
+    pub mesh: Option<std::num::NonZeroU8>,
 }
 
 /// The attachments of a run of draws: every target that any of them uses.

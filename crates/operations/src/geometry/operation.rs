@@ -280,6 +280,6 @@ pub struct Output {
 impl crate::draw::operation::Draw {
     /// If its vertex program is a mesh shader: how many triangles each workgroup takes.
     pub fn mesh(&self) -> Option<std::num::NonZeroU8> {
-        None
+        self.raster.mesh
     }
 }

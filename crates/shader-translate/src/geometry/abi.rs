@@ -15,12 +15,14 @@ pub struct Abi {
     pub user_sgprs: u8,
     /// How many waves a workgroup has.
     pub waves: u8,
+    /// Set if it is a primitive shader of one wave that runs as a host's mesh shader: what its exports mean.
+    pub mesh: Option<VertexOutputs>,
 }
 
 impl Abi {
     /// What its exports mean, if it runs as a host's mesh shader.
     pub fn mesh(&self) -> Option<&VertexOutputs> {
-        None
+        self.mesh.as_ref()
     }
 
     /// How many waves a workgroup has.
@@ -101,12 +103,7 @@ pub enum Lanes {
         primitive_id: bool,
     },
     /// Those of a list of triangles, which the program assembles for itself.
-    Listed {
-        /// The size of an index, or 0 if there are none.
-        index_bytes: u8,
-        /// How many triangles a group has.
-        triangles: u8,
-    },
+    Listed(List),
     /// The tessellator's points.
     Points,
     /// Those that a geometry shader emitted.

@@ -17,7 +17,7 @@ pub(crate) fn export(cx: &mut Context, abi: &Abi, export: &Export) -> Result<()>
     if export.target == ExportTarget::Primitive {
         let given = cx.vgpr(export.sources[0]);
         primitive(cx, abi, given, exec);
-    } else if let Some(outputs) = cx.config.stage.mesh() {
+    } else if let Some(outputs) = abi.mesh() {
         let components = stage::float_components(cx, export);
         stage::export_vertex(cx, outputs, export.target, components, exec);
     } else if let Some((_, place)) = exports.places().find(|&(target, _)| target == export.target) {
@@ -32,11 +32,11 @@ pub(crate) fn export(cx: &mut Context, abi: &Abi, export: &Export) -> Result<()>
 
 /// Keeps the primitive of each thread in `mask`.
 pub(super) fn primitive(cx: &mut Context, abi: &Abi, primitive: Value, mask: Value) {
-    if cx.config.stage.mesh().is_some() {
+    if abi.mesh().is_some() {
         cx.emit(Op::Stage(StageOp::Primitive), Type::Void, &[mask, primitive]);
         return;
     }
-    if matches!(abi.lanes, Lanes::Listed { .. }) {
+    if matches!(abi.lanes, Lanes::Listed(_)) {
         return list::export(cx, primitive, mask);
     }
     let thread = records::global_thread(cx);

@@ -67,9 +67,7 @@ impl<'a, 'b> Wave<'a, 'b> {
         let (run, all, zero) = (cx.input(Input::GroupId(0)), cx.bool(true), cx.u32(0));
         let (group, _) = divide(cx, run, instancing.workgroups());
         let list = match abi.lanes {
-            Lanes::Listed { index_bytes, triangles } => {
-                Some(list::assemble(cx, List { index_bytes, triangles, shared_vertices: None, indirect: None }))
-            }
+            Lanes::Listed(list) => Some(list::assemble(cx, list)),
             _ => None,
         };
         let [vertices, primitives, hull_group, stream] = match &list {
@@ -207,7 +205,7 @@ impl<'a, 'b> Wave<'a, 'b> {
 
     fn user_data(&mut self) -> Vec<Value> {
         let mut words: Vec<_> = (0..self.abi.user_sgprs).map(|index| self.cx.input(Input::UserData(index))).collect();
-        if let (Some(at), Some(list)) = (None::<crate::stage::IndirectWords>, &self.list) {
+        if let (Lanes::Listed(List { indirect: Some(at), .. }), Some(list)) = (self.abi.lanes, &self.list) {
             for (at, base) in [at.base_vertex, at.base_instance, at.draw_index].into_iter().zip(list.bases) {
                 if let Some(word) = at.and_then(|at| words.get_mut(usize::from(at))) {
                     *word = base;

@@ -30,7 +30,7 @@ impl Stages<'_, '_> {
         Request { registers, role, lanes, threads, lds_bytes, rings }: Request,
     ) -> Result<Stage, Cause> {
         let waves = (threads / registers.wave(self.cx).lanes()) as u8;
-        let abi = Abi { role, lanes, user_sgprs: registers.user_sgprs(self.cx), waves };
+        let abi = Abi { role, lanes, user_sgprs: registers.user_sgprs(self.cx), waves, mesh: None };
         let config = Config { lds_bytes, ..registers.config(self.cx, shader_translate::Stage::Geometry(abi)) };
         let program = registers.program(self.cx, &config)?;
         let traced = self.trace(registers, &program, rings.reads);

@@ -5,6 +5,7 @@ use shader_translate::geometry::MeshLimits;
 
 use super::IndirectDraws;
 use crate::vk::features::{Features, Properties};
+use crate::vk::quirks::HostQuirks;
 use crate::vk::{Capability, Commands, Device};
 
 /// Whether a mesh shader's workgroup can be one full subgroup of a known size, and its draws be counted on the device.
@@ -24,7 +25,7 @@ impl Device {
     /// `None` if it has no mesh shaders.
     pub(crate) fn mesh_limits(&self) -> Option<MeshLimits> {
         let mesh = &self.properties().mesh_shader;
-        self.has(Capability::MeshShaders).then(|| MeshLimits {
+        (self.has(Capability::MeshShaders) && !self.has_quirk(HostQuirks::SLOW_MESH_SHADERS)).then(|| MeshLimits {
             workgroup_memory_bytes: mesh.max_mesh_shared_memory_size.min(self.limits().max_compute_shared_memory_size),
             output_bytes: mesh.max_mesh_output_memory_size,
             output_components: mesh.max_mesh_output_components,

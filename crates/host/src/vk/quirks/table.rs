@@ -71,6 +71,7 @@ pub(super) static TABLE: &[Quirk] = &[
     lavapipe("CUTS_LOOPS", "22.3 and 26 end every loop once a shader has gone round 65,535 times"),
     lavapipe("COHERENT_VECTORS", "a subgroup is one vector and needs no barrier; with them, 26 loses atomics"),
     lavapipe("SERIAL_ACCESSES", "speed only: compile time grows with the square of the number of accesses"),
+    on(&[], "SLOW_MESH_SHADERS", "speed only: no driver is known for it, and adding it compares the two paths"),
     nvidia("HANGS_DESTROYING_DEVICES", "a race: 580 can deadlock in vkDestroyDevice while other devices are in use"),
     nvidia("FLUSHES_IN_ARITHMETIC", "speed only: an H100 flushes denormal singles in all but minima and rounding"),
     nvidia("COMPARES_NANS_BY_SIGN", "an H100 compares a NaN with a constant by its sign"),
