@@ -4,6 +4,7 @@
 mod command_processor;
 mod compiling;
 mod draws;
+mod fields;
 mod fixtures;
 mod geometry;
 mod images;

@@ -1,6 +1,7 @@
 //! The `doorbell` command.
 
 mod adapters;
+mod audit;
 mod backend;
 mod bench;
 mod bless;
@@ -51,6 +52,7 @@ enum Command {
     Replay(Box<replay::Command>),
     Packets(packets::Command),
     Spans(spans::Command),
+    Audit(audit::Command),
     Shaders(shaders::Command),
     Diff(diff::Command),
     Trim(trim::Command),
@@ -94,6 +96,7 @@ impl Command {
             Self::Replay(command) => command.run(),
             Self::Packets(command) => command.run().map(passed),
             Self::Spans(command) => command.run().map(passed),
+            Self::Audit(command) => command.run().map(passed),
             Self::Shaders(command) => command.run().map(passed),
             Self::Diff(command) => command.run(),
             Self::Trim(command) => command.run(),

@@ -23,7 +23,7 @@ pub use memory;
 pub use operations::{Arenas, Arguments, Backend, Batch, Failed, Fence, Late, Lookahead, Operation};
 pub use operations::{Cause, Condition, Dispatch, Fault, Groups, Place, Queue, SubmissionId, Wait};
 pub use operations::{Unbounded, Writer, WrittenSpan, draw, geometry, image};
-pub use pm4::{Compare, Generation, Guest, TileTables, packet, registers};
+pub use pm4::{Compare, Generation, Guest, TileTables, packet, registers, support};
 pub use private::{PipeStage, PrivatePacket, Tag};
 pub use rig::{Rig, written_spans};
 pub use spans::WrittenSpans;

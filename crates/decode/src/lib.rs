@@ -13,9 +13,11 @@ mod image;
 mod output;
 mod programs;
 mod reads;
+mod refusals;
 pub mod register_file;
 pub mod statistics;
 mod traces;
+pub mod unknown;
 
 pub use context::{Caches, Context};
 pub use output::{CurrentPacket, Output, UsedProgram, Value};

@@ -6,6 +6,7 @@ mod compare;
 mod guest;
 pub mod packet;
 pub mod registers;
+pub mod support;
 mod tiling;
 
 pub use compare::Compare;

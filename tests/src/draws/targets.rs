@@ -93,3 +93,19 @@ fn min_and_max_blends_apply_their_factors() {
         assert!((found - expected).abs() < 1e-6, "{blend:#x}: {found}");
     }
 }
+
+#[test]
+fn degamma_puts_a_target_of_bytes_on_the_srgb_curve() {
+    let mut scene = Scene::new();
+    scene.set(CB_COLOR_CONTROL, 0xcc_0010 | CB_COLOR_CONTROL::DEGAMMA_ENABLE.mask());
+    assert_eq!(draw(&mut scene, [10, 0, 0], [1.0, 0.2, 0.0], 0, 0), 0x3300_7cff);
+}
+
+#[test]
+fn a_refused_field_is_a_fault_that_names_it() {
+    let mut scene = Scene::new();
+    scene.draw(primitive::RECTANGLES, &cover(0.5, 1.0));
+    scene.set(GE_USER_VGPR_EN, 2).draw(primitive::RECTANGLES, &cover(0.5, 1.0));
+    let fault = scene.run().unwrap_err().to_string();
+    assert!(fault.contains("GE_USER_VGPR_EN.EN_USER_VGPR2 = 1"), "{fault}");
+}

@@ -10,6 +10,7 @@ use crate::private::{PipeStage, PrivatePacket};
 use crate::submit::Signal;
 use crate::walk::{Atomic, Reach, Walker};
 use decode::register_file::{Internal, RegisterFile};
+use decode::unknown::UnknownRegisters;
 use memory::{Memory, MemoryError, Span};
 use operations::{Backend, Batch, Cause, Fault, Operation, Place, Queue, SubmissionId, Wait};
 use std::ops::Range;
@@ -41,6 +42,7 @@ pub(super) struct Executor<'a> {
     pub settings: Settings,
     /// What has been counted since then.
     pub counted: Statistics,
+    pub unknown_registers: UnknownRegisters,
     pub blind: bool,
     /// Whether the observer has asked that nothing more be run.
     pub halted: bool,
@@ -170,6 +172,8 @@ impl Executor<'_> {
 
     /// `registers` is for the observer, if the part is a single packet.
     fn run_part(&mut self, prepared: &Prepared, index: usize, registers: Option<&RegisterFile>) -> Result<(), Stopped> {
+        let changes = &prepared.schedule.changes[prepared.share(index, |part| part.changes)];
+        self.counted.unknown_registers += self.unknown_registers.count(changes);
         let Range { start: mut next, end } = prepared.share(index, |part| part.operations);
         for step in &prepared.schedule.steps[prepared.share(index, |part| part.steps)] {
             self.issue(prepared, std::mem::replace(&mut next, step.operations)..step.operations)?;

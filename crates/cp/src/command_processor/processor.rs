@@ -8,6 +8,7 @@ use super::settings::Statistics;
 use super::shared::{Closer, Shared};
 use super::state::State;
 use super::sync::{self, MutexGuard};
+use decode::unknown::UnknownRegisters;
 use operations::{Backend, Queue, SubmissionId};
 use std::sync::atomic::{Ordering, fence};
 use std::time::{Duration, Instant};
@@ -42,6 +43,7 @@ pub(super) fn run(shared: &Shared, backend: Box<dyn Backend>) {
         unflushed: Unflushed::default(),
         settings: state.settings,
         counted: Statistics::default(),
+        unknown_registers: UnknownRegisters::new(shared.environment.guest.family()),
         blind: false,
         halted: false,
         prepared: None,
@@ -204,6 +206,7 @@ impl<'a> Executor<'a> {
         total.prepared_on_cp += counted.prepared_on_cp;
         total.unbounded += counted.unbounded;
         total.skipped += counted.skipped;
+        total.unknown_registers += counted.unknown_registers;
         total.busy += busy;
         (state.busy, state.unflushed) = (false, self.unflushed.since().is_some());
         self.shared.issued.notify_all();

@@ -93,6 +93,8 @@ pub struct Statistics {
     pub faults: u64,
     /// Packets stepped over after a fault, or because their program is skipped.
     pub skipped: u64,
+    /// Changes to registers that Doorbell does not know, and so ignores.
+    pub unknown_registers: u64,
     /// The time inside `submit`, on all threads together.
     pub submitting: Duration,
     /// The part of that spent waiting for the queues.

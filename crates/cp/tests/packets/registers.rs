@@ -114,3 +114,12 @@ fn atomics_compare_floats_as_numbers() {
         assert_eq!(gpu.dwords(DATA), [-2f32, -1.0].map(f32::to_bits));
     });
 }
+
+#[test]
+fn a_change_to_an_unknown_register_is_counted() {
+    on_rdna(|gpu| {
+        let mut stream = gpu.stream();
+        gpu.run(stream.set(Register::new(0xa3f0), &[1]).set(CB_BLEND_RED, &[1])).unwrap();
+        assert_eq!(gpu.statistics().unknown_registers, 1);
+    });
+}

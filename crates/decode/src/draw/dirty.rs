@@ -2,6 +2,7 @@
 
 use crate::register_file::{REGISTER_SLOTS, slot};
 use pm4::registers::*;
+use pm4::support::refusals;
 
 bitflags::bitflags! {
     /// The groups of state that must be decoded again.
@@ -25,6 +26,8 @@ bitflags::bitflags! {
         const VIEWPORTS = 1 << 7;
         /// The pixel program's user data.
         const PIXEL_DATA = 1 << 8;
+        /// Fields that are a fault when they are set.
+        const REFUSALS = 1 << 9;
         /// Anything may have changed, memory too, and no earlier draw's state may be shared.
         const ALL = u16::MAX;
     }
@@ -45,7 +48,7 @@ const GROUPS: &[(Dirty, &[(Register, u16)])] = groups! {
         VGT_MULTI_PRIM_IB_RESET_EN, GE_MIN_VTX_INDX[3], GE_MAX_VTX_INDX, PA_SC_CLIPRECT_RULE, PA_CL_NGG_CNTL,
         DB_RENDER_OVERRIDE, PA_SU_POINT_SIZE[2], PA_SU_POLY_OFFSET_FRONT_SCALE[4];
     SURFACES: DB_DEPTH_VIEW, DB_HTILE_DATA_BASE, DB_DEPTH_SIZE_XY, DB_STENCIL_CLEAR[2], DB_DEPTH_INFO[16],
-        DB_HTILE_SURFACE, CB_COLOR_BASE[0xa8];
+        DB_HTILE_SURFACE, CB_COLOR_BASE[0xa8], CB_COLOR_CONTROL;
     USAGE: CB_TARGET_MASK[2], SPI_SHADER_COL_FORMAT, CB_COLOR_CONTROL, DB_DEPTH_CONTROL, DB_RENDER_CONTROL,
         DB_STENCIL_CONTROL, CB_BLEND_CONTROL[8], PA_SC_AA_CONFIG, DB_ALPHA_TO_MASK;
     PIXEL_PROGRAM: SPI_SHADER_PGM_LO_PS[4], SPI_PS_INPUT_CNTL[32], SPI_PS_INPUT_ENA[4], SPI_BARYC_CNTL,
@@ -55,7 +58,7 @@ const GROUPS: &[(Dirty, &[(Register, u16)])] = groups! {
         VGT_SHADER_STAGES_EN, VGT_PRIMITIVEID_EN, VGT_INSTANCE_STEP_RATE[2], PA_CL_CLIP_CNTL, PA_CL_VTE_CNTL[2],
         PA_CL_VPORT_XSCALE, TA_BC_BASE_ADDR[2], VGT_GS_ONCHIP_CNTL, VGT_ESGS_RING_ITEMSIZE;
     FIXED: CB_BLEND_CONTROL[8], CB_COLOR_CONTROL, PA_CL_CLIP_CNTL, PA_SC_LINE_STIPPLE, PA_SC_MODE_CNTL_0[2],
-        PA_SC_LINE_CNTL, PA_SC_AA_MASK_X0Y0_X1Y0, DB_ALPHA_TO_MASK, DB_SHADER_CONTROL, DB_EQAA, DB_RENDER_OVERRIDE,
+        PA_SC_LINE_CNTL, PA_SC_AA_MASK_X0Y0_X1Y0[2], DB_ALPHA_TO_MASK, DB_SHADER_CONTROL, DB_EQAA, DB_RENDER_OVERRIDE,
         DB_RENDER_CONTROL, CB_TARGET_MASK, PA_SC_CONSERVATIVE_RASTERIZATION_CNTL, PA_SC_AA_CONFIG,
         PA_SC_AA_SAMPLE_LOCS[16];
     DYNAMIC: DB_RENDER_CONTROL[2], DB_DEPTH_BOUNDS_MIN[3], CB_BLEND_RED[4], DB_STENCIL_CONTROL[3], DB_DEPTH_CONTROL,
@@ -83,6 +86,16 @@ pub(crate) static GROUPS_OF_SLOTS: [Dirty; REGISTER_SLOTS] = {
             run += 1;
         }
         group += 1;
+    }
+    let (lists, mut list) = ([refusals::DRAW, refusals::RDNA_DRAW], 0);
+    while list < lists.len() {
+        let mut rest = lists[list];
+        while let [field, later @ ..] = rest {
+            let slot = slot(field.register()).expect("a draw's register is kept");
+            table[slot] = table[slot].union(Dirty::REFUSALS);
+            rest = later;
+        }
+        list += 1;
     }
     table
 };

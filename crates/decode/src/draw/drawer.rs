@@ -21,6 +21,7 @@ use memory::GuestAddress;
 use operations::draw::{Count, Draw, IndirectArguments, MOST_VERTICES, Query, Raster, Shader, Shape, Vertices};
 use operations::{Cause, Operation, Writer};
 use pm4::registers::*;
+use pm4::support::refusals;
 
 /// The decoded state of one queue's draws. It is a cache: with every group dirty, none of it is used.
 #[derive(Default)]
@@ -180,6 +181,12 @@ impl Drawer {
     /// Each group is decoded after those that it depends on.
     fn update_raster(&mut self, cx: &mut Context<'_>, assembly: &Assembly) -> Result<(), Cause> {
         let mut dirty = std::mem::take(&mut self.dirty);
+        if dirty.contains(Dirty::REFUSALS) {
+            cx.registers.refuse(refusals::DRAW, 0)?;
+            if cx.guest.family() == Family::Rdna {
+                cx.registers.refuse(refusals::RDNA_DRAW, 0)?;
+            }
+        }
         if dirty.contains(Dirty::USAGE) {
             let old = std::mem::take(&mut self.usage);
             let (usage, targets) = self.bound.attach(cx, assembly)?;

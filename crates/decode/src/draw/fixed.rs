@@ -41,7 +41,9 @@ pub(super) fn decode(
 
     let multisamples = usage.samples > 1 && registers.is_set(PA_SC_MODE_CNTL_0::MSAA_ENABLE);
     let rop = registers.field(CB_COLOR_CONTROL::ROP3);
-    let all_blend = usage.colors().all(|(slot, _)| blends[slot].equations.is_some());
+    let all_blend = usage
+        .colors()
+        .all(|(slot, _)| blends[slot].equations.is_some() || registers.is_set(CB_BLEND_CONTROL::DISABLE_ROP3.at(slot)));
     Ok(FixedState {
         discard: !assembly.rasterises,
         fill: assembly.fill,
@@ -53,7 +55,7 @@ pub(super) fn decode(
         line_stipple: (lines && registers.is_set(PA_SC_MODE_CNTL_0::LINE_STIPPLE_ENABLE)).then(stipple),
         samples: usage.samples,
         sample_places: sample_places(registers, usage.samples.into()),
-        sample_mask: if usage.samples > 1 { registers.get(PA_SC_AA_MASK_X0Y0_X1Y0) as u16 } else { u16::MAX },
+        sample_mask: if usage.samples > 1 { sample_mask(registers, usage.samples)? } else { u16::MAX },
         sample_shading: shades_samples(registers, usage),
         alpha_to_coverage: alpha_to_coverage(registers),
         // The pattern operand is not wired up, so the low half of the table is all of it.
@@ -83,6 +85,13 @@ pub(super) fn shades_samples(registers: &RegisterFile, usage: &Usage) -> bool {
     usage.samples > 1
         && registers.is_set(PA_SC_MODE_CNTL_1::PS_ITER_SAMPLE)
         && registers.is_set(DB_EQAA::PS_ITER_SAMPLES)
+}
+
+/// The hardware has a mask for each pixel of a quad, and a host one for all.
+fn sample_mask(registers: &RegisterFile, samples: u8) -> Result<u16, Cause> {
+    let [upper, lower] = [PA_SC_AA_MASK_X0Y0_X1Y0, PA_SC_AA_MASK_X0Y1_X1Y1].map(|masks| registers.get(masks));
+    let differing = (upper ^ upper >> 16 | upper ^ lower | upper ^ lower >> 16) & ((1 << samples) - 1);
+    if differing == 0 { Ok(upper as u16) } else { Err(Cause::unsupported("sample masks that differ within a quad")) }
 }
 
 #[cfg(test)]

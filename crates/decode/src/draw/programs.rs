@@ -23,6 +23,7 @@ use crate::draw::tracer::{Ids, Tracer};
 use operations::Cause;
 use operations::draw::{Count, Shader, Shape, Vertices};
 use pm4::registers::*;
+use pm4::support::refusals;
 
 /// What was worked out from a program's IR.
 struct Facts {
@@ -87,6 +88,13 @@ impl PixelProgram {
         let registers = StageRegisters::PIXEL;
         let user_sgprs = registers.user_sgprs(cx);
         let program = if interface::pixel_program_matters(cx.registers, assembly, usage) {
+            cx.registers.refuse(refusals::PIXEL_PROGRAM, 0)?;
+            if cx.guest.family() == Family::Rdna {
+                cx.registers.refuse(refusals::RDNA_PIXEL_PROGRAM, 0)?;
+            }
+            for input in 0..cx.registers.field(SPI_PS_IN_CONTROL::NUM_INTERP).min(32) {
+                cx.registers.refuse(refusals::PIXEL_INPUT, input as usize)?;
+            }
             let stage = interface::pixel_stage(cx.registers, assembly, usage, adjustments, user_sgprs)?;
             registers.program(cx, &registers.config(cx, Stage::Pixel(stage)))?
         } else if assembly.hides_edges || adjustments.depth.is_some() {

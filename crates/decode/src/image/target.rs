@@ -5,6 +5,7 @@ use memory::{GuestAddress, Span};
 use operations::image::{ColorTarget, DepthTarget, Image, Metadata, Run, StandIn, View};
 use operations::{Cause, Writer};
 use pm4::registers::*;
+use pm4::support::refusals;
 use pm4::{Generation, Guest};
 use smallvec::SmallVec;
 use surface::gfx7::DepthInfo;
@@ -138,8 +139,14 @@ impl RegisterFile {
         if field(CB_COLOR_INFO::FORMAT) == 0 {
             return Ok(None);
         }
-        let format = Format::from_color_target(field(CB_COLOR_INFO::FORMAT), field(CB_COLOR_INFO::NUMBER_TYPE))
+        self.refuse(refusals::COLOR_TARGET, slot)?;
+        let mut format = Format::from_color_target(field(CB_COLOR_INFO::FORMAT), field(CB_COLOR_INFO::NUMBER_TYPE))
             .ok_or_else(|| reader.impossible(CB_COLOR_INFO.at(slot), "there is no such FORMAT"))?;
+        if self.is_set(CB_COLOR_CONTROL::DEGAMMA_ENABLE)
+            && matches!((format.data, format.number), (DataFormat::D8 | DataFormat::D8_8_8_8, NumberFormat::Unorm))
+        {
+            format.number = NumberFormat::Srgb;
+        }
         let layers = [field(CB_COLOR_VIEW::SLICE_START), field(CB_COLOR_VIEW::SLICE_MAX)];
         let base = reader.address(CB_COLOR_BASE.at(slot), CB_COLOR_BASE_EXT.at(slot));
         let level = reader.rdna(CB_COLOR_VIEW::MIP_LEVEL.at(slot));

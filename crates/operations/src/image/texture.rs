@@ -159,6 +159,9 @@ fn gcn_fields(
     last_level: u32,
     guest: &Guest,
 ) -> Result<Fields, SurfaceError> {
+    if bits(words[2], 31, 1) != 0 {
+        return Err(SurfaceError::field("INTERLACED", 1));
+    }
     let code = bits(words[1], 20, 10);
     let format = Format::from_gfx7(code & 0x3f, code >> 6).ok_or(SurfaceError::field("DATA_FORMAT", code))?;
     let tables = guest.gfx7_tables(bits(words[6], 24, 1) != 0);
@@ -190,6 +193,9 @@ fn rdna_fields(words: &[u32; 8], shape: Dim, first_level: u32, guest: &Guest) ->
     const BORDER_ORDERS: [[u8; 4]; 6] =
         [[0, 1, 2, 3], [0, 3, 1, 2], [3, 2, 1, 0], [3, 0, 1, 2], [2, 1, 0, 3], [1, 0, 3, 2]];
     const DEPTH_SW_MODE: u32 = 24;
+    if bits(words[5], 23, 1) != 0 {
+        return Err(SurfaceError::field("CORNER_SAMPLES", 1));
+    }
     let code = bits(words[1], 20, 9);
     let format = Format::from_gfx10(code).ok_or(SurfaceError::field("FORMAT", code))?;
     let width = (bits(words[1], 30, 2) | bits(words[2], 0, 12) << 2) + 1;

@@ -21,7 +21,12 @@ macro_rules! packets {
             /// Every kind.
             pub const ALL: &[Self] = &[$(Self::$name),*];
 
-            /// Bits 8 to 15 of its header.
+            /// AMD's name for it.
+            pub const fn name(self) -> &'static str {
+                [$(stringify!($name)),*][self as usize]
+            }
+
+/// Bits 8 to 15 of its header.
             pub const fn opcode(self) -> u8 {
                 [$($opcode),*][self as usize]
             }

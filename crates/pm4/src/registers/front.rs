@@ -159,7 +159,7 @@ registers! {
     GE_USER_VGPR1 = 0xc25c @Rdna;
     GE_USER_VGPR2 = 0xc25d @Rdna;
     GE_USER_VGPR3 = 0xc25e @Rdna;
-    GE_STEREO_CNTL = 0xc25f @Rdna;
+    GE_STEREO_CNTL = 0xc25f @Rdna { RT_SLICE: 0..=2, VIEWPORT: 3..=6, EN_STEREO: 8 };
     GE_PC_ALLOC = 0xc260 @Rdna { OVERSUB_EN: 0, NUM_PC_LINES: 1..=10 };
     VGT_TF_MEMORY_BASE_HI = 0xc261 @Rdna { BASE_HI: 0..=7 };
     GE_USER_VGPR_EN = 0xc262 @Rdna { EN_USER_VGPR1: 0, EN_USER_VGPR2: 1, EN_USER_VGPR3: 2 };

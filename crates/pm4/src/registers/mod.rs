@@ -11,7 +11,7 @@ macro_rules! registers {
         $name:ident $([$count:literal; $stride:literal])? = $index:literal $(@$family:ident)?
         $({ $($field:ident: $low:literal $(..=$high:literal)? $(@$only:ident)?),* $(,)? })?;
     )*) => {
-        use super::{Family, Field, FieldInfo, Register, RegisterInfo};
+        use super::{Family, Register, RegisterInfo};
 
         $(
             #[doc = concat!("The register at dword ", stringify!($index), ".")]
@@ -25,8 +25,8 @@ macro_rules! registers {
                 pub mod $name {
                     $(
                         #[doc = concat!("Bit ", stringify!($low) $(, " to ", stringify!($high))?, ".")]
-                        pub const $field: super::Field =
-                            super::Field::new(super::$name, $low, first!($($high,)? $low));
+                        pub const $field: crate::registers::Field =
+                            crate::registers::Field::new(super::$name, $low, first!($($high,)? $low));
                     )*
                 }
             )?
@@ -37,7 +37,7 @@ macro_rules! registers {
             first: $name,
             count: first!($($count,)? 1),
             family: first!($(Some(Family::$family),)? None),
-            fields: &[$($(FieldInfo {
+            fields: &[$($(super::FieldInfo {
                 name: stringify!($field),
                 field: $name::$field,
                 family: first!($(Some(Family::$only),)? None),
@@ -57,10 +57,11 @@ mod front;
 mod output;
 mod raster;
 mod shader;
+mod system;
 
 use std::fmt;
 
-pub use self::{front::*, output::*, raster::*, shader::*};
+pub use self::{front::*, output::*, raster::*, shader::*, system::*};
 
 /// The two families of register maps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -176,7 +177,7 @@ pub struct Field {
 }
 
 impl Field {
-    const fn new(register: Register, low: u8, high: u8) -> Self {
+    pub(crate) const fn new(register: Register, low: u8, high: u8) -> Self {
         Self { register, shift: low, width: high - low + 1 }
     }
 
@@ -218,22 +219,28 @@ impl Field {
     }
 }
 
-struct RegisterInfo {
-    name: &'static str,
-    first: Register,
-    count: u16,
-    family: Option<Family>,
-    fields: &'static [FieldInfo],
+pub(crate) struct RegisterInfo {
+    pub name: &'static str,
+    pub first: Register,
+    pub count: u16,
+    pub family: Option<Family>,
+    pub fields: &'static [FieldInfo],
 }
 
-struct FieldInfo {
-    name: &'static str,
-    field: Field,
-    family: Option<Family>,
+pub(crate) struct FieldInfo {
+    pub name: &'static str,
+    pub field: Field,
+    pub family: Option<Family>,
 }
 
-fn tables() -> impl Iterator<Item = &'static RegisterInfo> {
-    [shader::TABLE, front::TABLE, raster::TABLE, output::TABLE].into_iter().flatten()
+pub(crate) fn tables() -> impl Iterator<Item = &'static RegisterInfo> {
+    [shader::TABLE, front::TABLE, raster::TABLE, output::TABLE, system::TABLE].into_iter().flatten()
+}
+
+/// Every register that has a name in `family`.
+pub fn named(family: Family) -> impl Iterator<Item = Register> {
+    let own = tables().filter(move |info| info.family.is_none_or(|only| only == family));
+    own.flat_map(|info| (0..info.count.into()).map(|n| info.first.at(n)))
 }
 
 /// What the table knows of one register. It displays as the register's name.
@@ -245,6 +252,10 @@ pub struct Description {
 }
 
 impl Description {
+    /// The register's name, without its element.
+    pub fn name(self) -> &'static str {
+        self.info.name
+    }
     /// The name and value of each field of `word`.
     pub fn fields(self, word: u32) -> impl Iterator<Item = (&'static str, u32)> {
         (self.info.fields.iter())

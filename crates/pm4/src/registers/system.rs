@@ -1,0 +1,72 @@
+//! Registers that no draw or dispatch reads: those of debuggers, caches and the command processor itself.
+
+registers! {
+    SPI_SHADER_TRAP_ADDRESSES_PS[4; 1] = 0x2c00 @Gcn;
+    SPI_SHADER_PREF_PRI_CNTR_CTRL[3; 0x40] = 0x2c31 @Rdna;
+    SPI_SHADER_TRAP_ADDRESSES_VS[4; 1] = 0x2c40 @Gcn;
+    SPI_SHADER_PGM_RSRC2_GS_VS = 0x2c7b @Rdna;
+    SPI_SHADER_PGM_RSRC2_ES_VS = 0x2c7c;
+    SPI_SHADER_PGM_RSRC2_LS_VS = 0x2c7d;
+    SPI_SHADER_TRAP_ADDRESSES_GS[4; 1] = 0x2c80 @Gcn;
+    SPI_SHADER_PGM_RSRC2_ES_GS = 0x2cbc;
+    SPI_SHADER_TRAP_ADDRESSES_ES[4; 1] = 0x2cc0 @Gcn;
+    SPI_SHADER_PGM_RSRC2_LS_ES = 0x2cfd;
+    SPI_SHADER_TRAP_ADDRESSES_HS[4; 1] = 0x2d00 @Gcn;
+    SPI_SHADER_PREF_PRI_CNTR_CTRL_LSHS = 0x2d31 @Rdna;
+    SPI_SHADER_PGM_RSRC2_LS_HS = 0x2d3d;
+    SPI_SHADER_TRAP_ADDRESSES_LS[4; 1] = 0x2d40 @Gcn;
+    COMPUTE_TRAP_ADDRESSES[4; 1] = 0x2e0e @Gcn;
+    COMPUTE_MISC_RESERVED = 0x2e1f;
+    COMPUTE_RELAUNCH[4; 1] = 0x2e2b @Rdna;
+
+    DB_RESERVED_REG_2 = 0xa00f @Rdna;
+    DB_RESERVED_REG_1 = 0xa016 @Rdna;
+    DB_RESERVED_REG_3 = 0xa017 @Rdna;
+    COHER_DEST_BASE_HI[4; 1] = 0xa07a;
+    COHER_DEST_BASE_2 = 0xa07e;
+    COHER_DEST_BASE_3 = 0xa07f;
+    COHER_DEST_BASE_0 = 0xa092;
+    COHER_DEST_BASE_1 = 0xa093;
+    CP_RINGID = 0xa0d9;
+    CP_VMID = 0xa0da;
+    CONTEXT_RESERVED_REG[2; 1] = 0xa0db @Rdna;
+    PA_SC_RIGHT_VERT_GRID = 0xa0e8 @Rdna;
+    PA_SC_LEFT_VERT_GRID = 0xa0e9 @Rdna;
+    PA_SC_HORIZ_GRID = 0xa0ea @Rdna;
+    VGT_GROUP_PRIM_TYPE = 0xa289;
+    VGT_GROUP_FIRST_DECR = 0xa28a;
+    VGT_GROUP_DECR = 0xa28b;
+    VGT_GROUP_VECT_CNTL[2; 1] = 0xa28c;
+    VGT_GROUP_VECT_FMT_CNTL[2; 1] = 0xa28e;
+    WD_ENHANCE = 0xa2a0;
+
+    SCRATCH_REG[8; 1] = 0xc040;
+    CP_COHER_BASE_HI = 0xc079;
+    CP_COHER_START_DELAY = 0xc07b;
+    CP_COHER_SIZE = 0xc07d;
+    CP_COHER_BASE = 0xc07e;
+    CP_COHER_STATUS = 0xc07f;
+    CP_COHER_SIZE_HI = 0xc08c;
+    UCONFIG_RESERVED_REG[2; 1] = 0xc0a2 @Rdna;
+    WD_POS_BUF_BASE[2; 1] = 0xc252 @Rdna;
+    WD_CNTL_SB_BUF_BASE[2; 1] = 0xc254 @Rdna;
+    WD_INDEX_BUF_BASE[2; 1] = 0xc256 @Rdna;
+    PA_SC_SCREEN_EXTENT_MIN_0 = 0xc284;
+    PA_SC_SCREEN_EXTENT_MAX_0 = 0xc285;
+    PA_SC_SCREEN_EXTENT_MIN_1 = 0xc286;
+    PA_SC_SCREEN_EXTENT_MAX_1 = 0xc28b;
+    PA_SC_P3D_TRAP_SCREEN[5; 1] = 0xc2a0;
+    PA_SC_HP3D_TRAP_SCREEN[5; 1] = 0xc2a8;
+    PA_SC_TRAP_SCREEN[5; 1] = 0xc2b0;
+    SQ_THREAD_TRACE_USERDATA[8; 1] = 0xc340;
+    SQC_CACHES = 0xc348;
+    SQC_WRITEBACK = 0xc349 @Rdna;
+    DB_OCCLUSION_COUNT[8; 1] = 0xc3c0;
+    GDS_RD[5; 1] = 0xc400;
+    GDS_WR[5; 1] = 0xc405;
+    GDS_ATOM[16; 1] = 0xc40a;
+    GDS_GWS_RESOURCE[3; 1] = 0xc41a;
+    GDS_OA[5; 1] = 0xc41d;
+    SPI_CONFIG_CNTL_REMAP[3; 1] = 0xc440 @Rdna;
+    SPI_WAVE_LIMIT_CNTL_REMAP = 0xc443 @Rdna;
+}
