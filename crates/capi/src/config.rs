@@ -101,10 +101,13 @@ pub struct DoorbellConfig {
     pub protect: Option<unsafe extern "C" fn(user: *mut c_void, pages: *mut c_void, bytes: usize, protection: u32)>,
     /// Passed to both callbacks.
     pub user: *mut c_void,
-    /// How many bytes of the device the copies of images may take, before the least used go. 0 is the default.
+    /// How much of `memory_budget` images may take. 0 is all of it.
     pub image_budget: u64,
     /// DOORBELL_OPTION_ bits.
     pub options: u64,
+    /// How many bytes of the device all copies of guest memory may take, before those used longest ago go. It is never
+    /// more than four fifths of what the driver says is free, and 0 is that much.
+    pub memory_budget: u64,
 }
 
 // SAFETY: zeros are null pointers, no callbacks, false and numbers.
@@ -132,6 +135,7 @@ impl DoorbellConfig {
             config.settings.clock = Clock::Deterministic;
         }
         config.interpret_heavy_programs = self.options & DOORBELL_OPTION_NEVER_INTERPRET == 0;
+        config.memory_budget = (self.memory_budget != 0).then_some(self.memory_budget);
         config.image_budget = (self.image_budget != 0).then_some(self.image_budget);
         config.cache = match given!(self.cache_folder).optional().map(|folder| folder.text()).transpose()? {
             None => Cache::User,
@@ -183,6 +187,7 @@ pub(crate) fn default_config(generation: u32) -> DoorbellConfig {
         protect: None,
         user: null_mut(),
         image_budget: 0,
+        memory_budget: 0,
         options: 0,
     }
 }

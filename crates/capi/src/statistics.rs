@@ -45,6 +45,12 @@ pub struct DoorbellStatistics {
     pub image_stores: u64,
     /// Dispatches that the interpreter ran in a software adapter's place.
     pub interpreted: u64,
+    /// Runs of a draw or dispatch that only found out which pages or descriptors it reaches. Each waits for the GPU.
+    pub trials: u64,
+    /// Buffers and images that were dropped to stay within the budget.
+    pub evictions: u64,
+    /// The device memory that is allocated now, in bytes.
+    pub device_bytes: u64,
 }
 
 // SAFETY: its fields are numbers.
@@ -81,6 +87,9 @@ pub unsafe extern "C" fn doorbell_statistics_sized(
             image_loads: host.image_loads,
             image_stores: host.image_stores,
             interpreted: host.interpreted,
+            trials: host.trials,
+            evictions: host.evictions,
+            device_bytes: host.device_bytes,
         };
         counts.write(given!(statistics), statistics_bytes)
     })

@@ -54,7 +54,9 @@ impl Compute {
         };
         Groups::check(groups)?;
 
-        let images = Images::new(memory, ProgramRun { program, arenas, arguments })?;
+        let run = ProgramRun { program, arenas, arguments };
+        let cases = arguments.images.has_deferred.then(|| crate::image::list_tables(memory, run));
+        let images = Images::new(memory, cases.as_ref().map_or(run, |cases| cases.run(program)))?;
         let key: Key =
             (Arc::as_ptr(program).addr(), traced.specialisation.of(&trace.specialisation).into(), images.kinds());
         if !self.variants.contains_key(&key) {

@@ -1,14 +1,16 @@
 //! Image loads, stores and atomics, made in place in tiled guest memory.
 
-use memory::{Memory, Span};
+use memory::{GuestAddress, Memory, Span};
 use operations::Cause;
-use operations::image::{Content, ProgramRun, Texels, Texture};
+use operations::image::{Bound, Cases, Content, ProgramRun, Texels, Texture};
 use shader_translate::interpret;
-use shader_translate::ir::image::DescriptorKind;
+use shader_translate::ir::image::{Class, DescriptorKind};
+use shader_translate::trace::{Lookup, TraceMemory};
 use surface::{Addressing, Dimension, MetadataKind, NumberFormat};
 
 /// The images of one dispatch, by place, each with the address function of every level that it shows.
 pub(crate) struct Images<'a> {
+    memory: &'a Memory,
     run: ProgramRun<'a>,
     levels: Vec<Vec<Addressing>>,
 }
@@ -32,8 +34,43 @@ fn may_be_cleared(memory: &Memory, texels: &Texels) -> bool {
     spans.any(|span| memory.read_value::<u32>(span.start).is_ok_and(|word| word & expanded != expanded))
 }
 
+/// The descriptors of `run`, with the entries of its large tables listed too.
+pub(crate) fn list_tables(memory: &Memory, run: ProgramRun<'_>) -> Cases {
+    /// An index past so many entries is a fault, since each distinct one is code in the program.
+    const MOST_ENTRIES: u32 = 1024;
+    let (mut cases, mut reader) = (Cases::default(), Reader(memory));
+    for (place, bound) in run.bound().iter().enumerate() {
+        let Bound::Deferred(deferred) = bound else {
+            cases.add_listed(run, place);
+            continue;
+        };
+        // A slot with no case is a fault if it is used.
+        let Some((table, inputs)) = run.table(deferred.slot) else { continue };
+        let mut entries = table.reader(inputs);
+        for index in 0..=deferred.last.min(MOST_ENTRIES) {
+            let entry = entries.entry(index, &mut reader);
+            if index == MOST_ENTRIES || !entry.is_mapped && deferred.last >= MOST_ENTRIES {
+                cases.add(deferred.slot, Lookup::Listed, Bound::Kind(DescriptorKind::without_texels(Class::PastTable)));
+                break;
+            }
+            cases.add_words(run, (deferred.slot, Lookup::Listed), entry.words, |border| {
+                deferred.border_colour(border, &mut reader)
+            });
+        }
+    }
+    cases
+}
+
+struct Reader<'a>(&'a Memory);
+
+impl TraceMemory for Reader<'_> {
+    fn read(&mut self, address: u64, words: &mut [u32]) -> bool {
+        self.0.read(GuestAddress::new(address), bytemuck::cast_slice_mut(words)).is_ok()
+    }
+}
+
 impl<'a> Images<'a> {
-    pub fn new(memory: &Memory, run: ProgramRun<'a>) -> Result<Self, Cause> {
+    pub fn new(memory: &'a Memory, run: ProgramRun<'a>) -> Result<Self, Cause> {
         let levels = (0..run.bound().len()).map(|place| match run.texture(place) {
             Some((_, texels)) if may_be_cleared(memory, texels) => {
                 Err(Cause::unsupported("an image that is cleared through its metadata, on the CPU backend,"))
@@ -41,13 +78,13 @@ impl<'a> Images<'a> {
             Some((_, texels)) => Ok(texels.view.levels.range().map(|level| texels.layout.addressing(level)).collect()),
             None => Ok(Vec::new()),
         });
-        Ok(Self { run, levels: levels.collect::<Result<_, _>>()? })
+        Ok(Self { memory, run, levels: levels.collect::<Result<_, _>>()? })
     }
 
     /// The words that choose the program's variant.
     pub fn kinds(&self) -> Vec<u32> {
         let mut kinds = Vec::new();
-        self.run.kinds(&mut kinds, kind);
+        self.run.kinds(&mut kinds, |texture| kind(texture).with_holes(texture.holes(self.memory)));
         kinds.iter_mut().for_each(|kind| kind.in_memory = 1);
         DescriptorKind::words(&kinds).to_vec()
     }

@@ -64,14 +64,10 @@ impl Context<'_> {
         traced: Traced,
     ) -> Result<Arguments, Cause> {
         self.output.packet.overridden |= self.caches.programs.is_skipped(program);
-        match operations::buffer_write_spans(&traced, &self.arenas.trace) {
-            Ok(spans) => spans.for_each(|span| self.output.add_write(span, Writer::Buffer, Value::Unknown)),
-            Err(reason) => {
-                self.output
-                    .unbounded_store
-                    .get_or_insert(Unbounded::Store { packet: self.output.packet.place, reason });
-                self.output.packet.writes.push((Span::EVERYTHING, Value::Unknown));
-            }
+        let written = operations::buffer_write_spans(&traced, &self.arenas.trace)
+            .map(|spans| spans.for_each(|span| self.output.add_write(span, Writer::Buffer, Value::Unknown)));
+        if let Err(reason) = written {
+            self.may_write_anything(reason);
         }
         let images = resolve(self, program, &traced)?;
         let arguments = Arguments { user_data: self.arenas.add_user_data(input.user_data), traced, images };
@@ -80,6 +76,12 @@ impl Context<'_> {
             used.extend(found.map(|(address, program)| UsedProgram { address, program, arguments }));
         }
         Ok(arguments)
+    }
+
+    /// Notes that the packet's programs store where tracing cannot tell.
+    pub(crate) fn may_write_anything(&mut self, reason: shader_translate::trace::Unbounded) {
+        self.output.unbounded_store.get_or_insert(Unbounded::Store { packet: self.output.packet.place, reason });
+        self.output.packet.writes.push((Span::EVERYTHING, Value::Unknown));
     }
 
     /// What an earlier run of this epoch was given, with the user data at `first`, if [`remember`](Self::remember) says it serves.

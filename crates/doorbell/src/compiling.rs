@@ -22,6 +22,12 @@ pub struct HostTotals {
     pub image_stores: u64,
     /// Dispatches that the interpreter ran in a software adapter's place.
     pub interpreted: u64,
+    /// Runs of a draw or dispatch that only found out which pages or descriptors it reaches. Each waits for the GPU.
+    pub trials: u64,
+    /// Buffers and images that were dropped to stay within the budget.
+    pub evictions: u64,
+    /// The device memory that is allocated now, in bytes.
+    pub device_bytes: u64,
 }
 
 impl Gpu {
@@ -41,6 +47,9 @@ impl Gpu {
             image_loads: images.loads,
             image_stores: images.stores,
             interpreted: interpreted.load(Ordering::Relaxed),
+            trials: work.trials,
+            evictions: work.evictions,
+            device_bytes: work.device_bytes,
         }
     }
 

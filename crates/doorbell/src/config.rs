@@ -53,7 +53,10 @@ pub struct Config {
     /// Whether, on a software adapter, the interpreter runs the few compute programs that the driver would take
     /// minutes to compile, and those with doubles if the driver flushes denormal ones. On by default.
     pub interpret_heavy_programs: bool,
-    /// How many bytes of the device the copies of images may take, before the least used go. `None` is 4 GiB.
+    /// How many bytes of the device all copies of guest memory may take, before those used longest ago go. It is never
+    /// more than four fifths of what the driver says is free, and `None` is that much.
+    pub memory_budget: Option<u64>,
+    /// How much of that images may take. `None` is all of it.
     pub image_budget: Option<u64>,
     /// How pages of trapped memory are protected. By default, with the system's own call.
     pub protect: Protect,
@@ -80,6 +83,7 @@ impl Config {
             protect: Arc::new(system_protect),
             observer: None,
             gpu_times: None,
+            memory_budget: None,
             image_budget: None,
             filter: None,
             #[cfg(feature = "test-switches")]

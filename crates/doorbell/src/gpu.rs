@@ -99,6 +99,7 @@ fn open_backend(config: &Config, memory: &Arc<Memory>) -> Result<(Box<dyn Backen
         (options.omit_barriers, options.check_ordering) = (true, false);
     }
     options.gpu_times.clone_from(&config.gpu_times);
+    options.memory_budget = config.memory_budget.unwrap_or(options.memory_budget);
     options.image_budget = config.image_budget.unwrap_or(options.image_budget);
     match &config.cache {
         Cache::User => {}

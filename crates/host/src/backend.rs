@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::time::Instant;
 
+use crate::acquire::{self, Obstacle, Stop};
 use crate::compile::{Ahead, Compiler, Scrutiny};
 use crate::context::Context;
 use crate::draw::Draws;
@@ -13,12 +14,12 @@ use crate::geometry::Geometry;
 use crate::image::Images;
 use crate::recorder::Recorder;
 use crate::recording::Recording;
-use crate::residency::Residency;
+use crate::residency::{Budget, Residency};
 use crate::shaders::Shaders;
 use crate::vk::Device;
 use crate::{Error, HostDevice, HostStatistics, Result};
 use memory::{Fetch, Memory, Span};
-use operations::{Backend, Batch, Cause, Failed, Fence, Lookahead, Operation};
+use operations::{Arenas, Backend, Batch, Cause, Failed, Fence, Lookahead, Operation};
 use parking_lot::Mutex;
 use shader_translate::geometry::MeshLimits;
 
@@ -29,10 +30,12 @@ pub struct HostOptions {
     /// The folder that keeps shaders and pipelines between runs. By default it is in the user's
     /// cache folder. With `None`, nothing is read or written.
     pub cache_folder: Option<PathBuf>,
-    /// The device memory for images, in bytes. Past it, those used longest ago go back to being guest bytes.
+    /// The device memory for buffers and images together, in bytes. Past it, those used longest ago go back to being
+    /// guest bytes. It is never more than four fifths of what the driver says is free, which is the default.
+    pub memory_budget: u64,
+    /// How much of that images may take. By default, all of it.
     pub image_budget: u64,
-    /// The device memory for copies of guest memory, in bytes. Past it, or when the device is full,
-    /// results are fetched and all copies are dropped. By default only the device limits it.
+    /// How much of that copies of guest memory may take. By default, all of it.
     pub buffer_budget: u64,
     /// About how much memory compiled shaders and pipelines may take, in bytes. Past it, those used longest ago go.
     pub program_budget: u64,
@@ -55,7 +58,8 @@ impl Default for HostOptions {
     fn default() -> Self {
         Self {
             cache_folder: dirs::cache_dir().map(|folder| folder.join("doorbell")),
-            image_budget: 4 << 30,
+            memory_budget: u64::MAX,
+            image_budget: u64::MAX,
             buffer_budget: u64::MAX,
             program_budget: 2 << 30,
             compile_in_background: None,
@@ -87,10 +91,9 @@ pub(crate) struct Engine {
 impl Engine {
     /// Records the first of `operations`, or several that go together, and says how many.
     #[inline]
-    fn record(&mut self, operations: &[Operation], batch: &Batch<'_>) -> Result<usize> {
-        let arenas = batch.arenas;
+    fn record(&mut self, operations: &[Operation], arenas: &Arenas) -> acquire::Result<usize> {
         let Self { recorder, draws, geometry } = self;
-        recorder.attempt(|recorder| {
+        let mut record = |recorder: &mut Recorder, operations: &[Operation]| {
             match &operations[0] {
                 &Operation::Copy { to, from } => recorder.copy(to, from)?,
                 &Operation::Fill { to, value } => recorder.fill(to, value)?,
@@ -99,15 +102,37 @@ impl Engine {
                 _ => return draws.run(recorder, operations, arenas),
             }
             Ok(1)
-        })
+        };
+        match recorder.attempt(|recorder| record(recorder, operations)) {
+            Err(Stop::Retry(Obstacle::NeedsTrial)) => {
+                let can_stand = matches!(operations[0], Operation::Dispatch(_));
+                recorder.record_by_trial(can_stand, |recorder| record(recorder, &operations[..1]).map(drop))?;
+                Ok(1)
+            }
+            result => result,
+        }
     }
 }
 
 struct Shared(Mutex<Engine>);
 
+impl Shared {
+    /// Records between two operations. `record` may be called again: see [`Recorder::attempt`].
+    fn with_recorder<T>(&self, record: impl FnMut(&mut Recorder) -> acquire::Result<T>) -> Result<T> {
+        self.0.lock().recorder.attempt(record).map_err(Stop::into_cause)
+    }
+
+    fn read_back(&self, span: Span) -> Result<()> {
+        if let Some(waiter) = self.with_recorder(|recorder| recorder.start_fetch(span))? {
+            waiter.wait()?;
+        }
+        self.with_recorder(|recorder| recorder.fetch(span))
+    }
+}
+
 impl Fetch for Shared {
     fn fetch(&self, span: Span) -> Result<(), String> {
-        self.0.lock().recorder.attempt(|recorder| recorder.fetch(span)).map_err(|cause| cause.to_string())
+        self.read_back(span).map_err(|cause| cause.to_string())
     }
 }
 
@@ -125,13 +150,10 @@ impl HostBackend {
         let device = Device::new(device)?;
         let recording = Recording::new(device.clone(), options)?;
         let compiler = Arc::new(Compiler::new(&device, recording.argument_layout().clone(), options)?);
-        // A software driver never refuses memory, and may state a smaller heap than it can serve.
-        let budget = options.buffer_budget.min(device.heap_bytes().max(4 << 30));
-        let recorder = Recorder {
-            cx: Context::new(recording, Residency::new(memory.clone(), budget), compiler.cache().clone())?,
-            images: Images::new(options.image_budget),
-            shaders: Shaders::new(compiler.clone()),
-        };
+        let residency =
+            Residency::new(memory.clone(), Budget::new(&device, options.memory_budget, options.buffer_budget));
+        let cx = Context::new(recording, residency, compiler.cache().clone())?;
+        let recorder = Recorder::new(cx, Images::new(options.image_budget), Shaders::new(compiler.clone()));
         let engine = Engine { recorder, draws: Draws::new(&compiler), geometry: Geometry::default() };
         let shared = Arc::new(Shared(Mutex::new(engine)));
         memory.attach(Arc::downgrade(&shared) as _);
@@ -146,10 +168,8 @@ impl HostBackend {
         HostStatistics { translations: self.compile_statistics().translations, device_bytes, ..recorder.cx.statistics }
     }
 
-    /// Records between two of the command processor's batches. `record` may be called again: see
-    /// [`Recorder::attempt`].
-    pub(crate) fn with_recorder<T>(&self, record: impl FnMut(&mut Recorder) -> Result<T>) -> Result<T> {
-        self.shared.0.lock().recorder.attempt(record)
+    pub(crate) fn with_recorder<T>(&self, record: impl FnMut(&mut Recorder) -> acquire::Result<T>) -> Result<T> {
+        self.shared.with_recorder(record)
     }
 }
 
@@ -157,15 +177,19 @@ impl Backend for HostBackend {
     fn run(&mut self, batch: &Batch<'_>) -> Result<(), Failed> {
         let engine = &mut *self.shared.0.lock();
         engine.draws.start_batch();
+        engine.recorder.bindless.start_batch();
         let mut misses = Some(engine.recorder.shaders.misses);
         let mut index = 0;
         while index < batch.operations.len() {
-            let failed = |cause| Failed { index, cause };
             if engine.recorder.cx.is_ripe(batch.operations.len() - index) {
-                engine.recorder.cx.submit().map_err(failed)?;
+                engine.recorder.cx.submit().map_err(|cause| Failed { index, cause })?;
             }
             engine.recorder.cx.operation = batch.first + index as u64;
-            index += engine.record(&batch.operations[index..], batch).map_err(failed)?;
+            engine.recorder.cx.residency.age(batch.first + index as u64);
+            index += engine.record(&batch.operations[index..], batch.arenas).map_err(|stop| {
+                // In a run of operations, it may not be the first that has failed.
+                Failed { index: (engine.recorder.cx.operation - batch.first) as usize, cause: stop.into_cause() }
+            })?;
             // One new pipeline is a sign of more.
             if misses.take_if(|misses| *misses != engine.recorder.shaders.misses).is_some() {
                 self.ahead.look_at(&batch.operations[index..], batch.arenas, Scrutiny::Variants);
@@ -184,6 +208,8 @@ impl Backend for HostBackend {
     }
 
     fn flush(&mut self) -> Result<Option<Box<dyn Fence>>, Cause> {
-        Ok(self.shared.0.lock().recorder.cx.fence()?.map(|fence| Box::new(fence) as _))
+        let recorder = &mut self.shared.0.lock().recorder;
+        recorder.attempt(Recorder::read_back_early).map_err(Stop::into_cause)?;
+        Ok(recorder.cx.fence()?.map(|fence| Box::new(fence) as _))
     }
 }

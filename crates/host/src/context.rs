@@ -7,11 +7,12 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use crate::Error;
+use crate::acquire::{Obstacle, Result};
 use crate::kernel::Kernels;
 use crate::recording::{Access, Reach, Recording, Uses};
 use crate::residency::Residency;
 use crate::vk::{Buffer, Commands, Location, PipelineCache, Slice};
-use crate::{Error, Result};
 use memory::{Memory, Span};
 
 pub(crate) struct Context {
@@ -23,6 +24,8 @@ pub(crate) struct Context {
     pub zeros: Buffer,
     /// The number of the guest operation that is being recorded, for faults that show later.
     pub operation: u64,
+    /// In a round of a trial, where shaders store their faults.
+    pub trial_fault_word: Option<Slice>,
     /// The argument blocks that were bound last: a vertex shader's, a pixel shader's and a compute shader's.
     pub arguments: [Vec<u32>; 3],
 }
@@ -36,7 +39,16 @@ impl Context {
         let mut zeros = Buffer::new(recording.device(), Buffer::ALIGNMENT, Location::Shared)?;
         zeros.bytes_mut().fill(0);
         let kernels = Kernels::default();
-        Ok(Self { recording, residency, kernels, pipeline_cache, zeros, operation: 0, arguments: Default::default() })
+        Ok(Self {
+            recording,
+            residency,
+            kernels,
+            pipeline_cache,
+            zeros,
+            operation: 0,
+            trial_fault_word: None,
+            arguments: Default::default(),
+        })
     }
 
     /// Its `read` would fetch, which needs the lock that recording holds.
@@ -47,10 +59,8 @@ impl Context {
     /// Makes the guest spans of `uses` resident and orders the operation, which then records into
     /// [`Recording::commands`]. It claims nothing.
     pub(crate) fn begin(&mut self, uses: &Uses) -> Result<()> {
-        match self.prepare(uses)? {
-            Some(with_table) => self.recording.order(&with_table),
-            None => self.recording.order(uses),
-        }
+        let with_table = self.prepare(uses)?;
+        Ok(self.recording.order(with_table.as_deref().unwrap_or(uses))?)
     }
 
     /// As [`begin`](Self::begin), for a draw: see [`Recording::order_draw`].
@@ -62,7 +72,7 @@ impl Context {
         open: impl FnOnce(Commands<'_>),
     ) -> Result<bool> {
         let with_table = self.prepare(uses)?;
-        self.recording.order_draw(with_table.as_deref().unwrap_or(uses), attachments, open)
+        Ok(self.recording.order_draw(with_table.as_deref().unwrap_or(uses), attachments, open)?)
     }
 
     /// Gives `uses` with the page table added, if they go through it.
@@ -84,10 +94,15 @@ impl Context {
         self.residency.slice(span)
     }
 
+    /// Device memory of the backend's own, which lasts until it is dropped.
+    pub(crate) fn device_buffer(&self, bytes: u64) -> Result<Buffer> {
+        match Buffer::new(self.device(), bytes, Location::Device) {
+            Err(Error::OutOfMemory) => Err(Obstacle::Full(bytes).into()),
+            buffer => Ok(buffer?),
+        }
+    }
+
     /// Declares that the device holds the newest bytes of `span`, in a buffer or in an image.
-    ///
-    /// If the guest has just written there it fails, and the whole operation is tried again. So
-    /// claim before recording anything that must not run twice.
     #[inline]
     pub(crate) fn claim(&mut self, span: Span) -> Result<()> {
         self.residency.claim(span)

@@ -8,24 +8,31 @@
 //! `image` cache stands beside the context in a `recorder`, through which `transfer`, `compute`,
 //! `draw` and `geometry` record operations for the `backend`.
 
+mod acquire;
 mod backend;
+mod bindless;
 mod compile;
 mod compute;
 mod context;
 mod draw;
 mod error;
+mod eviction;
 mod geometry;
 mod image;
 mod kernel;
+mod pointers;
+mod readback;
 mod recorder;
 mod recording;
 mod residency;
 mod shaders;
 mod statistics;
 mod transfer;
+mod trial;
 mod vk;
 
 pub use backend::{HostBackend, HostOptions};
+pub use compile::CompileStatistics;
 pub use error::Error;
 pub use image::ImageStatistics;
 pub use statistics::HostStatistics;

@@ -1,32 +1,43 @@
-//! The context and the image cache together: whichever holds a span's newest bytes, an operation
-//! that begins here sees them.
+//! The buffers and the images together: whichever holds a span's newest bytes, an operation that begins here sees them.
 
+use memory::Span;
+use operations::image::Cases;
+
+use crate::acquire::{Obstacle, Result, Stop};
+use crate::bindless::Bindless;
 use crate::context::Context;
 use crate::image::Images;
+use crate::pointers::Pointers;
+use crate::readback::EarlyReadback;
 use crate::recording::{Reach, Use, Uses};
-use crate::residency::Obstacle;
 use crate::shaders::Shaders;
-use crate::{Error, Result};
-use memory::Span;
-use operations::Cause;
+use crate::trial::{History, Trial};
 
-/// A fetch also brings the results that lie this near, which the guest is likely to read next.
-const FETCHED_TOGETHER: u64 = 256 << 10;
-
-/// An operation that needs more fetches than this is undoing its own claims.
-const MOST_FETCHES: u32 = 256;
+/// An operation that needs more readbacks than this is undoing its own claims.
+const MOST_READBACKS: u32 = 4096;
 
 pub(crate) struct Recorder {
     pub cx: Context,
     pub images: Images,
     pub shaders: Shaders,
+    pub bindless: Bindless,
+    /// Room for the cases of a program that chooses its descriptors.
+    pub cases: Option<Box<Cases>>,
+    pub pointers: Pointers,
+    /// The trial that the current operation is on.
+    pub trial: Option<Trial>,
+    pub history: History,
+    pub early: EarlyReadback,
 }
 
 impl Recorder {
-    /// [`Context::begin`] for an operation of the guest's, which also claims what it may write.
-    ///
-    /// An error can mean that the operation will be tried again, so begin with all of its guest
-    /// memory before recording anything that must not run twice.
+    pub(crate) fn new(cx: Context, images: Images, shaders: Shaders) -> Self {
+        let (bindless, pointers, history, early) = Default::default();
+        Self { cx, images, shaders, bindless, cases: None, pointers, trial: None, history, early }
+    }
+
+    /// [`Context::begin`] for an operation of the guest's, which also claims what it may write. It is the last of
+    /// acquiring, so an operation begins with all of its guest memory at once.
     pub(crate) fn begin(&mut self, uses: &Uses) -> Result<()> {
         self.take_over(uses)?;
         self.cx.begin(uses)
@@ -48,13 +59,19 @@ impl Recorder {
                 self.images.before_read(&mut self.cx, used.span)?;
             }
         }
+        if let Some(trial) = self.trial.as_mut().filter(|trial| !trial.is_final) {
+            uses.of_guest()
+                .filter(|used| used.access.writes())
+                .try_for_each(|used| trial.save(&mut self.cx, used.span))?;
+            self.images.save_stored_to(&mut self.cx)?;
+        }
         // Once bytes are claimed, they cannot be uploaded under another address.
         if self.cx.residency.has_aliases() {
             self.cx.residency.prepare(&mut self.cx.recording, uses)?;
         }
         for used in uses.of_guest().filter(|used| used.access.writes()) {
-            if used.reach == Reach::Paged && used.span == Span::GUEST {
-                self.cx.residency.claim_everything()?;
+            if used.reach == Reach::Paged && (used.span == Span::GUEST || self.trial.is_some()) {
+                self.cx.residency.claim_unconfirmed(used.span)?;
             } else {
                 self.cx.claim(used.span)?;
             }
@@ -70,82 +87,83 @@ impl Recorder {
         uses.iter().all(&mut is_plain) && self.cx.residency.is_ready(uses) && self.cx.join_open_pass(uses)
     }
 
-    /// Runs `record` on up-to-date copies, and again each time that it stops for an [`Obstacle`].
+    /// Runs `acquire` on up-to-date copies, and again each time that it stops for an [`Obstacle`] that can be cleared.
     #[inline]
-    pub(crate) fn attempt<T>(&mut self, mut record: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
-        let (mut fetches, mut evictions) = (0..MOST_FETCHES, 0..1);
-        loop {
-            self.absorb_changes()?;
-            // A draw that was tried out of its turn may have left one.
-            self.cx.residency.take_obstacle();
-            let cause = match record(self) {
-                Ok(result) => return Ok(result),
-                Err(cause) => cause,
-            };
-            match self.cx.residency.take_obstacle() {
-                Some(Obstacle::Changed) => {}
-                Some(Obstacle::OnDevice(span)) if fetches.next().is_some() => self.fetch(span)?,
-                Some(Obstacle::OnDevice(_)) => {
-                    return Err(Cause::unsupported("writing two copies of aliased memory in one operation"));
-                }
-                Some(Obstacle::Full) if evictions.next().is_some() => self.evict()?,
-                Some(Obstacle::Full) => return Err(Error::OutOfMemory.into()),
-                None => return Err(cause),
-            }
+    pub(crate) fn attempt<T>(&mut self, mut acquire: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
+        match self.absorb_changes().and_then(|()| acquire(self)) {
+            Err(Stop::Retry(obstacle)) => self.attempt_again(obstacle, &mut acquire),
+            result => result,
         }
     }
 
-    /// Gives all results in buffers back to the guest, and frees the buffers.
     #[cold]
-    fn evict(&mut self) -> Result<()> {
-        let _span = tracing::debug_span!("evict").entered();
-        self.cx.residency.resolve_doubts(&mut self.cx.recording, Span::EVERYTHING)?;
-        let resident = self.cx.residency.resident();
-        self.write_back(&resident.iter().flat_map(|&span| self.cx.memory().claimed(span)).collect::<Vec<_>>())?;
-        self.cx.residency.evict();
-        // Dropped buffers are freed when the next submission finishes.
-        self.cx.begin(&Uses::new())?;
-        self.cx.finish()
+    fn attempt_again<T>(
+        &mut self,
+        mut obstacle: Obstacle,
+        acquire: &mut dyn FnMut(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let mut readbacks = 0;
+        let result = loop {
+            let cleared = match obstacle {
+                Obstacle::Changed => Ok(()),
+                Obstacle::Congested => self.cx.submit().map_err(Stop::from),
+                Obstacle::OnDevice(span) if readbacks < MOST_READBACKS => {
+                    readbacks += 1;
+                    self.fetch_every_view(span)
+                }
+                Obstacle::Full(bytes) => self.make_room(bytes),
+                Obstacle::OnDevice(_) | Obstacle::NeedsTrial => break Err(obstacle.into()),
+            };
+            // A guest that keeps writing would spoil every try.
+            let memory = self.cx.residency.memory().clone();
+            let _held = (obstacle == Obstacle::Changed).then(|| memory.hold_guest());
+            match cleared.and_then(|()| self.absorb_changes()).and_then(|()| acquire(self)) {
+                Err(Stop::Retry(next)) => obstacle = next,
+                result => break result,
+            }
+        };
+        self.cx.residency.budget.is_exceeded = false;
+        result
     }
 
     /// Drops the copies of what the guest has written or remapped.
     #[inline]
-    fn absorb_changes(&mut self) -> Result<()> {
+    pub(crate) fn absorb_changes(&mut self) -> Result<()> {
         if !self.cx.memory().has_changes() {
             return Ok(());
         }
         let changes = self.cx.memory().take_changes();
-        // An image gives up its bytes first, since they are older than the guest's.
+        if let Some(trial) = &mut self.trial {
+            changes.written.iter().chain(changes.remapped.iter()).for_each(|span| trial.guest_wrote(span));
+        }
+        // An image gives up its bytes first, since they are older than the guest's. That cannot be tried again.
+        let was_exceeded = std::mem::replace(&mut self.cx.residency.budget.is_exceeded, true);
         let result = (changes.remapped.iter().try_for_each(|span| self.images.before_remap(&mut self.cx, span)))
             .and_then(|()| changes.written.iter().try_for_each(|span| self.images.before_write(&mut self.cx, span)));
+        self.cx.residency.budget.is_exceeded = was_exceeded;
         self.cx.residency.absorb(changes);
-        result
+        Ok(result.map_err(Stop::into_cause)?)
     }
 
-    /// Waits for all work so far, and writes the device's newer bytes in and around `span` back.
-    pub(crate) fn fetch(&mut self, span: Span) -> Result<()> {
-        let _span = tracing::debug_span!("fetch", %span).entered();
-        self.absorb_changes()?;
-        let around = span.aligned(FETCHED_TOGETHER);
-        self.cx.residency.resolve_doubts(&mut self.cx.recording, around)?;
-        if self.cx.memory().claimed(span).is_empty() {
-            return Ok(());
+    /// Whether the current operation is a draw whose pixels must not count.
+    pub(crate) fn is_dry(&self) -> bool {
+        self.trial.as_ref().is_some_and(|trial| !trial.is_final)
+    }
+
+    /// Tells those who have read guest memory on the CPU what of it has been overwritten.
+    pub(crate) fn take_overwritten(&mut self) {
+        let spans = self.cx.residency.take_overwritten();
+        if !spans.is_empty() {
+            self.bindless.overwritten(&spans);
+            self.pointers.overwritten(&spans);
         }
-        self.write_back(&self.cx.memory().claimed(around))
-    }
-
-    fn write_back(&mut self, claimed: &[Span]) -> Result<()> {
-        claimed.iter().try_for_each(|&span| self.images.before_read(&mut self.cx, span))?;
-        self.cx.residency.fetch(&mut self.cx.recording, claimed)
     }
 
     /// Reads a few bytes that shape an operation. If the device has newer
     /// ones, the operation is tried again once they have been fetched.
     pub(crate) fn read_now(&mut self, span: Span, bytes: &mut [u8]) -> Result<()> {
         if self.cx.memory().is_on_device([span]) {
-            let views = self.cx.memory().aliases(span).into_iter().chain([span]);
-            let newer = { views }.find(|&view| !self.cx.memory().claimed(view).is_empty());
-            return Err(self.cx.residency.stop_for(Obstacle::OnDevice(newer.unwrap_or(span))));
+            return Err(Obstacle::OnDevice(span).into());
         }
         // Only this thread claims, so the read finds nothing to fetch.
         Ok(self.cx.memory().read(span.start, bytes)?)

@@ -3,6 +3,9 @@
 use std::sync::Arc;
 
 use crate::Result;
+use crate::acquire;
+use crate::bindless::Maps;
+use crate::compile::Wanted;
 use crate::context::Context;
 use crate::image::{ImageBindings, ProgramRun};
 use crate::recorder::Recorder;
@@ -12,9 +15,10 @@ use crate::vk::PipelineLayout;
 use ash::vk::PipelineBindPoint;
 use memory::Span;
 use operations::{Arenas, Arguments};
-use shader_translate::Program;
 use shader_translate::abi::{self, DeviceBuffer};
+use shader_translate::ir::image::Resource;
 use shader_translate::trace::{Binding, Traced};
+use shader_translate::{Program, Trial};
 use smallvec::SmallVec;
 
 pub(crate) use crate::compile::{Shader, Shaders};
@@ -29,6 +33,7 @@ pub(crate) struct Bound<'a> {
     traced_words: &'a [u32],
     bindings: &'a [Binding],
     reached: SmallVec<[Reached; 8]>,
+    maps: Maps,
     /// The buffers that the stage declares. The caller declares their uses.
     pub system_buffers: &'a [DeviceBuffer],
     /// Memory of the host's own that stands in for some bindings, by their number. The caller declares its uses.
@@ -47,7 +52,7 @@ struct Reached {
     offset: u64,
 }
 
-fn span_of(addresses: Option<std::ops::Range<u64>>) -> Span {
+pub(crate) fn span_of(addresses: Option<std::ops::Range<u64>>) -> Span {
     addresses.map_or(Span::EMPTY, |range| memory::GuestAddress::from_raw(range.start).span(range.end - range.start))
 }
 
@@ -62,20 +67,28 @@ impl Recorder {
         arenas: &'a Arenas,
         uses: &mut Uses,
         images: &mut ImageBindings,
-    ) -> Result<Bound<'a>> {
-        let run = ProgramRun { program, arenas, arguments };
-        let shader = self.shaders.get(program, arguments, arenas, self.images.specialisation(&self.cx, run))?;
-        self.images.bind_resources(&mut self.cx, run, &shader.translation.images, uses, images)?;
-        let traced = &arguments.traced;
+    ) -> acquire::Result<Bound<'a>> {
+        let (run, traced) = (ProgramRun { program, arenas, arguments }, &arguments.traced);
         let bindings = traced.bindings.of(&arenas.trace.bindings);
+        let is_paged = arguments.is_paged(arenas);
+        let role = self.trial.as_ref().map_or(Trial::None, |trial| trial.role(&program.config().stage, is_paged));
+        let wanted = (program, arguments, arenas, role);
+        let (shader, maps) = if arguments.images.has_deferred {
+            let mut cases = self.cases.take().unwrap_or_default();
+            let maps = self.fill_open_slots(program, run, &mut cases, uses)?;
+            let shader = self.bind_images(wanted, cases.run(program), uses, images)?;
+            if shader.translation.images.contains(&Resource::Heap) {
+                images.heap = self.bindless.heap();
+                uses.all_resources();
+            }
+            self.cases = Some(cases);
+            (shader, maps)
+        } else {
+            (self.bind_images(wanted, run, uses, images)?, Maps::new())
+        };
         let reached = bindings.iter().map(|binding| self.cx.declare(binding, uses)).collect();
-        if traced.unbounded_writes.is_some() {
-            uses.paged(Span::GUEST, Access::Write);
-        } else if traced.unbounded_reads.is_some() {
-            uses.paged(Span::GUEST, Access::Read);
-        } else if shader.uses_page_table {
-            // The table must be there even if the trace finds that nothing goes through it.
-            uses.paged(Span::new(0, 1), Access::Read);
+        if is_paged || shader.uses_page_table {
+            self.declare_paged(program, arguments, arenas, uses)?;
         }
         Ok(Bound {
             shader,
@@ -85,11 +98,27 @@ impl Recorder {
             traced_words: traced.words.of(&arenas.trace.words),
             bindings,
             reached,
+            maps,
             system_buffers: &[],
             replaced: &[],
             base_group: [0; 3],
             workspace: 0,
         })
+    }
+
+    /// Finds the variant for the descriptors of `run`, and makes its images current.
+    #[inline]
+    fn bind_images(
+        &mut self,
+        (program, arguments, arenas, role): (&Arc<Program>, &Arguments, &Arenas, Trial),
+        run: ProgramRun<'_>,
+        uses: &mut Uses,
+        images: &mut ImageBindings,
+    ) -> acquire::Result<Arc<Shader>> {
+        let kinds = self.images.specialisation(&self.cx, run);
+        let shader = self.shaders.get(Wanted::new(program, arguments, arenas, kinds).on(role))?;
+        self.images.bind_resources(&mut self.cx, run, &shader.translation.images, uses, images)?;
+        Ok(shader)
     }
 }
 
@@ -115,6 +144,7 @@ impl Context {
             (next.traced.bindings.of(&arenas.trace.bindings), bound.shader.variant.choices.aligned_bindings);
         for ((new, old), reached) in bindings.iter().zip(bound.bindings).zip(&mut bound.reached) {
             if new != old {
+                differences |= u32::from(new.paged);
                 differences |=
                     u32::from(aligned & 1 != 0 && !DeviceBuffer { address: new.address, size: new.size }.is_aligned());
                 *reached = self.declare(new, uses);
@@ -126,14 +156,11 @@ impl Context {
         differences == 0
     }
 
-    /// Adds a binding's uses, and gives the span that it needs as one slice.
+    /// Adds the uses of a binding that is not paged, and gives the span that it needs as one slice.
     #[inline]
     fn declare(&self, binding: &Binding, uses: &mut Uses) -> Reached {
         let (read, written) = (span_of(binding.read_addresses()), span_of(binding.written_addresses()));
         if binding.paged {
-            for (span, access) in [(read, Access::Read), (written, Access::Write)] {
-                self.residency.homes(span).iter().for_each(|&(_, home)| _ = uses.paged(home, access));
-            }
             return Reached::default();
         }
         let all = self.residency.trim(match (read.is_empty(), written.is_empty()) {
@@ -180,8 +207,11 @@ impl Context {
             if stage.is_like_last && !stage.shader.may_fault {
                 stage.shader.arguments.write_user_data(stage.user_data, block);
             } else {
-                let fault_word =
-                    if stage.shader.may_fault { self.recording.fault_word(self.operation)?.address() } else { 0 };
+                let fault_word = match self.trial_fault_word {
+                    _ if !stage.shader.may_fault => 0,
+                    Some(word) => word.address(),
+                    None => self.recording.fault_word(self.operation)?.address(),
+                };
                 stage.write(&self.residency, [self.zeros.whole().address(), fault_word], block);
             }
             if let Some(list) = list.take() {
@@ -214,7 +244,7 @@ impl Bound<'_> {
                 buffer.size = binding.size;
             }
         }
-        self.replaced.iter().for_each(|&(binding, buffer)| buffers[usize::from(binding)] = buffer);
+        self.replaced.iter().chain(&self.maps).for_each(|&(binding, buffer)| buffers[usize::from(binding)] = buffer);
         let arguments = abi::Arguments {
             user_data: self.user_data,
             traced_words: self.traced_words,

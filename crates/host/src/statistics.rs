@@ -12,6 +12,10 @@ pub struct HostStatistics {
     pub passes: u64,
     /// Times that the CPU waited for bytes from the device.
     pub fetches: u64,
+    /// Runs of an operation that only found out what it reaches. Each is also a fetch.
+    pub trials: u64,
+    /// Buffers and images that were dropped to make room.
+    pub evictions: u64,
     /// Bytes copied from guest memory to the device.
     pub uploaded_bytes: u64,
     /// Shaders that were translated, and not found on disk.

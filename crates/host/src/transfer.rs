@@ -1,6 +1,6 @@
 //! The guest's copies and fills.
 
-use crate::Result;
+use crate::acquire::Result;
 use crate::recorder::Recorder;
 use crate::recording::{Access, Uses};
 use memory::{GuestAddress, MemoryError, Span};

@@ -125,6 +125,13 @@ pub struct Arguments {
 }
 
 impl Arguments {
+    /// Whether the run reaches memory that is not one slice for each binding.
+    #[inline]
+    pub fn is_paged(&self, arenas: &Arenas) -> bool {
+        self.traced.unbounded_reads.or(self.traced.unbounded_writes).is_some()
+            || self.traced.bindings.of(&arenas.trace.bindings).iter().any(|binding| binding.paged)
+    }
+
     /// What chooses the variant of the program that they are for, on a typical host.
     /// `images` are the words that say what kind of image each descriptor holds.
     #[inline]

@@ -44,6 +44,18 @@ pub mod page_table {
     pub const ENTRIES: u32 = 1 << LEVEL_BITS;
     /// Where a leaf's marks start: a dword for each page, which a store to the page sets to 1.
     pub const MARKS_OFFSET: u32 = 8 * ENTRIES;
+    /// Where its guards start: a dword for each page, which only a shader on [`Trial`](crate::Trial) heeds.
+    pub const GUARDS_OFFSET: u32 = 12 * ENTRIES;
+    /// The size of a leaf.
+    pub const LEAF_BYTES: u32 = 16 * ENTRIES;
+    /// In a guard: a load is a miss.
+    pub const GUARDS_LOADS: u32 = 1;
+    /// In a guard: a store is a miss.
+    pub const GUARDS_STORES: u32 = 2;
+    /// Where the root has room for misses. Each is the page's address, with the bit of the guard that it met.
+    pub const MISSES_OFFSET: u32 = 8 * ENTRIES;
+    /// How many misses there is room for. A later one may take the place of an earlier.
+    pub const MISSES: u32 = 1 << 13;
 }
 
 /// Why a running shader stops its draw or dispatch. The shader stores the code in the fault word.
@@ -77,15 +89,41 @@ pub enum FaultKind {
     /// It did to an image what the image's kind does not allow.
     #[error("a shader's image instruction does not suit the image's type or format")]
     ImageAccess,
+    /// It indexed a table of descriptors past all that had been read of it.
+    #[error("a shader indexed a table of descriptors past its end")]
+    TableIndex,
+    /// It asked which texels of a partly mapped image are resident.
+    #[error("a shader asked which texels of a partly mapped image are resident, which is not supported")]
+    Residency,
+    /// It met a border colour that a bindless image reorders.
+    #[error("a shader used a border colour that a bindless image reorders, which is not supported")]
+    Border,
+    /// It reached a page that no trial of the same work had.
+    #[error("a shader reached a page through a pointer that differs from run to run")]
+    Page,
 }
 
 impl FaultKind {
     /// The fault that a fault word's value stands for.
     pub fn from_code(code: u32) -> Option<Self> {
         use FaultKind::*;
-        [LoopBudget, LoopCut, Trap, Descriptor, Unmapped, Unsupported, Image, HostImage, ImageAccess]
-            .into_iter()
-            .find(|&kind| kind as u32 == code)
+        [
+            LoopBudget,
+            LoopCut,
+            Trap,
+            Descriptor,
+            Unmapped,
+            Unsupported,
+            Image,
+            HostImage,
+            ImageAccess,
+            TableIndex,
+            Residency,
+            Border,
+            Page,
+        ]
+        .into_iter()
+        .find(|&kind| kind as u32 == code)
     }
 }
 

@@ -160,4 +160,18 @@ pub struct Options<'a> {
     /// A bit for each of the first 64 bindings whose address and size are multiples of 16.
     /// These get wide accesses with one bounds check. Zero is always right.
     pub aligned_bindings: u64,
+    /// Whether the shader is run to find out what it reaches.
+    pub trial: Trial,
+}
+
+/// How a shader takes part in finding out what its work reaches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub enum Trial {
+    /// Not at all.
+    #[default]
+    None,
+    /// It reports the guarded pages that it meets, and takes them for holes.
+    Guarded,
+    /// The same, and a pixel shader discards every pixel in the end.
+    Dry,
 }

@@ -144,6 +144,7 @@ stored! {
     Resource {
         0 => Self::Image { 0: a },
         1 => Self::Sampler { 0: a },
+        2 => Self::Heap {},
     }
     HostImage { 0 => Self { descriptor: a, kind: b, texel: c }, }
     HostSampler { 0 => Self { descriptor: a, image: b, texel: c }, }

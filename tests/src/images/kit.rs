@@ -11,7 +11,7 @@ use host::{HostBackend, HostDevice, HostOptions};
 
 const PROGRAMS: u64 = 0x1_0000;
 const TABLES: u64 = 0x8_0000;
-const RESULTS: u64 = 0xf_0000;
+pub const RESULTS: u64 = 0xf_0000;
 /// Two places with 16 MiB of room each.
 pub const FIRST: u64 = 0x100_0000;
 pub const SECOND: u64 = 0x200_0000;

@@ -1,7 +1,7 @@
 //! What a trace reads and yields, with no backend.
 
 use shader_translate::trace::{
-    ByteRange, IdRange, MAX_TABLE_ENTRIES, TraceArenas, TraceInput, TraceMemory, Traced, Unbounded,
+    ByteRange, IdRange, Lookup, SlotOrigin, TraceArenas, TraceInput, TraceMemory, Traced, Unbounded,
 };
 use shader_translate::{Code, ComputeStage, Config, Isa, Program, Stage, WaveSize};
 
@@ -80,21 +80,26 @@ fn a_buffer_chosen_while_the_program_runs_is_unbounded_only_as_it_is_used() {
     assert_eq!((traced.unbounded_reads, traced.unbounded_writes), (Some(Unbounded::Descriptor), None));
 }
 
-/// The first word of each entry of a table of T#s that `index` chooses from, leaving it in s3.
-fn entries(index: &str, dwords: u32) -> Vec<u32> {
+/// The lookup and first word of each descriptor of a table of T#s that `index` chooses from, leaving it in s3.
+fn entries(index: &str, dwords: u32) -> Vec<(Lookup, u32)> {
     let program = program(&format!(
         "{index}\n s_lshl_b32 s3, s3, 5\n s_load_dwordx8 s[4:11], s[0:1], s3 offset:4
          image_store v0, v0, s[4:11] dmask:1 dim:1D"
     ));
-    assert!(matches!(program.trace().slots(), [slot] if slot.table && slot.written));
-    trace(&program, (0..dwords).collect(), 0).1.descriptors.iter().map(|descriptor| descriptor.words[0]).collect()
+    assert!(matches!(program.trace().slots(), [slot] if slot.origin == SlotOrigin::Table && slot.written));
+    trace(&program, (0..dwords).collect(), 0)
+        .1
+        .descriptors
+        .iter()
+        .map(|descriptor| (descriptor.lookup, descriptor.words[0]))
+        .collect()
 }
 
 #[test]
-fn a_table_of_images_is_read_as_far_as_its_index_reaches() {
+fn a_small_table_of_images_is_listed_and_a_large_one_left_to_the_backend() {
     const LOADED: &str = "global_load_dword v1, v0, s[0:1]\n v_readfirstlane_b32 s3, v1";
-    assert_eq!(entries("", 100), [0, 0, 17, 25]);
-    assert_eq!(entries(&format!("{LOADED}\n s_and_b32 s3, s3, 1"), 100), [1, 9]);
-    assert_eq!(entries(LOADED, 30), [1, 9, 17], "up to the end of the mapping");
-    assert_eq!(entries(LOADED, 10_000).len(), MAX_TABLE_ENTRIES as usize);
+    let listed = |words: &[u32]| words.iter().map(|&word| (Lookup::Listed, word)).collect::<Vec<_>>();
+    assert_eq!(entries("", 100), listed(&[0, 0, 17, 25]));
+    assert_eq!(entries(&format!("{LOADED}\n s_and_b32 s3, s3, 1"), 100), listed(&[1, 9]));
+    assert_eq!(entries(&format!("{LOADED}\n s_and_b32 s3, s3, 1023"), 10_000), [(Lookup::Indexed, 1023)]);
 }

@@ -117,7 +117,7 @@ impl Observer for Stop {
                     None
                 }
             }
-            Bound::Sampler(_) => None,
+            Bound::Sampler(_) | Bound::Deferred(_) | Bound::Kind(_) => None,
         };
         // A slot that the draw does not use may hold garbage.
         *images = Some(Images {

@@ -117,6 +117,15 @@ impl<'a> Preparation<'a> {
         self.caches.new_epoch();
     }
 
+    /// Notes a packet that makes earlier writes visible. Only a bindless draw cares: it may name any texture, and its own
+    /// targets too, but sees what the draws before it drew only after such a packet.
+    pub fn barrier(&mut self) {
+        if let Some(barriers) = &mut self.arenas.images.barriers {
+            *barriers += 1;
+            self.new_epoch();
+        }
+    }
+
     /// Adds a span that the packet's operations may write.
     #[inline]
     pub fn may_write(&mut self, span: Span, writer: Writer) {

@@ -187,6 +187,10 @@ impl Reads for SettledReads<'_> {
         seems_to && self.read(address, scratch).is_ok() && scratch == words
     }
 
+    fn memory(&self) -> &Memory {
+        self.windows.memory
+    }
+
     fn is_unsettled(&self) -> bool {
         self.unsettled.is_some()
     }

@@ -158,7 +158,7 @@ impl Walk<'_> {
             draws: COUNT.get(body),
             count: COUNT_INDIRECT_ENABLE.is_set(body).then(|| COUNT_ADDRESS.address(body)),
         };
-        let grids = arguments.read::<3>(3, |address, words| self.cx.decoder().load(address, words))?;
+        let grids = arguments.read::<3, _>(3, |address, words| self.cx.decoder().load(address, words))?;
         for (number, grid) in (0..).zip(grids) {
             if let Some(first) = sh_register(GRID_REG, body) {
                 (0..3).for_each(|axis| self.cx.registers.set(first.at(axis), grid[axis]));

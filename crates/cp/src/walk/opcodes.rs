@@ -43,7 +43,8 @@ impl Walk<'_> {
         let registers = &mut *self.cx.registers;
         match kind {
             // Work is ordered by its spans, so the guest's barriers and cache controls have nothing to do.
-            K::PFP_SYNC_ME | K::SURFACE_SYNC | K::ACQUIRE_MEM | K::PRIME_UTCL2 => {}
+            K::SURFACE_SYNC | K::ACQUIRE_MEM => self.cx.barrier(),
+            K::PFP_SYNC_ME | K::PRIME_UTCL2 => {}
             K::PREAMBLE_CNTL | K::SWITCH_BUFFER | K::FRAME_CONTROL => {}
             K::NOP => self.marker(body),
             K::WAIT_FOR_WRITE_CONFIRM | K::HDP_FLUSH | K::INVALIDATE_TLBS | K::INDIRECT_BUFFER_END => {}
@@ -122,7 +123,10 @@ impl Walk<'_> {
             K::MEM_SEMAPHORE | K::MEM_SEMAPHORE_GFX7 => return self.semaphore(packet),
 
             K::EVENT_WRITE => self.event(packet)?,
-            K::EVENT_WRITE_EOP | K::RELEASE_MEM => self.release(packet)?,
+            K::EVENT_WRITE_EOP | K::RELEASE_MEM => {
+                self.cx.barrier();
+                self.release(packet)?
+            }
             K::EVENT_WRITE_EOS => self.end_of_shader(packet)?,
 
             K::INDIRECT_BUFFER | K::INDIRECT_BUFFER_CONST => return Ok(Self::jump(body)),

@@ -101,7 +101,7 @@ impl DrawPacket {
     ) -> Result<(), Cause> {
         let DrawCount::Indirect(indirect) = self.count else { return each(cx, self) };
         let size = IndirectArguments::size(self.indices.is_some()) as usize / 4;
-        let draws = indirect.arguments.read::<5>(size, |address, words| cx.load(address, words))?;
+        let draws = indirect.arguments.read::<5, _>(size, |address, words| cx.load(address, words))?;
         for (number, words) in (0..).zip(draws) {
             let [vertices, instances, first, ..] = words;
             let told = [

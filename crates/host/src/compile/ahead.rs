@@ -96,7 +96,7 @@ impl<'a> Scan<'a> {
     }
 
     fn compute(&mut self, program: &Arc<Program>, arguments: &Arguments) {
-        if self.is_new(self.likeness(program, arguments)) {
+        if !arguments.images.has_deferred && self.is_new(self.likeness(program, arguments)) {
             self.ahead.compiler.start(PipelineKey::Compute(self.variant(program, arguments)));
         }
     }
@@ -104,6 +104,10 @@ impl<'a> Scan<'a> {
     fn draw(&mut self, shape: Shape, vertex: &Shader, raster: &Raster) {
         let likeness = |shader: &Shader| self.likeness(self.program(shader), &shader.arguments);
         if !self.is_new((likeness(vertex), raster.pixel.as_ref().map(likeness), shape, raster.fixed, raster.targets)) {
+            return;
+        }
+        // What a table of descriptors holds is not known before the draw's turn.
+        if raster.pixel.iter().chain([vertex]).any(|shader| shader.arguments.images.has_deferred) {
             return;
         }
         let draws = &self.arenas.draws;

@@ -3,9 +3,7 @@
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use operations::{Arenas, Arguments};
 use rustc_hash::FxBuildHasher;
-use shader_translate::Program;
 
 use super::budget::Budgeted;
 use super::key::PipelineKey;
@@ -30,16 +28,8 @@ impl Shaders {
         &self.compiler
     }
 
-    /// The variant of `program` that `arguments` need. `images` are the words of its images.
     #[inline]
-    pub(crate) fn get(
-        &mut self,
-        program: &Arc<Program>,
-        arguments: &Arguments,
-        arenas: &Arenas,
-        images: &[u32],
-    ) -> Result<Arc<Shader>> {
-        let wanted = Wanted::new(program, arguments, arenas, images);
+    pub(crate) fn get(&mut self, wanted: Wanted<'_>) -> Result<Arc<Shader>> {
         let hash = FxBuildHasher.hash_one(wanted);
         match self.by_hash.get(&hash) {
             Some((variant, shader)) if wanted.is_served_by(variant) => Ok(shader.clone()),

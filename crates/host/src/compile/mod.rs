@@ -30,6 +30,7 @@ pub(crate) use budget::Budgeted;
 pub(crate) use finder::Shaders;
 pub(crate) use key::{DrawKey, PipelineKey};
 pub(crate) use pipelines::GuestPipeline;
+pub(crate) use variant::Wanted;
 
 use crate::vk::{Device, PipelineCache, SetLayout, ShaderModule};
 use crate::{Error, HostBackend, HostOptions};

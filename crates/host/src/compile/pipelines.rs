@@ -17,6 +17,7 @@ use super::{Compiler, Shader};
 use crate::image;
 use crate::vk::graphics::{Library, Modules, Part, TARGET_SET};
 use crate::vk::{Capability, Pipeline, PipelineLayout, SetLayout};
+use shader_translate::ir::image::{HEAP_SET, Resource};
 
 /// A pipeline of guest shaders.
 pub(crate) struct GuestPipeline {
@@ -82,12 +83,16 @@ impl Compiler {
         let shaders = [first].into_iter().chain(pixel);
         let stages = shaders.map(|shader| (&shader.program().config().stage, &shader.translation.images[..]));
         let images = image::set_layout(self.device(), stages)?;
-        let sets: Vec<_> = [&self.argument_layout].into_iter().chain(&images).collect();
+        let mut sets: Vec<_> = [self.argument_layout.clone()].into_iter().chain(images).collect();
+        if pixel.into_iter().chain([first]).any(|shader| shader.translation.images.contains(&Resource::Heap)) {
+            sets.resize(HEAP_SET as usize, SetLayout::empty(self.device())?);
+            sets.push(SetLayout::heap(self.device())?);
+        }
         let target_sets = match pixel.and_then(|pixel| pixel.variant.stand_in) {
             Some(StandIn::LogicOp(_)) => SetLayout::up_to_targets(self.device(), sets.len() as u32..TARGET_SET)?,
             _ => Vec::new(),
         };
-        let sets: Vec<_> = sets.into_iter().chain(&target_sets).collect();
+        let sets: Vec<_> = sets.iter().chain(&target_sets).collect();
         // All draws have the same ranges, so that a change of pipeline leaves their argument set bound.
         let push: &[_] = match first.pushed.start {
             0 => &[(ShaderStageFlags::COMPUTE, first.pushed.clone())],

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use operations::{Arenas, Arguments};
 use serde::{Deserialize, Serialize};
-use shader_translate::{Capabilities, Code, Config, Options, Program};
+use shader_translate::{Capabilities, Code, Config, Options, Program, Trial};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::stand_ins::StandIn;
@@ -38,6 +38,7 @@ pub(crate) struct Wanted<'a> {
     specialisation: &'a [u32],
     images: &'a [u32],
     aligned_bindings: u64,
+    trial: Trial,
 }
 
 impl<'a> Wanted<'a> {
@@ -45,30 +46,36 @@ impl<'a> Wanted<'a> {
     #[inline]
     pub(crate) fn new(program: &'a Arc<Program>, arguments: &Arguments, arenas: &'a Arenas, images: &'a [u32]) -> Self {
         let Options { specialisation, aligned_bindings, .. } = arguments.options(arenas, images);
-        Self { program, specialisation, images, aligned_bindings }
+        Self { program, specialisation, images, aligned_bindings, trial: Trial::None }
+    }
+
+    /// The same, with a part in a trial.
+    #[inline]
+    pub(crate) fn on(self, trial: Trial) -> Self {
+        Self { trial, ..self }
     }
 
     pub(crate) fn to_owned(self) -> Variant {
-        let Self { program, specialisation, images, aligned_bindings } = self;
-        let choices = Choices { specialisation: specialisation.into(), images: images.into(), aligned_bindings };
+        let Self { program, specialisation, images, aligned_bindings, trial } = self;
+        let choices = Choices { specialisation: specialisation.into(), images: images.into(), aligned_bindings, trial };
         Variant::new(program.clone(), choices)
     }
 
     /// Whether `variant` will do. It may rely on less alignment than there is.
     #[inline]
     pub(crate) fn is_served_by(self, variant: &Variant) -> bool {
-        let Choices { specialisation, images, aligned_bindings } = &variant.choices;
+        let Choices { specialisation, images, aligned_bindings, trial } = &variant.choices;
         // A guest's programs are interned by content, so their addresses tell them apart.
         Arc::ptr_eq(self.program, &variant.program)
             && aligned_bindings & !self.aligned_bindings == 0
-            && (self.specialisation, self.images) == (specialisation, images)
+            && (self.specialisation, self.images, self.trial) == (specialisation, images, *trial)
     }
 }
 
 impl Hash for Wanted<'_> {
     #[inline]
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        (Arc::as_ptr(self.program), self.aligned_bindings, self.specialisation, self.images).hash(hasher);
+        (Arc::as_ptr(self.program), self.aligned_bindings, self.specialisation, self.images, self.trial).hash(hasher);
     }
 }
 
@@ -79,6 +86,7 @@ pub(crate) struct Choices {
     specialisation: Box<[u32]>,
     images: Box<[u32]>,
     pub aligned_bindings: u64,
+    trial: Trial,
 }
 
 /// A [`Wanted`] that lasts.
@@ -112,7 +120,7 @@ impl Variant {
     }
 
     pub(super) fn options(&self, capabilities: Capabilities) -> Options<'_> {
-        let Choices { specialisation, images, aligned_bindings } = &self.choices;
-        Options { capabilities, specialisation, images, aligned_bindings: *aligned_bindings }
+        let Choices { specialisation, images, aligned_bindings, trial } = &self.choices;
+        Options { capabilities, specialisation, images, aligned_bindings: *aligned_bindings, trial: *trial }
     }
 }

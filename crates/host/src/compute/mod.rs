@@ -2,7 +2,7 @@
 
 mod grid;
 
-use crate::Result;
+use crate::acquire::Result;
 use crate::image::ImageBindings;
 use crate::recorder::Recorder;
 use crate::recording::{Access, GRID_TOO_LARGE, Uses};
@@ -153,10 +153,10 @@ impl Recorder {
     }
 
     #[inline]
-    fn bind_compute(&mut self, bound: &Bound<'_>, images: &ImageBindings) -> Result<()> {
+    fn bind_compute(&mut self, bound: &Bound<'_>, images: &ImageBindings) -> crate::Result<()> {
         let pipeline = self.shaders.compiler().compute_pipeline(&bound.shader)?;
         self.cx.commands().bind_pipeline(&pipeline.pipeline);
-        self.images.bind_set(self.cx.commands(), PipelineBindPoint::COMPUTE, &pipeline.layout, images)?;
+        images.bind(self.cx.commands(), PipelineBindPoint::COMPUTE, &pipeline.layout);
         self.cx.bind_arguments(PipelineBindPoint::COMPUTE, &pipeline.layout, &[bound])
     }
 }

@@ -2,7 +2,7 @@
 
 use super::indirect;
 use super::pass::Applied;
-use crate::Result;
+use crate::acquire::Result;
 use crate::context::Context;
 use crate::recorder::Recorder;
 use crate::recording::{Access, Uses};

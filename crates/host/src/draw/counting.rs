@@ -7,7 +7,7 @@
 
 use std::sync::Arc;
 
-use crate::Result;
+use crate::acquire::Result;
 use crate::context::Context;
 use crate::kernel::Kernel;
 use crate::recorder::Recorder;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::Result;
+use crate::acquire::Result;
 use crate::recorder::Recorder;
 use crate::recording::{Access, Uses};
 use operations::draw::{Arenas, Comparison, DynamicState, Raster, StencilFace, StencilOp};
@@ -18,18 +18,19 @@ pub(super) struct Emulated {
     pub stencil_export: bool,
 }
 
-/// The pixel program of a draw that has none, and whose depth bounds need one.
+/// The pixel program of a draw that has none, and whose depth bounds or trial need one.
 #[derive(Default)]
-pub(super) struct EmptyProgram(Option<Arc<Program>>);
+pub(super) struct EmptyProgram([Option<Arc<Program>>; 2]);
 
 impl EmptyProgram {
-    pub fn get(&mut self) -> Result<(&Arc<Program>, Arguments)> {
-        let stage = Stage::Pixel(PixelStage { tests_depth_bounds: true, ..PixelStage::default() });
-        let program = match self.0.take() {
+    pub fn get(&mut self, tests_depth_bounds: bool) -> Result<(&Arc<Program>, Arguments)> {
+        let stage = Stage::Pixel(PixelStage { tests_depth_bounds, ..PixelStage::default() });
+        let kept = &mut self.0[usize::from(tests_depth_bounds)];
+        let program = match kept.take() {
             Some(program) => program,
             None => Arc::new(Program::new(Code::default(), Config::new(Isa::Gfx10_3, WaveSize::Wave64, stage))?),
         };
-        Ok((self.0.insert(program), Arguments::default()))
+        Ok((kept.insert(program), Arguments::default()))
     }
 }
 
@@ -55,12 +56,13 @@ impl Emulated {
         {
             return Err(Cause::unsupported(
                 "a stencil reference from a pixel program that is not just stored, on this device,",
-            ));
+            )
+            .into());
         }
         let mut tests = HostTests::default();
         if let Some((bounds, target)) = bounds.zip(arenas.targets[raster.targets as usize].depth.as_deref()) {
             if target.view().samples() > 1 || target.view().extent().depth > 1 {
-                return Err(Cause::unsupported("depth bounds with several samples or layers, on this device,"));
+                return Err(Cause::unsupported("depth bounds with several samples or layers, on this device,").into());
             }
             let (texels, row_texels, texel_bytes) = recorder.images.depth_texels(&mut recorder.cx, target)?;
             uses.buffer(texels, Access::Read);

@@ -4,10 +4,9 @@
 //! before did not. If that takes any work, the run ends, and the draw leads the next.
 
 use super::{Call, Draws, Ready, VertexWork};
-use crate::Result;
+use crate::acquire::{Result, unless_held_up};
 use crate::recorder::Recorder;
 use crate::recording::Uses;
-use ash::vk::PipelineBindPoint;
 use operations::Arenas;
 use operations::draw::{Raster, Shader};
 
@@ -27,7 +26,7 @@ pub(crate) trait Later<'a> {
     fn advance(&mut self) -> Option<Stages<'a>>;
 
     /// Records what it needs before its host draw, which must do no harm if it is recorded again, and gives that draw.
-    fn call(&mut self, recorder: &mut Recorder, uses: &mut Uses) -> Option<Call>;
+    fn call(&mut self, recorder: &mut Recorder, uses: &mut Uses) -> Result<Option<Call>>;
 }
 
 impl Stages<'_> {
@@ -70,28 +69,22 @@ impl Draws {
             }
             recorder.cx.operation += 1;
             work.uses.clear();
-            // A draw that fails is tried again by itself, which blames the right packet.
-            let Some(call) = later.call(recorder, work.uses) else { break };
+            let Some(Some(call)) = unless_held_up(later.call(recorder, work.uses))? else { break };
             call.declare(work.uses);
-            let has_new_images = next
-                .raster
-                .pixel
-                .as_ref()
-                .zip(last.raster.pixel.as_ref())
-                .is_some_and(|(new, old)| !same_images(new, old, arenas));
-            let new_images = has_new_images.then_some(vertex_images);
-            if self.follow(recorder, (&mut work, &mut ready), next, new_images, arenas).is_none()
-                || self.emit(recorder, (work.bound, &ready), &call, next.raster, arenas).is_err()
-            {
+            let pixels = next.raster.pixel.as_ref().zip(last.raster.pixel.as_ref());
+            let new_images = pixels.is_some_and(|(new, old)| !same_images(new, old, arenas)).then_some(vertex_images);
+            if unless_held_up(self.follow(recorder, (&mut work, &mut ready), next, new_images, arenas))? != Some(true) {
                 break;
             }
+            let images = new_images.map(|_| &*work.images);
+            self.emit(recorder, (work.bound, &ready), images, (&call, next.raster), arenas)?;
             (last, recorded) = (next, recorded + 1);
         }
         Ok(recorded)
     }
 
-    /// Binds and orders a draw in the place of the last. If its pixel program has other images than that one's,
-    /// `new_images` says how many entries come before them.
+    /// Makes a draw ready in the place of the last, and says whether it could. If its pixel program has other images
+    /// than that one's, `new_images` says how many entries come before them.
     #[inline]
     fn follow<'a: 'b, 'b>(
         &mut self,
@@ -100,23 +93,20 @@ impl Draws {
         next: Stages<'a>,
         new_images: Option<usize>,
         arenas: &'a Arenas,
-    ) -> Option<()> {
-        recorder.cx.follow(bound, &next.vertex.arguments, arenas, uses).then_some(())?;
-        match (ready.pixel.as_mut().zip(next.raster.pixel.as_ref()), new_images) {
-            (Some((pixel, shader)), None) => recorder.cx.follow(pixel, &shader.arguments, arenas, uses).then_some(())?,
+    ) -> Result<bool> {
+        if !recorder.cx.follow(bound, &next.vertex.arguments, arenas, uses) {
+            return Ok(false);
+        }
+        let has_same_shader = match (ready.pixel.as_mut().zip(next.raster.pixel.as_ref()), new_images) {
+            (Some((pixel, shader)), None) => recorder.cx.follow(pixel, &shader.arguments, arenas, uses),
             (Some((pixel, shader)), Some(kept)) => {
                 let id = pixel.shader.id;
                 images.truncate(kept);
-                *pixel =
-                    super::bind(recorder, shader, arenas, (uses, images)).ok().filter(|new| new.shader.id == id)?;
+                *pixel = super::bind(recorder, shader, arenas, (uses, images))?;
+                pixel.shader.id == id
             }
-            (None, _) => {}
-        }
-        (self.attached.is_current(recorder) && recorder.join_reads(uses)).then_some(())?;
-        if new_images.is_some() && self.applied.images.replace(images) {
-            let (commands, layout) = (recorder.cx.pass_commands(), self.pipelines.layout(ready.pipeline));
-            recorder.images.bind_set(commands, PipelineBindPoint::GRAPHICS, layout, images).ok()?;
-        }
-        Some(())
+            (None, _) => true,
+        };
+        Ok(has_same_shader && self.attached.is_current(recorder) && recorder.join_reads(uses))
     }
 }

@@ -6,7 +6,7 @@
 //! index buffer in indirect draws. For a mesh shader, it makes commands of them.
 
 use super::call::{Amount, Mesh, Source};
-use crate::Result;
+use crate::acquire::Result;
 use crate::recorder::Recorder;
 use crate::recording::{Access, DRAW_TOO_LARGE, Uses};
 use crate::vk::Descriptor;
@@ -44,7 +44,7 @@ pub(super) fn copy_arguments(
     let most = MOST_DRAWS.min(cx.device().limits().max_draw_indirect_count.into());
     arguments.draws = fitting.min(given.draws.into()).min(most) as u32;
     if given.count.is_none() && arguments.draws < given.draws {
-        return Err(Cause::limit("the number of draws in one packet", arguments.draws.into()));
+        return Err(Cause::limit("the number of draws in one packet", arguments.draws.into()).into());
     }
     let indices = indices.map(|(span, bytes)| (cx.residency.home(cx.residency.trim(span)), bytes));
     if indices.is_some_and(|(span, _)| span.is_empty()) {
@@ -57,7 +57,7 @@ pub(super) fn copy_arguments(
     let (entry, groups, host_stride, host_draws) = match mesh {
         None => ("copy", arguments.draws.div_ceil(WORKGROUP), size, arguments.draws),
         Some(_) if indices.is_some_and(|(span, _)| span.len() > MOST_MESH_INDEX_BYTES) => {
-            return Err(Cause::limit("bytes of indices in an indirect draw that culls", MOST_MESH_INDEX_BYTES));
+            return Err(Cause::limit("bytes of indices in an indirect draw that culls", MOST_MESH_INDEX_BYTES).into());
         }
         Some(Mesh { group_triangles, .. }) => {
             // There is room to cut the largest draw into commands.

@@ -11,13 +11,13 @@ mod indirect;
 mod pass;
 mod pipelines;
 
-use crate::Result;
+use crate::acquire::Result;
 use crate::image::ImageBindings;
 use crate::recorder::Recorder;
 use crate::recording::Uses;
 use crate::shaders::Bound;
 use ash::vk::PipelineBindPoint;
-use operations::draw::{Count, Draw, Query, Raster, Shader, TargetWork, Targets};
+use operations::draw::{Count, Counts, Draw, Query, Raster, Shader, TargetWork, Targets};
 use operations::{Arenas, Cause, Operation};
 
 pub(crate) use call::{Amount, Call, Source};
@@ -44,10 +44,11 @@ pub(crate) struct VertexWork<'a, 'b> {
     pub images: &'b mut ImageBindings,
 }
 
-/// What a draw was recorded with.
+/// A draw that has all it needs, in an open pass. Recording it can meet no obstacle.
 pub(crate) struct Ready<'a> {
     pixel: Option<Bound<'a>>,
     pipeline: u32,
+    counts: Counts,
     emulated: Option<Emulated>,
 }
 
@@ -67,8 +68,8 @@ impl<'a> Later<'a> for Direct<'a> {
     }
 
     #[inline]
-    fn call(&mut self, recorder: &mut Recorder, _: &mut Uses) -> Option<Call> {
-        Call::of(self.0, recorder).ok()?
+    fn call(&mut self, recorder: &mut Recorder, _: &mut Uses) -> Result<Option<Call>> {
+        Call::of(self.0, recorder)
     }
 }
 
@@ -111,7 +112,7 @@ impl Draws {
             }
             Operation::Targets(TargetWork::Resolve { targets: index, area }) => {
                 let [Some(from), Some(to), ..] = &targets(index).colors else {
-                    return Err(Cause::unsupported("a resolve without two colour targets"));
+                    return Err(Cause::unsupported("a resolve without two colour targets").into());
                 };
                 recorder.images.resolve(&mut recorder.cx, from, to, area)?;
             }
@@ -140,48 +141,64 @@ impl Draws {
     pub(crate) fn record<'a>(
         &mut self,
         recorder: &mut Recorder,
+        work: &mut VertexWork<'_, '_>,
+        call: &Call,
+        raster: &Raster,
+        arenas: &'a Arenas,
+    ) -> Result<Ready<'a>> {
+        let ready = self.acquire(recorder, work, call, raster, arenas)?;
+        self.emit(recorder, (work.bound, &ready), Some(work.images), (call, raster), arenas)?;
+        Ok(ready)
+    }
+
+    /// Finds the rest of what a draw needs, and enters its pass.
+    #[inline]
+    fn acquire<'a>(
+        &mut self,
+        recorder: &mut Recorder,
         VertexWork { bound: vertex, uses, images }: &mut VertexWork<'_, '_>,
         call: &Call,
         raster: &Raster,
         arenas: &'a Arenas,
     ) -> Result<Ready<'a>> {
+        recorder.bindless.note_targets(recorder.cx.operation, self.attached.are(raster, &arenas.draws, recorder));
         let emulated = Emulated::find(recorder, raster, &arenas.draws, uses)?;
         let pixel = match (&raster.pixel, emulated) {
             (Some(pixel), _) => Some(bind(recorder, pixel, arenas, (uses, images))?),
-            (None, None) => None,
-            (None, Some(_)) => {
-                let (program, arguments) = self.empty_program.get()?;
+            (None, None) if !recorder.is_dry() => None,
+            (None, _) => {
+                let (program, arguments) = self.empty_program.get(emulated.is_some())?;
                 Some(recorder.bind(program, &arguments, arenas, uses, images)?)
             }
         };
         call.declare(uses);
-        self.enter_pass(recorder, uses, raster, arenas)?;
+        let counts =
+            if recorder.is_dry() { Counts::default() } else { arenas.draws.dynamic[raster.dynamic as usize].counts };
+        self.enter_pass(recorder, uses, (raster, counts), images.heap.is_some(), arenas)?;
 
         let shaders = (&*vertex.shader, pixel.as_ref().map(|pixel| &*pixel.shader));
         let state_id = self.applied.state_id(raster.fixed, call.topology.shape(), |shape| {
             self.pipelines.state_id(shape, &arenas.draws.fixed[raster.fixed as usize], self.attached.formats())
         });
         let pipeline = self.pipelines.get(recorder, shaders, state_id)?;
-        let commands = recorder.cx.pass_commands();
-        self.applied.set_pipeline(commands, pipeline);
-        if self.applied.images.replace(images) {
-            recorder.images.bind_set(commands, PipelineBindPoint::GRAPHICS, &pipeline.guest.layout, images)?;
-        }
-        let ready = Ready { pixel, pipeline: pipeline.number, emulated };
-        self.emit(recorder, (vertex, &ready), call, raster, arenas).map(|()| ready)
+        self.applied.set_pipeline(recorder.cx.pass_commands(), pipeline);
+        Ok(Ready { pixel, pipeline: pipeline.number, counts, emulated })
     }
 
-    /// Sets what may differ between the draws of a run, and draws.
+    /// Records a draw that is ready. `images` are `None` if they are those of the draw before.
     #[inline]
     fn emit(
         &mut self,
         recorder: &mut Recorder,
         (vertex, ready): Shaders<'_, '_>,
-        call: &Call,
-        raster: &Raster,
+        images: Option<&ImageBindings>,
+        (call, raster): (&Call, &Raster),
         arenas: &Arenas,
-    ) -> Result<()> {
+    ) -> crate::Result<()> {
         let (cx, layout) = (&mut recorder.cx, self.pipelines.layout(ready.pipeline));
+        if let Some(images) = images.filter(|images| self.applied.images.replace(images)) {
+            images.bind(cx.pass_commands(), PipelineBindPoint::GRAPHICS, layout);
+        }
         let dynamic = &arenas.draws.dynamic[raster.dynamic as usize];
         self.applied.set_state(cx.pass_commands(), raster, &arenas.draws, &self.attached);
         let stages: &[&Bound<'_>] = match &ready.pixel {
@@ -190,7 +207,7 @@ impl Draws {
         };
         let list = call.list_arguments(cx);
         cx.bind_arguments_with(PipelineBindPoint::GRAPHICS, layout, stages, list.as_ref())?;
-        self.counting.count(cx, dynamic.counts);
+        self.counting.count(cx, ready.counts);
         let Some(emulated) = ready.emulated else {
             call.record(cx, &mut self.applied);
             return Ok(());
@@ -205,14 +222,23 @@ impl Draws {
 
     /// Leaves a pass open that has the draw's attachments, and in which it is ordered.
     #[inline]
-    fn enter_pass(&mut self, recorder: &mut Recorder, uses: &mut Uses, raster: &Raster, arenas: &Arenas) -> Result<()> {
-        let counts = arenas.draws.dynamic[raster.dynamic as usize].counts;
+    fn enter_pass(
+        &mut self,
+        recorder: &mut Recorder,
+        uses: &mut Uses,
+        (raster, counts): (&Raster, Counts),
+        has_heap: bool,
+        arenas: &Arenas,
+    ) -> Result<()> {
         loop {
             let starts_counting = counts.any() && self.counting.declare(&mut recorder.cx, counts, uses);
             // Buffers go first: reading a target's bytes as one makes its image clean, and the draw makes it dirty.
             recorder.take_over(uses)?;
             self.attached.acquire(recorder, raster, &arenas.draws)?;
             recorder.images.commit_attachments(&mut recorder.cx)?;
+            if has_heap {
+                self.attached.spare(recorder, uses);
+            }
             if self.attached.begin(&mut recorder.cx, uses)? {
                 self.applied = Applied::default();
                 self.counting.forget_pass();

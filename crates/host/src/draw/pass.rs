@@ -1,7 +1,7 @@
 //! The attachments of the open pass, and the state that has been set in it.
 
 use super::pipelines::{GraphicsPipeline, StateId};
-use crate::Result;
+use crate::acquire::Result;
 use crate::context::Context;
 use crate::image::ImageBindings;
 use crate::recorder::Recorder;
@@ -89,6 +89,21 @@ impl Attached {
         (self.targets, self.attachments, self.uses) = (targets.clone(), attachments, uses);
         self.epoch = Some(recorder.images.epoch());
         Ok(())
+    }
+
+    /// Whether they are those of `raster`, in a pass that is still open.
+    #[inline]
+    pub fn are(&self, raster: &Raster, arenas: &Arenas, recorder: &Recorder) -> bool {
+        recorder.cx.pass_is_open()
+            && (self.index == Some(raster.targets) || self.targets.holds(&arenas.targets[raster.targets as usize]))
+    }
+
+    /// Takes them out of the images that a draw may read through the heap, unless it may really read them.
+    pub fn spare(&self, recorder: &Recorder, uses: &mut Uses) {
+        let Recorder { bindless, images, cx, .. } = recorder;
+        if bindless.continues_pass(cx.operation) || !images.attached_spans().any(|span| bindless.has_texture_in(span)) {
+            uses.spare(&self.uses);
+        }
     }
 
     /// Whether nothing has become of their images since they were acquired.

@@ -5,7 +5,7 @@
 use super::record::Placed;
 use super::scratch::Scratch;
 use super::step::Step;
-use crate::Result;
+use crate::acquire::{Result, unless_held_up};
 use crate::draw::Draws;
 use crate::image::ImageBindings;
 use crate::recorder::Recorder;
@@ -17,36 +17,33 @@ use operations::geometry::{StagedDraw, Work};
 const MOST_FOLLOWERS: usize = 128;
 
 /// A draw whose only effect is its last step.
-pub(super) struct Follower<'a> {
+struct Follower<'a> {
     placed: Placed<'a>,
     compute: Vec<Step<'a>>,
     draw: Step<'a>,
 }
 
-/// The draws at the front of `operations` whose compute steps can all run before any of them draws.
-///
-/// `leader` has just been recorded. A draw that fails here is left to fail in its own turn.
-pub(super) fn followers<'a>(
-    recorder: &mut Recorder,
-    scratch: &mut Scratch,
+/// The draw of `operation`, if its compute steps can run before any that follow `leader` has drawn.
+fn follower<'a>(
+    (recorder, scratch): (&mut Recorder, &mut Scratch),
     leader: &Placed<'a>,
-    operations: &[Operation],
-) -> Vec<Follower<'a>> {
+    (operation, number): (&Operation, u64),
+) -> Result<Option<Follower<'a>>> {
+    let &Operation::Geometry(Work::Draw(index)) = operation else { return Ok(None) };
     let targets = |draw: &StagedDraw| draw.output.as_ref().map(|output| output.raster.targets);
-    let follow = |(operation, number): (&Operation, u64)| {
-        let &Operation::Geometry(Work::Draw(index)) = operation else { return None };
-        let draw = &leader.arenas.geometry.draws[index as usize];
-        let is_streamed = draw.streams.iter().any(|stream| stream.streamout.is_some());
-        if targets(draw)? != targets(leader.draw)? || is_streamed || draw.source.indirect.is_some() {
-            return None;
-        }
-        let (mut compute, bytes) = super::plan(recorder, draw).ok()?;
-        let last = compute.pop().filter(|_| !compute.iter().any(|step| matches!(step, Step::Draw { .. })))?;
-        let placed = Placed::new(draw, leader.arenas, number, scratch.take_beside(bytes)?);
-        let is_safe = recorder.attempt(|recorder| goes_ahead_of_pass(recorder, &placed)).ok()?;
-        is_safe.then_some(Follower { placed, compute, draw: last })
-    };
-    operations.iter().zip(leader.operation + 1..).take(MOST_FOLLOWERS).map_while(follow).collect()
+    let draw = &leader.arenas.geometry.draws[index as usize];
+    let is_streamed = draw.streams.iter().any(|stream| stream.streamout.is_some());
+    if targets(draw).is_none() || targets(draw) != targets(leader.draw) || is_streamed || draw.source.indirect.is_some()
+    {
+        return Ok(None);
+    }
+    recorder.cx.operation = number;
+    let (mut compute, bytes) = super::plan(recorder, draw)?;
+    let last = compute.pop().filter(|_| !compute.iter().any(|step| matches!(step, Step::Draw { .. })));
+    let Some((last, room)) = last.and_then(|last| Some((last, scratch.take_beside(bytes)?))) else { return Ok(None) };
+    let placed = Placed::new(draw, leader.arenas, number, room);
+    let is_safe = recorder.attempt(|recorder| goes_ahead_of_pass(recorder, &placed))?;
+    Ok(is_safe.then_some(Follower { placed, compute, draw: last }))
 }
 
 /// Whether a draw writes nothing but the open pass's targets, and its compute steps read nothing that the pass writes.
@@ -57,9 +54,7 @@ fn goes_ahead_of_pass(recorder: &mut Recorder, Placed { draw, arenas, .. }: &Pla
     };
     let (mut computed, mut drawn) = (Uses::new(), Uses::new());
     draw.compute_stages().try_for_each(|stage| bind(&stage.shader, &mut computed))?;
-    let mut rasterised =
-        draw.output.iter().flat_map(|output| output.raster.pixel.iter().chain([&output.vertex.shader]));
-    rasterised.try_for_each(|shader| bind(shader, &mut drawn))?;
+    super::rasterised(draw).try_for_each(|shader| bind(shader, &mut drawn))?;
     if computed.iter().chain(drawn.iter()).any(|used| used.access.writes()) {
         return Ok(false);
     }
@@ -71,17 +66,39 @@ fn goes_ahead_of_pass(recorder: &mut Recorder, Placed { draw, arenas, .. }: &Pla
     Ok(recorder.cx.pass_is_open())
 }
 
-/// Records the followers, and says how many of them were drawn.
-pub(super) fn record(recorder: &mut Recorder, draws: &mut Draws, followers: &[Follower<'_>]) -> usize {
-    let mut sound = followers.len();
-    for level in 0..followers.iter().map(|follower| follower.compute.len()).max().unwrap_or_default() {
-        let fails = |Follower { placed, compute, .. }: &Follower<'_>| {
-            compute.get(level).is_some_and(|step| placed.record(recorder, draws, step).is_err())
-        };
-        sound = followers[..sound].iter().position(fails).unwrap_or(sound);
+/// Records those at the front of `operations` that can follow `leader`, which has just been recorded, and says how many.
+///
+/// If one of them fails, those before it are still drawn.
+pub(super) fn record(
+    (recorder, draws, scratch): (&mut Recorder, &mut Draws, &mut Scratch),
+    leader: &Placed<'_>,
+    operations: &[Operation],
+) -> crate::Result<usize> {
+    let (mut followers, mut fault) = (Vec::new(), None);
+    for next in operations.iter().zip(leader.operation + 1..).take(MOST_FOLLOWERS) {
+        match unless_held_up(follower((recorder, scratch), leader, next)) {
+            Ok(Some(Some(follower))) => followers.push(follower),
+            result => {
+                fault = result.err();
+                break;
+            }
+        }
     }
-    followers[..sound]
-        .iter()
-        .take_while(|follower| follower.placed.record(recorder, draws, &follower.draw).is_ok())
-        .count()
+    for level in 0..followers.iter().map(|follower| follower.compute.len()).max().unwrap_or_default() {
+        for (index, Follower { placed, compute, .. }) in followers.iter().enumerate() {
+            let Some(step) = compute.get(level) else { continue };
+            if let result @ (Ok(None) | Err(_)) = unless_held_up(placed.record(recorder, draws, step)) {
+                fault = result.err();
+                followers.truncate(index);
+                break;
+            }
+        }
+    }
+    for (index, follower) in followers.iter().enumerate() {
+        if unless_held_up(follower.placed.record(recorder, draws, &follower.draw))?.is_none() {
+            return Ok(index);
+        }
+    }
+    recorder.cx.operation = leader.operation + 1 + followers.len() as u64;
+    fault.map_or(Ok(followers.len()), Err)
 }

@@ -4,7 +4,7 @@
 //! between them, and the draws follow each other as ordinary ones do.
 
 use super::scratch::Scratch;
-use crate::Result;
+use crate::acquire::Result;
 use crate::draw::{self, Amount, Call, Draws, Later, Stages, VertexWork};
 use crate::image::ImageBindings;
 use crate::recorder::Recorder;
@@ -122,9 +122,10 @@ impl<'a, I: Iterator<Item = List<'a>>> Later<'a> for Followers<'a, '_, I> {
         Some(self.current.stages())
     }
 
-    fn call(&mut self, recorder: &mut Recorder, uses: &mut Uses) -> Option<Call> {
-        let room = self.current.room(self.scratch.take_beside(self.current.scratch_bytes())?.1);
-        self.current.dispatch(recorder, room, self.arenas, false).ok()?.then(|| room.call(uses))
+    fn call(&mut self, recorder: &mut Recorder, uses: &mut Uses) -> Result<Option<Call>> {
+        let Some((_, all)) = self.scratch.take_beside(self.current.scratch_bytes()) else { return Ok(None) };
+        let room = self.current.room(all);
+        Ok(self.current.dispatch(recorder, room, self.arenas, false)?.then(|| room.call(uses)))
     }
 }
 
@@ -135,6 +136,8 @@ pub(super) fn record<'a>(
     rest: impl Iterator<Item = List<'a>> + Clone,
     arenas: &'a Arenas,
 ) -> Result<usize> {
+    let ListDraw { program, replay, raster, .. } = first.draw;
+    super::rehearse(recorder, raster.pixel.iter().chain([program, replay]), arenas)?;
     let (buffer, all) = scratch.take(&mut recorder.cx, first.scratch_bytes())?;
     let (room, mut buffers) = (first.room(all), [DeviceBuffer::default(); Buffer::COUNT]);
     buffers[Buffer::Exports as usize] = DeviceBuffer::from(buffer);

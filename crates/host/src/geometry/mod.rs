@@ -12,11 +12,14 @@ mod schedule;
 mod scratch;
 mod step;
 
-use crate::Result;
+use crate::acquire::Result;
 use crate::draw::Draws;
+use crate::image::ImageBindings;
 use crate::recorder::Recorder;
+use crate::recording::Uses;
 use crate::vk::Buffer;
 use memory::GuestAddress;
+use operations::draw::Shader;
 use operations::geometry::{StagedDraw, Work};
 use operations::{Arenas, Cause, Operation};
 
@@ -57,8 +60,7 @@ impl Geometry {
         };
         let Some(arguments) = first.source.indirect else {
             let placed = self.record(recorder, draws, first, arenas)?;
-            let followers = hoist::followers(recorder, &mut self.scratch, &placed, rest);
-            return Ok(1 + hoist::record(recorder, draws, &followers));
+            return Ok(1 + hoist::record((recorder, draws, &mut self.scratch), &placed, rest)?);
         };
         // How many rounds a draw needs must be known before they are recorded.
         let read = |address: GuestAddress, words: &mut [u32]| {
@@ -88,6 +90,7 @@ impl Geometry {
         draw: &'a StagedDraw,
         arenas: &'a Arenas,
     ) -> Result<Placed<'a>> {
+        rehearse(recorder, draw.compute_stages().map(|stage| &stage.shader).chain(rasterised(draw)), arenas)?;
         let (steps, bytes) = plan(recorder, draw)?;
         let placed = Placed::new(draw, arenas, recorder.cx.operation, self.scratch.take(&mut recorder.cx, bytes)?);
         steps.iter().try_for_each(|step| placed.record(recorder, draws, step))?;
@@ -95,12 +98,25 @@ impl Geometry {
     }
 }
 
+/// The shaders of a draw's last step.
+fn rasterised(draw: &StagedDraw) -> impl Iterator<Item = &Shader> {
+    draw.output.iter().flat_map(|output| output.raster.pixel.iter().chain([&output.vertex.shader]))
+}
+
+/// Finds out whether any of a draw's shaders needs a trial, before the draw's first step has had an effect.
+fn rehearse<'a>(recorder: &mut Recorder, shaders: impl Iterator<Item = &'a Shader>, arenas: &Arenas) -> Result<()> {
+    for shader in shaders.filter(|shader| shader.arguments.images.has_deferred || shader.arguments.is_paged(arenas)) {
+        crate::draw::bind(recorder, shader, arenas, (&mut Uses::new(), &mut ImageBindings::default()))?;
+    }
+    Ok(())
+}
+
 /// The steps of a draw, and the bytes of scratch memory that they need.
 fn plan<'a>(recorder: &Recorder, draw: &'a StagedDraw) -> Result<(Vec<Step<'a>>, u64)> {
     let limits = Limits::of(recorder.cx.device());
     let indices = draw.source.indices.map(|indices| indices.span).unwrap_or_default();
     if indices.len() + Buffer::ALIGNMENT > limits.binding_bytes {
-        return Err(Cause::limit("bytes of indices in a draw with geometry stages", limits.binding_bytes));
+        return Err(Cause::limit("bytes of indices in a draw with geometry stages", limits.binding_bytes).into());
     }
     let mut arena = Arena::new(limits);
     // A copy of guest memory starts at its address modulo the alignment of bindings.

@@ -3,7 +3,7 @@
 use super::kernel::Kernel;
 use super::scratch::Region;
 use super::step::{Buffers, Grid, KernelStep, Place, Round, Step};
-use crate::Result;
+use crate::acquire::Result;
 use crate::draw::{Amount, Call, Draws, Source, VertexWork};
 use crate::image::ImageBindings;
 use crate::recorder::Recorder;

@@ -5,7 +5,7 @@ use super::format::{Class, attachment_format};
 use super::kernels::formats;
 use super::plane::Part;
 use super::{Images, PlaneId};
-use crate::Result;
+use crate::acquire::Result;
 use crate::context::Context;
 use crate::recording::{Access, Uses};
 use crate::vk::Slice;
@@ -81,7 +81,7 @@ impl Images {
         let id = self.find(cx, view, Class::of_target(target), None)?;
         self.refresh(cx, id, view, &ClearValues::of_colour(target, writes))?;
         if !cx.device().format_features(format).contains(vk::FormatFeatureFlags::COLOR_ATTACHMENT) {
-            return Err(Cause::unsupported(format!("a colour target in {:?}, on this host,", view.format)));
+            return Err(Cause::unsupported(format!("a colour target in {:?}, on this host,", view.format)).into());
         }
         Ok((id, format, self.image(id).attachment(format, view.levels.first, view.layers)?))
     }
@@ -145,7 +145,7 @@ impl Images {
     ) -> Result<()> {
         let alike = from.view.format.element() == to.view.format.element() && !from.view.format.number.is_integer();
         if from.view.samples() == 1 || to.view.samples() != 1 || !alike {
-            return Err(Cause::unsupported(format!("resolving {:?} into {:?}", from.view, to.view)));
+            return Err(Cause::unsupported(format!("resolving {:?} into {:?}", from.view, to.view)).into());
         }
         let area = within.intersection(area(&from.view)).intersection(area(&to.view));
         if area.size().contains(&0) {

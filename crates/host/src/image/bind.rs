@@ -4,7 +4,7 @@ use super::clear::ClearValues;
 use super::format::Class;
 use super::sampler::SamplerKey;
 use super::{ImageBindings, Images, PlaneId, kind};
-use crate::Result;
+use crate::acquire::Result;
 use crate::context::Context;
 use crate::recording::{Access, Uses};
 use crate::vk::Device;
@@ -12,7 +12,7 @@ use crate::vk::image::{SetEntry, ViewHandle};
 use memory::Memory;
 use operations::Cause;
 use operations::image::{Border, Bound, ProgramRun, Sampler, Texels, Texture};
-use shader_translate::ir::image::{DescriptorKind, HostImage, Resource, Texel, ViewKind, binding};
+use shader_translate::ir::image::{DescriptorKind, HEAP, HostImage, Resource, Texel, ViewKind, binding};
 use smallvec::SmallVec;
 
 /// The T#s that are remembered.
@@ -36,7 +36,7 @@ struct Ready {
 /// As [`Images::specialisation`], on any thread.
 pub(crate) fn specialisation(device: &Device, memory: &Memory, run: ProgramRun) -> Vec<u32> {
     let mut kinds = Vec::new();
-    run.kinds(&mut kinds, |texture| kind::converted(device, memory, texture));
+    run.kinds(&mut kinds, |texture| kind::kind_on_host(device, memory, texture));
     DescriptorKind::words(&kinds).to_vec()
 }
 
@@ -46,7 +46,7 @@ impl Images {
             self.textures.clear();
         }
         self.textures.entry(texture.words).or_insert_with(|| Known {
-            converted: kind::converted(cx.device(), cx.memory(), texture),
+            converted: kind::kind_on_host(cx.device(), cx.memory(), texture),
             views: SmallVec::new(),
         })
     }
@@ -57,7 +57,14 @@ impl Images {
         self.kinds.clear();
         if !run.bound().is_empty() {
             let mut kinds = std::mem::take(&mut self.kinds);
-            run.kinds(&mut kinds, |texture| self.known(cx, texture).converted);
+            let meets_heap = run.meets_heap();
+            run.kinds(&mut kinds, |texture| {
+                let mut kind = self.known(cx, texture).converted;
+                if let Some(texels) = texture.texels().filter(|_| meets_heap && kind.has_texels()) {
+                    kind::meet_any_sampler(cx.device(), texels, &mut kind);
+                }
+                kind
+            });
             self.kinds = kinds;
         }
         DescriptorKind::words(&self.kinds)
@@ -98,22 +105,25 @@ impl Images {
                     }
                     if raw { SetEntry::Storage(view) } else { SetEntry::Sampled(view) }
                 }
+                Resource::Heap => continue,
                 Resource::Sampler(host) => {
                     let Bound::Sampler(sampler) = run.bound()[usize::from(host.descriptor)] else {
-                        return Err(mismatch());
+                        return Err(mismatch().into());
                     };
-                    let texels = texture(host.image)?.1;
-                    let swizzle = match cx.device().is_told_border_swizzles() {
-                        true => kind::swizzle(texels, Class::of(texels.view.format)),
-                        false => Default::default(),
-                    };
-                    let key = SamplerKey { sampler: adapt(sampler, texels), texel: host.texel, swizzle };
+                    let mut key = SamplerKey { sampler, texel: host.texel, swizzle: Default::default() };
+                    if host.image != HEAP {
+                        let texels = texture(host.image)?.1;
+                        key.sampler = adapt(sampler, texels);
+                        if cx.device().is_told_border_swizzles() {
+                            key.swizzle = kind::swizzle(texels, Class::of(texels.view.format));
+                        }
+                    }
                     self.samplers.entry(cx.device(), key)?
                 }
             };
             bindings.entries.push((binding(index, &run.program.config().stage), entry));
         }
-        self.sets.prepare(cx.device(), bindings)
+        Ok(self.sets.prepare(cx.device(), bindings)?)
     }
 
     fn ready(
@@ -129,6 +139,22 @@ impl Images {
         {
             return Ok(*ready);
         }
+        let (plane, view) = self.current_view(cx, texels, image, writes)?;
+        let ready = Ready { usage, view, epoch: self.epoch, plane };
+        let views = &mut self.known(cx, texture).views;
+        views.retain(|ready| ready.usage != usage);
+        views.push(ready);
+        Ok(ready)
+    }
+
+    /// Makes what `texels` shows current, and gives the view of it that `image` stands for.
+    pub(super) fn current_view(
+        &mut self,
+        cx: &mut Context,
+        texels: &Texels,
+        image: HostImage,
+        writes: bool,
+    ) -> Result<(PlaneId, ViewHandle)> {
         let format = texels.view.format;
         let unsupported = || Cause::unsupported(format!("this use of an image in {format:?}"));
         let (usual, also) = match image.texel {
@@ -150,18 +176,13 @@ impl Images {
         let cached = self.image(plane);
         let description =
             kind::view(texels, image, cached, cached.planes[plane.plane].class).ok_or_else(unsupported)?;
-        let ready = Ready { usage, view: cached.view(description)?, epoch: self.epoch, plane };
-        let views = &mut self.known(cx, texture).views;
-        views.retain(|ready| ready.usage != usage);
-        views.push(ready);
-        Ok(ready)
+        Ok((plane, cached.view(description)?))
     }
 }
 
 /// Moves into a sampler what the hardware takes from the T#: the least level, and the order of the border colour.
 fn adapt(mut sampler: Sampler, texels: &Texels) -> Sampler {
-    let least = texels.min_lod.saturating_sub(texels.view.levels.first as u16 * 256);
-    sampler.lod_range[0] = sampler.lod_range[0].max(least);
+    sampler.lod_range[0] = sampler.lod_range[0].max(texels.least_lod());
     let one = if texels.view.format.number.is_integer() { 1 } else { 1f32.to_bits() };
     let colour = match sampler.border {
         Border::OpaqueBlack => [0, 0, 0, one],

@@ -1,10 +1,12 @@
 //! One host image, and its views.
 
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::format::Class;
 use super::plane::{Part, Plane};
-use crate::Result;
+use crate::acquire::{Obstacle, Result};
 use crate::context::Context;
 use crate::recording::{Access, Uses};
 use crate::vk::image::{Image, ImageView, Region, ViewDescription, ViewHandle};
@@ -22,6 +24,8 @@ pub(super) struct Cached {
     pub format: vk::Format,
     /// The operation that last used it.
     pub used: u64,
+    /// The same for a bindless table that holds it.
+    pub table_used: Option<Arc<AtomicU64>>,
     views: FxHashMap<ViewDescription, ImageView>,
 }
 
@@ -85,8 +89,20 @@ impl Cached {
         let info = describe(cx.device(), &plane.image.surface, plane.levels.clone(), plane.class, with_stencil);
         let format = info.format;
         cx.begin(&Uses::new())?;
-        let image = Image::new(cx.device(), cx.commands(), &info, aspects(format))?;
-        Ok(Self { planes, image, format, used: cx.operation, views: FxHashMap::default() })
+        let bytes = planes.iter().map(|plane| plane.layout.size()).sum();
+        if !cx.residency.budget.is_exceeded && cx.residency.shortfall(bytes) > 0 {
+            return Err(Obstacle::Full(bytes).into());
+        }
+        let image = match Image::new(cx.device(), cx.commands(), &info, aspects(format)) {
+            Err(crate::Error::OutOfMemory) => return Err(Obstacle::Full(bytes).into()),
+            image => image?,
+        };
+        Ok(Self { planes, image, format, used: cx.operation, table_used: None, views: FxHashMap::default() })
+    }
+
+    /// The last operation that may have used it.
+    pub fn last_use(&self) -> u64 {
+        self.table_used.as_ref().map_or(0, |used| used.load(Ordering::Relaxed)).max(self.used)
     }
 
     /// The uses of a transfer or a pass of the cache's own. On some hosts, writing one aspect rewrites both.

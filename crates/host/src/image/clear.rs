@@ -10,7 +10,7 @@ use super::kernels::{CoverKey, Source};
 use super::plane::{Heeded, Part};
 use super::transfer::Piece;
 use super::{Images, PlaneId};
-use crate::Result;
+use crate::acquire::Result;
 use crate::context::Context;
 use crate::recording::{Access, Uses};
 use crate::vk::Descriptor;

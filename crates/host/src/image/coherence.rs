@@ -3,7 +3,7 @@
 use super::clear::ClearValues;
 use super::plane::{Heeded, Part, Standing, State};
 use super::{Images, PlaneId};
-use crate::Result;
+use crate::acquire::Result;
 use crate::context::Context;
 use memory::Span;
 use operations::image::View;
@@ -42,9 +42,12 @@ impl Images {
     /// into keep the rest of theirs.
     pub(crate) fn before_remap(&mut self, cx: &mut Context, span: Span) -> Result<()> {
         self.textures.clear();
+        if let Some(outdated) = &mut self.outdated {
+            outdated.insert(span);
+        }
         for number in self.index.near(span) {
             if self.cached[&number].planes.iter().all(|plane| span.covers(plane.span())) {
-                self.remove(number);
+                self.remove(cx, number);
             }
         }
         self.before_write(cx, span)
@@ -83,7 +86,7 @@ impl Images {
             self.store_dirty(cx, id, std::slice::from_ref(&part))?;
             self.plane(id).update(&part, |state| *state = State::default());
             self.holed.swap_remove(index);
-            self.epoch += 1;
+            self.note_outdated(id);
         }
         Ok(())
     }
@@ -94,7 +97,9 @@ impl Images {
             let plane = self.plane(id);
             let clean = plane.select(&plane.touched(span), |state| state.standing == Standing::Clean);
             clean.iter().for_each(|part| plane.update(part, |state| *state = State::default()));
-            self.epoch += u64::from(!clean.is_empty());
+            if !clean.is_empty() {
+                self.note_outdated(id);
+            }
         }
     }
 
@@ -104,7 +109,9 @@ impl Images {
             let plane = self.plane(id);
             let heeding = plane.select(&plane.described_by(span), |state| state.heeded != Heeded::Not);
             heeding.iter().for_each(|part| plane.update(part, |state| state.heeded = Heeded::Not));
-            self.epoch += u64::from(!heeding.is_empty());
+            if !heeding.is_empty() {
+                self.note_outdated(id);
+            }
         }
     }
 
@@ -173,7 +180,7 @@ impl Images {
                 && !self.holed.contains(&holed)
             {
                 self.holed.push(holed);
-                self.epoch += 1;
+                self.note_outdated(id);
             }
         }
         Ok(())

@@ -6,7 +6,7 @@ use super::format::Class;
 use super::kernels::Source;
 use super::plane::Part;
 use super::transfer::Piece;
-use crate::Result;
+use crate::acquire::Result;
 use crate::context::Context;
 use crate::recording::{Access, Uses};
 use crate::vk::Descriptor;

@@ -12,7 +12,7 @@ const CLASSES: usize = 14;
 /// Numbers, each filed under some spans. Spans of like length are kept together, in order, so a
 /// search knows how far before its own span they can start.
 #[derive(Default)]
-pub(super) struct Index([BTreeSet<(Span, u32)>; CLASSES]);
+pub(crate) struct Index([BTreeSet<(Span, u32)>; CLASSES]);
 
 fn class(span: Span) -> usize {
     span.len().next_power_of_two().ilog2().div_ceil(CLASS_BITS) as usize

@@ -7,7 +7,7 @@ use crate::vk::Device;
 use crate::vk::image::ViewDescription;
 use ash::vk;
 use memory::Memory;
-use operations::image::{Content, Run, Select, Texels, Texture};
+use operations::image::{Run, Select, Texels, Texture};
 use shader_translate::ir::image::{Class as KindClass, DescriptorKind, HostImage, Texel, ViewKind};
 
 /// The class of depth or stencil image that `texels` may be a view of.
@@ -25,14 +25,27 @@ fn is_possible(device: &Device, texels: &Texels) -> bool {
 }
 
 /// The kind of `texture` on this host, when it is only read. An image that is all hole needs no memory.
-pub(super) fn converted(device: &Device, memory: &Memory, texture: &Texture) -> DescriptorKind {
-    match &texture.content {
-        Content::Texels(texels) if memory.mapped(texels.view.image.span(0..texels.layout.size())).is_empty() => {
-            DescriptorKind::without_texels(KindClass::Null)
-        }
-        Content::Texels(texels) if !is_possible(device, texels) => DescriptorKind::without_texels(KindClass::Unhosted),
+pub(crate) fn kind_on_host(device: &Device, memory: &Memory, texture: &Texture) -> DescriptorKind {
+    let holes = texture.holes(memory);
+    let kind = match texture.texels() {
+        Some(_) if holes == DescriptorKind::ALL_HOLES => DescriptorKind::without_texels(KindClass::Null),
+        Some(texels) if !is_possible(device, texels) => DescriptorKind::without_texels(KindClass::Unhosted),
         _ => texture.kind(),
-    }
+    };
+    kind.with_holes(holes)
+}
+
+/// Leaves to the shader what a sampler would otherwise be told of `texels`, since the two meet only there.
+pub(crate) fn meet_any_sampler(device: &Device, texels: &Texels, kind: &mut DescriptorKind) {
+    use vk::ComponentSwizzle as Swizzle;
+    let (format, class) = (texels.view.format, Class::of(texels.view.format));
+    let mut components =
+        class.channels(format.data).into_iter().zip(texels.border_order).take(format.data.component_bits().len());
+    let swizzle = swizzle(texels, class);
+    let is_swizzled = swizzle != [Swizzle::IDENTITY; 4] && swizzle != [Swizzle::R, Swizzle::G, Swizzle::B, Swizzle::A];
+    let reorders =
+        components.any(|(channel, source)| channel != source) || is_swizzled && device.is_told_border_swizzles();
+    (kind.least_lod, kind.reorders_border) = (texels.least_lod(), reorders.into());
 }
 
 /// The view of `cached` that a shader's `image` stands for.

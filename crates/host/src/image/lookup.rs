@@ -4,8 +4,9 @@ use super::cached::Cached;
 use super::format::Class;
 use super::plane::{Plane, Standing};
 use super::{Images, PlaneId};
-use crate::Result;
+use crate::acquire::Result;
 use crate::context::Context;
+use memory::Span;
 use operations::image::{Image, View};
 use smallvec::SmallVec;
 
@@ -60,20 +61,21 @@ impl Images {
                 .filter(|&union| union != plane.image.surface && union.layout().is_ok())
             {
                 surface = union;
-                outgrown.extend((self.cached[&id.image].used < cx.operation).then_some(id.image));
+                outgrown.extend((self.cached[&id.image].last_use() < cx.operation).then_some(id.image));
             }
         }
         let plane = |&(view, class): &(&View, Class)| {
             let surface = surface::Surface { extent: surface.extent, levels: surface.levels, ..view.image.surface };
             Plane::new(Image { surface, ..view.image }, class, view.levels.first, cx.new_resource())
         };
-        let planes = views.iter().map(plane).collect::<Result<_>>()?;
+        let planes = views.iter().map(plane).collect::<crate::Result<_>>()?;
         for number in outgrown {
             self.evict(cx, number)?;
         }
         let cached = Cached::new(cx, planes)?;
         self.statistics.bytes += cached.image.bytes();
         self.statistics.images_made += 1;
+        cx.residency.budget.images = self.statistics.bytes;
         let number = self.next_number;
         self.next_number = number.wrapping_add(1);
         for (index, plane) in cached.planes.iter().enumerate() {
@@ -97,9 +99,9 @@ impl Images {
         if self.statistics.bytes <= self.budget {
             return Ok(());
         }
-        let mut ages: Vec<_> = self.cached.iter().map(|(&number, cached)| (cached.used, number)).collect();
+        let mut ages: Vec<_> = self.ages().collect();
         ages.sort_unstable();
-        for (used, number) in ages {
+        for (used, number, _) in ages {
             if used == cx.operation || self.statistics.bytes <= self.budget - self.budget / 8 {
                 break;
             }
@@ -108,18 +110,27 @@ impl Images {
         Ok(())
     }
 
-    /// Stores what only this image holds, and drops it.
-    fn evict(&mut self, cx: &mut Context, image: u32) -> Result<()> {
-        for plane in 0..self.cached[&image].planes.len() {
+    /// Each image's last use, its number and its bytes.
+    pub(crate) fn ages(&self) -> impl Iterator<Item = (u64, u32, u64)> {
+        self.cached.iter().map(|(&number, cached)| (cached.last_use(), number, cached.image.bytes()))
+    }
+
+    /// Stores what only this image holds, drops it, and gives the spans of its planes.
+    pub(crate) fn evict(&mut self, cx: &mut Context, image: u32) -> Result<SmallVec<[Span; 2]>> {
+        let mut spans = SmallVec::new();
+        for plane in 0..self.cached.get(&image).map_or(0, |cached| cached.planes.len()) {
             let id = PlaneId { image, plane };
             let whole: SmallVec<[_; 16]> = self.plane(id).whole().collect();
             self.store_dirty(cx, id, &whole)?;
+            spans.push(self.plane(id).span());
         }
-        self.remove(image);
-        Ok(())
+        self.remove(cx, image);
+        Ok(spans)
     }
 
-    pub(super) fn remove(&mut self, number: u32) {
+    pub(super) fn remove(&mut self, cx: &mut Context, number: u32) {
+        let Some(planes) = self.cached.get(&number).map(|cached| cached.planes.len()) else { return };
+        (0..planes).for_each(|plane| self.note_outdated(PlaneId { image: number, plane }));
         self.file(number, false);
         let Some(cached) = self.cached.remove(&number) else { return };
         for plane in &cached.planes {
@@ -130,7 +141,7 @@ impl Images {
             }
         }
         self.statistics.bytes -= cached.image.bytes();
-        self.epoch += 1;
+        cx.residency.budget.images = self.statistics.bytes;
         self.sets.forget();
         self.attached.retain(|(id, _)| id.image != number);
         self.holed.retain(|(id, _)| id.image != number);

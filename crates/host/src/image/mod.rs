@@ -7,6 +7,7 @@
 
 mod attachment;
 mod bind;
+mod bindless;
 mod cached;
 mod clear;
 mod coherence;
@@ -26,10 +27,14 @@ mod watch;
 
 pub(crate) use attachment::attachment_formats;
 pub(crate) use bind::specialisation;
-use memory::GuestAddress;
+pub(crate) use bindless::HeapView;
+pub(crate) use index::Index as SpanIndex;
+pub(crate) use kind::{kind_on_host, meet_any_sampler};
+use memory::{GuestAddress, SpanSet};
 pub(crate) use operations::image::ProgramRun;
 use operations::image::View;
 use rustc_hash::FxHashMap;
+pub(crate) use sampler::sampler_for_any_image;
 pub(crate) use set::{ImageBindings, set_layout};
 use shader_translate::ir::image::DescriptorKind;
 use smallvec::SmallVec;
@@ -90,6 +95,10 @@ pub(crate) struct Images {
     attached_epoch: Option<u64>,
     /// Dirty parts that have holes, and so hold texels that guest memory has dropped.
     holed: Vec<(PlaneId, plane::Part)>,
+    /// Once the bindless heap has any view: the bytes of the images whose views may be stale.
+    outdated: Option<SpanSet>,
+    /// What the current round of a trial stores to.
+    saved: Vec<(PlaneId, View)>,
     statistics: ImageStatistics,
     budget: u64,
     textures: FxHashMap<[u32; 8], bind::Known>,
@@ -103,6 +112,11 @@ impl Images {
     /// A cache that keeps to `budget` bytes of device memory, unless one operation needs more.
     pub(crate) fn new(budget: u64) -> Self {
         Self { budget, ..Self::default() }
+    }
+
+    /// The most bytes that images may take.
+    pub(crate) fn budget(&self, cx: &crate::context::Context) -> u64 {
+        self.budget.min(cx.residency.budget.bytes())
     }
 
     /// While this stays the same, every attachment that was acquired is still current.

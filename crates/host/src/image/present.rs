@@ -5,10 +5,11 @@ use super::clear::ClearValues;
 use super::format::Class;
 use super::kernels::Source;
 use super::plane::Part;
+use crate::acquire::Result;
 use crate::context::Context;
 use crate::recording::{Access, Uses};
 use crate::vk::Descriptor;
-use crate::{HostBackend, HostDevice, Result};
+use crate::{HostBackend, HostDevice};
 use operations::Cause;
 use operations::image::{Run, View};
 use surface::{ComponentSwap, DataFormat, Dimension, Format, NumberFormat};
@@ -87,14 +88,14 @@ impl HostBackend {
             let host = recorder.cx.device().host().clone();
             let limit = host.device().limits().max_texture_dimension_2d;
             if size.width.max(size.height) > limit {
-                return Err(Cause::limit("the size of a display buffer", limit.into()));
+                return Err(Cause::limit("the size of a display buffer", limit.into()).into());
             }
             let size = wgpu::Extent3d { width: size.width, height: size.height, depth_or_array_layers: 1 };
             let texture = blank_texture(&host, size, format);
             let copied = recorder.images.copy_out(&mut recorder.cx, &view, swap, &texture);
             let submitted = recorder.cx.submit();
             transition(&host, &texture, TextureUses::RESOURCE, |_| ());
-            copied.and(submitted).map(|()| texture)
+            copied.and(submitted.map_err(Into::into)).map(|()| texture)
         })
     }
 }

@@ -44,6 +44,15 @@ impl Samplers {
     }
 }
 
+/// A sampler for the bindless heap, which knows nothing of the images that it will meet but what they give.
+pub(crate) fn sampler_for_any_image(
+    device: &Arc<Device>,
+    sampler: Sampler,
+    texel: Texel,
+) -> Result<wrappers::image::Sampler> {
+    create(device, SamplerKey { sampler, texel, swizzle: Default::default() })
+}
+
 fn address_mode(wrap: Wrap) -> vk::SamplerAddressMode {
     match wrap {
         Wrap::Repeat => vk::SamplerAddressMode::REPEAT,

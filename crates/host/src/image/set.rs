@@ -8,9 +8,8 @@ use shader_translate::Stage;
 use shader_translate::ir::image::{HostImage, IMAGE_SET, Resource, Texel, binding};
 use smallvec::SmallVec;
 
-use super::Images;
 use crate::Result;
-use crate::vk::image::{ImageSet, ImageSetLayout, SetEntry};
+use crate::vk::image::{HeapHandle, ImageSet, ImageSetLayout, SetEntry};
 use crate::vk::{Commands, Device, PipelineLayout, SetLayout};
 
 /// The sets too large to push that are kept.
@@ -22,11 +21,14 @@ pub(crate) struct ImageBindings {
     pub(super) entries: SmallVec<[(u32, SetEntry); 8]>,
     /// The set that holds them, if they are too many to push.
     set: Option<Arc<ImageSet>>,
+    /// The bindless heap, if any stage uses it.
+    pub heap: Option<HeapHandle>,
 }
 
 impl ImageBindings {
     pub(crate) fn clear(&mut self) {
         self.entries.clear();
+        self.heap = None;
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -41,8 +43,9 @@ impl ImageBindings {
     /// Takes the entries of `other`, and says whether they differ.
     #[inline]
     pub(crate) fn replace(&mut self, other: &Self) -> bool {
-        let differs = self.entries != other.entries;
+        let differs = self.entries != other.entries || self.heap != other.heap;
         if differs {
+            self.heap = other.heap;
             self.entries.clear();
             self.entries.extend_from_slice(&other.entries);
         }
@@ -58,10 +61,14 @@ pub(crate) fn set_layout<'a>(
     let kind = |resource: &Resource| match resource {
         Resource::Sampler(_) => DescriptorType::SAMPLER,
         Resource::Image(HostImage { texel: Texel::Raw { .. }, .. }) => DescriptorType::STORAGE_IMAGE,
-        Resource::Image(_) => DescriptorType::SAMPLED_IMAGE,
+        Resource::Image(_) | Resource::Heap => DescriptorType::SAMPLED_IMAGE,
     };
     let of_shader = |(stage, resources): (&'a Stage, &'a [Resource])| {
-        resources.iter().enumerate().map(move |(index, resource)| (binding(index, stage), kind(resource)))
+        resources
+            .iter()
+            .filter(|&&resource| resource != Resource::Heap)
+            .enumerate()
+            .map(move |(index, resource)| (binding(index, stage), kind(resource)))
     };
     let bindings: Vec<_> = shaders.into_iter().flat_map(of_shader).collect();
     (!bindings.is_empty()).then(|| Ok(ImageSetLayout::new(device, &bindings)?.layout)).transpose()
@@ -96,23 +103,19 @@ impl Sets {
     }
 }
 
-impl Images {
+impl ImageBindings {
     /// Binds the set, for a pipeline whose `layout` was made with [`set_layout`].
     #[inline]
-    pub(crate) fn bind_set(
-        &self,
-        commands: Commands<'_>,
-        point: PipelineBindPoint,
-        layout: &PipelineLayout,
-        bindings: &ImageBindings,
-    ) -> Result<()> {
-        if let Some(set) = &bindings.set {
+    pub(crate) fn bind(&self, commands: Commands<'_>, point: PipelineBindPoint, layout: &PipelineLayout) {
+        if let Some(heap) = self.heap {
+            commands.bind_heap(point, layout, heap);
+        }
+        if let Some(set) = &self.set {
             commands.bind_image_set(point, layout, IMAGE_SET, set);
-        } else if !bindings.entries.is_empty() {
+        } else if !self.entries.is_empty() {
             let descriptors: SmallVec<[_; 8]> =
-                bindings.entries.iter().map(|&(binding, entry)| (binding, entry.descriptor())).collect();
+                self.entries.iter().map(|&(binding, entry)| (binding, entry.descriptor())).collect();
             commands.push_descriptors(point, layout, IMAGE_SET, &descriptors);
         }
-        Ok(())
     }
 }

@@ -6,7 +6,7 @@ use super::format::Class;
 use super::kernels::{CoverKey, Elements, Source};
 use super::plane::{Part, Plane};
 use super::{Images, PlaneId};
-use crate::Result;
+use crate::acquire::Result;
 use crate::context::Context;
 use crate::recording::{Access, Uses};
 use crate::vk::image::{SetEntry, ViewDescription};
@@ -202,11 +202,15 @@ impl Images {
             plane.spans(&piece.part).into_iter().fold(Span::EMPTY, Span::hull).intersection(rows).unwrap_or_default();
         let limit = u64::from(cx.device().limits().max_storage_buffer_range);
         if span.len() > limit || span.is_empty() || span.start < plane.image.address {
-            return Err(Cause::limit("the size of one slice of an image with split tiles", limit));
+            return Err(Cause::limit("the size of one slice of an image with split tiles", limit).into());
         }
-        cx.begin(uses.guest(span, access))?;
+        let passing = if access.writes() { None } else { cx.residency.copy_in_passing(&mut cx.recording, span)? };
+        match passing {
+            Some(copy) => cx.begin(uses.buffer(copy, Access::Read))?,
+            None => cx.begin(uses.guest(span, access))?,
+        }
         let level = cx.stage(bytemuck::bytes_of(&addressing))?;
-        let (tiled, lead) = cx.slice(span).bindable();
+        let (tiled, lead) = passing.unwrap_or_else(|| cx.slice(span)).bindable();
         let rebase = lead.wrapping_sub((span.start - plane.image.address) as u32);
         let [width, height, first_row] = piece.job();
         let copies = plane.image.surface.copies.into();

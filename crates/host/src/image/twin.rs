@@ -6,7 +6,7 @@
 use super::plane::{Part, Plane, Standing};
 use super::transfer::Piece;
 use super::{Images, PlaneId};
-use crate::Result;
+use crate::acquire::Result;
 use crate::context::Context;
 use crate::recording::Access;
 use memory::Span;

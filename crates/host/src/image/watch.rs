@@ -26,6 +26,10 @@ impl Watch {
         !self.gaps[slot].covers(span)
     }
 
+    pub fn within(&self, span: Span) -> impl Iterator<Item = Span> {
+        self.bytes.within(span)
+    }
+
     pub fn insert(&mut self, span: Span) {
         self.bytes.insert(span);
         self.gaps.iter_mut().filter(|gap| gap.overlaps(span)).for_each(|gap| *gap = Span::EMPTY);

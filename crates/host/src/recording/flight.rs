@@ -122,6 +122,12 @@ impl Flight {
         self.frames.lock().running.push_back((submitted, frame));
     }
 
+    pub(super) fn waiter(self: &Arc<Self>, serial: Serial) -> Option<Waiter> {
+        let running = &self.frames.lock().running;
+        let (submitted, _) = running.iter().find(|(submitted, _)| submitted.serial == serial)?;
+        Some(Waiter { flight: self.clone(), submitted: submitted.clone() })
+    }
+
     /// Blocks until a submission has finished, and frees the storage of all up to it.
     pub(super) fn wait(&self, submitted: &Submitted) -> Result<()> {
         self.device.wait(submitted)?;
@@ -140,6 +146,18 @@ impl Flight {
             frames.free.push_back(frame);
         }
         Ok(())
+    }
+}
+
+/// Waits for a host submission on any thread, and leaves its faults to the fences.
+pub(crate) struct Waiter {
+    flight: Arc<Flight>,
+    submitted: Submitted,
+}
+
+impl Waiter {
+    pub(crate) fn wait(self) -> Result<()> {
+        self.flight.wait(&self.submitted)
     }
 }
 

@@ -16,10 +16,10 @@ use std::sync::Arc;
 
 use ash::vk::PipelineBindPoint;
 
-pub(crate) use flight::{DRAW_TOO_LARGE, GRID_TOO_LARGE, HostFence};
+pub(crate) use flight::{DRAW_TOO_LARGE, GRID_TOO_LARGE, HostFence, Waiter};
 pub(crate) use uses::{Access, Reach, Resource, Use, Uses};
 
-use crate::vk::{Buffer, Commands, Device, PipelineLayout, SetLayout, Slice, Submitted};
+use crate::vk::{Buffer, Commands, Device, PipelineLayout, Serial, SetLayout, Slice, Submitted};
 use crate::{HostOptions, HostStatistics, Result};
 use checker::Checker;
 use flight::{Flight, Frame};
@@ -347,6 +347,19 @@ impl Recording {
             || self.passes >= 16 << growth
             || self.operations >= MOST_OPERATIONS
             || self.frame.as_ref().is_some_and(|frame| frame.transient_bytes() > MOST_BYTES)
+    }
+
+    /// Whether one operation has staged so much that it should let the GPU take that before it goes on.
+    pub(crate) fn is_congested(&self) -> bool {
+        self.frame.as_ref().is_some_and(|frame| frame.transient_bytes() > 64 << 20)
+    }
+
+    /// What waits for the submission `serial`, which is made if it has not been. `None` if it has finished.
+    pub(crate) fn waiter(&mut self, serial: Serial) -> Result<Option<Waiter>> {
+        if serial == self.device.recording() {
+            self.submit()?;
+        }
+        Ok(self.flight.waiter(serial))
     }
 
     /// Submits what has been recorded. Scratch and staging memory end with it.

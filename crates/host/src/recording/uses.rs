@@ -1,12 +1,13 @@
 //! What one operation reads and writes.
 
 use crate::vk::Slice;
-use memory::Span;
+use memory::{Span, SpanSet};
 use smallvec::SmallVec;
 
 /// Host resources are ordered as spans too, in address ranges far above the guest's.
 const RESOURCES: u64 = 1 << 61;
 const BUFFERS: u64 = 1 << 62;
+const ALL_RESOURCES: Span = Span::from_raw(RESOURCES, BUFFERS);
 
 /// What an operation may do to something.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,6 +77,22 @@ impl Uses {
     pub(crate) fn resource(&mut self, resource: Resource, access: Access) -> &mut Self {
         let start = RESOURCES + resource.0;
         self.push(Span::from_raw(start, start + 1), access, Reach::Host)
+    }
+
+    /// A read of every [`Resource`], for a shader that indexes the bindless heap.
+    pub(crate) fn all_resources(&mut self) -> &mut Self {
+        self.push(ALL_RESOURCES, Access::Read, Reach::Host)
+    }
+
+    /// Leaves out of [`all_resources`](Self::all_resources) those that `attachments` writes.
+    pub(crate) fn spare(&mut self, attachments: &Self) {
+        let count = self.0.len();
+        self.0.retain(|used| used.span != ALL_RESOURCES);
+        if self.0.len() < count {
+            let written: SpanSet =
+                attachments.iter().filter(|used| used.access.writes()).map(|used| used.span).collect();
+            written.gaps(ALL_RESOURCES).for_each(|span| _ = self.push(span, Access::Read, Reach::Host));
+        }
     }
 
     #[inline]

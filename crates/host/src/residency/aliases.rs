@@ -4,8 +4,8 @@
 //! by all their addresses. What cannot be moved there, such as an image or a buffer that is only
 //! partly aliased, has a copy of its own, and the two meet through guest memory.
 
-use super::{Obstacle, Residency};
-use crate::Result;
+use super::Residency;
+use crate::acquire::{Obstacle, Result};
 use memory::{GuestAddress, PAGE, Span};
 use smallvec::{SmallVec, smallvec};
 
@@ -54,7 +54,7 @@ impl Residency {
     pub(super) fn require_no_newer_alias(&mut self, span: Span) -> Result<()> {
         let aliases = if self.aliased { self.memory.aliases(span) } else { SmallVec::new() };
         match aliases.into_iter().find(|&alias| !self.memory.claimed(alias).is_empty()) {
-            Some(newer) => Err(self.stop_for(Obstacle::OnDevice(newer))),
+            Some(newer) => Err(Obstacle::OnDevice(newer).into()),
             None => Ok(()),
         }
     }

@@ -5,56 +5,56 @@
 
 mod aliases;
 mod blocks;
+mod budget;
 mod fetch;
+mod guards;
 mod page_table;
+mod reader;
 mod ready;
 mod upload;
 
 use std::sync::Arc;
 
+use crate::Error;
+use crate::acquire::{Obstacle, Result};
 use crate::recording::{Access, Reach, Recording, Uses};
 use crate::vk::{Buffer, Location, Slice};
-use crate::{Error, Result};
 use memory::{Changes, Memory, PAGE, Span, SpanSet};
-use operations::Cause;
 
-use blocks::{Block, Blocks};
+pub(crate) use budget::Budget;
+pub(crate) use guards::missed_pages;
+pub(crate) use reader::GuestReader;
+
+use blocks::Blocks;
 use page_table::PageTable;
 use ready::{Ready, STRETCH};
-
-/// Why an operation stopped before it recorded anything, and must be tried again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Obstacle {
-    /// The guest has just written or remapped what the operation writes.
-    Changed,
-    /// These bytes must be fetched from the device first.
-    OnDevice(Span),
-    /// There is no room for another block until the others have been evicted.
-    Full,
-}
 
 pub(crate) struct Residency {
     memory: Arc<Memory>,
     /// Whether any bytes have ever had two addresses.
     aliased: bool,
     blocks: Blocks,
-    /// The most bytes that blocks may hold.
-    budget: u64,
+    pub budget: Budget,
+    /// The operation that blocks are noted as used by, unless they are only passed through.
+    pub now: Option<u64>,
+    /// The operation at which `ready` was last emptied.
+    ready_since: u64,
     /// Bytes whose copy is at least as new as the guest's.
     current: SpanSet,
     ready: Ready,
     /// Bytes that are known to be claimed for work with bounds.
     claimed: SpanSet,
     /// Bytes that are claimed only because unbounded stores might have reached them.
-    doubted: SpanSet,
+    unconfirmed: SpanSet,
     page_table: Option<PageTable>,
     /// Reused by every fetch and large upload, since both wait for the GPU.
     transfer: Option<Buffer>,
-    obstacle: Option<Obstacle>,
+    readbacks: Vec<fetch::Readback>,
+    watched: reader::Watched,
 }
 
 impl Residency {
-    pub(crate) fn new(memory: Arc<Memory>, budget: u64) -> Self {
+    pub(crate) fn new(memory: Arc<Memory>, budget: Budget) -> Self {
         Self {
             aliased: memory.has_aliases(),
             memory,
@@ -63,26 +63,19 @@ impl Residency {
             current: SpanSet::new(),
             ready: Ready::new(),
             claimed: SpanSet::new(),
-            doubted: SpanSet::new(),
+            unconfirmed: SpanSet::new(),
             page_table: None,
             transfer: None,
-            obstacle: None,
+            readbacks: Vec::new(),
+            watched: Default::default(),
+            now: Some(0),
+            ready_since: 0,
         }
     }
 
     #[inline]
     pub(crate) fn memory(&self) -> &Arc<Memory> {
         &self.memory
-    }
-
-    /// The error with which an operation asks to be tried again.
-    pub(crate) fn stop_for(&mut self, obstacle: Obstacle) -> Cause {
-        self.obstacle = Some(obstacle);
-        Cause::Device("guest memory changed under an operation".into())
-    }
-
-    pub(crate) fn take_obstacle(&mut self) -> Option<Obstacle> {
-        self.obstacle.take()
     }
 
     /// The copy of a span, which an operation that has just begun declared.
@@ -133,6 +126,9 @@ impl Residency {
         if uses.of_guest().any(|used| used.reach == Reach::Paged) {
             self.update_page_table(recording)?;
         }
+        if let Some(now) = self.now {
+            uses.of_guest().for_each(|used| self.blocks.note_use(used.span, now));
+        }
         for used in slices() {
             if used.access == Access::Overwrite {
                 self.current.insert(used.span);
@@ -146,15 +142,15 @@ impl Residency {
     }
 
     fn prepare_paged(&mut self, recording: &mut Recording, span: Span, access: Access) -> Result<()> {
+        if !self.aliased && self.current.covers(span) {
+            return Ok(());
+        }
         let mut pages: SpanSet = self.mapped_homes(span).into_iter().map(|(_, home)| home).collect();
         if !access.writes() {
             // A page with no entry reads zero, so one that holds only zeros needs no copy.
             let needed =
                 |span| self.memory.touched(span).into_iter().chain(self.blocks.within(span).map(|(_, part)| part));
             pages = pages.iter().flat_map(needed).collect();
-        }
-        if pages.iter().map(Span::len).sum::<u64>() > self.budget {
-            return Err(Error::OutOfMemory.into());
         }
         pages.iter().try_for_each(|span| self.prepare_pages(recording, span))?;
         // A new block can be wider than was asked for, and all its pages get entries.
@@ -176,15 +172,21 @@ impl Residency {
         Ok(())
     }
 
+    /// Makes `span`, which is mapped, current, and gives the copy of each part of it.
+    pub(crate) fn slices(&mut self, recording: &mut Recording, span: Span) -> Result<Vec<(Span, Slice)>> {
+        self.prepare_pages(recording, span)?;
+        Ok(self.blocks.within(span).map(|(block, part)| (part, block.slice(part))).collect())
+    }
+
     /// Makes a block that holds `span`, and moves into it what the blocks that it replaces hold.
     fn add_block(&mut self, recording: &mut Recording, span: Span) -> Result<()> {
         let span = self.blocks.plan(span, &self.memory);
-        if self.blocks.bytes().saturating_add(span.len()) > self.budget {
-            return Err(self.stop_for(Obstacle::Full));
+        if !self.budget.is_exceeded && self.budget.shortfall(self.blocks.bytes() + span.len(), 0) > 0 {
+            return Err(Obstacle::Full(span.len()).into());
         }
         let new = match Buffer::new(recording.device(), span.len(), Location::Device) {
-            Err(Error::OutOfMemory) => return Err(self.stop_for(Obstacle::Full)),
-            buffer => Block::new(span, buffer?, &self.memory),
+            Err(Error::OutOfMemory) => return Err(Obstacle::Full(span.len()).into()),
+            buffer => self.blocks.make(span, buffer?, self.now, &self.memory),
         };
         for (old, part) in self.blocks.within(span) {
             recording.order(Uses::new().guest(part, Access::Write))?;
@@ -224,18 +226,22 @@ impl Residency {
         if !self.claimed.covers(span) {
             self.claim_in_memory(span)?;
             self.claimed.insert(span);
-            self.doubted.remove(span);
+            self.unconfirmed.remove(span);
         }
         Ok(())
     }
 
-    /// Claims all of guest memory, until the page table's marks tell which pages were written.
-    pub(crate) fn claim_everything(&mut self) -> Result<()> {
-        for (_, mapped) in self.mapped_homes(Span::GUEST) {
-            let unclaimed = self.claimed.gaps(mapped).flat_map(|gap| self.doubted.gaps(gap));
+    /// Claims `span` until the page table's marks tell which of its pages were written.
+    pub(crate) fn claim_unconfirmed(&mut self, span: Span) -> Result<()> {
+        let homes = if span == Span::GUEST { self.mapped_homes(span) } else { [(span, span)][..].into() };
+        for (_, home) in homes {
+            let unclaimed = self.claimed.gaps(home).flat_map(|gap| self.unconfirmed.gaps(gap));
             for span in unclaimed.collect::<Vec<_>>() {
+                // What is on its way back is still claimed, and stays so whatever the marks say.
+                let written = self.memory.claimed(span);
                 self.claim_in_memory(span)?;
-                self.doubted.insert(span);
+                self.unconfirmed.insert(span);
+                written.into_iter().try_for_each(|span| self.claim(span))?;
             }
         }
         Ok(())
@@ -243,7 +249,10 @@ impl Residency {
 
     fn claim_in_memory(&mut self, span: Span) -> Result<()> {
         self.require_no_newer_alias(span)?;
-        self.memory.claim(span).map_err(|_| self.stop_for(Obstacle::Changed))
+        self.memory.claim(span).map_err(|_| Obstacle::Changed)?;
+        self.watched.written(span);
+        self.cancel_readbacks(span);
+        Ok(())
     }
 
     /// Drops the copies of what the guest has written, mapped or unmapped.
@@ -262,21 +271,49 @@ impl Residency {
         for span in void.iter() {
             self.current.remove(span);
             self.claimed.remove(span);
-            self.doubted.remove(span);
+            self.unconfirmed.remove(span);
+            self.watched.written(span);
+            self.cancel_readbacks(span);
         }
     }
 
-    /// The addresses that have a block.
-    pub(crate) fn resident(&self) -> Vec<Span> {
-        self.blocks.within(Span::EVERYTHING).map(|(_, span)| span).collect()
+    /// By how much `bytes` more of images would go past the budget.
+    pub(crate) fn shortfall(&self, bytes: u64) -> u64 {
+        self.budget.shortfall(self.blocks.bytes(), bytes)
     }
 
-    /// Drops every block. Nothing in them may be claimed.
-    pub(crate) fn evict(&mut self) {
-        self.blocks = Blocks::default();
-        self.current.clear();
-        self.ready = Ready::new();
-        self.entries_changed(Span::GUEST);
+    /// Has blocks noted as used again, once the budget is near. Those that are ready are not noted at each use.
+    #[inline]
+    pub(crate) fn age(&mut self, operation: u64) {
+        const PERIOD: u64 = 1 << 13;
+        self.now = Some(operation);
+        if operation - self.ready_since > PERIOD {
+            self.ready_since = operation;
+            if self.shortfall(self.budget.bytes() / 2) > 0 {
+                self.ready.forget(|_| true);
+            }
+        }
+    }
+
+    /// Each block, after the operation that last used it. All count as unused from here on, until they are asked for.
+    pub(crate) fn ages(&mut self) -> impl Iterator<Item = (u64, Span)> {
+        self.ready.forget(|_| true);
+        self.blocks.within(Span::EVERYTHING).map(|(block, span)| (block.used.unwrap_or(0), span))
+    }
+
+    /// The blocks in `span` that no operation has used.
+    pub(crate) fn unused_blocks(&self, span: Span) -> Vec<Span> {
+        self.blocks.within(span).filter(|(block, _)| block.used.is_none()).map(|(block, _)| block.span).collect()
+    }
+
+    /// Drops the blocks that lie within `span`. Nothing in them may be claimed.
+    pub(crate) fn drop_blocks(&mut self, span: Span) {
+        for gone in self.blocks.remove(span) {
+            self.current.remove(gone);
+            self.claimed.remove(gone);
+            self.ready.forget(|run| run.overlaps(gone));
+            self.entries_changed(gone);
+        }
     }
 
     /// Host memory for transfers that wait for the GPU. Give it back to `self.transfer`.

@@ -6,11 +6,14 @@
 use std::collections::BTreeMap;
 
 use super::Residency;
-use crate::Result;
+use super::guards::Guards;
+use crate::acquire::Result;
 use crate::recording::{Access, Recording, Uses};
 use crate::vk::{Buffer, Location, Slice};
 use memory::{PAGE, Span, SpanSet};
-use shader_translate::abi::page_table::{ENTRIES, LEVEL_BITS, MARKS_OFFSET, PAGE_BITS};
+use shader_translate::abi::page_table::{
+    ENTRIES, LEAF_BYTES, LEVEL_BITS, MARKS_OFFSET, MISSES, MISSES_OFFSET, PAGE_BITS,
+};
 
 const LEAF_BITS: u32 = PAGE_BITS + LEVEL_BITS;
 
@@ -20,13 +23,8 @@ pub(super) struct PageTable {
     leaves: BTreeMap<u64, Buffer>,
     /// The pages whose entries must be written again.
     outdated: SpanSet,
-}
-
-/// The root stands for the whole table: whatever goes through the table declares that it reads it.
-fn changing(root: &Buffer) -> Uses {
-    let mut uses = Uses::new();
-    uses.buffer(root.whole(), Access::Write);
-    uses
+    /// What its guards say, if they have been set.
+    pub guards: Option<Guards>,
 }
 
 fn leaf_span(index: u64) -> Span {
@@ -34,30 +32,47 @@ fn leaf_span(index: u64) -> Span {
 }
 
 /// The items of `size` bytes that stand for `pages`, in the array at `base` of their leaf.
-fn items(leaf: &Buffer, base: u32, size: u64, pages: Span) -> Slice {
+pub(super) fn items(leaf: &Buffer, base: u32, size: u64, pages: Span) -> Slice {
     let first = pages.start.get() / PAGE % u64::from(ENTRIES);
     leaf.whole().part(u64::from(base) + first * size, pages.len() / PAGE * size)
 }
 
 impl PageTable {
     fn new(recording: &mut Recording) -> Result<Self> {
-        let root = Buffer::new(recording.device(), 8 * u64::from(ENTRIES), Location::Device)?;
-        recording.order_early(&changing(&root))?.fill(root.whole(), 0);
-        Ok(Self { root, leaves: BTreeMap::new(), outdated: [Span::GUEST].into_iter().collect() })
+        let root = Buffer::new(recording.device(), (MISSES_OFFSET + 8 * MISSES).into(), Location::Device)?;
+        let table = Self { root, leaves: BTreeMap::new(), outdated: [Span::GUEST].into_iter().collect(), guards: None };
+        recording.order_early(&table.changing())?.fill(table.root(), 0);
+        Ok(table)
     }
 
-    fn add_leaf(&mut self, recording: &mut Recording, index: u64) -> Result<()> {
-        let leaf = Buffer::new(recording.device(), u64::from(MARKS_OFFSET + 4 * ENTRIES), Location::Device)?;
-        let address = recording.stage(&leaf.whole().address().to_le_bytes())?;
-        recording.order(&changing(&self.root))?;
-        recording.commands().fill(leaf.whole(), 0);
-        recording.commands().copy(address, self.root.whole().part(8 * index, 8));
-        self.leaves.insert(index, leaf);
+    pub(super) fn root(&self) -> Slice {
+        self.root.whole()
+    }
+
+    /// The root stands for the whole table: whatever goes through the table declares that it reads it.
+    pub(super) fn changing(&self) -> Uses {
+        let mut uses = Uses::new();
+        uses.buffer(self.root(), Access::Write);
+        uses
+    }
+
+    /// Makes the leaves that `pages` lacks.
+    pub(super) fn add_leaves(&mut self, recording: &mut Recording, pages: Span) -> Result<()> {
+        for index in pages.start.get() >> LEAF_BITS..=(pages.end.get() - 1) >> LEAF_BITS {
+            if !self.leaves.contains_key(&index) {
+                let leaf = Buffer::new(recording.device(), LEAF_BYTES.into(), Location::Device)?;
+                let address = recording.stage(&leaf.whole().address().to_le_bytes())?;
+                recording.order(&self.changing())?;
+                recording.commands().fill(leaf.whole(), 0);
+                recording.commands().copy(address, self.root().part(8 * index, 8));
+                self.leaves.insert(index, leaf);
+            }
+        }
         Ok(())
     }
 
     /// The leaves that `span` meets, each with the whole pages of it that it holds.
-    fn within(&self, span: Span) -> impl Iterator<Item = (&Buffer, Span)> {
+    pub(super) fn within(&self, span: Span) -> impl Iterator<Item = (&Buffer, Span)> {
         let later = self.leaves.range(span.start.get() >> LEAF_BITS..);
         later.map_while(move |(&index, leaf)| Some((leaf, leaf_span(index).intersection(span.aligned(PAGE))?)))
     }
@@ -96,13 +111,9 @@ impl Residency {
     fn write_entries(&self, table: &mut PageTable, recording: &mut Recording) -> Result<()> {
         let outdated: Vec<Span> = table.outdated.iter().collect();
         for (pages, _) in outdated.iter().flat_map(|&span| self.copies(span)) {
-            for index in pages.start.get() >> LEAF_BITS..=(pages.end.get() - 1) >> LEAF_BITS {
-                if !table.leaves.contains_key(&index) {
-                    table.add_leaf(recording, index)?;
-                }
-            }
+            table.add_leaves(recording, pages)?;
         }
-        recording.order(&changing(&table.root))?;
+        recording.order(&table.changing())?;
         for (leaf, pages) in outdated.iter().flat_map(|&span| table.within(span)) {
             let mut present = SpanSet::new();
             for (run, copy) in self.copies(pages) {
@@ -126,13 +137,13 @@ impl Residency {
 
     /// If `span` is claimed only for unbounded stores, reads the marks, and gives up the claim on
     /// every page that no store reached.
-    pub(crate) fn resolve_doubts(&mut self, recording: &mut Recording, span: Span) -> Result<()> {
-        let Some(table) = self.page_table.as_ref().filter(|_| self.doubted.overlaps(span)) else { return Ok(()) };
-        let views = self.doubted.iter().flat_map(|span| self.memory.aliases(span).into_iter().chain([span]));
+    pub(crate) fn confirm_claims(&mut self, recording: &mut Recording, span: Span) -> Result<()> {
+        let Some(table) = self.page_table.as_ref().filter(|_| self.unconfirmed.overlaps(span)) else { return Ok(()) };
+        let views = self.unconfirmed.iter().flat_map(|span| self.memory.aliases(span).into_iter().chain([span]));
         let pages: SpanSet = views.map(|span| span.aligned(PAGE)).collect();
         let marks = pages.iter().flat_map(|span| table.within(span));
         let marks: Vec<_> = marks.map(|(leaf, pages)| (pages, items(leaf, MARKS_OFFSET, 4, pages))).collect();
-        let uses = changing(&table.root);
+        let uses = table.changing();
         let mut marked = SpanSet::new();
         self.read_back(recording, &uses, &marks, |pages, bytes| {
             let marks = super::pieces(pages, PAGE).zip(bytes.chunks_exact(4));
@@ -142,9 +153,9 @@ impl Residency {
         marks.iter().for_each(|&(_, slice)| recording.commands().fill(slice, 0));
         let written: SpanSet =
             marked.iter().flat_map(|span| self.memory.aliases(span).into_iter().chain([span])).collect();
-        for doubted in std::mem::take(&mut self.doubted).iter() {
-            self.claimed.extend(written.within(doubted));
-            written.gaps(doubted).for_each(|untouched| self.memory.disclaim(untouched));
+        for unconfirmed in std::mem::take(&mut self.unconfirmed).iter() {
+            self.claimed.extend(written.within(unconfirmed));
+            written.gaps(unconfirmed).for_each(|untouched| self.memory.disclaim(untouched));
         }
         Ok(())
     }

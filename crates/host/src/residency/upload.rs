@@ -1,9 +1,9 @@
 //! Bringing the device's copies up to date.
 
-use super::{Obstacle, Residency, TRANSFER_BYTES, pieces};
-use crate::Result;
+use super::{Residency, TRANSFER_BYTES, pieces};
+use crate::acquire::{Obstacle, Result};
 use crate::recording::{Access, Recording, Uses};
-use crate::vk::{CommandPool, Slice};
+use crate::vk::{Buffer, CommandPool, Slice};
 use memory::{NewerAlias, PAGE, Span};
 use smallvec::SmallVec;
 
@@ -37,6 +37,22 @@ impl Residency {
             self.current.insert(gap);
         }
         Ok(())
+    }
+
+    /// A copy of `span` for one read, if the device has none of it. So a texture takes room as an image alone.
+    pub(crate) fn copy_in_passing(&mut self, recording: &mut Recording, span: Span) -> Result<Option<Slice>> {
+        const MOST: u64 = 64 << 20;
+        if span.len() > MOST || self.current.overlaps(span) || self.memory.is_on_device([span]) {
+            return Ok(None);
+        }
+        // Like any copy, it starts at the guest's address modulo the alignment of bindings.
+        let lead = span.start.get() % Buffer::ALIGNMENT;
+        let copy = recording.scratch((lead + span.len()).next_multiple_of(16))?.part(lead, span.len());
+        let (staged, bytes) = recording.staging(span.len(), 16)?;
+        self.read(span, bytes)?;
+        recording.statistics.uploaded_bytes += span.len();
+        recording.order_early(Uses::new().buffer(copy, Access::Overwrite))?.copy(staged, copy);
+        Ok(Some(copy))
     }
 
     /// Pages that the guest has never written are filled, and the rest is copied.
@@ -78,6 +94,6 @@ impl Residency {
     }
 
     fn read(&mut self, span: Span, bytes: &mut [u8]) -> Result<()> {
-        self.memory.upload(span, bytes).map_err(|NewerAlias(alias)| self.stop_for(Obstacle::OnDevice(alias)))
+        self.memory.upload(span, bytes).map_err(|NewerAlias(alias)| Obstacle::OnDevice(alias).into())
     }
 }

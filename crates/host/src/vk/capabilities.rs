@@ -70,6 +70,11 @@ capabilities! { |f, p|
     // Images and samplers.
     MultisampledStorage = "shaderStorageImageMultisample", f.core.shader_storage_image_multisample,
         "a store to an image with samples";
+    Bindless = "shaderSampledImageArrayNonUniformIndexing",
+        f.v12.shader_sampled_image_array_non_uniform_indexing & f.v12.runtime_descriptor_array
+            & f.v12.descriptor_binding_partially_bound & f.v12.descriptor_binding_sampled_image_update_after_bind
+            & f.v12.descriptor_binding_update_unused_while_pending,
+        "a large table of textures" => "trial runs that find the few that are used, and wait for the GPU";
     CubeArrays = "imageCubeArray", f.core.image_cube_array, "a cube map";
     GatherOffsets = "shaderImageGatherExtended", f.core.shader_image_gather_extended, "a gather with an offset";
     ExtendedStorageFormats = "shaderStorageImageExtendedFormats", f.core.shader_storage_image_extended_formats,

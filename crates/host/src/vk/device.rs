@@ -199,15 +199,6 @@ impl Device {
         &self.properties().core.limits
     }
 
-    /// The size of the largest memory heap on the device.
-    pub(crate) fn heap_bytes(&self) -> u64 {
-        // SAFETY: the adapter is the instance's.
-        let memory = unsafe { self.raw_instance().get_physical_device_memory_properties(self.raw_adapter()) };
-        let local =
-            memory.memory_heaps_as_slice().iter().filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
-        local.map(|heap| heap.size).max().unwrap_or_default()
-    }
-
     /// The most pixels whose samples can each be placed. The device must [move](Self::moves_samples) so many.
     pub(super) fn sample_grid(&self, samples: vk::SampleCountFlags) -> vk::Extent2D {
         let (functions, mut own) = (self.host.opened.sample_locations.fp(), vk::MultisamplePropertiesEXT::default());

@@ -12,6 +12,7 @@ const PLAIN_EXTENSIONS: &[&CStr] = &[
     ext::depth_range_unrestricted::NAME,
     ext::shader_stencil_export::NAME,
     ext::sample_locations::NAME,
+    ext::memory_budget::NAME,
     ext::conservative_rasterization::NAME,
     khr::pipeline_library::NAME,
 ];

@@ -2,6 +2,7 @@
 //!
 //! An image is in the GENERAL layout from its first command on.
 
+mod heap;
 mod set;
 
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use ash::vk;
 use gpu_allocator::MemoryLocation;
 
+pub(crate) use heap::{HeapHandle, HeapPlace, HeapSet};
 pub(crate) use set::{ImageSet, ImageSetLayout, SetEntry};
 
 use super::graphics::usage_for_target_reads;

@@ -6,6 +6,7 @@
 //! order of accesses is the business of [`crate::recording`].
 
 mod adapter;
+mod budget;
 mod buffer;
 mod capabilities;
 mod commands;

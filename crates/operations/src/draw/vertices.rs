@@ -106,11 +106,11 @@ impl IndirectArguments {
     }
 
     /// The first `dwords` of each draw's arguments, which `read` takes from memory.
-    pub fn read<const N: usize>(
+    pub fn read<const N: usize, E: From<Cause>>(
         &self,
         dwords: usize,
-        mut read: impl FnMut(GuestAddress, &mut [u32]) -> Result<(), Cause>,
-    ) -> Result<Vec<[u32; N]>, Cause> {
+        mut read: impl FnMut(GuestAddress, &mut [u32]) -> Result<(), E>,
+    ) -> Result<Vec<[u32; N]>, E> {
         const MOST_DRAWS: u32 = 1 << 16;
         let mut count = [u32::MAX];
         if let Some(address) = self.count {
@@ -118,7 +118,9 @@ impl IndirectArguments {
         }
         let draws = count[0].min(self.draws);
         if draws > MOST_DRAWS {
-            return Err(Cause::limit("draws of an indirect packet whose arguments must be read", MOST_DRAWS.into()));
+            return Err(
+                Cause::limit("draws of an indirect packet whose arguments must be read", MOST_DRAWS.into()).into()
+            );
         }
         let mut all = vec![[0; N]; draws as usize];
         for (number, words) in (0u64..).zip(&mut all) {

@@ -75,11 +75,11 @@ impl Source {
     }
 
     /// The draws that `arguments` make, which `read` takes from memory.
-    pub fn expand(
+    pub fn expand<E: From<Cause>>(
         self,
         arguments: IndirectArguments,
-        read: impl FnMut(GuestAddress, &mut [u32]) -> Result<(), Cause>,
-    ) -> Result<Vec<Self>, Cause> {
+        read: impl FnMut(GuestAddress, &mut [u32]) -> Result<(), E>,
+    ) -> Result<Vec<Self>, E> {
         let size = IndirectArguments::size(self.indices.is_some()) as usize / 4;
         let draw = |(number, words): (u32, [u32; 5])| {
             let mut source = self;
@@ -92,6 +92,7 @@ impl Source {
             }
             Self { bases: [words[size - 2], words[size - 1], number], ..source }.sized(vertices, instances)
         };
-        (0..).zip(arguments.read(size, read)?).map(draw).filter_map(Result::transpose).collect()
+        let draws = (0..).zip(arguments.read(size, read)?).map(draw).filter_map(Result::transpose);
+        Ok(draws.collect::<Result<_, Cause>>()?)
     }
 }

@@ -1,12 +1,14 @@
 //! What a program's variant must know of its descriptors.
 
 use crate::backend::{Arenas, Arguments};
+use crate::image::Border;
 use crate::image::arenas::Bound;
 use crate::image::sampler::{Filter, Sampler, Wrap};
 use crate::image::texture::{Content, Select, Texels, Texture};
 use shader_translate::Program;
 use shader_translate::ir::image::{Class, DescriptorKind};
 use shader_translate::isa::Dim;
+use shader_translate::trace::{Descriptor, SlotKind, Table};
 use surface::{DataFormat, NumberFormat};
 
 /// The descriptors of one run of a program. A *place* is an index among them.
@@ -27,9 +29,26 @@ impl<'a> ProgramRun<'a> {
         self.arenas.images.bound(self.arguments.images)
     }
 
+    /// The slot that the descriptor at `place` fills.
     #[inline]
-    fn slot(self, place: usize) -> u16 {
+    pub fn slot(self, place: usize) -> u16 {
         self.arguments.traced.descriptors.of(&self.arenas.trace.descriptors)[place].slot
+    }
+
+    /// Whether any of its cases is in the bindless heap.
+    #[inline]
+    pub fn meets_heap(self) -> bool {
+        self.bound().iter().any(|bound| matches!(bound, Bound::Kind(kind) if kind.in_heap != 0))
+    }
+
+    /// The table that fills `slot`, if one does, with its inputs.
+    pub fn table(self, slot: u16) -> Option<(&'a Table, &'a [u32])> {
+        self.program.trace().table(slot, self.arguments.traced.words.of(&self.arenas.trace.words))
+    }
+
+    /// A T# of a deferred slot.
+    pub fn decode_texture(self, words: [u32; 8]) -> Texture {
+        Texture::decode(words, self.arenas.images.guest())
     }
 
     /// Whether the program may store through the descriptor at `place`.
@@ -43,8 +62,7 @@ impl<'a> ProgramRun<'a> {
     pub fn texture(self, place: usize) -> Option<(&'a Texture, &'a Texels)> {
         let Bound::Texture(index) = self.bound()[place] else { return None };
         let texture = self.arenas.images.texture(index);
-        let Content::Texels(texels) = &texture.content else { return None };
-        Some((texture, texels))
+        Some((texture, texture.texels()?))
     }
 
     /// Whether the program may write the very texels that `texels` shows, so that reads must see its stores.
@@ -58,31 +76,51 @@ impl<'a> ProgramRun<'a> {
     /// does not write: [`Texture::kind`], unless the backend knows better.
     pub fn kinds(self, kinds: &mut Vec<DescriptorKind>, mut when_read: impl FnMut(&Texture) -> DescriptorKind) {
         let any_written = self.program.trace().slots().iter().any(|slot| slot.written);
+        let meets_heap = self.meets_heap();
         let mut slot_start = 0;
         for (place, bound) in self.bound().iter().enumerate() {
             let mut kind = match bound {
+                Bound::Sampler(sampler) if meets_heap => sampler.kind_for_any_image(),
                 Bound::Sampler(sampler) => sampler.kind(),
                 Bound::Texture(index) => when_read(self.arenas.images.texture(*index)),
+                Bound::Kind(kind) => *kind,
+                Bound::Deferred(_) => self.usual_kind(place),
             };
             if any_written
-                && !matches!(kind.class(), Class::Null | Class::Impossible | Class::Unhosted)
+                && kind.has_texels()
                 && let Some((_, texels)) = self.texture(place).filter(|(_, texels)| self.writes(texels))
             {
-                kind = texels.raw_kind().unwrap_or(kind);
+                kind = texels.raw_kind().map_or(kind, |raw| raw.with_holes(kind.holes));
             }
-            kind.slot = self.slot(place);
+            let Descriptor { slot, lookup, .. } =
+                self.arguments.traced.descriptors.of(&self.arenas.trace.descriptors)[place];
+            kind.slot = slot;
+            kind.set_lookup(lookup);
+            if kind.holes != 0 && !self.program.trace().slots()[usize::from(slot)].asks_status {
+                kind.holes = 0;
+            }
             if kinds.last().is_none_or(|last| last.slot != kind.slot) {
                 slot_start = place;
             }
             // Descriptors that name no texels are all alike.
-            let unbound = matches!(kind.class(), Class::Null | Class::Fmask | Class::Impossible | Class::Unhosted);
+            let unbound = !kind.has_texels() && kind.class() != Class::Sampler;
             let same = |&earlier: &usize| match unbound {
-                true => kinds[earlier].class() == kind.class(),
+                true => (kinds[earlier].class(), kinds[earlier].holes) == (kind.class(), kind.holes),
                 false => self.bound()[earlier] == *bound,
             };
             kind.same_as = (slot_start..place).find(same).unwrap_or(place) as u16;
             kinds.push(kind);
         }
+    }
+
+    /// What most descriptors of a deferred slot are, for a variant that is only looked at.
+    fn usual_kind(self, place: usize) -> DescriptorKind {
+        let mut kind = match self.program.trace().slots()[usize::from(self.slot(place))].kind {
+            SlotKind::Image => DescriptorKind::new(Class::Float, Dim::D2),
+            SlotKind::Sampler => DescriptorKind::without_texels(Class::Sampler),
+        };
+        kind.in_heap = 1;
+        kind
     }
 
     /// The words that choose the program's variant on a host that has every format.
@@ -94,6 +132,23 @@ impl<'a> ProgramRun<'a> {
 }
 
 impl Texture {
+    /// Its texels, if it names any.
+    #[inline]
+    pub fn texels(&self) -> Option<&Texels> {
+        if let Content::Texels(texels) = &self.content { Some(texels) } else { None }
+    }
+
+    /// How much of its image is not mapped, as [`DescriptorKind::holes`] says it.
+    pub fn holes(&self, memory: &memory::Memory) -> u8 {
+        let Some(texels) = self.texels() else { return 0 };
+        let span = texels.view.image.span(0..texels.layout.size());
+        match memory.mapped(span)[..] {
+            [] => DescriptorKind::ALL_HOLES,
+            [mapped] if mapped == span => 0,
+            _ => DescriptorKind::SOME_HOLES,
+        }
+    }
+
     /// Its kind when it is read through a host view that converts and reorders.
     pub fn kind(&self) -> DescriptorKind {
         let texels = match &self.content {
@@ -115,6 +170,11 @@ impl Texture {
 }
 
 impl Texels {
+    /// The least level of detail, in 256ths, from its own first level.
+    pub fn least_lod(&self) -> u16 {
+        self.min_lod.saturating_sub(self.view.levels.first as u16 * 256)
+    }
+
     /// Whether it has the format of depth or of stencil.
     pub fn may_be_depth(&self) -> bool {
         use {DataFormat::*, NumberFormat::*};
@@ -181,6 +241,28 @@ impl Sampler {
             Wrap::MirrorOnceHalfBorder if point => Wrap::MirrorOnceEdge,
             wrap => wrap,
         })
+    }
+
+    /// Whether an image that reorders border colours would change its own.
+    pub fn has_uneven_border(&self) -> bool {
+        match self.border {
+            Border::TransparentBlack | Border::OpaqueWhite => false,
+            Border::OpaqueBlack => true,
+            Border::Custom(colour) => colour != [colour[0]; 4],
+        }
+    }
+
+    /// Its kind in the bindless heap.
+    pub fn heap_kind(&self) -> DescriptorKind {
+        let mut kind = self.kind_for_any_image();
+        kind.in_heap = 1;
+        kind
+    }
+
+    fn kind_for_any_image(&self) -> DescriptorKind {
+        let mut kind = self.kind();
+        kind.reorders_border = self.has_uneven_border().into();
+        kind
     }
 
     /// What of it a host's sampler cannot do, and so leaves to the shader.

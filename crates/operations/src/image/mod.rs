@@ -2,6 +2,7 @@
 
 pub(crate) mod arenas;
 mod bits;
+mod cases;
 mod kind;
 mod pixels;
 mod sampler;
@@ -10,7 +11,8 @@ pub(crate) mod target;
 mod texture;
 pub(crate) mod view;
 
-pub use arenas::{Arenas, Bound, Resolved};
+pub use arenas::{Arenas, Bound, Deferred, Resolved};
+pub use cases::Cases;
 pub use kind::ProgramRun;
 pub use sampler::{Border, Filter, Reduction, Sampler, Wrap};
 pub use stand_in::{Move, StandIn, host_channels};

@@ -13,14 +13,22 @@ pub enum AccessOp {
     Pointer(Transfer),
     /// (mask, offset, data)
     OnChip(OnChip, Transfer),
-    /// (the words of a T# or S#): a B64 that holds the descriptor's slot below its entry.
-    /// The slot is all ones if the descriptor cannot be traced.
-    Descriptor {
-        /// What it describes.
-        kind: SlotKind,
-        /// Whether this use may write through it.
-        written: bool,
-    },
+    /// (the words of a T# or S#): its handle. In a variant that is a bundle of the descriptor's slot, the binding of the
+    /// slot's map, and the key to look up: the index into a table, or the words themselves if they cannot be traced.
+    Descriptor(DescriptorUse),
+}
+
+/// What an instruction does with a T# or S#.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct DescriptorUse {
+    /// What it describes.
+    pub kind: SlotKind,
+    /// Whether it may write through it.
+    pub written: bool,
+    /// Whether it compares texels with a reference.
+    pub compares: bool,
+    /// Whether it asks if the texels are resident.
+    pub asks_status: bool,
 }
 
 /// State that all waves share, and that no descriptor names.
@@ -102,7 +110,7 @@ impl AccessOp {
     pub fn transfer(self) -> Option<Transfer> {
         match self {
             Self::Buffer(transfer) | Self::Pointer(transfer) | Self::OnChip(_, transfer) => Some(transfer),
-            Self::Descriptor { .. } => None,
+            Self::Descriptor(_) => None,
         }
     }
 }

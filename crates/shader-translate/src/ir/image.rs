@@ -14,6 +14,16 @@ use crate::isa::{self, Dim};
 /// The descriptor set that holds a program's images and samplers.
 pub const IMAGE_SET: u32 = 1;
 
+/// The descriptor set that is the bindless heap: an array of sampled images, and one of samplers.
+pub const HEAP_SET: u32 = 2;
+/// The binding of the heap's images.
+pub const HEAP_IMAGES: u32 = 0;
+/// The binding of its samplers.
+pub const HEAP_SAMPLERS: u32 = 1;
+/// In place of a descriptor's place: it is in the heap. An operation's last operands then say where: first the
+/// image's place, and then the sampler's.
+pub const HEAP: u16 = u16::MAX;
+
 /// Access to an image. The first operand is always the mask of lanes that take part; reads may
 /// ignore it. Coordinates are x, y, then z or the layer; for a cube they are a direction and a layer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -51,7 +61,7 @@ impl ImageOp {
     }
 
     /// What it needs bound.
-    pub fn resources(self) -> impl Iterator<Item = Resource> {
+    pub fn resources(self) -> impl DoubleEndedIterator<Item = Resource> {
         let (image, sampler) = match self {
             Self::Guest(_) | Self::Bundle => (None, None),
             Self::Sample(image, sampler, _) | Self::QueryLod(image, sampler) => (Some(image), Some(sampler)),
@@ -79,6 +89,8 @@ pub struct GuestAccess {
     pub(crate) a16: bool,
     pub(crate) d16: bool,
     pub(crate) derivatives: Derivatives,
+    /// It gives only the status that TFE and LWE ask for: 1 if a texel is not resident.
+    pub(crate) status: bool,
 }
 
 impl GuestAccess {
@@ -148,7 +160,7 @@ pub struct HostImage {
 pub struct HostSampler {
     /// The S#'s place among the trace's descriptors.
     pub descriptor: u16,
-    /// The place of the T# that it is used with; of a table, the first that gives the same `texel`.
+    /// The place of the T# that it is used with, or [`HEAP`].
     pub image: u16,
     /// What that image gives.
     pub texel: Texel,
@@ -161,6 +173,20 @@ pub enum Resource {
     Image(HostImage),
     /// A sampler.
     Sampler(HostSampler),
+    /// The [`HEAP_SET`], which has no binding here.
+    Heap,
+}
+
+impl Resource {
+    /// Whether an operation finds it in the heap.
+    pub fn is_in_heap(self) -> bool {
+        match self {
+            Self::Image(HostImage { descriptor, .. }) | Self::Sampler(HostSampler { descriptor, .. }) => {
+                descriptor == HEAP
+            }
+            Self::Heap => true,
+        }
+    }
 }
 
 /// The binding of a stage's resource number `index`. A draw's two stages share the set, so they take turns.
@@ -174,7 +200,8 @@ pub fn resources(function: &Function) -> Vec<Resource> {
         Op::Image(op) => Some(op),
         _ => None,
     });
-    let mut resources: Vec<_> = operations.flat_map(ImageOp::resources).collect();
+    let bound = |resource: Resource| if resource.is_in_heap() { Resource::Heap } else { resource };
+    let mut resources: Vec<_> = operations.flat_map(ImageOp::resources).map(bound).collect();
     resources.sort_unstable();
     resources.dedup();
     resources

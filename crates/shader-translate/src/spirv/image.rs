@@ -6,28 +6,43 @@ use rspirv::spirv::{
 use smallvec::SmallVec;
 
 use super::{Emitter, Id};
-use crate::ir::image::{HostImage, HostSampler, IMAGE_SET, ImageOp, Lod, Resource, Sample, Texel, ViewKind, binding};
+use crate::ir::image::{
+    HEAP_IMAGES, HEAP_SAMPLERS, HEAP_SET, HostImage, HostSampler, IMAGE_SET, ImageOp, Lod, Resource, Sample, Texel,
+    ViewKind, binding,
+};
 use crate::ir::{self, Atomic, Function, Value};
 use crate::{Error, Result};
 
 type Ids = SmallVec<[Id; 8]>;
 
+/// Where an operation's image and sampler are in the heap, if they are there.
+#[derive(Clone, Copy, Default)]
+struct HeapPlaces {
+    image: Option<Id>,
+    sampler: Option<Id>,
+}
+
 /// Writes one operation. `args` are its operands, the mask first.
 pub(super) fn emit(e: &mut Emitter, op: ImageOp, args: &[Value]) -> Result<Option<Id>> {
-    let (mask, args) = (args[0], &args[1..]);
+    let (mask, mut args) = (args[0], &args[1..]);
+    let mut places = HeapPlaces::default();
+    for resource in op.resources().rev().filter(|resource| resource.is_in_heap()) {
+        let place = args.split_off_last().map(|&place| e.bits(place));
+        if matches!(resource, Resource::Image(_)) { places.image = place } else { places.sampler = place }
+    }
     Ok(Some(match op {
         ImageOp::Guest(_) | ImageOp::Bundle | ImageOp::Locate(_) => {
             return Err(Error::unsupported("an image access that is not specialised for a host"));
         }
-        ImageOp::Sample(image, sampler, variant) => sample(e, image, sampler, variant, args),
+        ImageOp::Sample(image, sampler, variant) => sample(e, (image, sampler, places), variant, args),
         ImageOp::QueryLod(image, sampler) => {
             e.capability(Capability::ImageQuery);
-            let (both, coordinates) = (combine(e, image, sampler), floats(e, args));
+            let (both, coordinates) = (combine(e, image, sampler, places), floats(e, args));
             result_bits(e, Op::ImageQueryLod, Texel::Float, 2, &[both, coordinates])
         }
         ImageOp::Load(image) => {
             let read = if is_storage(image) { Op::ImageRead } else { Op::ImageFetch };
-            let mut operands = Ids::from_slice(&[load_image(e, image), integers(e, &args[..3])]);
+            let mut operands = Ids::from_slice(&[load_image(e, image, places), integers(e, &args[..3])]);
             operands.extend(texel_operands(e, read, image, args[3]));
             result_bits(e, read, image.texel, 4, &operands)
         }
@@ -35,7 +50,7 @@ pub(super) fn emit(e: &mut Emitter, op: ImageOp, args: &[Value]) -> Result<Optio
             e.masked(mask, |e| {
                 let texel: Ids = args[4..].iter().map(|&dword| e.bits(dword)).collect();
                 let texel = construct(e, e.types.u32, &texel);
-                let mut operands = Ids::from_slice(&[load_image(e, image), integers(e, &args[..3]), texel]);
+                let mut operands = Ids::from_slice(&[load_image(e, image, places), integers(e, &args[..3]), texel]);
                 operands.extend(texel_operands(e, Op::ImageWrite, image, args[3]));
                 e.statement(Op::ImageWrite, &operands);
             });
@@ -48,7 +63,7 @@ pub(super) fn emit(e: &mut Emitter, op: ImageOp, args: &[Value]) -> Result<Optio
             let (condition, ty) = (e.condition(mask), component_type(e, image.texel));
             e.or_zero(condition, ty, |e| atomic(e, image, op, args))
         }
-        ImageOp::Size(image) => size(e, image, args[0]),
+        ImageOp::Size(image) => size(e, image, places, args[0]),
     }))
 }
 
@@ -131,18 +146,53 @@ fn variable(e: &mut Emitter, resource: Resource, ty: Id) -> Id {
     })
 }
 
-fn load_image(e: &mut Emitter, image: HostImage) -> Id {
+/// Loads one of the heap's descriptors. Each type of image has a variable of its own for the one binding.
+fn load_from_heap(e: &mut Emitter, binding: u32, ty: Id, place: Id) -> Id {
+    e.capability(Capability::RuntimeDescriptorArray);
+    e.capability(Capability::ShaderNonUniform);
+    e.capability(Capability::SampledImageArrayNonUniformIndexing);
+    let array = e.ty(Op::TypeRuntimeArray, &[ty]);
+    let variable = e.once(Op::TypeRuntimeArray, &[array, binding], |module| {
+        let variable = module.global(StorageClass::UniformConstant, array);
+        module.decorate(variable, Decoration::DescriptorSet, &[HEAP_SET]);
+        module.decorate(variable, Decoration::Binding, &[binding]);
+        variable
+    });
+    // A host's subgroup holds many of the guest's waves or quads, and each chooses for itself.
+    let (word, pointer) = (e.types.u32, e.pointer(StorageClass::UniformConstant, ty));
+    let place = e.op(Op::CopyObject, word, &[place]);
+    let pointer = e.op(Op::AccessChain, pointer, &[variable, place]);
+    let loaded = e.op(Op::Load, ty, &[pointer]);
+    for id in [place, pointer, loaded] {
+        e.decorate(id, Decoration::NonUniform, &[]);
+    }
+    loaded
+}
+
+fn load_image(e: &mut Emitter, image: HostImage, places: HeapPlaces) -> Id {
     let ty = image_type(e, image);
+    if let Some(place) = places.image {
+        return load_from_heap(e, HEAP_IMAGES, ty, place);
+    }
     let variable = variable(e, Resource::Image(image), ty);
     e.op(Op::Load, ty, &[variable])
 }
 
-fn combine(e: &mut Emitter, image: HostImage, sampler: HostSampler) -> Id {
+fn combine(e: &mut Emitter, image: HostImage, sampler: HostSampler, places: HeapPlaces) -> Id {
     let (image_type, sampler_type) = (image_type(e, image), e.ty(Op::TypeSampler, &[]));
-    let variable = variable(e, Resource::Sampler(sampler), sampler_type);
-    let parts = [load_image(e, image), e.op(Op::Load, sampler_type, &[variable])];
-    let ty = e.ty(Op::TypeSampledImage, &[image_type]);
-    e.op(Op::SampledImage, ty, &parts)
+    let sampler = match places.sampler {
+        Some(place) => load_from_heap(e, HEAP_SAMPLERS, sampler_type, place),
+        None => {
+            let variable = variable(e, Resource::Sampler(sampler), sampler_type);
+            e.op(Op::Load, sampler_type, &[variable])
+        }
+    };
+    let (image, ty) = (load_image(e, image, places), e.ty(Op::TypeSampledImage, &[image_type]));
+    let both = e.op(Op::SampledImage, ty, &[image, sampler]);
+    if places.image.or(places.sampler).is_some() {
+        e.decorate(both, Decoration::NonUniform, &[]);
+    }
+    both
 }
 
 fn construct(e: &mut Emitter, component: Id, components: &[Id]) -> Id {
@@ -183,11 +233,16 @@ fn texel_operands(e: &mut Emitter, op: Op, image: HostImage, value: Value) -> Id
     operands
 }
 
-fn sample(e: &mut Emitter, image: HostImage, sampler: HostSampler, variant: Sample, args: &[Value]) -> Id {
+fn sample(
+    e: &mut Emitter,
+    (image, sampler, places): (HostImage, HostSampler, HeapPlaces),
+    variant: Sample,
+    args: &[Value],
+) -> Id {
     let (coordinates, args) = args.split_at(image.kind.coordinates());
     let (reference, args) = args.split_at(variant.compare.into());
     let (lod, offset) = args.split_at(args.len() - if variant.offset { image.kind.axes() } else { 0 });
-    let mut operands = Ids::from_slice(&[combine(e, image, sampler), floats(e, coordinates)]);
+    let mut operands = Ids::from_slice(&[combine(e, image, sampler, places), floats(e, coordinates)]);
     match (reference, variant.lod) {
         (&[reference], _) => operands.push(e.float(reference)),
         (_, Lod::Gather(component)) => operands.push(e.u32(component.into())),
@@ -245,9 +300,9 @@ fn atomic(e: &mut Emitter, image: HostImage, op: Atomic, args: &[Value]) -> Id {
     e.op(super::memory::atomic_opcode(op), unsigned, &operands)
 }
 
-fn size(e: &mut Emitter, image: HostImage, level: Value) -> Id {
+fn size(e: &mut Emitter, image: HostImage, places: HeapPlaces, level: Value) -> Id {
     e.capability(Capability::ImageQuery);
-    let (loaded, unsigned) = (load_image(e, image), e.types.u32);
+    let (loaded, unsigned) = (load_image(e, image, places), e.types.u32);
     let (three, four) = (e.vector(unsigned, 3), e.vector(unsigned, 4));
     let parts = if is_storage(image) || image.kind == ViewKind::Samples {
         [e.op(Op::ImageQuerySize, three, &[loaded]), e.u32(1)]

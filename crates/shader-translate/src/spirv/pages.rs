@@ -5,8 +5,11 @@ use rspirv::spirv::Op;
 use super::buffers::{Element, Place};
 use super::coherence::Caching;
 use super::{Emitter, Id};
-use crate::abi::Pointer;
-use crate::abi::page_table::{LEVEL_BITS, MARKS_OFFSET, PAGE_BITS};
+use crate::Trial;
+use crate::abi::page_table::{
+    GUARDS_LOADS, GUARDS_OFFSET, GUARDS_STORES, LEVEL_BITS, MARKS_OFFSET, MISSES, MISSES_OFFSET, PAGE_BITS,
+};
+use crate::abi::{FaultKind, Pointer};
 
 const PAGE_BYTES: u32 = 1 << PAGE_BITS;
 
@@ -66,7 +69,13 @@ impl Emitter<'_> {
         let leaf = self.load_from(entry, Element::LONG, Caching::Cached);
         let has_leaf = self.op(Op::INotEqual, types.bool, &[leaf, null]);
         let entry = Place { address: self.entry(leaf, lower, 8), valid: self.both(mask, Some(has_leaf)) };
-        let page = self.load_from(entry, Element::LONG, Caching::Cached);
+        let mut page = self.load_from(entry, Element::LONG, Caching::Cached);
+        if self.options.trial != Trial::None {
+            let guards = self.offset_by(leaf, GUARDS_OFFSET);
+            let guard = Place { address: self.entry(guards, lower, 4), ..entry };
+            let is_miss = self.report_miss(guest, guard, if writes { GUARDS_STORES } else { GUARDS_LOADS });
+            page = self.op(Op::Select, types.u64, &[is_miss, null, page]);
+        }
         if writes {
             let has_page = self.op(Op::INotEqual, types.bool, &[page, null]);
             self.when(Some(has_page), |e| {
@@ -76,6 +85,30 @@ impl Emitter<'_> {
             });
         }
         page
+    }
+
+    /// Whether a page's `guard` has `bit`. If so, the host is told of the page.
+    fn report_miss(&mut self, guest: Id, guard: Place, bit: u32) -> Id {
+        let types = self.types;
+        let guard = self.load_from(guard, Element::WORD, Caching::Cached);
+        let met = self.with_constant(Op::BitwiseAnd, guard, bit);
+        let is_miss = self.with_constant(Op::INotEqual, met, 0);
+        self.when(Some(is_miss), |e| {
+            let (page_bits, shift, bit) = (e.u64(!u64::from(PAGE_BYTES - 1)), e.u32(PAGE_BITS), e.u64(bit.into()));
+            let page = e.op(Op::BitwiseAnd, types.u64, &[guest, page_bits]);
+            let miss = e.op(Op::BitwiseOr, types.u64, &[page, bit]);
+            let number = e.op(Op::ShiftRightLogical, types.u64, &[guest, shift]);
+            let number = e.op(Op::UConvert, types.u32, &[number]);
+            let hash = e.with_constant(Op::IMul, number, 0x9e37_79b1);
+            let index = e.with_constant(Op::ShiftRightLogical, hash, 32 - MISSES.ilog2());
+            let root = e.address(Pointer::PageTable);
+            let misses = e.offset_by(root, MISSES_OFFSET);
+            let place = e.entry(misses, index, 8);
+            e.store_to(place, miss, Element::LONG, Caching::Cached);
+            let (word, code) = (e.address(Pointer::FaultWord), e.u32(FaultKind::Page as u32));
+            e.store_to(word, code, Element::WORD, Caching::Cached);
+        });
+        is_miss
     }
 
     fn entry(&mut self, table: Id, index: Id, stride: u32) -> Id {

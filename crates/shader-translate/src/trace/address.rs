@@ -20,9 +20,9 @@ pub(super) fn split(
     address: Value,
     mask: Value,
 ) -> Option<(Known, Range)> {
-    let mut sum = Sum { function, graph, ranges, mask, known: SmallVec::new(), offset: Range::ZERO, fuel: MAX_TERMS };
+    let mut sum = Sum::new(function, Base::Traced(graph), ranges, mask);
     sum.add(address)?;
-    let Sum { graph, known, offset, .. } = sum;
+    let Sum { known, offset, .. } = sum;
     let mut terms = known.into_iter().filter(|&term| term != [ZERO; 2]);
     let first = terms.next()?;
     let pointer = terms.try_fold(first, |sum, term| match (sum, term) {
@@ -33,9 +33,34 @@ pub(super) fn split(
     (!too_wide).then_some((pointer, offset))
 }
 
+/// Gives the load that two dwords come from, if they are one pointer.
+type LoadOf<'a> = &'a dyn Fn(Value, Value) -> Option<Value>;
+
+/// The load of the pointer, and the signed offset, that make `address` in the lanes of `mask`.
+pub(super) fn split_loaded(
+    function: &Function,
+    ranges: &mut Ranges,
+    address: Value,
+    mask: Value,
+    load_of: LoadOf<'_>,
+) -> Option<(Value, Interval)> {
+    let mut sum = Sum::new(function, Base::Loaded(load_of, None), ranges, mask);
+    sum.add(address)?;
+    let (Base::Loaded(_, Some(load)), Range::Fixed(offset)) = (sum.base, sum.offset) else { return None };
+    Some((load, offset))
+}
+
+/// What is taken for the pointer among the terms.
+enum Base<'s, 'a> {
+    /// All that the trace can work out.
+    Traced(&'s mut Graph<'a>),
+    /// The first that is loaded whole, with its load.
+    Loaded(LoadOf<'s>, Option<Value>),
+}
+
 struct Sum<'s, 'a, 'b> {
     function: &'s Function,
-    graph: &'s mut Graph<'a>,
+    base: Base<'s, 'a>,
     ranges: &'s mut Ranges<'b>,
     mask: Value,
     known: SmallVec<[Known; 4]>,
@@ -43,7 +68,23 @@ struct Sum<'s, 'a, 'b> {
     fuel: u32,
 }
 
-impl Sum<'_, '_, '_> {
+impl<'s, 'a, 'b> Sum<'s, 'a, 'b> {
+    fn new(function: &'s Function, base: Base<'s, 'a>, ranges: &'s mut Ranges<'b>, mask: Value) -> Self {
+        Self { function, base, ranges, mask, known: SmallVec::new(), offset: Range::ZERO, fuel: MAX_TERMS }
+    }
+
+    fn exact(&mut self, value: Value) -> Option<Known> {
+        if let Base::Traced(graph) = &mut self.base { graph.exact(value) } else { None }
+    }
+
+    /// Whether `low` and one of `highs`, which is then taken out, are the loaded pointer.
+    fn takes_as_loaded(&mut self, low: Value, highs: &mut Terms) -> bool {
+        let Base::Loaded(load_of, found @ None) = &mut self.base else { return false };
+        let Some(at) = highs.iter().position(|&high| load_of(low, high).is_some()) else { return false };
+        *found = load_of(low, highs.swap_remove(at));
+        true
+    }
+
     fn spend(&mut self) -> Option<()> {
         self.fuel = self.fuel.checked_sub(1)?;
         Some(())
@@ -57,7 +98,7 @@ impl Sum<'_, '_, '_> {
         self.spend()?;
         let (value, constant) = split_constant(self.function, self.function.assuming(self.mask, value));
         self.add_range(Range::Fixed(Interval::exactly(constant)));
-        if let Some(known) = self.graph.exact(value) {
+        if let Some(known) = self.exact(value) {
             self.known.push(known);
         } else if let Some([a, b]) = self.function.operands_of(value, Alu::Add) {
             self.add(a)?;
@@ -79,6 +120,9 @@ impl Sum<'_, '_, '_> {
         self.flatten(high, &mut highs)?;
         self.undo_carries(low, &mut lows, &mut highs)?;
         for low in lows {
+            if self.takes_as_loaded(low, &mut highs) {
+                continue;
+            }
             let whole = function.operands_of::<1>(low, Alu::Lo);
             if let Some(at) =
                 highs.iter().position(|&high| whole.is_some() && function.operands_of(high, Alu::Hi) == whole)
@@ -90,7 +134,7 @@ impl Sum<'_, '_, '_> {
                 let range = self.ranges.of(low, self.mask);
                 let range = self.ranges.apply(Rule::SignExtend, Type::B32, range, Range::ZERO);
                 self.add_range(range);
-            } else if let Some([known, _]) = self.graph.exact(low) {
+            } else if let Some([known, _]) = self.exact(low) {
                 self.known.push([known, ZERO]);
             } else {
                 let range = self.ranges.of(low, self.mask);
@@ -99,7 +143,7 @@ impl Sum<'_, '_, '_> {
             }
         }
         for high in highs {
-            if let Some([known, _]) = self.graph.exact(high) {
+            if let Some([known, _]) = self.exact(high) {
                 self.known.push([ZERO, known]);
             } else {
                 let range = self.ranges.of(high, self.mask);

@@ -2,16 +2,18 @@
 
 use rustc_hash::FxHashMap;
 
-use super::exact::{Graph, Reg, Selector, scalar_load, split_constant};
+use super::exact::{Graph, Reg, scalar_load, split_constant};
 use super::fetch::Fetch;
 use super::interval::{Interval, Rule};
+use super::pointers::{self, Holder, LoadedPointer};
 use super::range::{Range, Ranges};
 use super::rewrite::Plan;
-use super::run::Source;
 use super::schedule::Placement;
+use super::slots::{Slots, Source};
 use super::window::{Length, NARROW_BYTES, Origin, Site, Window};
-use super::{Slot, SlotKind, Trace, Unbounded, address, branches};
-use crate::ir::access::{AccessOp, Transfer};
+use super::{SlotOrigin, Trace, Unbounded, address, branches};
+use crate::ir::access::{AccessOp, DescriptorUse, Transfer};
+use crate::ir::image::ImageOp;
 use crate::ir::{Alu, Effect, Function, Input, Op, Terminator, Type, Value};
 use crate::lower::memory::format;
 use crate::lower::memory::resource::{self, check};
@@ -19,9 +21,6 @@ use crate::{Config, Stage};
 
 /// The most bindings of a trace. Further buffers go through the page table.
 const MAX_BINDINGS: usize = 256;
-/// The most image and sampler descriptors, and the most of them that are tables. Using another is a fault.
-const MAX_SLOTS: usize = 1024;
-const MAX_TABLES: usize = 64;
 /// The most loaded dwords that a program takes as arguments. It loads further ones itself.
 const MAX_WORDS: usize = 256;
 /// The most branches that a program is specialised on.
@@ -35,9 +34,9 @@ struct Compiler<'a> {
     origins: FxHashMap<Origin, u16>,
     /// Each binding's sites, by all but their constants.
     sites: FxHashMap<(u16, Site), usize>,
-    slots: FxHashMap<(SlotKind, [Reg; 8]), u16>,
-    selectors: Vec<Option<Selector>>,
-    tables: usize,
+    slots: Slots,
+    /// The accesses that go through the page table with no bounds.
+    untraced: Vec<(Value, Transfer)>,
 }
 
 impl Trace {
@@ -51,9 +50,8 @@ impl Trace {
             trace: Self { gcn: config.isa.is_gcn(), plans, ..Self::default() },
             origins: FxHashMap::default(),
             sites: FxHashMap::default(),
-            slots: FxHashMap::default(),
-            selectors: Vec::new(),
-            tables: 0,
+            slots: Slots::default(),
+            untraced: Vec::new(),
         };
         if matches!(config.stage, Stage::Vertex(_)) {
             compiler.specialise_guards();
@@ -144,7 +142,7 @@ impl Compiler<'_> {
     fn plan_access(&mut self, value: Value, op: AccessOp, used: &mut Vec<Value>) {
         let args = self.function.args(value);
         let (plan, unused) = match op {
-            AccessOp::Descriptor { kind, written } => (self.descriptor(args, kind, written), 0..args.len()),
+            AccessOp::Descriptor(usage) => (self.descriptor(args, usage), 0..args.len()),
             AccessOp::Buffer(transfer) if self.is_scratch(args) => {
                 (Some(Plan::Scratch), if transfer.action.conversion().is_some() { 1..4 } else { 1..5 })
             }
@@ -163,6 +161,7 @@ impl Compiler<'_> {
             (Some(Plan::Slot { selector: Some(selector), .. }), _) => {
                 used.extend(selector.mask.into_iter().chain([selector.value]))
             }
+            (Some(Plan::UntracedSlot(_)), _) => used.extend(args),
             (Some(_), _) => used.extend(args[..unused.start].iter().chain(&args[unused.end..])),
             (None, Some(transfer)) => {
                 let reason = if matches!(op, AccessOp::Buffer(_)) { Unbounded::Descriptor } else { Unbounded::Pointer };
@@ -170,6 +169,7 @@ impl Compiler<'_> {
                 trace.unbounded_reads = trace.unbounded_reads.or(transfer.action.reads().then_some(reason));
                 trace.unbounded_writes = trace.unbounded_writes.or(transfer.action.writes().then_some(reason));
                 used.extend(args);
+                self.untraced.push((value, transfer));
             }
             (None, None) => {}
         }
@@ -269,45 +269,65 @@ impl Compiler<'_> {
         Some(binding)
     }
 
-    fn descriptor(&mut self, args: &[Value], kind: SlotKind, written: bool) -> Option<Plan> {
-        let selector = match args.iter().find(|&&word| self.graph.exact(word).is_none()) {
-            Some(&word) => Some(self.graph.selector(word)?),
-            None => None,
-        };
-        let words = self.graph.words(args, selector)?;
-        let next = self.trace.slots.len() as u16;
-        let full = usize::from(next) >= MAX_SLOTS || selector.is_some() && self.tables >= MAX_TABLES;
-        if full && !self.slots.contains_key(&(kind, words)) {
-            return None;
+    fn descriptor(&mut self, args: &[Value], usage: DescriptorUse) -> Option<Plan> {
+        let (number, selector) = self.slots.add((self.function, &mut self.graph, &mut self.ranges), args, usage)?;
+        let (slot, windows) = (self.slots.get_mut(number), &mut self.trace.bindings);
+        if slot.origin != SlotOrigin::Traced {
+            slot.map = *self.origins.entry(Origin::Map(number)).or_insert_with(|| {
+                windows.push(Window::new(Origin::Map(number), self.trace.gcn));
+                windows.len() as u16 - 1
+            });
         }
-        let slot = *self.slots.entry((kind, words)).or_insert(next);
-        let entries = selector.map(|selector| {
-            let indices = self.ranges.of(selector.value, selector.mask.unwrap_or(selector.value));
-            self.ranges.apply(
-                Rule::Alu(Alu::Shr),
-                Type::B32,
-                indices,
-                Range::Fixed(Interval::exactly(selector.shift.into())),
-            )
-        });
-        if slot == next {
+        if slot.origin == SlotOrigin::Untraced {
+            return Some(Plan::UntracedSlot(number));
+        }
+        // Loaded dwords are handed over only if the trace is known to read them.
+        if let Some(words) = self.slots.traced_words(number) {
             self.graph.need(&words);
-            self.selectors.push(selector);
-            self.tables += usize::from(selector.is_some());
-            self.trace.slots.push(Slot { kind, table: selector.is_some(), written });
-            self.trace.sources.push(Source { words, table: entries.map(|entries| (0, entries)) });
-        } else if let (Some((_, old)), Some(entries)) = (&mut self.trace.sources[usize::from(slot)].table, entries) {
-            *old = self.ranges.apply(Rule::Union, Type::B32, *old, entries);
         }
-        self.trace.slots[usize::from(slot)].written |= written;
-        Some(Plan::Slot { slot, selector })
+        Some(Plan::Slot { slot: number, selector })
+    }
+
+    /// The slots of each T# and S# that are used together.
+    fn sampled_pairs(&self) -> Vec<[u16; 2]> {
+        let slot = |handle: Value| match self.trace.plans[handle.index()] {
+            Plan::Slot { slot, .. } | Plan::UntracedSlot(slot) => Some(slot),
+            _ => None,
+        };
+        let pair = |value| match self.function.op(value) {
+            Op::Image(ImageOp::Guest(access)) if access.op.has_sampler() => {
+                Some([slot(self.function.args(value)[1])?, slot(self.function.args(value)[2])?])
+            }
+            _ => None,
+        };
+        self.function.values().filter_map(pair).collect()
+    }
+
+    fn loaded_pointers(&mut self) -> Option<Vec<LoadedPointer>> {
+        let (mut found, mut places) = (Vec::new(), FxHashMap::default());
+        self.untraced.sort_unstable_by_key(|&(access, _)| access);
+        for &(access, transfer) in &self.untraced {
+            let (load, pointee) = pointers::source(self.function, &mut self.ranges, access, transfer)?;
+            let holder = match self.trace.plans[load.index()] {
+                Plan::Bound { binding, .. } => Holder::Binding(binding),
+                _ => Holder::Pointer(*places.get(&load)?),
+            };
+            places.insert(
+                access,
+                pointers::add(&mut found, LoadedPointer { holder, pointee, writes: transfer.action.writes() }),
+            );
+        }
+        Some(found)
     }
 
     /// Schedules the nodes, and puts registers in their place.
-    fn finish(self) -> Trace {
+    fn finish(mut self) -> Trace {
+        let pairs = if self.slots.has_tables() { self.sampled_pairs() } else { Vec::new() };
+        self.trace.loaded_pointers = self.loaded_pointers();
         let mut trace = self.trace;
-        let mut placement = Placement::new(&self.graph);
-        trace.exact = placement.schedule(&self.graph);
+        (trace.slots, trace.sources) = self.slots.finish(&mut self.graph, &mut trace.words, &pairs);
+        let mut placement = Placement::new(self.graph.nodes.len());
+        trace.exact = placement.schedule(&self.graph.nodes, &self.graph.needed);
         trace.ranges = self.ranges.program;
         let (mut words, mut specialisation) = (trace.words.len() as u16, trace.conditions.len() as u16);
         let mut registers: Vec<&mut Reg> = trace.words.iter_mut().chain(&mut trace.conditions).collect();
@@ -323,11 +343,12 @@ impl Compiler<'_> {
                 window.sites.iter_mut().flat_map(|site| [&mut site.index, &mut site.offset, &mut site.soffset]),
             );
         }
-        for (source, selector) in trace.sources.iter_mut().zip(self.selectors) {
-            registers.extend(&mut source.words);
-            let table = selector.and_then(|selector| placement.table(selector.value));
-            source.table = table.zip(source.table).map(|(table, (_, entries))| (table, entries));
-            ranges.extend(source.table.as_mut().map(|(_, entries)| entries));
+        for source in &mut trace.sources {
+            match source {
+                Source::Words(words) => registers.extend(words),
+                Source::Table { entries, .. } => ranges.push(entries),
+                Source::Untraced => {}
+            }
         }
         let place = |register: &mut Reg| {
             *register = placement.register(*register);
@@ -336,7 +357,9 @@ impl Compiler<'_> {
         let mut deciding: Vec<Reg> = registers.into_iter().map(place).collect();
         deciding.retain(|&register| usize::from(register) >= trace.exact.constants.len());
         trace.ranges.keep(ranges);
-        trace.deciding = (trace.exact.tables.is_empty() && trace.ranges.is_fixed_without_ids()).then_some(deciding);
+        trace.deciding = (trace.slots.iter().all(|slot| slot.origin != SlotOrigin::Table)
+            && trace.ranges.is_fixed_without_ids())
+        .then_some(deciding);
         trace.bindings.iter_mut().for_each(|window| window.fetch = Fetch::of(&window.sites));
         trace.specialisation_words = usize::from(specialisation) + usize::from(trace.notes_overlaps);
         trace

@@ -15,15 +15,20 @@ mod exact;
 mod fetch;
 mod interval;
 mod overlaps;
+mod pointers;
 mod range;
 mod rewrite;
 mod run;
 mod schedule;
+mod slots;
+mod table;
 mod types;
 mod window;
 
 pub(crate) use overlaps::Overlaps;
+pub use pointers::{Holder, LoadedPointer, Pointee};
 pub use run::Found;
+pub use table::{Table, TableEntry, TableReader};
 pub use types::*;
 pub(crate) use window::ADDRESS_MASK;
 
@@ -45,7 +50,9 @@ pub struct Trace {
     /// Registers that hold the conditions of specialised branches. The bindings' own words follow them.
     conditions: Vec<exact::Reg>,
     slots: Vec<Slot>,
-    sources: Vec<run::Source>,
+    sources: Vec<slots::Source>,
+    /// Where its untraced accesses take their addresses from, if that is known of them all.
+    loaded_pointers: Option<Vec<LoadedPointer>>,
     /// The registers that decide its results, unless user data or a table in memory has a say too.
     deciding: Option<Vec<exact::Reg>>,
     identity: OnceLock<u128>,
@@ -64,6 +71,25 @@ impl Trace {
         &self.slots
     }
 
+    /// The table that fills `slot`, if one does, with its inputs among the `words` of a run.
+    pub fn table<'a>(&self, slot: u16, words: &'a [u32]) -> Option<(&Table, &'a [u32])> {
+        let slots::Source::Table { table, inputs, .. } = &self.sources[usize::from(slot)] else { return None };
+        Some((table, &words[inputs.clone()]))
+    }
+
+    /// What bounds all the accesses that are unbounded in the run with this `specialisation`, if anything does.
+    pub fn loaded_pointers(&self, specialisation: &[u32]) -> Option<&[LoadedPointer]> {
+        let is_plain = |window: &window::Window| {
+            let first = || specialisation[usize::from(window.first_specialisation)];
+            match window.origin {
+                window::Origin::Buffer(_) => crate::lower::memory::resource::SWIZZLE.get(first()) == 0,
+                window::Origin::Pointer(_) => first() & run::UNBOUNDED == 0,
+                _ => true,
+            }
+        };
+        self.loaded_pointers.as_deref().filter(|_| self.bindings.iter().all(is_plain))
+    }
+
     /// A bit for each word of user data that a descriptor or pointer depends on.
     pub fn needed_user_data(&self) -> u64 {
         self.exact.user_data.iter().fold(0, |bits, &(index, _)| bits | 1 << index)
@@ -75,7 +101,7 @@ impl Trace {
             let Self { gcn, exact, ranges, bindings, words, conditions, slots, sources, .. } = self;
             let mut hasher = xxhash_rust::xxh3::Xxh3::new();
             (gcn, exact, ranges, bindings, words, conditions, slots, sources).hash(&mut hasher);
-            (self.unbounded_reads, self.unbounded_writes, self.notes_overlaps).hash(&mut hasher);
+            (&self.loaded_pointers, self.unbounded_reads, self.unbounded_writes, self.notes_overlaps).hash(&mut hasher);
             hasher.digest128()
         })
     }

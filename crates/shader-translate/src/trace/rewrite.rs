@@ -32,6 +32,7 @@ pub(super) enum Plan {
         slot: u16,
         selector: Option<Selector>,
     },
+    UntracedSlot(u16),
 }
 
 impl Trace {
@@ -63,11 +64,12 @@ impl Trace {
             (Plan::Word(word), _) => b.input(Input::TracedWord(word)),
             (Plan::Condition(word), _) => b.bool(specialisation[usize::from(word)] != 0),
             (Plan::Slot { slot, selector }, _) => {
-                let entry = selector.map(|selector| entry(b, selector, renamed));
-                let (slot, entry) = (b.u32(slot.into()), entry.unwrap_or_else(|| b.u32(0)));
-                b.pack(slot, entry)
+                let entry = selector.map(|selector| entry(b, selector, renamed)).unwrap_or_else(|| b.u32(0));
+                self.handle(b, slot, &[entry])
             }
-            (_, Op::Access(AccessOp::Descriptor { .. })) => b.u64(u32::MAX.into()),
+            (Plan::UntracedSlot(slot), _) => self.handle(b, slot, args),
+            // The program has too many.
+            (_, Op::Access(AccessOp::Descriptor(_))) => self.handle(b, u16::MAX, &[]),
             (_, Op::Access(AccessOp::Buffer(transfer))) => {
                 let resource = self.resource(b, plan, transfer, &args[1..5], specialisation);
                 buffer::expand(b, transfer, resource, [args[0], args[5], args[6], args[7]], &args[8..])
@@ -82,6 +84,12 @@ impl Trace {
             }
             _ => return None,
         })
+    }
+
+    fn handle(&self, b: &mut Builder, slot: u16, key: &[Value]) -> Value {
+        let map = self.slots.get(usize::from(slot)).map_or(0, |slot| slot.map);
+        let parts = [&[b.u32(slot.into()), b.u32(map.into())], key].concat();
+        crate::lower::memory::bundle(b, &parts)
     }
 
     fn resource(

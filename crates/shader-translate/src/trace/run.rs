@@ -3,17 +3,21 @@
 use super::exact::{Base, Known, Reg};
 use super::interval::Interval;
 use super::overlaps::Overlaps;
-use super::range::Range;
-use super::schedule::Step;
+use super::schedule::{Schedule, Step};
+use super::slots::Source;
 use super::window::{ADDRESS_MASK, Origin, PAGED, Window, address_of, scalar_size};
-use super::{
-    ArenaRange, Binding, Descriptor, MAX_TABLE_ENTRIES, Trace, TraceArenas, TraceInput, TraceMemory, Traced, Unbounded,
-};
+use super::{ArenaRange, Binding, Descriptor, Lookup, Trace, TraceArenas, TraceInput, TraceMemory, Traced, Unbounded};
 use crate::eval;
 use crate::ir::{Alu, Type};
+use crate::lower::memory::resource;
 
 /// In a pointer's specialisation word: its accesses fit no window.
 pub(super) const UNBOUNDED: u32 = 8;
+
+/// A table of up to so many entries is listed, and any other is left to the backend. It takes more to make one that is
+/// written count as large, since the submission then has no bounds.
+const LISTED_ENTRIES: u64 = 16;
+const LISTED_WRITTEN_ENTRIES: u64 = 64;
 
 /// A trace's working values.
 #[derive(Clone, Debug, Default)]
@@ -33,16 +37,8 @@ struct Outputs<'a> {
     specialisation: &'a mut Vec<u32>,
 }
 
-/// Where a slot's descriptor comes from.
-#[derive(Clone, Copy, Debug, Hash)]
-pub(super) struct Source {
-    pub words: [Reg; 8],
-    /// For a table: its steps, and the numbers of the entries that may be used.
-    pub table: Option<(usize, Range)>,
-}
-
 #[inline(always)]
-fn gather<const N: usize>(words: &[u32], registers: [Reg; N]) -> [u32; N] {
+pub(super) fn gather<const N: usize>(words: &[u32], registers: [Reg; N]) -> [u32; N] {
     let (mut values, mut n) = ([0; N], 0);
     while n < N {
         values[n] = words[registers[n] as usize];
@@ -109,6 +105,22 @@ fn read_singly(memory: &mut impl TraceMemory, address: u64, words: &mut [u32]) {
     }
 }
 
+impl Schedule {
+    /// Fills the registers in `words`, and says whether every dword that it read was mapped.
+    #[inline]
+    pub(super) fn run(&self, input: &TraceInput, memory: &mut impl TraceMemory, words: &mut Vec<u32>) -> bool {
+        if words.len() < self.registers {
+            words.resize(self.registers, 0);
+        }
+        let words = words.as_mut_slice();
+        words[..self.constants.len()].copy_from_slice(&self.constants);
+        for &(index, to) in &self.user_data {
+            words[usize::from(to)] = input.user_data.get(usize::from(index)).copied().unwrap_or(0);
+        }
+        execute(&self.steps, input, memory, words)
+    }
+}
+
 impl Trace {
     /// Appends to `arenas` what one draw or dispatch binds.
     #[inline]
@@ -120,16 +132,7 @@ impl Trace {
     /// The first half of [`run`](Self::run), which reads descriptors and pointers.
     #[inline]
     pub fn read(&self, input: &TraceInput, memory: &mut impl TraceMemory, arenas: &mut TraceArenas) {
-        let words = &mut arenas.registers.words;
-        if words.len() < self.exact.registers {
-            words.resize(self.exact.registers, 0);
-        }
-        let words = words.as_mut_slice();
-        words[..self.exact.constants.len()].copy_from_slice(&self.exact.constants);
-        for &(index, to) in &self.exact.user_data {
-            words[usize::from(to)] = input.user_data.get(usize::from(index)).copied().unwrap_or(0);
-        }
-        execute(&self.exact.steps, input, memory, words);
+        self.exact.run(input, memory, &mut arenas.registers.words);
     }
 
     /// Whether [`read`](Self::read) has just found what it had at the last call with `found`, so that a run
@@ -177,13 +180,13 @@ impl Trace {
             },
         );
         for window in &self.bindings {
-            self.bind(window, unpaged & 1 == 0, input, (words, ranges), out, &mut traced);
+            self.bind(window, unpaged & 1 == 0, (input, memory), (words, ranges), out, &mut traced);
             unpaged >>= 1;
         }
         if self.notes_overlaps {
             arenas.specialisation.push(Overlaps::of(&arenas.bindings[traced.bindings.start as usize..]).0);
         }
-        self.describe(input, memory, (words, ranges), &mut arenas.descriptors);
+        self.describe(memory, (words, ranges), &arenas.words[traced.words.start as usize..], &mut arenas.descriptors);
 
         traced.bindings.end = arenas.bindings.len() as u32;
         traced.words.end = arenas.words.len() as u32;
@@ -197,12 +200,15 @@ impl Trace {
         &self,
         window: &Window,
         may_page: bool,
-        input: &TraceInput,
+        (input, memory): (&TraceInput, &impl TraceMemory),
         (words, ranges): (&[u32], &[Interval]),
         arenas: &mut Outputs,
         traced: &mut Traced,
     ) {
         let mut flags = 0;
+        // A host's buffer would keep what is stored in a hole.
+        let stores_to_holes =
+            |binding: &Binding| binding.written_addresses().is_some_and(|it| memory.has_inner_holes(it));
         let binding = match window.origin {
             Origin::Buffer(registers) => {
                 let descriptor = gather(words, registers);
@@ -210,6 +216,7 @@ impl Trace {
                     if let Some(fetch) = &window.fetch { fetch.records(descriptor, self.gcn, ranges) } else { None };
                 let mut binding =
                     if let Some(binding) = fetched { binding } else { window.buffer(descriptor, self.gcn, ranges) };
+                binding.paged |= may_page && resource::SWIZZLE.get(descriptor[1]) == 0 && stores_to_holes(&binding);
                 binding.paged &= may_page;
                 arenas.specialisation.extend_from_slice(&window.shape(descriptor, binding.paged));
                 arenas.words.extend_from_slice(&[
@@ -225,15 +232,19 @@ impl Trace {
                 window.scalar(address_of(low, high), scalar_size(high, records), ranges)
             }
             Origin::FixedPointer(registers) => window.scalar(wide(words, registers) & ADDRESS_MASK, u64::MAX, ranges),
+            Origin::Map(_) => Binding::default(),
             Origin::OnChip(part) => window.on_chip(input.gds_address, part, ranges),
-            Origin::Pointer(registers) => window.pointer(wide(words, registers), ranges).unwrap_or_else(|| {
-                for site in &window.sites {
-                    traced.unbounded_reads = traced.unbounded_reads.or(site.reads.then_some(Unbounded::Pointer));
-                    traced.unbounded_writes = traced.unbounded_writes.or(site.writes.then_some(Unbounded::Pointer));
-                }
-                flags = UNBOUNDED;
-                Binding { paged: true, ..Binding::default() }
-            }),
+            Origin::Pointer(registers) => window
+                .pointer(wide(words, registers), ranges)
+                .map(|binding| Binding { paged: binding.paged || stores_to_holes(&binding), ..binding })
+                .unwrap_or_else(|| {
+                    for site in &window.sites {
+                        traced.unbounded_reads = traced.unbounded_reads.or(site.reads.then_some(Unbounded::Pointer));
+                        traced.unbounded_writes = traced.unbounded_writes.or(site.writes.then_some(Unbounded::Pointer));
+                    }
+                    flags = UNBOUNDED;
+                    Binding { paged: true, ..Binding::default() }
+                }),
         };
         if !window.narrow {
             arenas.specialisation.push(flags | if binding.paged { PAGED } else { 0 });
@@ -245,26 +256,31 @@ impl Trace {
     #[inline]
     fn describe(
         &self,
-        input: &TraceInput,
         memory: &mut impl TraceMemory,
-        (words, ranges): (&mut [u32], &[Interval]),
+        (words, ranges): (&[u32], &[Interval]),
+        traced_words: &[u32],
         descriptors: &mut Vec<Descriptor>,
     ) {
         for (slot, source) in (0..).zip(&self.sources) {
-            let Some((table, entries)) = &source.table else {
-                descriptors.push(Descriptor { slot, entry: 0, words: gather(words, source.words) });
-                continue;
-            };
-            let (table, (first, last)) = (&self.exact.tables[*table], entries.of(ranges).bounds(Type::B32));
-            let bounded = last < MAX_TABLE_ENTRIES.into();
-            for entry in 0..=last.min(u64::from(MAX_TABLE_ENTRIES) - 1) as u16 {
-                words[usize::from(table.entry)] = entry.into();
-                let used = u64::from(entry) >= first;
-                if used && !execute(&table.steps, input, memory, words) && !bounded && entry != 0 {
-                    break;
+            let listed = |entry, words| Descriptor { slot, entry, lookup: Lookup::Listed, words };
+            match source {
+                Source::Words(registers) => descriptors.push(listed(0, gather(words, *registers))),
+                Source::Untraced => descriptors.push(Descriptor { lookup: Lookup::Keyed, ..listed(0, [0; 8]) }),
+                Source::Table { table, inputs, entries } => {
+                    let (first, last) = entries.of(ranges).bounds(Type::B32);
+                    if last
+                        >= if self.slots[usize::from(slot)].written { LISTED_WRITTEN_ENTRIES } else { LISTED_ENTRIES }
+                    {
+                        let words = [last as u32, 0, 0, 0, 0, 0, 0, 0];
+                        descriptors.push(Descriptor { lookup: Lookup::Indexed, ..listed(0, words) });
+                        continue;
+                    }
+                    let mut reader = table.reader(&traced_words[inputs.clone()]);
+                    for entry in 0..=last {
+                        let words = if entry < first { [0; 8] } else { reader.entry(entry as u32, memory).words };
+                        descriptors.push(listed(entry as u16, words));
+                    }
                 }
-                let words = if used { gather(words, source.words) } else { [0; 8] };
-                descriptors.push(Descriptor { slot, entry, words });
             }
         }
     }

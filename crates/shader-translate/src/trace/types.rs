@@ -2,9 +2,6 @@
 
 use std::ops::Range;
 
-/// The most entries read from a descriptor table that a program indexes at run time.
-pub const MAX_TABLE_ENTRIES: u32 = 256;
-
 /// How far past [`TraceInput::gds_address`] the caller keeps the dword that is the shader clock.
 pub const CLOCK_OFFSET: u64 = 0x1_c000;
 /// How far past it the caller keeps a dword for each of the [`GWS_RESOURCES`], and then of the [`ORDERED_TURNS`].
@@ -21,6 +18,11 @@ pub trait TraceMemory {
     /// Returns false if any of them is unmapped. That is no fault: the trace takes zeros, which
     /// make a null descriptor.
     fn read(&mut self, address: u64, words: &mut [u32]) -> bool;
+
+    /// Whether an unmapped page comes before a mapped one in `addresses`. Stores there need the page table.
+    fn has_inner_holes(&self, _addresses: Range<u64>) -> bool {
+        false
+    }
 }
 
 /// The values that an id takes in one draw or dispatch, both ends included.
@@ -137,10 +139,24 @@ impl Binding {
 pub struct Descriptor {
     /// Which of the program's descriptor slots it fills.
     pub slot: u16,
-    /// Its place in a table that is indexed at run time; otherwise 0.
+    /// Its place in a table that is listed; otherwise 0.
     pub entry: u16,
-    /// The words. A four-word descriptor is followed by zeros.
+    /// Unless it is `Listed`, this is no descriptor, and stands for all those that a backend must find for the slot.
+    pub lookup: Lookup,
+    /// The words. A four-word descriptor is followed by zeros. For an `Indexed` slot, the first is the highest index.
     pub words: [u32; 8],
+}
+
+/// How a program finds the descriptor that it uses among those of a slot.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Lookup {
+    /// The trace lists them: one, or the entries of a small table.
+    #[default]
+    Listed,
+    /// By its index, in an [indexed map](crate::descriptor_map).
+    Indexed,
+    /// By its index or its words, in a [keyed map](crate::descriptor_map).
+    Keyed,
 }
 
 /// What a descriptor describes.
@@ -157,12 +173,27 @@ pub enum SlotKind {
 pub struct Slot {
     /// What it holds.
     pub kind: SlotKind,
-    /// Whether it is a table that the program indexes at run time. Its entries run from 0 to the
-    /// highest possible index, and are null below the lowest. If the index has no bound, they run
-    /// to the end of the mapping or to [`MAX_TABLE_ENTRIES`].
-    pub table: bool,
+    /// Where they come from.
+    pub origin: SlotOrigin,
     /// Whether the program may write through it.
     pub written: bool,
+    /// Unless it is traced: whether the program compares with it. Other uses then have another slot.
+    pub compares: bool,
+    /// Whether the program asks if its texels are resident.
+    pub asks_status: bool,
+    /// Unless it is traced: the binding, empty in every run, that a backend replaces with the slot's map.
+    pub map: u16,
+}
+
+/// Where the descriptors of a [`Slot`] come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SlotOrigin {
+    /// The trace works out the one that a run uses.
+    Traced,
+    /// A [`Table`](super::Table) that the program indexes while it runs.
+    Table,
+    /// Only the running program knows.
+    Untraced,
 }
 
 /// Why a program's reads or writes have no bounds. Such accesses go through the page table.

@@ -34,6 +34,8 @@ pub(super) enum Origin {
     FixedPointer(Known),
     Pointer(Known),
     OnChip(OnChip),
+    /// The map of this slot, which the backend supplies.
+    Map(u16),
 }
 
 impl Origin {
@@ -42,7 +44,7 @@ impl Origin {
             Self::Buffer(registers) => registers,
             Self::ScalarBuffer(registers) => registers,
             Self::FixedPointer(registers) | Self::Pointer(registers) => registers,
-            Self::OnChip(_) => &mut [],
+            Self::OnChip(_) | Self::Map(_) => &mut [],
         }
     }
 }

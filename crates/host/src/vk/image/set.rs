@@ -30,7 +30,7 @@ impl SetEntry {
         }
     }
 
-    fn info(self) -> vk::DescriptorImageInfo {
+    pub(super) fn info(self) -> vk::DescriptorImageInfo {
         let info = vk::DescriptorImageInfo::default();
         match self {
             Self::Sampled(view) | Self::Storage(view) => info.image_view(view.0).image_layout(LAYOUT),

@@ -6,7 +6,9 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::{HostImage, Texel, ViewKind};
 use crate::isa::Dim;
+use crate::trace::Lookup;
 
 /// What a descriptor names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +22,8 @@ pub enum Class {
     Impossible,
     /// An image that the host cannot make, which is a fault to access too.
     Unhosted,
+    /// An index past all that has been read of a table, which is a fault too.
+    PastTable,
     /// An S#.
     Sampler,
     /// 0 to 1. A host view that converts makes this and the next two alike.
@@ -39,7 +43,7 @@ pub enum Class {
 }
 
 /// One descriptor, as far as it changes code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
 #[repr(C, align(4))]
 pub struct DescriptorKind {
     /// The slot that it fills.
@@ -66,7 +70,15 @@ pub struct DescriptorKind {
     pub in_memory: u8,
     /// It has a format of depth, which a sample can compare with.
     pub comparable: u8,
-    padding: [u8; 2],
+    lookup: u8,
+    /// It is reached through the bindless heap.
+    pub in_heap: u8,
+    /// The least level of detail, in 256ths, where no sampler can be made for this image. In the heap, 1 if there is any.
+    pub least_lod: u16,
+    /// Where the two meet only in the shader: the image reorders border colours, or that would change the sampler's.
+    pub reorders_border: u8,
+    /// Which of an image's pages are not mapped: [`SOME_HOLES`](Self::SOME_HOLES), [`ALL_HOLES`](Self::ALL_HOLES) or 0.
+    pub holes: u8,
 }
 
 impl DescriptorKind {
@@ -76,9 +88,14 @@ impl DescriptorKind {
     /// The [`raw_bits`](Self::raw_bits) of three mantissas that share an exponent.
     pub const SHARED_EXPONENT: [u8; 4] = [9, 9, 9, 5];
 
-    const CLASSES: [Class; 12] = {
+    /// The [`holes`](Self::holes) of an image that is partly mapped.
+    pub const SOME_HOLES: u8 = 1;
+    /// Those of one that is not mapped at all.
+    pub const ALL_HOLES: u8 = 2;
+
+    const CLASSES: [Class; 13] = {
         use Class::*;
-        [Null, Fmask, Impossible, Unhosted, Sampler, Unorm, Snorm, Float, Uint, Sint, Uscaled, Sscaled]
+        [Null, Fmask, Impossible, Unhosted, PastTable, Sampler, Unorm, Snorm, Float, Uint, Sint, Uscaled, Sscaled]
     };
 
     /// A descriptor of `class` whose TYPE is `shape`, with the other fields at their defaults.
@@ -96,9 +113,44 @@ impl DescriptorKind {
         Self::CLASSES.get(usize::from(self.class)).copied().unwrap_or(Class::Impossible)
     }
 
+    /// How the program finds it among the descriptors of its slot.
+    pub fn lookup(&self) -> Lookup {
+        [Lookup::Listed, Lookup::Indexed, Lookup::Keyed][usize::from(self.lookup) % 3]
+    }
+
+    /// Says how the program finds it.
+    pub fn set_lookup(&mut self, lookup: Lookup) {
+        self.lookup = lookup as u8;
+    }
+
     /// Its TYPE.
     pub fn shape(&self) -> Dim {
         Dim::ALL[usize::from(self.shape) % 8]
+    }
+
+    /// The same, with these [`holes`](Self::holes).
+    pub fn with_holes(self, holes: u8) -> Self {
+        Self { holes, ..self }
+    }
+
+    /// Whether it names texels that the host has.
+    pub fn has_texels(&self) -> bool {
+        self.class > Class::Sampler as u8
+    }
+
+    /// The view of the T# at `place` that gives converted texels, with cubes as plain layers.
+    pub fn view(&self, place: u16) -> HostImage {
+        let kind = match self.shape() {
+            Dim::D3 => ViewKind::Volume,
+            Dim::D2Msaa | Dim::D2MsaaArray => ViewKind::Samples,
+            _ => ViewKind::Layers,
+        };
+        let texel = match self.class() {
+            Class::Uint => Texel::Uint,
+            Class::Sint => Texel::Sint,
+            _ => Texel::Float,
+        };
+        HostImage { descriptor: place, kind, texel }
     }
 
     /// The words for [`Options::images`](crate::Options::images).

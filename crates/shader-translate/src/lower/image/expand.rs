@@ -3,26 +3,25 @@
 use smallvec::SmallVec;
 
 use super::FIXED_OPERANDS;
-use super::address::{Address, has_sample};
+use super::address::Address;
+use super::choose::{Chosen, choose};
 use crate::abi::FaultKind;
-use crate::ir::image::{Class, DescriptorKind, GuestAccess, HostImage, ImageOp, Texel, ViewKind};
+use crate::ir::image::{Class, DescriptorKind, GuestAccess, HostImage, ImageOp, Resource, ViewKind};
 use crate::ir::{Builder, Float, Op, Type, Value};
-use crate::isa::{self, Dim};
+use crate::isa::{self};
 
 /// Four components, or four dwords.
 pub(super) type Quad = [Value; 4];
-
-/// One of the trace's descriptors, and its place among them.
-pub(super) type Placed<'a> = (u16, &'a DescriptorKind);
 
 /// One access to one known image.
 pub(super) struct Site<'a> {
     pub b: &'a mut Builder,
     pub access: GuestAccess,
     pub mask: Value,
-    pub kinds: &'a [DescriptorKind],
-    pub descriptor: u16,
+    pub texture: Chosen<'a>,
+    /// The texture's.
     pub kind: &'a DescriptorKind,
+    pub sampler: Option<Chosen<'a>>,
     pub address: Address,
 }
 
@@ -31,19 +30,34 @@ pub(crate) fn expand(b: &mut Builder, access: GuestAccess, operands: &[Value], w
     let kinds = DescriptorKind::from_words(words);
     let (mask, texture, sampler) = (operands[0], operands[1], operands[2]);
     let (data, addresses) = operands[FIXED_OPERANDS..].split_at(access.data.into());
-    let dwords = choose(b, kinds, texture, mask, &mut |b, (descriptor, kind)| {
+    let dwords = choose(b, kinds, texture, mask, &mut |b, texture| {
+        let kind = texture.kind;
         let constant = match kind.class() {
+            _ if access.status && kind.holes == DescriptorKind::SOME_HOLES => {
+                return fault(b, FaultKind::Residency, mask);
+            }
+            _ if access.status => u32::from(kind.holes == DescriptorKind::ALL_HOLES),
             Class::Null => 0,
             Class::Fmask => 0x7654_3210,
             Class::Impossible | Class::Sampler => return fault(b, FaultKind::Image, mask),
             Class::Unhosted => return fault(b, FaultKind::HostImage, mask),
+            Class::PastTable => return fault(b, FaultKind::TableIndex, mask),
             _ => {
                 let address = Address::read(b, access, kind.shape(), addresses);
                 if !access.op.has_sampler() {
-                    return Site { b, access, mask, kinds, descriptor, kind, address }.run(data, None);
+                    return Site { b, access, mask, texture, kind, sampler: None, address }.run(data);
                 }
-                return choose(b, kinds, sampler, mask, &mut |b, sampler| {
-                    Site { b, access, mask, kinds, descriptor, kind, address }.run(data, Some(sampler))
+                return choose(b, kinds, sampler, mask, &mut |b, sampler| match sampler.kind.class() {
+                    Class::Sampler if sampler.kind.reorders_border & kind.reorders_border != 0 => {
+                        fault(b, FaultKind::Border, mask)
+                    }
+                    Class::Sampler => {
+                        Site { b, access, mask, texture, kind, sampler: Some(sampler), address }.run(data)
+                    }
+                    Class::PastTable => fault(b, FaultKind::TableIndex, mask),
+                    Class::Unhosted => fault(b, FaultKind::Unsupported, mask),
+                    // A trial has yet to find it.
+                    _ => [b.u32(0); 4],
                 });
             }
         };
@@ -57,38 +71,10 @@ pub(super) fn fault(b: &mut Builder, kind: FaultKind, mask: Value) -> Quad {
     [b.u32(0); 4]
 }
 
-type Case<'a, 'k> = &'a mut dyn FnMut(&mut Builder, Placed<'k>) -> Quad;
-
-/// Runs `case` for the descriptor that `handle`, a slot and an entry, names. A table becomes a
-/// search, which every host can run and which lets entries differ in kind.
-fn choose<'k>(b: &mut Builder, kinds: &'k [DescriptorKind], handle: Value, mask: Value, case: Case<'_, 'k>) -> Quad {
-    let (slot, entry) = (b.lo(handle), b.hi(handle));
-    let slot = b.constant(slot).unwrap_or(u64::MAX);
-    let first = kinds.partition_point(|kind| u64::from(kind.slot) < slot);
-    let table = &kinds[first..kinds.partition_point(|kind| u64::from(kind.slot) <= slot)];
-    let mut runs: SmallVec<[(u32, Placed); 1]> = (0..)
-        .zip(table)
-        .filter_map(|(entry, kind)| Some((entry, (kind.same_as, kinds.get(usize::from(kind.same_as))?))))
-        .collect();
-    runs.dedup_by_key(|(_, (descriptor, _))| *descriptor);
-    if runs.is_empty() { fault(b, FaultKind::Descriptor, mask) } else { search(b, &runs, entry, case) }
-}
-
-/// `runs` holds the first entry of each run of equal descriptors.
-fn search<'k>(b: &mut Builder, runs: &[(u32, Placed<'k>)], entry: Value, case: Case<'_, 'k>) -> Quad {
-    if let [(_, only)] = runs {
-        return case(b, *only);
-    }
-    let (low, high) = runs.split_at(runs.len() / 2);
-    let is_low = b.ult_imm(entry, high[0].0);
-    let case = std::cell::RefCell::new(case);
-    b.if_else(is_low, |b| search(b, low, entry, *case.borrow_mut()), |b| search(b, high, entry, *case.borrow_mut()))
-}
-
 impl Site<'_> {
-    fn run(&mut self, data: &[Value], sampler: Option<Placed>) -> Quad {
+    fn run(&mut self, data: &[Value]) -> Quad {
         use isa::ImageOp::*;
-        let components = match (self.access.op, sampler) {
+        let components = match (self.access.op, self.sampler) {
             (Gather(_) | GatherHorizontal, Some(sampler)) => self.gather(sampler),
             (MsaaLoad, _) => self.load_samples(),
             (Store { packing, .. }, _) => return self.store(packing, data),
@@ -131,22 +117,21 @@ impl Site<'_> {
 
     /// The view that gives converted texels, with cubes as plain layers.
     pub fn view(&self) -> HostImage {
-        let kind = match self.kind.shape() {
-            Dim::D3 => ViewKind::Volume,
-            shape if has_sample(shape) => ViewKind::Samples,
-            _ => ViewKind::Layers,
-        };
-        let texel = match self.kind.class() {
-            Class::Uint => Texel::Uint,
-            Class::Sint => Texel::Sint,
-            _ => Texel::Float,
-        };
-        HostImage { descriptor: self.descriptor, kind, texel }
+        self.kind.view(self.texture.place)
     }
 
     /// A host operation of this access's lanes.
     pub fn emit(&mut self, op: ImageOp, ty: Type, operands: &[Value]) -> Value {
-        let operands: SmallVec<[Value; 16]> = [self.mask].iter().chain(operands).copied().collect();
+        let mut operands: SmallVec<[Value; 16]> = [self.mask].iter().chain(operands).copied().collect();
+        for resource in op.resources().filter(|resource| resource.is_in_heap()) {
+            operands.push(match (resource, self.sampler) {
+                (Resource::Image(image), _) => self.texture.heap_place(self.b, image.kind == ViewKind::Cubes),
+                (_, Some(sampler)) => {
+                    sampler.heap_place(self.b, matches!(self.kind.class(), Class::Uint | Class::Sint))
+                }
+                _ => unreachable!("only an instruction with an S# samples"),
+            });
+        }
         self.b.emit(Op::Image(op), ty, &operands)
     }
 

@@ -1,7 +1,8 @@
 //! Gathers: one component of each texel of a footprint.
 
+use super::choose::Chosen;
 use super::cube::Face;
-use super::expand::{Placed, Quad, Site, fault};
+use super::expand::{Quad, Site, fault};
 use super::sample::Lookup;
 use crate::abi::FaultKind;
 use crate::ir::FloatOp;
@@ -13,7 +14,7 @@ const SQUARE: [[f32; 2]; 4] = [[0.0, 1.0], [1.0, 1.0], [1.0, 0.0], [0.0, 0.0]];
 const ROW: [[f32; 2]; 4] = [[-1.0, 0.0], [0.0, 0.0], [1.0, 0.0], [2.0, 0.0]];
 
 impl Site<'_> {
-    pub fn gather(&mut self, sampler: Placed) -> Quad {
+    pub fn gather(&mut self, sampler: Chosen) -> Quad {
         let lookup = self.lookup(sampler).filter(|lookup| lookup.image.kind != ViewKind::Volume);
         let Some(mut lookup) = lookup else { return fault(self.b, FaultKind::ImageAccess, self.mask) };
         let code = self.kind.select[self.enabled().next().unwrap_or(0)];

@@ -4,6 +4,7 @@
 //! once the kinds of its descriptors are known.
 
 mod address;
+mod choose;
 mod cube;
 mod expand;
 mod gather;
@@ -15,6 +16,7 @@ pub(crate) use expand::expand;
 use smallvec::SmallVec;
 
 use super::{Context, memory};
+use crate::ir::access::DescriptorUse;
 use crate::ir::image::{Derivatives, GuestAccess, ImageOp};
 use crate::ir::{Op, Type, Value};
 use crate::isa::{self, Image, LodMode};
@@ -58,6 +60,7 @@ pub(crate) fn lower(cx: &mut Context, image: &Image) -> Result<()> {
         unnormalised: image.unorm,
         a16: image.a16,
         d16: image.d16,
+        status: false,
         derivatives: match cx.config.stage {
             Stage::Pixel(_) => Derivatives::Host,
             Stage::Compute(_) => Derivatives::Lanes,
@@ -72,9 +75,10 @@ pub(crate) fn lower(cx: &mut Context, image: &Image) -> Result<()> {
         cx.set_vgpr(image.data.offset(index), dword);
     }
     if (image.tfe || image.lwe) && !access.writes() {
-        // Every texel counts as resident: holes read zero.
-        let resident = cx.u32(0);
-        cx.set_vgpr(image.data.offset(results), resident);
+        let status =
+            cx.emit(Op::Image(ImageOp::Guest(GuestAccess { status: true, ..access })), Type::Words(4), &operands);
+        let status = cx.extract(status, 0);
+        cx.set_vgpr(image.data.offset(results), status);
     }
     Ok(())
 }
@@ -83,9 +87,21 @@ fn operands(cx: &mut Context, image: &Image, access: GuestAccess) -> SmallVec<[V
     // Only a descriptor that may be written is bound as raw bits.
     let raw = matches!(image.op, isa::ImageOp::Load { packing, .. } if packing != isa::Packing::Converted);
     let dwords = if image.r128 { 4 } else { 8 };
-    let texture = memory::descriptor(cx, image.resource, dwords, SlotKind::Image, access.writes() || raw);
+    let compares = address::sampling(image.op).is_some_and(|sampling| sampling.compare);
+    let usage = DescriptorUse {
+        kind: SlotKind::Image,
+        written: access.writes() || raw,
+        compares,
+        asks_status: image.tfe || image.lwe,
+    };
+    let texture = memory::descriptor(cx, image.resource, dwords, usage);
     let sampler = if image.op.has_sampler() {
-        memory::descriptor(cx, image.sampler, 4, SlotKind::Sampler, false)
+        memory::descriptor(
+            cx,
+            image.sampler,
+            4,
+            DescriptorUse { kind: SlotKind::Sampler, written: false, compares, asks_status: false },
+        )
     } else {
         texture
     };

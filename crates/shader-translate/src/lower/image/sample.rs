@@ -3,10 +3,11 @@
 use smallvec::SmallVec;
 
 use super::address;
+use super::choose::Chosen;
 use super::cube::Face;
-use super::expand::{Placed, Quad, Site, fault};
+use super::expand::{Quad, Site, fault};
 use crate::abi::FaultKind;
-use crate::ir::image::{Derivatives, DescriptorKind, HostImage, HostSampler, ImageOp, Lod, Sample, Texel, ViewKind};
+use crate::ir::image::{Derivatives, HostImage, HostSampler, ImageOp, Lod, Sample, Texel, ViewKind};
 use crate::ir::{Alu, Float, FloatOp, Lanes, Type, Value};
 use crate::isa::{Dim, LodMode, Sampling};
 
@@ -56,7 +57,8 @@ impl Site<'_> {
         address::axes(self.kind.shape()).min(address::axes(self.address.dim))
     }
 
-    pub fn lookup(&mut self, (descriptor, kind): Placed) -> Option<Lookup> {
+    pub fn lookup(&mut self, chosen: Chosen) -> Option<Lookup> {
+        let kind = chosen.kind;
         let sampling = address::sampling(self.access.op)?;
         let mut image = self.view();
         if image.kind == ViewKind::Samples
@@ -65,9 +67,7 @@ impl Site<'_> {
             return None;
         }
         image.texel = if sampling.compare { Texel::Depth } else { image.texel };
-        let like_this = |other: &&DescriptorKind| (other.slot, other.class()) == (self.kind.slot, self.kind.class());
-        let first_alike = self.kinds.iter().find(like_this).map_or(self.descriptor, |kind| kind.same_as);
-        let sampler = HostSampler { descriptor, image: first_alike, texel: image.texel };
+        let sampler = HostSampler { descriptor: chosen.place, image: self.texture.place, texel: image.texel };
         let (mut position, mut gradients) = (self.address.position, self.address.derivatives);
 
         if self.kind.shape() == Dim::Cube && self.address.dim == Dim::Cube {
@@ -159,7 +159,16 @@ impl Site<'_> {
                 self.f(FloatOp::Add, &[lod, self.address.bias])
             }
         };
-        if lookup.sampling.clamp { self.f(FloatOp::Max, &[lod, self.address.level]) } else { lod }
+        let lod = if lookup.sampling.clamp { self.f(FloatOp::Max, &[lod, self.address.level]) } else { lod };
+        let Some(steps) = self.texture.least_lod(self.b) else { return lod };
+        let (steps, step) = (self.float_of(steps), self.b.f32(1.0 / 256.0));
+        let least = self.f(FloatOp::Mul, &[steps, step]);
+        self.f(FloatOp::Max, &[lod, least])
+    }
+
+    /// Whether the shader must keep the level of detail from being too low.
+    fn clamps_lod(&self, lookup: &Lookup) -> bool {
+        lookup.sampling.clamp || self.kind.least_lod != 0
     }
 
     /// Clamped and unclamped.
@@ -186,7 +195,7 @@ impl Site<'_> {
     pub fn nearest_level(&mut self, lookup: &mut Lookup) -> Value {
         let lod = match lookup.sampling.lod {
             // Only the host knows what the sampler's bias and range make of it.
-            LodMode::Implicit if !lookup.sampling.clamp => self.implicit_lod(lookup)[0],
+            LodMode::Implicit if !self.clamps_lod(lookup) => self.implicit_lod(lookup)[0],
             _ => self.explicit_lod(lookup),
         };
         let lod = self.within_levels(lookup, lod);
@@ -215,13 +224,13 @@ impl Site<'_> {
         self.emit_quad(op, &operands)
     }
 
-    pub fn sample(&mut self, sampler: Placed) -> Quad {
+    pub fn sample(&mut self, sampler: Chosen) -> Quad {
         let Some(mut lookup) = self.lookup(sampler) else { return fault(self.b, FaultKind::ImageAccess, self.mask) };
-        let implicit = !lookup.sampling.clamp && self.access.derivatives == Derivatives::Host;
+        let implicit = !self.clamps_lod(&lookup) && self.access.derivatives == Derivatives::Host;
         let (lod, operands): (_, Values) = match lookup.sampling.lod {
             LodMode::Implicit if implicit => (Lod::Implicit, Values::new()),
             LodMode::Bias if implicit => (Lod::Bias, Values::from_slice(&[self.address.bias])),
-            LodMode::Derivatives | LodMode::CoarseDerivatives if !lookup.sampling.clamp => {
+            LodMode::Derivatives | LodMode::CoarseDerivatives if !self.clamps_lod(&lookup) => {
                 let axes = lookup.image.kind.axes();
                 (Lod::Gradients, lookup.gradients.iter().flat_map(|gradient| &gradient[..axes]).copied().collect())
             }
@@ -239,7 +248,7 @@ impl Site<'_> {
         self.select(texel)
     }
 
-    pub fn query_lod(&mut self, sampler: Placed) -> Quad {
+    pub fn query_lod(&mut self, sampler: Chosen) -> Quad {
         let Some(mut lookup) = self.lookup(sampler) else { return fault(self.b, FaultKind::ImageAccess, self.mask) };
         let ([clamped, unclamped], zero) = (self.implicit_lod(&mut lookup), self.b.u32(0));
         [clamped, unclamped, zero, zero]

@@ -24,18 +24,17 @@ pub(crate) use vector::{buffer, flat};
 use smallvec::SmallVec;
 
 use super::Context;
-use crate::ir::access::{AccessOp, Action, Transfer};
+use crate::ir::access::{AccessOp, Action, DescriptorUse, Transfer};
 use crate::ir::image::ImageOp;
 use crate::ir::{Builder, Memory, Op, Space, Type, Value};
 use crate::isa::Sgpr;
-use crate::trace::SlotKind;
 
 type Values = SmallVec<[Value; 4]>;
 
 /// The handle of the T# or S# in `dwords` registers from `first` on: see [`AccessOp::Descriptor`].
-pub(crate) fn descriptor(cx: &mut Context, first: Sgpr, dwords: u8, kind: SlotKind, written: bool) -> Value {
+pub(crate) fn descriptor(cx: &mut Context, first: Sgpr, dwords: u8, usage: DescriptorUse) -> Value {
     let words: SmallVec<[Value; 8]> = (0..dwords).map(|n| cx.sgpr(first.offset(n))).collect();
-    cx.emit(Op::Access(AccessOp::Descriptor { kind, written }), Type::B64, &words)
+    cx.emit(Op::Access(AccessOp::Descriptor(usage)), Type::B64, &words)
 }
 
 /// An unformatted access at a known place. A store gives its mask, for want of a result.

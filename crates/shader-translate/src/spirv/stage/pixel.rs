@@ -8,7 +8,7 @@ use crate::ir::stage::{Input, Location, Output, StageOp};
 use crate::ir::{self, Value};
 use crate::passes::Layout;
 use crate::stage::{ColorType, ExportFormat, Interpolation, PixelStage, Varying};
-use crate::{Error, Result};
+use crate::{Error, Result, Trial};
 
 pub(super) fn input(e: &mut Emitter, input: Input) -> Result<Id> {
     let types = e.types;
@@ -151,6 +151,10 @@ pub(super) fn entry_point(e: &mut Emitter, stage: &PixelStage, body: Id) -> Resu
         host_tests::depth_bounds(e)?;
     }
     let values = run(e, body, &all);
+    let is_dry = e.options.trial == Trial::Dry;
+    if is_dry {
+        super::discard_if(e, None);
+    }
 
     if stage.depth.depth {
         e.execution_mode(ExecutionMode::DepthReplacing, &[]);
@@ -182,7 +186,7 @@ pub(super) fn entry_point(e: &mut Emitter, stage: &PixelStage, body: Id) -> Resu
     e.end_function();
     e.set_entry_point(ExecutionModel::Fragment, main);
     e.execution_mode(ExecutionMode::OriginUpperLeft, &[]);
-    if stage.early_tests {
+    if stage.early_tests && !is_dry {
         e.execution_mode(ExecutionMode::EarlyFragmentTests, &[]);
     }
     Ok(())

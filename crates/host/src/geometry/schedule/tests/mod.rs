@@ -48,7 +48,7 @@ impl Bench {
                 }
                 record::kernel(recorder, &step, Some(self.scratch.whole()), None)?;
             }
-            recorder.cx.finish()
+            Ok(recorder.cx.finish()?)
         };
         self.backend.with_recorder(run).unwrap();
     }
