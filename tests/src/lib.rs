@@ -12,3 +12,4 @@ mod instructions;
 mod memory_access;
 mod ordering;
 mod programs;
+mod titles;

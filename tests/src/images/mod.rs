@@ -2,7 +2,7 @@
 
 mod cache;
 mod clears;
-mod kit;
+pub mod kit;
 mod layouts;
 mod presenting;
 mod sampling;
