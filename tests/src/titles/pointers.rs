@@ -8,7 +8,8 @@ const HEAP: u64 = 0x10_0000_0000;
 const LOAD: &str = "global_load_dword v4, v[0:1], off";
 const STORE: &str = "global_store_dword v[0:1], v2, off";
 /// Each pointer leads to the next.
-const CHASE: &str = "global_load_dwordx2 v[0:1], v[0:1], off; s_waitcnt vmcnt(0); global_load_dwordx2 v[0:1], v[0:1], off
+const CHASE: &str =
+    "global_load_dwordx2 v[0:1], v[0:1], off; s_waitcnt vmcnt(0); global_load_dwordx2 v[0:1], v[0:1], off
     s_waitcnt vmcnt(0); global_load_dword v4, v[0:1], off; global_store_dword v[0:1], v2, off offset:4";
 
 fn with_heap() -> Kit {

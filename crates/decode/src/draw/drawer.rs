@@ -85,7 +85,7 @@ impl Drawer {
             && let Some((topology, expansion)) = assembly.for_host(&mut for_host)
             && let Some(vertex) = self.vertex_shader(cx, packet, (assembly.shape, expansion), &for_host)?
         {
-            cx.push(Operation::Draw(Draw { topology, vertices: for_host, vertex, raster: self.raster }));
+            cx.push(Operation::Draw(Draw { topology, vertices: for_host, vertex, mesh: None, raster: self.raster }));
             return Ok(());
         }
         let draw = Handover::new(&assembly, packet, vertices, &self.outputs, self.raster);

@@ -23,6 +23,8 @@ use operations::{Cause, Operation};
 use pm4::registers::*;
 
 const REGISTERS: StageRegisters = StageRegisters::MERGED_GEOMETRY;
+/// The words of user data that only the backend knows.
+const BACKEND_WORDS: u64 = u64::MAX << word::INSTANCE_TRIANGLES;
 
 /// The programs of such draws, for as long as only user data changes.
 #[derive(Default)]
@@ -33,11 +35,14 @@ pub(crate) struct Lists {
     are_likely: bool,
 }
 
-/// What a draw's packet decides of its program.
+/// What decides a draw's program, and may change while the vertex program's registers do not.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Form {
     index_bytes: u8,
     indirect: Option<IndirectWords>,
+    /// How many primitives the program may give for each triangle, or 0 if the guest has not said.
+    amplification: u32,
+    counts_statistics: bool,
 }
 
 /// The program for draws of one form, or that there is none.
@@ -59,25 +64,20 @@ struct MeshProgram {
 }
 
 struct ComputePrograms {
-    group_triangles: u32,
+    list: List,
     exports: Exports,
     replay: Shader,
 }
 
 impl Form {
-    fn of(draw: &Handover<'_>, is_indirect: bool) -> Self {
+    fn of(cx: &Context<'_>, draw: &Handover<'_>, is_indirect: bool) -> Self {
         let indirect = is_indirect.then(|| draw.packet.indirect_words(REGISTERS.user_data()).unwrap_or_default());
-        Self { index_bytes: draw.vertices.indices.map_or(0, |indices| indices.bytes), indirect }
-    }
-
-    fn bases(self) -> [Option<u8>; 3] {
-        let words = self.indirect.unwrap_or_default();
-        [words.base_vertex, words.base_instance, words.draw_index]
-    }
-
-    /// The words of user data that only the backend knows, so that no descriptor may depend on them.
-    fn filled(self) -> u64 {
-        u64::MAX << word::INSTANCE_TRIANGLES | rings::mask(self.bases().into_iter().flatten().map(u16::from))
+        Self {
+            index_bytes: draw.vertices.indices.map_or(0, |indices| indices.bytes),
+            indirect,
+            amplification: cx.registers.field(GE_NGG_SUBGRP_CNTL::PRIM_AMP_FACTOR),
+            counts_statistics: cx.registers.counts_statistics(),
+        }
     }
 }
 
@@ -89,9 +89,9 @@ impl<T> Found<T> {
 }
 
 impl Assembler {
-    fn new(cx: &mut Context<'_>, program: Arc<Program>, form: Form) -> Self {
+    fn new(cx: &mut Context<'_>, program: Arc<Program>) -> Self {
         let user_sgprs = REGISTERS.user_sgprs(cx).into();
-        Self { tracer: Tracer::new(cx, program, REGISTERS).without(form.filled()), user_sgprs }
+        Self { tracer: Tracer::new(cx, program, REGISTERS).without(BACKEND_WORDS), user_sgprs }
     }
 
     #[inline]
@@ -121,7 +121,7 @@ impl Lists {
         if draw.primitive != Primitive::Plain(Topology::Triangles) || restarts {
             return Ok(false);
         }
-        let form = Form::of(draw, matches!(vertices.count, Count::Indirect(_)));
+        let form = Form::of(cx, draw, matches!(vertices.count, Count::Indirect(_)));
         if !self.mesh.as_ref().is_some_and(|found| found.serves(cx, form)) {
             self.mesh = Some(Found { form, program: MeshProgram::find(cx, draw, form, limits)? });
         }
@@ -134,12 +134,7 @@ impl Lists {
             }
         }
         let (Some(vertex), mesh) = (assembler.trace(cx)?, Some(program.group_triangles)) else { return Ok(false) };
-        cx.push(Operation::Draw(Draw {
-            topology: Topology::Triangles,
-            vertices,
-            vertex,
-            raster: operations::draw::Raster { mesh, ..draw.raster },
-        }));
+        cx.push(Operation::Draw(Draw { topology: Topology::Triangles, vertices, vertex, mesh, raster: draw.raster }));
         self.are_likely = true;
         Ok(true)
     }
@@ -155,25 +150,16 @@ impl Lists {
         if !source.is_short_list() {
             return Ok(None);
         }
-        let form = Form::of(draw, source.indirect.is_some());
+        let form = Form::of(cx, draw, source.indirect.is_some());
         if !self.compute.as_ref().is_some_and(|found| found.serves(cx, form)) {
             self.compute = Some(Found { form, program: ComputePrograms::find(cx, draw, form)? });
         }
         let Some(Found { program: Some((assembler, programs)), .. }) = &mut self.compute else { return Ok(None) };
         let Some(program) = assembler.trace(cx)? else { return Ok(None) };
-        let ComputePrograms { group_triangles, exports, replay } = *programs;
+        let ComputePrograms { list, exports, replay } = *programs;
         let user_data_address = [0, 1].map(|half| cx.registers.get(SPI_SHADER_USER_DATA_ADDR_LO_GS.at(half)));
         let lists = &mut cx.arenas.geometry.lists;
-        lists.push(ListDraw {
-            source,
-            program,
-            bases: form.bases(),
-            user_data_address,
-            group_triangles,
-            exports,
-            replay,
-            raster: draw.raster,
-        });
+        lists.push(ListDraw { source, program, user_data_address, list, exports, replay, raster: draw.raster });
         self.are_likely = true;
         Ok(Some(lists.len() as u32 - 1))
     }
@@ -200,17 +186,28 @@ fn lds_bytes(cx: &Context<'_>) -> u32 {
     shape::lds_bytes(cx.registers, SPI_SHADER_PGM_RSRC2_GS::LDS_SIZE)
 }
 
-/// The primitive shader, in workgroups of `threads`.
+/// The primitive shader, in workgroups of `threads`, unless a descriptor depends on what only the backend knows.
 fn program(
     cx: &mut Context<'_>,
     (list, threads): (List, u32),
     exports: Exports,
     mesh: Option<VertexOutputs>,
-) -> Result<Arc<Program>, Cause> {
+) -> Result<Option<Arc<Program>>, Cause> {
     let role = shape::primitive_role(cx.registers, Instancing::ONCE, None, exports);
-    let waves = (threads / REGISTERS.wave(cx).lanes()) as u8;
-    let abi = Abi { role, lanes: Lanes::Listed(list), user_sgprs: REGISTERS.user_sgprs(cx), waves, mesh };
-    REGISTERS.program(cx, &Config { lds_bytes: lds_bytes(cx), ..REGISTERS.config(cx, Stage::Geometry(abi)) })
+    let (user_sgprs, waves) = (REGISTERS.user_sgprs(cx), (threads / REGISTERS.wave(cx).lanes()) as u8);
+    let mut find = |list| {
+        let stage = Stage::Geometry(Abi { role, lanes: Lanes::Listed(list), user_sgprs, waves, mesh });
+        let config = Config { lds_bytes: lds_bytes(cx), ..REGISTERS.config(cx, stage) };
+        REGISTERS.program(cx, &config)
+    };
+    // Only in a direct draw's program are the bases user data, of which the trace says whether it needs them.
+    let direct = find(List { indirect: None, ..list })?;
+    let IndirectWords { base_vertex, base_instance, draw_index } = list.indirect.unwrap_or_default();
+    let bases = rings::mask([base_vertex, base_instance, draw_index].into_iter().flatten().map(u16::from));
+    if direct.trace().needed_user_data() & (BACKEND_WORDS | bases) != 0 {
+        return Ok(None);
+    }
+    if list.indirect.is_some() { find(list).map(Some) } else { Ok(Some(direct)) }
 }
 
 impl MeshProgram {
@@ -231,19 +228,13 @@ impl MeshProgram {
         let part = vertices.saturating_sub(4).min(primitives) / List::PARTS;
         let shares = form.index_bytes != 0 && lds_bytes(cx) >= List::SHARING_LDS_BYTES && part + 1 >= lone.max(2);
         let (triangles, shared_vertices) = if shares { (part, Some(vertices as u8)) } else { (lone, None) };
-        let list = List { index_bytes: form.index_bytes, triangles: triangles as u8, shared_vertices, indirect: None };
-
-        // Only in a direct draw's program are the bases user data, of which the trace says whether it needs them.
-        let mut found = program(cx, (list, lanes), Exports::default(), mesh)?;
-        if found.trace().needed_user_data() & form.filled() != 0 || !MeshLimits::suit(&found) {
-            return Ok(None);
-        }
-        if form.indirect.is_some() {
-            found = program(cx, (List { indirect: form.indirect, ..list }, lanes), Exports::default(), mesh)?;
-        }
+        let Form { index_bytes, indirect, .. } = form;
+        let list = List { index_bytes, triangles: triangles as u8, primitives: 0, shared_vertices, indirect };
+        let found = program(cx, (list, lanes), Exports::default(), mesh)?;
+        let Some(found) = found.filter(|found| MeshLimits::suit(found)) else { return Ok(None) };
         let group_triangles = NonZeroU8::new(list.triangles).expect("a group has a triangle");
         let most_triangles = u64::from(limits.groups) * u64::from(triangles);
-        Ok(Some((Assembler::new(cx, found, form), Self { group_triangles, most_triangles })))
+        Ok(Some((Assembler::new(cx, found), Self { group_triangles, most_triangles })))
     }
 }
 
@@ -253,20 +244,17 @@ impl ComputePrograms {
             return Ok(None);
         }
         let (outputs, exports) = (*draw.outputs, Exports::used_by(draw.outputs));
-        let group_triangles =
-            GroupLimits::on_chip(cx.registers).grouping(3, Instancing::ONCE, GROUP_LANES).lone_primitives;
-        let list = List {
-            index_bytes: form.index_bytes,
-            triangles: group_triangles as u8,
-            shared_vertices: None,
-            indirect: None,
+        let triangles = GroupLimits::on_chip(cx.registers).grouping(3, Instancing::ONCE, GROUP_LANES).lone_primitives;
+        // The hardware takes primitives from a group's first threads, and at most this many for each that it gave.
+        let primitives = match form.amplification {
+            0 => GROUP_LANES,
+            each => GROUP_LANES.min(each * triangles),
         };
-        let found = program(cx, (list, GROUP_LANES), exports, None)?;
-        if found.trace().needed_user_data() & form.filled() != 0 {
-            return Ok(None);
-        }
-        let assembler = Assembler::new(cx, found, form);
+        let (Form { index_bytes, indirect, .. }, triangles, primitives) = (form, triangles as u8, primitives as u8);
+        let list = List { index_bytes, triangles, primitives, shared_vertices: None, indirect };
+        let Some(found) = program(cx, (list, GROUP_LANES), exports, None)? else { return Ok(None) };
+        let assembler = Assembler::new(cx, found);
         let replay = stages::replay(cx, VertexStage { outputs, ..VertexStage::default() }, &[])?;
-        Ok(Some((assembler, Self { group_triangles, exports, replay })))
+        Ok(Some((assembler, Self { list, exports, replay })))
     }
 }

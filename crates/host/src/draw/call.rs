@@ -74,7 +74,7 @@ impl Call {
     #[inline]
     pub(super) fn of(draw: &Draw, recorder: &mut Recorder) -> Result<Option<Self>> {
         let indices = draw.vertices.indices;
-        let mesh = draw.mesh().map(|each| Mesh { group_triangles: each.get().into(), offset: draw.vertices.offset });
+        let mesh = draw.mesh.map(|each| Mesh { group_triangles: each.get().into(), offset: draw.vertices.offset });
         let restarts = indices.is_some_and(|indices| indices.restart.is_some());
         let device = recorder.cx.device();
         let is_strip = !matches!(

@@ -48,7 +48,7 @@ impl Geometry {
                 let mut lists = operations.iter().zip(recorder.cx.operation..).map_while(|(work, operation)| {
                     let &Operation::Geometry(Work::List(index)) = work else { return None };
                     let draw = &arenas.geometry.lists[index as usize];
-                    Some(List { draw, source: &draw.source, operation })
+                    Some(List { draw, sources: std::slice::from_ref(&draw.source), operation })
                 });
                 let first = lists.next().expect("the first operation is a list");
                 return list::record((recorder, draws, &mut self.scratch), first, lists, arenas);
@@ -69,13 +69,13 @@ impl Geometry {
         let (sources, operation) = (first.source.expand(arguments, read)?, recorder.cx.operation);
         let mut left = &sources[..];
         while let [source, ..] = *left {
-            let mut lists = left.iter().map_while(|source| {
-                let draw = &arenas.geometry.lists[first.list.filter(|_| source.is_short_list())? as usize];
-                Some(List { draw, source, operation })
-            });
             recorder.cx.operation = operation;
-            let recorded = match lists.next() {
-                Some(list) => list::record((recorder, draws, &mut self.scratch), list, lists, arenas)?,
+            let batch = first.list.and_then(|list| List::batch(&arenas.geometry.lists[list as usize], left, operation));
+            let recorded = match batch {
+                Some(batch) => {
+                    list::record((recorder, draws, &mut self.scratch), batch, std::iter::empty(), arenas)?;
+                    batch.sources.len()
+                }
                 None => self.record(recorder, draws, &StagedDraw { source, ..first.clone() }, arenas).map(|_| 1)?,
             };
             left = &left[recorded..];

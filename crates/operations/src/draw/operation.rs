@@ -1,5 +1,6 @@
 //! A draw, as backends get it.
 
+use std::num::NonZeroU8;
 use std::sync::Arc;
 
 use shader_translate::Program;
@@ -12,7 +13,7 @@ use crate::image::target::{ColorTarget, DepthTarget};
 use crate::image::view::View;
 use memory::GuestAddress;
 
-/// A draw that a host runs with a vertex and a pixel shader.
+/// A draw that a host runs with a vertex or mesh shader and a pixel shader.
 #[derive(Clone, Copy, Debug)]
 pub struct Draw {
     /// How the host joins the vertices.
@@ -21,6 +22,9 @@ pub struct Draw {
     pub vertices: Vertices,
     /// The vertex program.
     pub vertex: Shader,
+    /// Set if that is a mesh shader, which assembles a list of triangles for itself: how many each workgroup takes.
+    /// Indices past their buffer are then 0.
+    pub mesh: Option<NonZeroU8>,
     /// Everything after it.
     pub raster: Raster,
 }
@@ -47,8 +51,6 @@ pub struct Raster {
     pub dynamic: u32,
     /// One viewport or 16, in [`Arenas::viewports`].
     pub viewports: ArenaRange,
-    /// See [`Draw::mesh`].
-    pub mesh: Option<std::num::NonZeroU8>,
 }
 
 /// The attachments of a run of draws: every target that any of them uses.

@@ -1,6 +1,6 @@
 //! Such a draw, as backends get it.
 
-use shader_translate::geometry::Exports;
+use shader_translate::geometry::{Exports, List};
 use smallvec::SmallVec;
 
 use crate::draw::operation::{Raster, Shader};
@@ -81,12 +81,10 @@ pub struct ListDraw {
     pub source: Source,
     /// The primitive shader. Its user data has only the registers.
     pub program: Shader,
-    /// The words of that which the backend fills with [`Source::bases`].
-    pub bases: [Option<u8>; 3],
     /// What the program gets in s0 and s1.
     pub user_data_address: [u32; 2],
-    /// How many triangles each workgroup takes.
-    pub group_triangles: u32,
+    /// How it assembles them.
+    pub list: List,
     /// What is kept of a vertex.
     pub exports: Exports,
     /// The host's vertex shader, which reads that.
@@ -275,11 +273,4 @@ pub struct Output {
     pub vertex: Stage,
     /// Everything after it.
     pub raster: Raster,
-}
-
-impl crate::draw::operation::Draw {
-    /// If its vertex program is a mesh shader: how many triangles each workgroup takes.
-    pub fn mesh(&self) -> Option<std::num::NonZeroU8> {
-        self.raster.mesh
-    }
 }

@@ -117,6 +117,8 @@ pub struct List {
     pub index_bytes: u8,
     /// How many triangles a group has, if they share no vertex.
     pub triangles: u8,
+    /// How many of its threads may export a primitive, if it runs as compute.
+    pub primitives: u8,
     /// Set if a group may take the triangles of [`Self::PARTS`] workgroups: how many distinct vertices those may have.
     /// A workgroup must then be one wave, with [`Self::SHARING_LDS_BYTES`] of LDS.
     pub shared_vertices: Option<u8>,

@@ -36,8 +36,8 @@ pub(super) fn primitive(cx: &mut Context, abi: &Abi, primitive: Value, mask: Val
         cx.emit(Op::Stage(StageOp::Primitive), Type::Void, &[mask, primitive]);
         return;
     }
-    if matches!(abi.lanes, Lanes::Listed(_)) {
-        return list::export(cx, primitive, mask);
+    if let Lanes::Listed(list) = abi.lanes {
+        return list::export(cx, list, primitive, mask);
     }
     let thread = records::global_thread(cx);
     let offset = cx.mul_imm(thread, 4);

@@ -25,7 +25,8 @@ pub enum Buffer {
     /// For a program that assembles a list: the draw's indices.
     Vertices,
     /// For each primitive: its first three vertices as a primitive shader exports them, its other
-    /// three in the same form, and its id.
+    /// three in the same form, and its id. For a program that assembles indirect lists as compute: the number of
+    /// each workgroup's [`command`].
     Primitives,
     /// For each thread: the vectors of [`Exports`](super::Exports).
     Exports,
@@ -38,7 +39,7 @@ pub enum Buffer {
     /// The number of primitives, then for each group the number in those before it.
     Sums,
     /// The vertices of the primitives that are drawn, each with bit 31 if it begins a hidden edge.
-    /// A program that assembles a list gives three for each thread, which are all 0 if it has no triangle.
+    /// A program that assembles a list gives three for each thread that may have a triangle, all 0 if it has none.
     Indices,
     /// For each thread of a legacy geometry shader, [`log_dwords`] about stream 0: how many vertices
     /// it emitted, how many of those are in the open strip, and how many primitives it completed. From
@@ -86,9 +87,9 @@ pub mod word {
     pub const INDEX_OFFSET: usize = 34;
 }
 
-/// The dwords of one host draw that a kernel made from indirect arguments. The first three are its grid.
+/// The dwords that tell workgroups which draw of an indirect packet is theirs. The first three are a mesh draw's grid.
 pub mod command {
-    /// How many workgroups of the guest's draw earlier commands have.
+    /// What is added to a workgroup's id to give its number within the guest's draw.
     pub const FIRST_GROUP: u32 = 3;
     /// As [`word::INSTANCE_TRIANGLES`](super::word::INSTANCE_TRIANGLES).
     pub const INSTANCE_TRIANGLES: u32 = 4;

@@ -52,14 +52,20 @@ fn parameter(b: &mut Builder, word: usize) -> Value {
 }
 
 impl Draw {
-    fn of(b: &mut Builder, list: List) -> Self {
+    fn of(b: &mut Builder, list: List, is_mesh: bool) -> Self {
         let (index_bytes, group, zero) = (list.index_bytes, b.input(Input::GroupId(0)), b.u32(0));
         if list.indirect.is_none() {
             let [instance_triangles, triangles] =
                 [word::INSTANCE_TRIANGLES, word::TRIANGLES].map(|at| parameter(b, at));
             return Self { index_bytes, group, instance_triangles, triangles, first_index: zero, bases: [zero; 3] };
         }
-        let (number, all) = (b.emit(Op::Stage(StageOp::Input(stage::Input::DrawIndex)), Type::B32, &[]), b.bool(true));
+        let all = b.bool(true);
+        let number = if is_mesh {
+            b.emit(Op::Stage(StageOp::Input(stage::Input::DrawIndex)), Type::B32, &[])
+        } else {
+            let offset = b.mul_imm(group, 4);
+            records::load::<1>(b, Buffer::Primitives, offset, all)[0]
+        };
         let start = b.mul_imm(number, command::BYTES);
         let mut load = |dword: u32| {
             let offset = b.add_imm(start, 4 * dword);
@@ -112,7 +118,8 @@ struct Thread {
 }
 
 pub(super) fn assemble(cx: &mut Context, list: List) -> Assembled {
-    let (draw, thread, zero) = (Draw::of(cx, list), records::thread(cx), cx.u32(0));
+    let is_mesh = cx.config.stage.mesh().is_some();
+    let (draw, thread, zero) = (Draw::of(cx, list, is_mesh), records::thread(cx), cx.u32(0));
     let Thread { run, vertices, vertex, corners } = match list.shared_vertices {
         None => with_own_vertices(cx, draw, list.triangles.into(), thread),
         Some(room) => with_shared_vertices(cx, draw, (list.triangles.into(), room.into()), thread),
@@ -177,8 +184,8 @@ fn with_shared_vertices(b: &mut Builder, draw: Draw, (triangles, room): (u32, u3
 }
 
 /// Stores the indices of the primitive that a thread exports, in the lanes of `mask`.
-pub(super) fn export(cx: &mut Context, primitive: Value, mask: Value) {
-    let (threads, run, thread) = (records::threads(cx), cx.input(Input::GroupId(0)), records::global_thread(cx));
+pub(super) fn export(cx: &mut Context, list: List, primitive: Value, mask: Value) {
+    let (threads, run, thread) = (records::threads(cx), cx.input(Input::GroupId(0)), records::thread(cx));
     let (is_drawn, last, zero) = (cx.ult_imm(primitive, NULL_PRIMITIVE), cx.u32(threads - 1), cx.u32(0));
     let indices = [0, 10, 20].map(|shift| {
         let slot = cx.field(primitive, shift, 9);
@@ -186,6 +193,8 @@ pub(super) fn export(cx: &mut Context, primitive: Value, mask: Value) {
         let index = scaled(cx, run, threads, slot);
         cx.select(is_drawn, index, zero)
     });
-    let offset = cx.mul_imm(thread, 12);
+    let (place, has_room) =
+        (scaled(cx, run, list.primitives.into(), thread), cx.ult_imm(thread, list.primitives.into()));
+    let (offset, mask) = (cx.mul_imm(place, 12), cx.and(mask, has_room));
     records::store(cx, Buffer::Indices, offset, mask, &indices);
 }
