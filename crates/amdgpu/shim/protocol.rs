@@ -28,6 +28,14 @@ pub const IDENTIFY: u64 = 4;
 /// The PCI device id, for the shim to report.
 pub const DEVICE_ID: &str = "DOORBELL_DEVICE_ID";
 
+/// Set if the device is to hear of each picture that the program presents.
+pub const TELL_PRESENTS: &str = "DOORBELL_TELL_PRESENTS";
+/// The ioctl that tells it. It copies in a u64 offset in the device file, then the u32 width, height and pitch in bytes.
+pub const PRESENT: u32 = 0x4018_4400;
+
+/// Mesa's variable that names its OpenGL driver. The shim changes it when the program connects to a display.
+pub const GL_DRIVER: &str = "MESA_LOADER_DRIVER_OVERRIDE";
+
 /// Sends a message and the bytes that go with it.
 pub fn send(mut socket: impl Write, message: [u64; 3], bytes: &[u8]) -> Result<()> {
     socket.write_all(&[message.map(u64::to_ne_bytes).as_flattened(), bytes].concat())

@@ -1,28 +1,24 @@
-//! GEM buffers, and their places in the GPU's address space.
+//! The ioctls of GEM buffers, and of their places in the GPU's address space.
 //!
 //! A buffer is a range of the device file, which the guest maps. Until it does, and while the buffer has only one
 //! address, its bytes live in Doorbell's own memory instead, so that results never have to leave the host's GPU.
 
-use crate::caller::{Answer, Argument, Caller, errno};
-use crate::device::{Device, State, Token};
+use crate::buffer_table::{Binding, Buffer, Buffers};
+use crate::caller::{Argument, Caller};
+use crate::chip::{HEAP_BYTES, HIGH_ADDRESSES, LOW_ADDRESSES};
+use crate::device::Device;
 use crate::fence::{Fence, deadline};
+use crate::refusal::{Answer, Refusal};
+use crate::state::{State, Token};
 use crate::uapi::{GemCreate, GemMetadata, GemOp, GemVa, GemWaitIdle, Prime};
 use doorbell::{PAGE, Span};
-use memmap2::{MmapOptions, MmapRaw};
+use memmap2::MmapOptions;
 use parking_lot::MutexGuard;
 use rustix::fs::FallocateFlags;
-use rustix::io::Errno;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::ptr::NonNull;
 
-/// The size of video memory, and of the system memory that the GPU can use.
-pub(crate) const HEAP_BYTES: u64 = 8 << 30;
-pub(crate) const LOW_ADDRESSES: Range<u64> = 0x20_0000..0x40_0000_0000;
-pub(crate) const HIGH_ADDRESSES: Range<u64> = 0xffff_8000_0000_0000..0xffff_ffff_ffe0_0000;
-
-const DOMAIN_VRAM: u64 = 0x4;
 /// GDS, GWS and OA: on-chip resources that have a handle but no address.
 const DOMAINS_ON_CHIP: u64 = 0x38;
 const NO_CPU_ACCESS: u64 = 0x2;
@@ -36,79 +32,6 @@ const VA_REPLACE: u32 = 4;
 
 /// The bytes of a buffer that has no address are copied this many at a time.
 const COPY_BYTES: u64 = 1 << 20;
-
-struct Buffer {
-    request: GemCreate,
-    /// Where it lies in the device file.
-    offset: u64,
-    /// This process's view of those bytes, once they are the buffer's home.
-    shared: Option<MmapRaw>,
-    metadata: [u64; 35],
-    last_use: Fence,
-    used: bool,
-    /// The keys of its bindings.
-    addresses: BTreeSet<u64>,
-    /// Whether the guest has a handle, and whether it has had a descriptor, through which it can get one again.
-    open: bool,
-    exported: bool,
-}
-
-/// A range of GPU addresses that shows part of a buffer.
-#[derive(Clone, Copy)]
-struct Binding {
-    span: Span,
-    handle: u32,
-    offset: u64,
-}
-
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Usage {
-    pub vram: u64,
-    pub gtt: u64,
-}
-
-impl Usage {
-    fn of(&mut self, request: &GemCreate) -> &mut u64 {
-        if request.domains & DOMAIN_VRAM != 0 { &mut self.vram } else { &mut self.gtt }
-    }
-}
-
-#[derive(Default)]
-pub(crate) struct Buffers {
-    by_handle: HashMap<u32, Buffer>,
-    /// By their ends.
-    bindings: BTreeMap<u64, Binding>,
-    /// Ranges that the guest has unmapped, and that queued work may still use.
-    leaving: Vec<(Span, Fence)>,
-    file_end: u64,
-    pub usage: Usage,
-}
-
-impl Buffers {
-    fn get(&mut self, handle: u32) -> Answer<&mut Buffer> {
-        self.by_handle.get_mut(&handle).filter(|buffer| buffer.open).ok_or(Errno::NOENT)
-    }
-
-    fn within(&self, span: Span) -> Vec<Binding> {
-        let later = self.bindings.range(span.start.get() + 1..).map(|(_, binding)| *binding);
-        later.take_while(|binding| binding.span.overlaps(span)).collect()
-    }
-
-    fn record(&mut self, binding: Binding) {
-        self.bindings.insert(binding.span.end.get(), binding);
-        self.by_handle.entry(binding.handle).and_modify(|buffer| _ = buffer.addresses.insert(binding.span.end.get()));
-    }
-
-    fn bindings_of(&self, handle: u32) -> Vec<Binding> {
-        self.by_handle[&handle].addresses.iter().map(|end| self.bindings[end]).collect()
-    }
-
-    /// Where in the device file `bytes` bytes at `offset` of a buffer are.
-    pub fn file_offset(&self, handle: u32, offset: u64, bytes: u64) -> Answer<u64> {
-        let buffer = self.by_handle.get(&handle).ok_or(Errno::NOENT)?;
-        (offset + bytes <= buffer.request.size).then_some(buffer.offset + offset).ok_or(Errno::INVAL)
-    }
-}
 
 impl State {
     /// Notes that `fence` covers a use of each of these buffers.
@@ -136,10 +59,10 @@ impl Device {
         let mut request: GemCreate = argument.get();
         let state = &mut *self.state.lock();
         if request.size == 0 {
-            return Err(Errno::INVAL);
+            return Err(Refusal::INVAL);
         }
         if request.size > HEAP_BYTES - *state.buffers.usage.of(&request) {
-            return Err(Errno::NOMEM);
+            return Err(Refusal::NOMEM);
         }
         request.size = request.size.next_multiple_of(PAGE);
         // File offsets are never used twice, and start on any host's page boundary.
@@ -165,7 +88,7 @@ impl Device {
 
     pub(crate) fn close_buffer(&self, handle: u32) -> Answer {
         let mut state = self.state.lock();
-        state.buffers.get(handle).map_err(|_| Errno::INVAL)?.open = false;
+        state.buffers.get(handle).map_err(|_| Refusal::INVAL)?.open = false;
         for binding in state.buffers.bindings_of(handle) {
             self.leave(&mut state, binding.span);
         }
@@ -194,7 +117,7 @@ impl Device {
         let buffer = state.buffers.get(argument.get())?;
         let offset = buffer.offset;
         if buffer.request.flags & NO_CPU_ACCESS != 0 {
-            return Err(Errno::PERM);
+            return Err(Refusal::PERM);
         }
         self.share(&mut state, argument.get())?;
         argument.set(offset)
@@ -210,9 +133,7 @@ impl Device {
         let buffer = state.buffers.get(handle)?;
         if buffer.shared.is_none() {
             let mut options = MmapOptions::new();
-            buffer.shared = Some(
-                options.offset(buffer.offset).len(buffer.request.size as usize).map_raw(&self.file).map_err(errno)?,
-            );
+            buffer.shared = Some(options.offset(buffer.offset).len(buffer.request.size as usize).map_raw(&self.file)?);
             let offset = buffer.offset;
             for binding in state.buffers.bindings_of(handle) {
                 if written {
@@ -228,9 +149,9 @@ impl Device {
         let mut bytes = Vec::new();
         for done in (0..span.len()).step_by(COPY_BYTES as usize) {
             bytes.resize(COPY_BYTES.min(span.len() - done) as usize, 0);
-            self.gpu.read(span.start + done, &mut bytes).map_err(|_| Errno::IO)?;
+            self.gpu.read(span.start + done, &mut bytes)?;
             if bytes.chunks(PAGE as usize).any(|page| page != [0; PAGE as usize]) {
-                self.file.write_all_at(&bytes, offset + done).map_err(errno)?;
+                self.file.write_all_at(&bytes, offset + done)?;
             }
         }
         Ok(())
@@ -240,19 +161,19 @@ impl Device {
         let mapped = match &buffers.by_handle[&handle].shared {
             None => self.gpu.map(span),
             Some(view) => {
-                let start = NonNull::new(view.as_mut_ptr().wrapping_add(offset as usize)).ok_or(Errno::FAULT)?;
+                let start = NonNull::new(view.as_mut_ptr().wrapping_add(offset as usize)).ok_or(Refusal::FAULT)?;
                 // SAFETY: the binding lies within the buffer, whose view is kept until its bindings are unmapped.
                 unsafe { self.gpu.map_compared(span.start, NonNull::slice_from_raw_parts(start, span.len() as usize)) }
             }
         };
-        mapped.map_err(|_| Errno::NOMEM)
+        Ok(mapped?)
     }
 
     pub(crate) fn change_address(&self, request: GemVa) -> Answer {
         let fits = |range: Range<u64>| range.contains(&request.address) && request.size <= range.end - request.address;
         let whole_pages = (request.address | request.size | request.offset).is_multiple_of(PAGE) && request.size != 0;
         if !whole_pages || !(fits(LOW_ADDRESSES) || fits(HIGH_ADDRESSES)) {
-            return Err(Errno::INVAL);
+            return Err(Refusal::invalid("the range is not whole pages of the GPU's addresses"));
         }
         let span = Span::new(request.address, request.size);
         let mut state = self.state.lock();
@@ -265,7 +186,7 @@ impl Device {
                     .within(span)
                     .into_iter()
                     .find(|binding| (binding.span.start, binding.handle) == (span.start, request.handle));
-                let span = binding.ok_or(Errno::NOENT)?.span;
+                let span = binding.ok_or(Refusal::NOENT)?.span;
                 self.save_if_private(&mut state, request.handle)?;
                 self.leave(&mut state, span);
             }
@@ -275,7 +196,7 @@ impl Device {
                 request.operation,
             )?,
             VA_MAP | VA_UNMAP | VA_CLEAR | VA_REPLACE => self.leave(&mut state, span),
-            _ => return Err(Errno::INVAL),
+            _ => return Err(Refusal::INVAL),
         }
         Ok(())
     }
@@ -292,7 +213,7 @@ impl Device {
             || binding.offset > size
             || binding.span.len() > size - binding.offset
         {
-            return Err(Errno::INVAL);
+            return Err(Refusal::INVAL);
         }
         if binding.span.len() != size || !buffer.addresses.is_empty() {
             self.share(state, binding.handle)?;
@@ -305,10 +226,10 @@ impl Device {
         });
         state.buffers.get(binding.handle)?;
         if !state.buffers.within(binding.span).is_empty() {
-            return Err(Errno::INVAL);
+            return Err(Refusal::invalid("another buffer is bound there"));
         }
         self.map_binding(&state.buffers, binding)?;
-        state.buffers.record(binding);
+        state.buffers.bind(binding);
         Ok(())
     }
 
@@ -324,18 +245,8 @@ impl Device {
         let idle: Vec<_> = state.buffers.leaving.extract_if(.., |(_, fence)| state.jobs.signalled(fence)).collect();
         for (span, _) in idle {
             self.gpu.unmap(span);
-            for binding in state.buffers.within(span) {
-                let end = binding.span.end.get();
-                state.buffers.bindings.remove(&end);
-                state.buffers.by_handle.entry(binding.handle).and_modify(|buffer| _ = buffer.addresses.remove(&end));
-                for rest in binding.span.without(span) {
-                    state.buffers.record(Binding {
-                        span: rest,
-                        offset: binding.offset + (rest.start - binding.span.start),
-                        ..binding
-                    });
-                }
-                self.free_if_unused(state, binding.handle);
+            for handle in state.buffers.unbind(span) {
+                self.free_if_unused(state, handle);
             }
         }
     }
@@ -349,7 +260,7 @@ impl Device {
         match request.operation {
             SET => buffer.metadata = request.data,
             GET => argument.set(GemMetadata { data: buffer.metadata, ..request })?,
-            _ => return Err(Errno::INVAL),
+            _ => return Err(Refusal::INVAL),
         }
         Ok(())
     }
@@ -360,7 +271,7 @@ impl Device {
         if request.operation == GET_CREATE_INFO {
             caller.write(request.value, bytemuck::bytes_of(&created))
         } else {
-            Err(Errno::INVAL)
+            Err(Refusal::INVAL)
         }
     }
 
@@ -383,9 +294,9 @@ impl Device {
     pub(crate) fn import_buffer(&self, caller: &Caller, argument: &mut Argument) -> Answer {
         let mut state = self.state.lock();
         let Token::Buffer(handle) = state.import_token(caller, argument.get::<Prime>().fd)? else {
-            return Err(Errno::INVAL);
+            return Err(Refusal::INVAL);
         };
-        state.buffers.by_handle.get_mut(&handle).ok_or(Errno::INVAL)?.open = true;
+        state.buffers.by_handle.get_mut(&handle).ok_or(Refusal::INVAL)?.open = true;
         argument.set(handle)
     }
 }

@@ -1,14 +1,11 @@
 //! The guest thread that is making a call: its memory and its descriptors.
 
 use crate::protocol;
+use crate::refusal::{Answer, Refusal};
 use bytemuck::Pod;
-use rustix::io::Errno;
 use std::io::Read;
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
-
-/// How an ioctl ends.
-pub(crate) type Answer<T = ()> = Result<T, Errno>;
 
 /// The most that one call copies in.
 const READ_LIMIT: usize = 64 << 20;
@@ -20,18 +17,13 @@ pub(crate) fn path_of(file: &impl AsRawFd) -> String {
     format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd())
 }
 
-/// The kernel's error for a failure of the host's.
-pub(crate) fn errno(error: std::io::Error) -> Errno {
-    Errno::from_io_error(&error).unwrap_or(Errno::IO)
-}
-
 impl Caller {
     fn order(&self, order: u64, a: u64, b: usize, bytes: &[u8]) -> Answer {
-        protocol::send(&self.0, [order, a, b as u64], bytes).map_err(errno)
+        protocol::send(&self.0, [order, a, b as u64], bytes).map_err(|_| Refusal::GONE)
     }
 
     fn answer(&self) -> Answer<u64> {
-        Ok(protocol::receive(&self.0).map_err(errno)?[0])
+        Ok(protocol::receive(&self.0).map_err(|_| Refusal::GONE)?[0])
     }
 
     pub fn read_slice<T: Pod>(&self, address: u64, count: u32) -> Answer<Vec<T>> {
@@ -40,18 +32,18 @@ impl Caller {
             return Ok(Vec::new());
         }
         if address == 0 || bytes > READ_LIMIT {
-            return Err(Errno::FAULT);
+            return Err(Refusal::FAULT);
         }
         let mut values = vec![T::zeroed(); count as usize];
         self.order(protocol::READ, address, bytes, &[])?;
-        (&self.0).read_exact(bytemuck::cast_slice_mut(&mut values)).map_err(errno)?;
+        (&self.0).read_exact(bytemuck::cast_slice_mut(&mut values)).map_err(|_| Refusal::GONE)?;
         Ok(values)
     }
 
     pub fn write(&self, address: u64, bytes: &[u8]) -> Answer {
         match (address, bytes) {
             (_, []) => Ok(()),
-            (0, _) => Err(Errno::FAULT),
+            (0, _) => Err(Refusal::FAULT),
             _ => self.order(protocol::WRITE, address, bytes.len(), bytes),
         }
     }
@@ -60,17 +52,17 @@ impl Caller {
     pub fn open(&self, file: &impl AsRawFd) -> Answer<RawFd> {
         let path = path_of(file);
         self.order(protocol::OPEN, 0, path.len(), path.as_bytes())?;
-        Some(self.answer()? as RawFd).filter(|&fd| fd >= 0).ok_or(Errno::MFILE)
+        Some(self.answer()? as RawFd).filter(|&fd| fd >= 0).ok_or(Refusal::MFILE)
     }
 
     /// The inode behind one of the guest's descriptors.
     pub fn identify(&self, fd: RawFd) -> Answer<u64> {
         self.order(protocol::IDENTIFY, fd as u64, 0, &[])?;
-        Some(self.answer()?).filter(|&inode| inode != 0).ok_or(Errno::BADF)
+        Some(self.answer()?).filter(|&inode| inode != 0).ok_or(Refusal::BADF)
     }
 
     pub fn finish(&self, answer: Answer) -> Answer {
-        self.order(protocol::DONE, answer.err().map_or(0, |errno| errno.raw_os_error() as u64), 0, &[])
+        self.order(protocol::DONE, answer.err().map_or(0, |refusal| refusal.errno.raw_os_error() as u64), 0, &[])
     }
 }
 

@@ -1,9 +1,14 @@
 //! The parts that the device can be, and what it tells a driver about them.
 
-use crate::buffers::{HIGH_ADDRESSES, LOW_ADDRESSES};
 use crate::uapi::{DeviceInfo, ENGINE_COMPUTE, ENGINE_GRAPHICS, EngineInfo};
 use bytemuck::Zeroable;
 use doorbell::{Generation, Guest, TileTables};
+use std::ops::Range;
+
+/// The size of video memory, and of the system memory that the GPU can use.
+pub(crate) const HEAP_BYTES: u64 = 8 << 30;
+pub(crate) const LOW_ADDRESSES: Range<u64> = 0x20_0000..0x40_0000_0000;
+pub(crate) const HIGH_ADDRESSES: Range<u64> = 0xffff_8000_0000_0000..0xffff_ffff_ffe0_0000;
 
 /// Which AMD part the guest's driver sees.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,7 @@
 //! The guest program's environment: it must find Mesa's AMD drivers, and no others.
 
-use crate::{Chip, protocol};
+use crate::protocol;
+use crate::session::Options;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -34,7 +35,7 @@ fn manifests(folder: &str, word: &str) -> OsString {
     }
 }
 
-pub(crate) fn prepare(command: &mut Command, chip: Chip, shim: &str, socket: &Path) {
+pub(crate) fn prepare(command: &mut Command, options: &Options, shim: &str, socket: &Path) {
     let mut preload = OsString::from(shim);
     if let Some(others) = std::env::var_os("LD_PRELOAD") {
         preload.extend([":".into(), others]);
@@ -43,10 +44,13 @@ pub(crate) fn prepare(command: &mut Command, chip: Chip, shim: &str, socket: &Pa
     for name in HOST_SETTINGS {
         command.env_remove(name);
     }
+    if options.capture.is_some() {
+        command.env(protocol::TELL_PRESENTS, "1");
+    }
     command
         .env("LD_PRELOAD", preload)
         .env(protocol::SOCKET, socket)
-        .env(protocol::DEVICE_ID, chip.device_info().device_id.to_string())
+        .env(protocol::DEVICE_ID, options.chip.device_info().device_id.to_string())
         .env("VK_DRIVER_FILES", &radv)
         .env("VK_ICD_FILENAMES", radv)
         .env("__EGL_VENDOR_LIBRARY_FILENAMES", manifests("glvnd/egl_vendor.d", "mesa"))
@@ -59,4 +63,7 @@ pub(crate) fn prepare(command: &mut Command, chip: Chip, shim: &str, socket: &Pa
         .env("LIBGL_DRI3_DISABLE", "1")
         .env("LIBGL_DRI2_DISABLE", "1")
         .env("GALLIUM_DRIVER", "zink");
+    if std::env::var_os(protocol::GL_DRIVER).is_none() {
+        command.env(protocol::GL_DRIVER, "radeonsi");
+    }
 }

@@ -1,8 +1,6 @@
-//! Jobs, fences and waiting for them.
+//! Jobs and fences.
 
-use crate::device::{Device, State};
 use doorbell::SubmissionId;
-use parking_lot::MutexGuard;
 use rustix::time::{ClockId, clock_gettime};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -46,30 +44,4 @@ pub(crate) fn deadline(nanoseconds: u64) -> Deadline {
     let now = Duration::new(now.tv_sec as u64, now.tv_nsec as u32);
     let left = Duration::from_nanos(nanoseconds).saturating_sub(now);
     (nanoseconds < i64::MAX as u64).then(|| Instant::now() + left)
-}
-
-impl Device {
-    /// Waits until `ready` gives something, the deadline passes or the guest has gone.
-    pub(crate) fn wait<T>(
-        &self,
-        state: &mut MutexGuard<State>,
-        deadline: Deadline,
-        mut ready: impl FnMut(&State) -> Option<T>,
-    ) -> Option<T> {
-        loop {
-            let result = ready(state);
-            if result.is_some() || state.closed || deadline.is_some_and(|deadline| deadline <= Instant::now()) {
-                return result;
-            }
-            match deadline {
-                Some(deadline) => drop(self.progress.wait_until(state, deadline)),
-                None => self.progress.wait(state),
-            }
-        }
-    }
-
-    /// Whether `fence` signalled in time.
-    pub(crate) fn wait_for(&self, state: &mut MutexGuard<State>, fence: &Fence, deadline: Deadline) -> bool {
-        self.wait(state, deadline, |state| state.jobs.signalled(fence).then_some(())).is_some()
-    }
 }

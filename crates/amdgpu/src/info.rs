@@ -1,12 +1,11 @@
 //! The ioctls that only ask.
 
-use crate::buffers::HEAP_BYTES;
-use crate::caller::{Answer, Argument, Caller};
-use crate::chip::Chip;
+use crate::caller::{Argument, Caller};
+use crate::chip::{Chip, HEAP_BYTES};
 use crate::device::Device;
+use crate::refusal::{Answer, Refusal};
 use crate::uapi::{Info, Version};
 use bytemuck::bytes_of;
-use rustix::io::Errno;
 
 const ACCEL_WORKING: u32 = 0x00;
 const HW_IP_INFO: u32 = 0x02;
@@ -23,8 +22,11 @@ const DEV_INFO: u32 = 0x16;
 const VIS_VRAM_USAGE: u32 = 0x17;
 const NUM_EVICTIONS: u32 = 0x18;
 const MEMORY: u32 = 0x19;
+const SENSOR: u32 = 0x1d;
 const NUM_VRAM_CPU_PAGE_FAULTS: u32 = 0x1e;
 const VRAM_LOST_COUNTER: u32 = 0x1f;
+const VIDEO_CAPS: u32 = 0x21;
+const MAX_IBS: u32 = 0x22;
 
 const CAP_PRIME: u64 = 0x5;
 const CAP_SYNCOBJ: u64 = 0x13;
@@ -35,7 +37,8 @@ const VISIBLE_BYTES: u64 = 256 << 20;
 
 pub(crate) fn version(caller: &Caller, argument: &mut Argument) -> Answer {
     let mut version: Version = argument.get();
-    version.numbers = [3, 47, 0, 0];
+    // Linux 6.6 has this version, and Mesa 26 takes none before it.
+    version.numbers = [3, 54, 0, 0];
     for (text, value) in version.texts.iter_mut().zip(["amdgpu", "20150101", "Doorbell"]) {
         caller.write(text.address, &value.as_bytes()[..value.len().min(text.length as usize)])?;
         text.length = value.len() as u64;
@@ -47,7 +50,7 @@ pub(crate) fn capability(argument: &mut Argument) -> Answer {
     let value = match argument.get() {
         CAP_PRIME => 3,
         CAP_SYNCOBJ | CAP_SYNCOBJ_TIMELINE => 1,
-        _ => return Err(Errno::INVAL),
+        _ => return Err(Refusal::ABSENT),
     };
     argument.set([argument.get::<u64>(), value])
 }
@@ -82,9 +85,13 @@ impl Device {
             READ_MMR_REG => {
                 let values: Option<Vec<u32>> =
                     (0..count).map(|index| self.chip.register(subject.wrapping_add(index))).collect();
-                answer(bytemuck::cast_slice(&values.ok_or(Errno::FAULT)?))
+                answer(bytemuck::cast_slice(
+                    &values.ok_or_else(|| Refusal::invalid(format!("register {subject:#x} cannot be read")))?,
+                ))
             }
-            _ => Err(Errno::INVAL),
+            MAX_IBS => answer(bytes_of(&[192u32, 125, 0, 0, 0, 0, 0, 0, 0, 0])),
+            SENSOR | VIDEO_CAPS => Err(Refusal::ABSENT),
+            query => Err(Refusal::invalid(format!("query {query:#x} is unknown"))),
         }
     }
 }

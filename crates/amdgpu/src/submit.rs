@@ -1,18 +1,19 @@
 //! Contexts, command submission and its fences.
 
-use crate::caller::{Answer, Argument, Caller};
+use crate::caller::{Argument, Caller};
 use crate::chip::Chip;
-use crate::device::{Device, State, Token};
+use crate::device::Device;
 use crate::fence::{Fence, Job, deadline};
-use crate::syncobj::Syncobj;
+use crate::refusal::{Answer, Refusal};
+use crate::state::{Context, Entity, State, Token};
+use crate::timeline::Syncobj;
 use crate::uapi::{
     self, BoList, Chunk, ChunkDependency, ChunkIb, ChunkPoint, Cs, FenceName, FenceToHandle, WaitCs, WaitFences,
 };
 use bytemuck::Pod;
 use doorbell::{Buffer, Queue, SubmissionId, Submit};
 use parking_lot::MutexGuard;
-use rustix::io::Errno;
-use std::collections::{HashMap, VecDeque};
+use std::collections::BTreeSet;
 
 const CHUNK_IB: u32 = 1;
 const CHUNK_FENCE: u32 = 2;
@@ -25,21 +26,6 @@ const CHUNK_TIMELINE_WAIT: u32 = 8;
 const CHUNK_TIMELINE_SIGNAL: u32 = 9;
 
 const IB_CONSTANT_ENGINE: u32 = 1;
-
-/// One context's submissions to one ring. Their sequence numbers start at 1.
-#[derive(Default)]
-struct Entity {
-    last: u64,
-    /// The latest of them, ending with `last`. Earlier ones have finished.
-    recent: VecDeque<SubmissionId>,
-}
-
-#[derive(Default)]
-pub(crate) struct Context {
-    entities: HashMap<(u32, u32), Entity>,
-    /// Whether one of its jobs faulted. It then takes no more.
-    pub guilty: bool,
-}
 
 /// What a submission's chunks ask for.
 #[derive(Default)]
@@ -57,8 +43,22 @@ fn entries<T: Pod>(words: &[u32]) -> Vec<T> {
 
 fn buffer_list(caller: &Caller, list: BoList) -> Answer<Vec<u32>> {
     let stride = list.entry_bytes / 4;
-    let words = caller.read_slice::<u32>(list.entries, list.count.checked_mul(stride).ok_or(Errno::INVAL)?)?;
+    let words = caller.read_slice::<u32>(list.entries, list.count.checked_mul(stride).ok_or(Refusal::INVAL)?)?;
     Ok(words.into_iter().step_by(stride.max(1) as usize).collect())
+}
+
+fn queue_of(ib: &ChunkIb) -> Answer<Queue> {
+    const ENGINES: [&str; 3] = ["graphics", "compute", "SDMA"];
+    if ib.instance != 0 || ib.ring >= Chip::rings(ib.engine) {
+        let engine = ENGINES.get(ib.engine as usize).unwrap_or(&"video");
+        Err(Refusal::invalid(format!("the device has no {engine} ring {}", ib.ring)))
+    } else if ib.flags & IB_CONSTANT_ENGINE != 0 {
+        Err(Refusal::invalid("the constant engine is closed to user space, as in current kernels"))
+    } else if ib.engine == uapi::ENGINE_GRAPHICS {
+        Ok(Queue::GRAPHICS)
+    } else {
+        Ok(Queue::Compute(ib.ring))
+    }
 }
 
 impl State {
@@ -66,9 +66,9 @@ impl State {
         let context =
             self.contexts.get(&name.context).filter(|_| name.instance == 0 && name.ring < Chip::rings(name.engine));
         let unused = Entity::default();
-        let entity = context.ok_or(Errno::INVAL)?.entities.get(&(name.engine, name.ring)).unwrap_or(&unused);
+        let entity = context.ok_or(Refusal::INVAL)?.entities.get(&(name.engine, name.ring)).unwrap_or(&unused);
         let age =
-            if name.sequence == u64::MAX { 0 } else { entity.last.checked_sub(name.sequence).ok_or(Errno::INVAL)? };
+            if name.sequence == u64::MAX { 0 } else { entity.last.checked_sub(name.sequence).ok_or(Refusal::INVAL)? };
         Ok(Fence(entity.recent.iter().rev().nth(age as usize).copied().into_iter().collect()))
     }
 }
@@ -84,18 +84,19 @@ impl Device {
         const RESET_AND_GUILTY: u32 = 0b101;
         let request: uapi::Context = argument.get();
         let mut state = self.state.lock();
-        let guilty = state.contexts.get(&request.context).map(|context| u32::from(context.guilty)).ok_or(Errno::INVAL);
+        let guilty =
+            state.contexts.get(&request.context).map(|context| u32::from(context.guilty)).ok_or(Refusal::NOENT);
         match request.operation {
             ALLOCATE => {
                 let handle = state.new_handle();
                 state.contexts.insert(handle, Context::default());
                 argument.set(u64::from(handle))
             }
-            FREE => state.contexts.remove(&request.context).map(drop).ok_or(Errno::INVAL),
-            QUERY => argument.set([0, 0, guilty?, guilty?]),
+            FREE => state.contexts.remove(&request.context).map(drop).ok_or(Refusal::INVAL),
+            QUERY => argument.set(guilty.map(|guilty| [0, 0, guilty, guilty])?),
             QUERY2 => argument.set([guilty? * RESET_AND_GUILTY, 0, 0, 0]),
             GET_POWER_STATE | SET_POWER_STATE => guilty.and_then(|_| argument.set(0u64)),
-            _ => Err(Errno::INVAL),
+            _ => Err(Refusal::INVAL),
         }
     }
 
@@ -107,9 +108,9 @@ impl Device {
         let mut state = self.state.lock();
         let handle = match request.operation {
             CREATE => state.new_handle(),
-            DESTROY => return state.lists.remove(&request.list).map(drop).ok_or(Errno::NOENT),
+            DESTROY => return state.lists.remove(&request.list).map(drop).ok_or(Refusal::NOENT),
             UPDATE if state.lists.contains_key(&request.list) => request.list,
-            _ => return Err(Errno::INVAL),
+            _ => return Err(Refusal::INVAL),
         };
         state.lists.insert(handle, buffer_list(caller, request)?);
         argument.set(u64::from(handle))
@@ -118,7 +119,7 @@ impl Device {
     fn parse(&self, caller: &Caller, state: &mut MutexGuard<State>, cs: Cs) -> Answer<Request> {
         let mut request = Request::default();
         if cs.list != 0 {
-            request.buffers = state.lists.get(&cs.list).ok_or(Errno::NOENT)?.clone();
+            request.buffers = state.lists.get(&cs.list).ok_or(Refusal::NOENT)?.clone();
         }
         for address in caller.read_slice::<u64>(cs.chunks, cs.count)? {
             let chunk = caller.read_slice::<Chunk>(address, 1)?[0];
@@ -130,10 +131,12 @@ impl Device {
                 _ => entries::<ChunkPoint>(&words),
             };
             match chunk.id {
-                CHUNK_IB => request.commands.push(*entries(&words).first().ok_or(Errno::INVAL)?),
-                CHUNK_BUFFERS => request.buffers = buffer_list(caller, *entries(&words).first().ok_or(Errno::INVAL)?)?,
+                CHUNK_IB => request.commands.push(*entries(&words).first().ok_or(Refusal::INVAL)?),
+                CHUNK_BUFFERS => {
+                    request.buffers = buffer_list(caller, *entries(&words).first().ok_or(Refusal::INVAL)?)?
+                }
                 CHUNK_FENCE => {
-                    let [handle, offset] = *words.first_chunk().ok_or(Errno::INVAL)?;
+                    let [handle, offset] = *words.first_chunk().ok_or(Refusal::INVAL)?;
                     state.buffers.file_offset(handle, offset.into(), 8)?;
                     request.user_fence = Some((handle, offset.into()));
                 }
@@ -152,7 +155,7 @@ impl Device {
                         request.signals.push((state.syncobj(signal.handle)?, signal.point));
                     }
                 }
-                _ => return Err(Errno::INVAL),
+                id => return Err(Refusal::invalid(format!("chunks of kind {id} are unknown"))),
             }
         }
         Ok(request)
@@ -163,23 +166,18 @@ impl Device {
         let mut state = self.state.lock();
         let request = self.parse(caller, &mut state, cs)?;
         let state = &mut *state;
-        let ChunkIb { engine, ring, .. } = *request.commands.first().ok_or(Errno::INVAL)?;
-        // As in current kernels, the constant engine is closed to user space.
-        let foreign =
-            |ib: &ChunkIb| (ib.engine, ib.instance, ib.ring) != (engine, 0, ring) || ib.flags & IB_CONSTANT_ENGINE != 0;
-        if ring >= Chip::rings(engine) || request.commands.iter().any(foreign) {
-            return Err(Errno::INVAL);
-        }
-        let context = state.contexts.get_mut(&cs.context).ok_or(Errno::INVAL)?;
+        // A submission to several queues is a gang, whose fence is that of its last buffer's queue.
+        let ChunkIb { engine, ring, .. } = *request.commands.last().ok_or(Refusal::invalid("it has no commands"))?;
+        let queues = request.commands.iter().map(queue_of).collect::<Answer<Vec<_>>>()?;
+        let context = state.contexts.get_mut(&cs.context).ok_or(Refusal::NOENT)?;
         if context.guilty {
-            return Err(Errno::CANCELED);
+            return Err(Refusal::CANCELED);
         }
-        let queue = if engine == uapi::ENGINE_GRAPHICS { Queue::Graphics(0) } else { Queue::Compute(ring) };
-        let commands: Vec<_> =
-            request.commands.iter().map(|ib| Buffer::guest(ib.address, ib.bytes / 4).into()).collect();
-        self.capture();
-        let after = &state.jobs.merge(&request.waits).0;
-        let id = self.gpu.submit(&Submit { after, ..Submit::new(queue, &commands) }).map_err(|_| Errno::INVAL)?;
+        self.before_submission();
+        let members = self.submit_gang(&queues, &request.commands, &state.jobs.merge(&request.waits).0)?;
+        let id = members[members.len() - 1];
+        // A fault in any member loses the context.
+        state.jobs.0.extend(members.iter().map(|&id| (id, Job { context: cs.context, sequence: 0, user_fence: None })));
 
         let entity = context.entities.entry((engine, ring)).or_default();
         while entity.recent.pop_front_if(|earlier| !state.jobs.0.contains_key(earlier)).is_some() {}
@@ -191,6 +189,20 @@ impl Device {
         request.signals.iter().for_each(|(syncobj, point)| state.signal_syncobj(syncobj, *point, &fence));
         self.progress.notify_all();
         argument.set(sequence)
+    }
+
+    /// Gives each queue its buffers. The last of the submissions ends after all the others.
+    fn submit_gang(&self, queues: &[Queue], buffers: &[ChunkIb], after: &[SubmissionId]) -> Answer<Vec<SubmissionId>> {
+        let (mut members, leader) = (Vec::new(), queues[queues.len() - 1]);
+        for queue in queues.iter().copied().collect::<BTreeSet<_>>() {
+            let own = buffers.iter().zip(queues).filter(|&(_, &other)| other == queue);
+            let commands: Vec<_> = own.map(|(ib, _)| Buffer::guest(ib.address, ib.bytes / 4).into()).collect();
+            members.push(self.gpu.submit(&Submit { after, ..Submit::new(queue, &commands) })?);
+        }
+        if members.len() > 1 {
+            members.push(self.gpu.submit(&Submit { after: &members, ..Submit::new(leader, &[]) })?);
+        }
+        Ok(members)
     }
 
     pub(crate) fn wait_for_submission(&self, argument: &mut Argument) -> Answer {
@@ -224,7 +236,7 @@ impl Device {
             SYNCOBJ => argument.set(state.add_syncobj(syncobj)),
             SYNCOBJ_FILE => argument.set(state.export_token(caller, Token::Syncobj(syncobj), 0)?),
             SYNC_FILE => argument.set(state.export_sync_file(caller, fence)?),
-            _ => Err(Errno::INVAL),
+            _ => Err(Refusal::INVAL),
         }
     }
 }

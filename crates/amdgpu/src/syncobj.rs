@@ -1,16 +1,16 @@
-//! DRM sync objects, binary and timeline, and sync files.
+//! The ioctls of DRM sync objects, binary and timeline, and sync files.
 
-use crate::caller::{Answer, Argument, Caller, errno};
-use crate::device::{Device, State, Token};
-use crate::fence::{Fence, Jobs, deadline};
+use crate::caller::{Argument, Caller};
+use crate::device::Device;
+use crate::fence::{Fence, deadline};
+use crate::refusal::{Answer, Refusal};
+use crate::state::{State, Token};
+use crate::timeline::Syncobj;
 use crate::uapi::{
     SyncMerge, SyncobjArray, SyncobjCreate, SyncobjHandle, SyncobjTransfer, SyncobjWait, TimelineArray, TimelineWait,
 };
-use parking_lot::{Mutex, MutexGuard};
-use rustix::io::Errno;
-use std::collections::{HashMap, VecDeque};
-use std::io::{PipeWriter, Write};
-use std::sync::Arc;
+use parking_lot::MutexGuard;
+use std::io::Write;
 use std::time::{Duration, Instant};
 
 const CREATE_SIGNALLED: u32 = 1;
@@ -23,45 +23,9 @@ const QUERY_LAST_SUBMITTED: u32 = 1;
 /// How long the kernel lets a submission or a transfer wait for a fence to be submitted.
 const SUBMIT_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Points in rising order. Each one's fence includes those before it. A binary object has only point 0.
-#[derive(Default)]
-struct Timeline(VecDeque<(u64, Fence)>);
-
-impl Timeline {
-    fn fence(&self, point: u64) -> Option<&Fence> {
-        let found = if point == 0 { self.0.back() } else { self.0.iter().find(|(reached, _)| *reached >= point) };
-        found.map(|(_, fence)| fence)
-    }
-
-    fn set(&mut self, point: u64, fence: &Fence, jobs: &Jobs) {
-        if point == 0 {
-            self.0.clear();
-        }
-        let last = self.0.back();
-        let next = (
-            point.max(last.map_or(0, |(point, _)| *point)),
-            jobs.merge(last.map(|(_, fence)| fence).into_iter().chain([fence])),
-        );
-        self.0.push_back(next);
-        while self.0.get(1).is_some_and(|(_, fence)| jobs.signalled(fence)) {
-            self.0.pop_front();
-        }
-    }
-}
-
-#[derive(Clone, Default)]
-pub(crate) struct Syncobj(Arc<Mutex<Timeline>>);
-
-#[derive(Default)]
-pub(crate) struct Syncobjs {
-    by_handle: HashMap<u32, Syncobj>,
-    /// Sync files that have yet to signal, by inode. Each is a pipe, which becomes readable when it does.
-    files: HashMap<u64, (Fence, PipeWriter)>,
-}
-
 impl State {
     pub(crate) fn syncobj(&self, handle: u32) -> Answer<Syncobj> {
-        self.syncobjs.by_handle.get(&handle).cloned().ok_or(Errno::NOENT)
+        self.syncobjs.by_handle.get(&handle).cloned().ok_or(Refusal::NOENT)
     }
 
     pub(crate) fn add_syncobj(&mut self, syncobj: Syncobj) -> u32 {
@@ -75,7 +39,7 @@ impl State {
     }
 
     pub(crate) fn export_sync_file(&mut self, caller: &Caller, fence: Fence) -> Answer<i32> {
-        let (reader, writer) = std::io::pipe().map_err(errno)?;
+        let (reader, writer) = std::io::pipe()?;
         let fd = caller.open(&reader)?;
         self.syncobjs.files.insert(rustix::fs::fstat(&reader)?.st_ino, (fence, writer));
         self.signal_sync_files();
@@ -110,14 +74,17 @@ impl Device {
         flags: u32,
     ) -> Answer<Fence> {
         let syncobj = state.syncobj(handle)?;
-        let (patience, error) =
-            if flags & WAIT_FOR_SUBMIT != 0 { (SUBMIT_TIMEOUT, Errno::TIME) } else { (Duration::ZERO, Errno::INVAL) };
+        let (patience, error) = if flags & WAIT_FOR_SUBMIT != 0 {
+            (SUBMIT_TIMEOUT, Refusal::TIME)
+        } else {
+            (Duration::ZERO, Refusal::invalid("the sync object has no fence"))
+        };
         self.wait(state, Some(Instant::now() + patience), |_| syncobj.0.lock().fence(point).cloned()).ok_or(error)
     }
 
     fn syncobj_array(&self, caller: &Caller, array: TimelineArray) -> Answer<Vec<(Syncobj, u64)>> {
         if array.count == 0 {
-            return Err(Errno::INVAL);
+            return Err(Refusal::INVAL);
         }
         let handles = caller.read_slice::<u32>(array.handles, array.count)?;
         let points =
@@ -135,7 +102,7 @@ impl Device {
     }
 
     pub(crate) fn destroy_syncobj(&self, handle: u32) -> Answer {
-        self.state.lock().syncobjs.by_handle.remove(&handle).map(drop).ok_or(Errno::INVAL)
+        self.state.lock().syncobjs.by_handle.remove(&handle).map(drop).ok_or(Refusal::INVAL)
     }
 
     pub(crate) fn export_syncobj(&self, caller: &Caller, argument: &mut Argument) -> Answer {
@@ -159,7 +126,7 @@ impl Device {
             self.progress.notify_all();
             return Ok(());
         }
-        let Token::Syncobj(syncobj) = state.import_token(caller, request.fd)? else { return Err(Errno::INVAL) };
+        let Token::Syncobj(syncobj) = state.import_token(caller, request.fd)? else { return Err(Refusal::INVAL) };
         argument.set(state.add_syncobj(syncobj))
     }
 
@@ -223,7 +190,7 @@ impl Device {
         let find = |(syncobj, point): &(Syncobj, u64)| syncobj.0.lock().fence(*point).cloned();
         let mut fences: Vec<_> = points.iter().map(find).collect();
         if array.flags & (WAIT_FOR_SUBMIT | WAIT_AVAILABLE) == 0 && fences.iter().any(Option::is_none) {
-            return Err(Errno::INVAL);
+            return Err(Refusal::ABSENT);
         }
         let ready = |state: &State| {
             fences
@@ -238,6 +205,6 @@ impl Device {
         };
         self.wait(&mut self.state.lock(), deadline(nanoseconds.max(0) as u64), ready)
             .map(|index| index as u32)
-            .ok_or(Errno::TIME)
+            .ok_or(Refusal::TIME)
     }
 }

@@ -1,4 +1,5 @@
 //! The layouts of the kernel's ioctl arguments, as `drm.h`, `amdgpu_drm.h` and `sync_file.h` fix them.
+//! `Presented` is the shim's own.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -42,8 +43,10 @@ arguments! {
     WaitFences { fences: u64, count: u32, all: u32, deadline: u64 }
     FenceToHandle { fence: FenceName, what: u32, _pad: u32 }
 
+    Presented { offset: u64, width: u32, height: u32, pitch_bytes: u32, _pad: u32 }
+
     Info { answer: u64, size: u32, query: u32, details: [u32; 4] }
-    EngineInfo { version: [u32; 2], capabilities: u64, start_alignment: u32, size_alignment: u32, rings: u32, _pad: u32 }
+    EngineInfo { version: [u32; 2], capabilities: u64, start_alignment: u32, size_alignment: u32, rings: u32, discovery_version: u32 }
     DeviceInfo {
         device_id: u32, chip_revision: u32, external_revision: u32, pci_revision: u32, family: u32,
         engines: u32, arrays_per_engine: u32, counter_khz: u32, engine_khz: u64, memory_khz: u64,
@@ -53,7 +56,8 @@ arguments! {
         constant_ram_bytes: u32, vram_type: u32, vram_bits: u32, harvested: u32, double_offchip_buffers: u32,
         ngg_buffers: [u64; 6], wave_size: u32, vgprs: u32, units_per_array: u32, cache_blocks: u32,
         gs_table_depth: u32, gs_buffer_depth: u32, gs_waves: u32, _pad1: u32, always_on_masks: [[u32; 4]; 4],
-        high_start: u64, high_end: u64,
+        high_start: u64, high_end: u64, tile_steering: u32, _pad2: u32, disabled_cache_blocks: u64,
+        least_engine_khz: u64, least_memory_khz: u64, gfx11_caches: [u32; 6], infinity_cache_bytes: u64, later: [u32; 6],
     }
 }
 

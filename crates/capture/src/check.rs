@@ -50,6 +50,9 @@ pub struct Rule {
     /// See `width`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub height: Option<u32>,
+    /// Whether the picture is a display's: blue, green, red, and a byte that is not shown.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub bgrx: bool,
 }
 
 /// Bytes that the guest's CPU must find.
@@ -83,6 +86,14 @@ impl Check {
     /// Its width and height, if it is a picture.
     pub fn picture(&self) -> Option<(u32, u32)> {
         self.rule.width.zip(self.rule.height)
+    }
+
+    /// `bytes`, which are those that it expects or finds, as RGBA8.
+    pub fn rgba(&self, bytes: &[u8]) -> Vec<u8> {
+        let shown = |&[first, green, third, alpha]: &[u8; 4]| {
+            if self.rule.bgrx { [third, green, first, u8::MAX] } else { [first, green, third, alpha] }
+        };
+        bytes.as_chunks().0.iter().flat_map(shown).collect()
     }
 
     /// The elements of `found` that are out of tolerance, in order. `found` is as long as `expected`.

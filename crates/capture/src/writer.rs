@@ -17,7 +17,20 @@ pub struct Writer<W: Write> {
 impl<W: Write> Writer<W> {
     /// Starts a capture in `file`.
     pub fn new(file: W, info: &Info) -> io::Result<Self> {
-        let mut stream = zstd::Encoder::new(file, zstd::DEFAULT_COMPRESSION_LEVEL)?;
+        Self::start(zstd::Encoder::new(file, zstd::DEFAULT_COMPRESSION_LEVEL)?, info)
+    }
+
+    /// The same, packed as tightly as every reader can unpack. It takes many times as long.
+    pub fn tight(file: W, info: &Info) -> io::Result<Self> {
+        const LEVEL: i32 = 19;
+        const WINDOW_BITS: u32 = 27;
+        let mut stream = zstd::Encoder::new(file, LEVEL)?;
+        stream.long_distance_matching(true)?;
+        stream.window_log(WINDOW_BITS)?;
+        Self::start(stream, info)
+    }
+
+    fn start(mut stream: zstd::Encoder<'static, W>, info: &Info) -> io::Result<Self> {
         stream.include_checksum(true)?;
         stream.write_all(MAGIC)?;
         let mut writer = Self { stream };
@@ -81,6 +94,11 @@ impl PendingFile {
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
         let file = builder.suffix(".part").tempfile_in(path.parent().unwrap_or(&path))?;
         Ok(Self { file, path })
+    }
+
+    /// How many bytes it has.
+    pub fn bytes(&self) -> io::Result<u64> {
+        Ok(self.file.as_file().metadata()?.len())
     }
 
     /// Moves the file to its path, once it is on the disk.

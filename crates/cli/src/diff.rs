@@ -5,7 +5,6 @@ use crate::backend::{Backend, Host, Prepare};
 use crate::stepping::{Counter, Named, step};
 use anyhow::{Context, Result};
 use clap::ValueEnum;
-use doorbell::capture::Record;
 use doorbell::inspect::{Memory, Observer, PacketRan, Preparation};
 use doorbell::registers::Family;
 use doorbell::replay::Replay;
@@ -15,8 +14,8 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, OnceLock};
-use xxhash_rust::xxh3::Xxh3;
 
 /// Memory is compared this many bytes at a time.
 const CHUNK_BYTES: u64 = 1 << 20;
@@ -64,161 +63,207 @@ pub struct Command {
     /// The other
     #[arg(long, short = 'b', value_name = "CONFIGURATION", default_value = "prepare=guest")]
     right: Configuration,
+    /// Count two 32-bit floats as the same within this, times the left one's size where that is over 1
+    #[arg(long, alias = "error", value_name = "E", value_parser = tolerance)]
+    tolerance: Option<f32>,
 }
 
-/// A packet that writes, and a digest of what it may have written.
+fn tolerance(text: &str) -> Result<f32, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|error: &f32| (0.0..f32::INFINITY).contains(error))
+        .ok_or("expected a number of 0 or more, such as 1e-5")
+}
+
+/// A packet that writes, which one side has just run. That side waits until this is dropped.
 struct Wrote {
-    named: Named,
+    packet: Named,
     spans: SpanSet,
-    digest: u64,
+    memory: Arc<Memory>,
+    _resume: SyncSender<()>,
 }
 
 #[derive(Default)]
-struct Log {
+struct Seen {
     counter: Counter,
-    wrote: Vec<Wrote>,
-    /// How many packets have written, in all.
-    count: u64,
     /// The submissions with stores that may land anywhere.
     unbounded: HashSet<SubmissionId>,
 }
 
-#[derive(Default)]
-struct Digester {
+/// Holds its replay at each packet until the comparison has caught up, and halts it once that has ended.
+struct Teller {
     machine: OnceLock<(Arc<Memory>, Family)>,
-    /// It halts once this many packets have written.
-    limit: Option<u64>,
-    log: Mutex<Log>,
+    seen: Mutex<Seen>,
+    sender: Mutex<Option<SyncSender<Wrote>>>,
 }
 
-fn chunks<'a>(memory: &'a Memory, spans: &'a SpanSet) -> impl Iterator<Item = (GuestAddress, Vec<u8>)> + 'a {
-    let parts = spans.iter().flat_map(|span| memory.mapped(span));
-    let starts = parts.flat_map(|part| {
-        (0..part.len()).step_by(CHUNK_BYTES as usize).map(move |offset| (part.start + offset, part.len() - offset))
-    });
-    starts.filter_map(|(address, left)| {
-        let mut bytes = vec![0; left.min(CHUNK_BYTES) as usize];
-        // A lost device is reported as a fault.
-        memory.read(address, &mut bytes).ok().map(|()| (address, bytes))
-    })
-}
-
-impl Observer for Digester {
-    fn packet(&self, packet: &PacketRan<'_>) -> ControlFlow<()> {
-        let ((memory, family), log) = (self.machine.wait(), &mut *self.log.lock());
-        let work = log.counter.count(packet);
-        let anywhere = (work.is_some() && log.unbounded.contains(&packet.submission)).then_some(Span::EVERYTHING);
+impl Teller {
+    fn tell(&self, packet: &PacketRan<'_>) -> Option<()> {
+        let ((memory, family), seen) = (self.machine.wait(), &mut *self.seen.lock());
+        let work = seen.counter.count(packet);
+        let anywhere = (work.is_some() && seen.unbounded.contains(&packet.submission)).then_some(Span::EVERYTHING);
         let spans: SpanSet = packet.writes.iter().map(|written| written.span).chain(anywhere).collect();
-        if !spans.is_empty() || work.is_some() {
-            let mut digest = Xxh3::new();
-            chunks(memory, &spans).for_each(|(_, bytes)| digest.update(&bytes));
-            log.wrote.push(Wrote { named: Named::of(packet, work, *family), spans, digest: digest.digest() });
-            log.count += 1;
+        if spans.is_empty() && work.is_none() {
+            return Some(());
         }
-        if Some(log.count) == self.limit { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        let sender = self.sender.lock().clone()?;
+        let (_resume, resumed) = sync_channel(0);
+        sender.send(Wrote { packet: Named::of(packet, work, *family), spans, memory: memory.clone(), _resume }).ok()?;
+        let _ = resumed.recv();
+        Some(())
+    }
+}
+
+impl Observer for Teller {
+    fn packet(&self, packet: &PacketRan<'_>) -> ControlFlow<()> {
+        if self.tell(packet).is_some() {
+            return ControlFlow::Continue(());
+        }
+        self.sender.lock().take();
+        ControlFlow::Break(())
     }
 
     fn prepared(&self, submission: SubmissionId, preparation: &Preparation) {
         if matches!(preparation.writes.unbounded, Some(Unbounded::Store { .. })) {
-            self.log.lock().unbounded.insert(submission);
+            self.seen.lock().unbounded.insert(submission);
         }
     }
 }
 
-struct Side<'a> {
-    configuration: &'a Configuration,
-    replay: Replay,
-    digester: Arc<Digester>,
+/// The first packet whose results differ.
+struct Difference {
+    packet: Named,
+    /// 0 if only one side ran it.
+    words: u64,
+    /// The first of them, each with its address.
+    shown: Vec<(GuestAddress, [String; 2])>,
 }
 
-impl Side<'_> {
-    fn step(&mut self) -> Result<Option<Record>> {
-        step(&mut self.replay).with_context(|| format!("with {}", self.configuration.text))
-    }
-
-    fn run_to_limit(&mut self) -> Result<()> {
-        while Some(self.digester.log.lock().count) != self.digester.limit && self.step()?.is_some() {}
-        Ok(())
-    }
+/// Whether two dwords are floats within a tolerance. A small integer looks like a denormal, so those must be equal.
+fn are_close(left: &[u8], right: &[u8], tolerance: f32) -> bool {
+    let (Ok(left), Ok(right)) = (left.try_into().map(f32::from_le_bytes), right.try_into().map(f32::from_le_bytes))
+    else {
+        return false;
+    };
+    const QUIET_NAN: u32 = 0x7fc0_0000;
+    let is_number = |value: f32| value.is_normal() || value == 0.0;
+    (is_number(left) && is_number(right) && (left - right).abs() <= tolerance * left.abs().max(1.0))
+        || [left, right].iter().all(|value| value.abs().to_bits() == QUIET_NAN)
 }
 
 impl Command {
-    fn open<'a>(&'a self, limit: Option<u64>) -> Result<[Side<'a>; 2]> {
-        let open = |configuration: &'a Configuration| {
-            let Configuration { host, prepare, .. } = configuration;
-            let (mut config, digester) = (host.config(*prepare)?, Arc::new(Digester { limit, ..Digester::default() }));
-            config.observer = Some(digester.clone());
-            let replay = Replay::open(&self.capture, config)?;
-            digester.machine.get_or_init(|| (replay.gpu().memory(), replay.gpu().guest().family()));
-            Ok::<_, anyhow::Error>(Side { configuration, replay, digester })
-        };
-        Ok([open(&self.left)?, open(&self.right)?])
-    }
-
-    /// The first packet whose results differ, and how many wrote before it; or else how many wrote.
-    fn first_difference(&self) -> Result<(u64, Option<Wrote>)> {
-        let [mut left, mut right] = self.open(None)?;
-        let mut same = 0;
-        loop {
-            let ended = [left.step(), right.step()];
-            let [ours, theirs] = [&left, &right].map(|side| std::mem::take(&mut side.digester.log.lock().wrote));
-            let (mut ours, mut theirs) = (ours.into_iter(), theirs.into_iter());
-            loop {
-                match (ours.next(), theirs.next()) {
-                    (None, None) => break,
-                    (Some(ours), Some(theirs))
-                        if (ours.named.place, ours.digest) == (theirs.named.place, theirs.digest) =>
-                    {
-                        same += 1
-                    }
-                    (ours, theirs) => return Ok((same, ours.or(theirs))),
-                }
-            }
-            let [ours, theirs] = ended;
-            if ours?.zip(theirs?).is_none() {
-                return Ok((same, None));
-            }
-        }
-    }
-
-    /// Runs both again up to that packet, and prints the first words that differ.
-    fn show(&self, number: u64, spans: &SpanSet) -> Result<()> {
-        const SHOWN: usize = 8;
-        let mut sides = self.open(Some(number + 1))?;
-        sides.iter_mut().try_for_each(Side::run_to_limit)?;
-        let [left, right] = sides.each_ref().map(|side| side.replay.gpu().memory());
-        let mut count = 0;
-        println!("{:>14}  {:>16}  {:>16}", "address", self.left.text, self.right.text);
-        for ((address, ours), (_, theirs)) in chunks(&left, spans).zip(chunks(&right, spans)) {
-            for (index, words) in
-                ours.chunks(4).zip(theirs.chunks(4)).enumerate().filter(|(_, (ours, theirs))| ours != theirs)
-            {
-                count += 1;
-                if count <= SHOWN {
-                    let [ours, theirs] = <[_; 2]>::from(words)
-                        .map(|word| word.iter().rev().map(|byte| format!("{byte:02x}")).collect::<String>());
-                    println!("{:>14}  {ours:>16}  {theirs:>16}", (address + 4 * index as u64).to_string());
-                }
-            }
-        }
-        match count {
-            0 => println!("no words differ when it runs again, so its results vary from run to run"),
-            _ => println!("{count} words differ"),
-        }
+    fn replay(&self, configuration: &Configuration, sender: SyncSender<Wrote>) -> Result<()> {
+        let teller =
+            Arc::new(Teller { machine: OnceLock::new(), seen: Mutex::default(), sender: Mutex::new(Some(sender)) });
+        let mut config = configuration.host.config(configuration.prepare)?;
+        config.observer = Some(teller.clone());
+        let mut replay = Replay::open(&self.capture, config)?;
+        teller.machine.get_or_init(|| (replay.gpu().memory(), replay.gpu().guest().family()));
+        let is_heard = || teller.sender.lock().is_some();
+        while is_heard() && step(&mut replay).with_context(|| format!("with {}", configuration.text))?.is_some() {}
         Ok(())
     }
 
-    fn compare(&self) -> Result<Status> {
-        let (same, difference) = self.first_difference()?;
-        let Some(Wrote { named, spans, .. }) = difference else {
-            println!("memory is the same after each of the {same} packets that write");
-            return Ok(Status::Passed);
+    fn note_words(&self, address: GuestAddress, bytes: [&[u8]; 2], difference: &mut Difference) {
+        const SHOWN: usize = 8;
+        for (index, (left, right)) in (0..).zip(bytes[0].chunks(4).zip(bytes[1].chunks(4))) {
+            if left == right || self.tolerance.is_some_and(|tolerance| are_close(left, right, tolerance)) {
+                continue;
+            }
+            difference.words += 1;
+            if difference.shown.len() < SHOWN {
+                let hex = |word: &[u8]| word.iter().rev().map(|byte| format!("{byte:02x}")).collect();
+                difference.shown.push((address + 4 * index, [hex(left), hex(right)]));
+            }
+        }
+    }
+
+    /// Compares all that either side may have written.
+    fn compare_writes(&self, ours: Wrote, theirs: Wrote) -> Difference {
+        let spans: SpanSet = ours.spans.iter().chain(theirs.spans.iter()).collect();
+        let mut difference = Difference { packet: ours.packet, words: 0, shown: Vec::new() };
+        for part in spans.iter().flat_map(|span| ours.memory.mapped(span)) {
+            for offset in (0..part.len()).step_by(CHUNK_BYTES as usize) {
+                let (address, length) = (part.start + offset, CHUNK_BYTES.min(part.len() - offset) as usize);
+                let (mut left, mut right) = (vec![0; length], vec![0; length]);
+                // A lost device is reported as a fault.
+                let is_read = ours.memory.read(address, &mut left).and(theirs.memory.read(address, &mut right)).is_ok();
+                if is_read && left != right {
+                    self.note_words(address, [&left, &right], &mut difference);
+                }
+            }
+        }
+        difference
+    }
+
+    /// The first difference, or else how many packets wrote.
+    fn first_difference(&self, [left, right]: [Receiver<Wrote>; 2]) -> Result<u64, Box<Difference>> {
+        let mut packets = 0;
+        let one_sided = loop {
+            match (left.recv().ok(), right.recv().ok()) {
+                (Some(ours), Some(theirs)) if ours.packet.place == theirs.packet.place => {
+                    let difference = self.compare_writes(ours, theirs);
+                    if difference.words > 0 {
+                        return Err(Box::new(difference));
+                    }
+                    packets += 1;
+                }
+                (Some(Wrote { packet, .. }), _) | (_, Some(Wrote { packet, .. })) => break packet,
+                (None, None) => return Ok(packets),
+            }
         };
-        println!("memory first differs after {named}");
-        self.show(same, &spans).map(|()| Status::CheckFailed)
+        // The usual cause is a fault on one side, which that side reports if it runs on.
+        left.iter().chain(&right).for_each(drop);
+        Err(Box::new(Difference { packet: one_sided, words: 0, shown: Vec::new() }))
+    }
+
+    fn show(&self, Difference { packet, words, shown }: Difference) {
+        println!("memory first differs after {packet}");
+        if words == 0 {
+            return println!("only one side runs it");
+        }
+        println!("{:>14}  {:>16}  {:>16}", "address", self.left.text, self.right.text);
+        for (address, [ours, theirs]) in shown {
+            println!("{:>14}  {ours:>16}  {theirs:>16}", address.to_string());
+        }
+        println!("{words} words differ");
+    }
+
+    fn compare(&self) -> Result<Status> {
+        let (compared, replays) = std::thread::scope(|scope| {
+            let [(left, ours), (right, theirs)] = [&self.left, &self.right].map(|configuration| {
+                let (sender, receiver) = sync_channel(1);
+                (scope.spawn(|| self.replay(configuration, sender)), receiver)
+            });
+            (
+                self.first_difference([ours, theirs]),
+                [left, right].map(|side| side.join().expect("a replay does not panic")),
+            )
+        });
+        // A side that stopped for an error of its own has not run the packets that the other has.
+        if !compared.as_ref().is_err_and(|difference| difference.words > 0) {
+            replays.into_iter().collect::<Result<()>>()?;
+        }
+        match compared {
+            Ok(packets) => println!("memory is the same after each of the {packets} packets that write"),
+            Err(difference) => {
+                self.show(*difference);
+                return Ok(Status::CheckFailed);
+            }
+        }
+        Ok(Status::Passed)
     }
 
     pub fn run(self) -> Result<Status> {
         self.compare().with_context(|| self.capture.display().to_string())
     }
+}
+
+#[test]
+fn a_tolerance_is_for_floats_and_lets_no_small_integer_through() {
+    let close = |left: u32, right: u32| are_close(&left.to_le_bytes(), &right.to_le_bytes(), 1e-3);
+    let floats = |left: f32, right: f32| close(left.to_bits(), right.to_bits());
+    assert!(floats(1000.0, 1000.5) && floats(0.0, -0.0005) && floats(f32::NAN, -f32::NAN));
+    assert!(!floats(1000.0, 1002.0) && !floats(f32::INFINITY, f32::MAX) && !floats(1.0, f32::NAN));
+    assert!(!close(0, 1) && !close(7, 8) && !close(u32::MAX, u32::MAX - 1));
 }

@@ -2,6 +2,7 @@
 
 use crate::backend::{Host, Prepare};
 use crate::names::printable;
+use crate::numbers::Numbers;
 use amdgpu::Chip;
 use anyhow::Result;
 use std::ffi::OsString;
@@ -24,7 +25,7 @@ enum Part {
 /// Run an OpenGL or Vulkan program on Mesa's AMD drivers, with Doorbell as the GPU
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  doorbell run -- vulkaninfo --summary\n  doorbell run --gpu gfx7 --capture app.pm4cap -- ./app --frames 3"
+    after_help = "Examples:\n  doorbell run -- vulkaninfo --summary\n  doorbell run --gpu gfx7 --capture app.pm4cap --frames 300-307 -- ./app"
 )]
 pub struct Command {
     /// The part that the driver sees
@@ -33,6 +34,9 @@ pub struct Command {
     /// Write a capture, with checks on the results that the program could read
     #[arg(long, value_name = "FILE")]
     capture: Option<PathBuf>,
+    /// The frames to capture: N, FIRST-LAST or FIRST-, counted from 0. One ends where the program presents a picture
+    #[arg(long, alias = "frame", value_name = "RANGE", requires = "capture")]
+    frames: Option<Numbers>,
     #[command(flatten)]
     host: Host,
     /// Where submissions are prepared
@@ -50,7 +54,13 @@ impl Command {
             Part::Gfx10_1 => Chip::Gfx10_1,
             Part::Gfx10_3 => Chip::Gfx10_3,
         };
-        let options = amdgpu::Options { chip, config: self.host.config(self.prepare)?, capture: self.capture };
+        let Numbers { first, last } = self.frames.unwrap_or(Numbers::ALL);
+        let options = amdgpu::Options {
+            chip,
+            config: self.host.config(self.prepare)?,
+            capture: self.capture,
+            frames: first..=last,
+        };
         let mut program = std::process::Command::new(&self.command[0]);
         let status = amdgpu::run(program.args(&self.command[1..]), options, |fault| {
             eprintln!("doorbell: {}", printable(fault))

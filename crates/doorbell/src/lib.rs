@@ -42,7 +42,7 @@ pub use capture;
 #[cfg(feature = "host")]
 pub use compiling::HostTotals;
 pub use config::{BackendChoice, Cache, Config};
-pub use cp::memory::{GuestAddress, MemoryError, PAGE, Span, SpanSet};
+pub use cp::memory::{GuestAddress, MemoryError, PAGE, Span, SpanMap, SpanSet};
 pub use cp::{
     Buffer, Cause, Clock, Commands, Compare, Condition, Error as QueueError, Event, Fault, Flip, Generation, Guest,
     Interrupt, OnFault, Override, PipeStage, Place, PrepareMode, PrivatePacket, Queue, Rig, Ring, Settings, Statistics,

@@ -134,9 +134,9 @@ impl Job {
             output::write(&path(folder, "bin"), found)?;
         }
         if let (Some(folder), Some(size)) = (&self.pictures, check.picture()) {
-            output::write(&path(folder, "png"), pictures::png(size, found)?)?;
+            output::write(&path(folder, "png"), pictures::png(size, &check.rgba(found))?)?;
             if !checked.passed() {
-                output::write(&path(folder, "expected.png"), pictures::png(size, &check.expected)?)?;
+                output::write(&path(folder, "expected.png"), pictures::png(size, &check.rgba(&check.expected))?)?;
                 output::write(
                     &path(folder, "difference.png"),
                     pictures::png(size, &pictures::difference(check, found))?,

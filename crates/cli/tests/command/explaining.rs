@@ -79,6 +79,11 @@ fn until_stops_after_a_draw_and_dumps_its_target() {
 }
 
 #[test]
+fn diff_names_the_fault_that_keeps_one_side_from_a_packet() {
+    Folder::new().run("diff @first_triangle --left cpu --right gpu").refused(&["with cpu", "drawing on the CPU"]);
+}
+
+#[test]
 fn diff_finds_no_difference_between_backends_that_agree() {
     assert!(Folder::new().run("diff @first_dispatch --left cpu --right gpu,cp").expect(0).out.contains("the same"));
 }

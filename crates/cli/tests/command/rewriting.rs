@@ -49,3 +49,32 @@ fn trim_keeps_what_earlier_frames_left_for_the_kept_one_and_nothing_else() {
     }
     folder.run("trim a.pm4cap --frames 4 --out b.pm4cap").refused(&["no frame 4"]);
 }
+
+#[test]
+fn trim_never_grows_a_file() {
+    // The first frame makes a lot out of a little, and the second reads it all.
+    let mut noise = stream();
+    (0..64).for_each(|page| _ = noise.timestamp(DATA + 0x1000 * page).copy(DATA + 0x1000 * page + 11, DATA, 4000));
+    let read = submit(stream().copy(DATA + 0x8_0000, DATA, 0x4_0000));
+    let frames =
+        [submit(&noise), Record::Wait(0), Record::Frame, read, Record::Wait(1), check("end", DATA - 4 + 0x8_0000, 0)];
+    let folder = Folder::new();
+    folder.write("a.pm4cap", &[map()].into_iter().chain(frames).chain([Record::Frame]).collect::<Vec<_>>());
+    for (frames, kept) in [("1", 1), ("0-", 2)] {
+        folder.run(&format!("trim a.pm4cap --frames {frames} --out b.pm4cap --backend cpu")).expect(0);
+        let [before, after] = ["a.pm4cap", "b.pm4cap"].map(|name| folder.path(name).metadata().unwrap().len());
+        assert!(after <= before);
+        let line = &folder.run("replay b.pm4cap --json --backend cpu").expect(0).lines()[0];
+        assert_eq!(line["frames"].as_array().unwrap().len(), kept);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn trim_does_not_blame_its_input_for_a_file_that_cannot_be_written() {
+    let folder = Folder::new();
+    folder.write("a.pm4cap", &storing("value", 7));
+    let mut trim = folder.command("trim a.pm4cap --frames 0 --out b.pm4cap --backend cpu");
+    let ran = finish(trim.env("TMPDIR", folder.path("missing"))).expect(2);
+    assert!(ran.err.contains("cannot write a scratch file") && !ran.err.contains("a.pm4cap"), "{}", ran.err);
+}

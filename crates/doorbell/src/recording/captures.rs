@@ -1,8 +1,10 @@
 //! Starting and ending a capture, and adding checks to it.
 
 use super::convert;
+use crate::display::{DisplayBuffer, DisplayFormat, DisplayTiling};
 use crate::error::{Error, Result};
 use crate::gpu::Gpu;
+use capture::{Check, Rule};
 use cp::Override;
 use cp::memory::Span;
 use std::fs::File;
@@ -11,6 +13,7 @@ use std::time::Duration;
 
 /// A check holds at most this many bytes.
 const CHECK_BYTES: u64 = 64 << 20;
+const PICTURE_BYTES: u64 = 128 << 20;
 
 /// How often the GPU is brought to rest for checks, while the guest keeps releasing its waits.
 const CHECK_TRIES: usize = 4;
@@ -68,11 +71,28 @@ impl Gpu {
     /// running. It waits until the work that is queued now has run or is blocked, and other calls wait for it. While
     /// the GPU is paused, it leaves the checks for later. What the guest takes through [`read`](Self::read) is checked too.
     pub fn capture_results(&self) {
-        self.add_checks(|| Ok(self.inner.memory.unchecked_results()?));
+        self.at_rest(|length| self.check(length, &self.inner.memory.unchecked_results()?));
+    }
+
+    /// Adds a check on a display buffer, which `doorbell replay --pictures` and its report show, if a capture is running.
+    /// The buffer is linear, with 8-bit components and its pitch given, and `name` is new to the capture.
+    pub fn capture_picture(&self, buffer: &DisplayBuffer, name: &str) -> Result<()> {
+        let DisplayBuffer { address, height, pitch, format, tiling, .. } = *buffer;
+        let (span, bgrx) =
+            (address.span((u64::from(pitch) * u64::from(height)).saturating_mul(4)), format == DisplayFormat::Bgra8);
+        let is_plain = tiling == DisplayTiling::Linear && (bgrx || format == DisplayFormat::Rgba8);
+        if !is_plain || !(1..=PICTURE_BYTES).contains(&span.len()) {
+            return Err(Error::invalid(format!("{buffer:?} is no linear 8-bit picture of up to 128 MiB with a pitch")));
+        }
+        let _signals = self.defer_signals();
+        self.inner.memory.require_mapped(span)?;
+        let rule = Rule { name: name.into(), width: Some(pitch), height: Some(height), bgrx, ..Rule::default() };
+        self.at_rest(|length| self.check_span(length, span, rule.clone()));
+        Ok(())
     }
 
     pub(crate) fn check_read(&self, span: Span) {
-        self.add_checks(|| Ok(self.mapped(span)));
+        self.at_rest(|length| self.check(length, &self.mapped(span)));
     }
 
     /// Checks the results in memory that is about to go.
@@ -89,7 +109,8 @@ impl Gpu {
     }
 
     /// A check is made where the GPU can get no further, since that is the one point that a replay finds again.
-    fn add_checks(&self, spans: impl Fn() -> Result<Vec<Span>>) {
+    /// `check` is given the tape's length there, and says whether that lasted.
+    fn at_rest(&self, check: impl Fn(u64) -> Result<bool>) {
         let (tape, processor) = (&self.inner.log.tape, &self.inner.processor);
         if !tape.is_on() || processor.is_own_thread() {
             return;
@@ -109,7 +130,7 @@ impl Gpu {
             self.inner.memory.find_writes();
             let length = tape.length();
             // If either fails, the frontend hears of it from its own calls.
-            if processor.run_out() != Ok(true) || spans().and_then(|spans| self.check(length, &spans)).unwrap_or(true) {
+            if processor.run_out() != Ok(true) || check(length).unwrap_or(true) {
                 return;
             }
         }
@@ -120,12 +141,20 @@ impl Gpu {
         for span in spans {
             for offset in (0..span.len()).step_by(CHECK_BYTES as usize) {
                 let part = (span.start + offset).span(CHECK_BYTES.min(span.len() - offset));
-                if !self.inner.log.tape.check(length, part.start, self.inner.memory.read_recorded(part)?) {
+                if !self.check_span(length, part, Rule::default())? {
                     return Ok(false);
                 }
-                self.inner.memory.checked(part);
             }
         }
         Ok(self.inner.log.tape.length() == length)
+    }
+
+    fn check_span(&self, length: u64, span: Span, rule: Rule) -> Result<bool> {
+        let check = Check { address: span.start.get(), rule, expected: self.inner.memory.read_recorded(span)? };
+        let is_added = self.inner.log.tape.check(length, check);
+        if is_added {
+            self.inner.memory.checked(span);
+        }
+        Ok(is_added)
     }
 }

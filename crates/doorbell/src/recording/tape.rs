@@ -212,14 +212,17 @@ impl Tape {
     }
 
     /// Appends a check of the GPU at rest, unless something has been recorded since the tape had this `length`.
-    pub(super) fn check(&self, length: u64, address: GuestAddress, bytes: Vec<u8>) -> bool {
+    /// One with no name is given the next number.
+    pub(super) fn check(&self, length: u64, mut check: Check) -> bool {
         let mut reel = self.reel.lock();
         let is_unchanged = reel.length == length && !reel.is_paused && matches!(reel.phase, Phase::Running);
         if is_unchanged {
             reel.settle();
-            let name = format!("result_{}", reel.checks);
-            reel.append(Record::Check(Check::exact(name, address.get(), bytes)));
-            reel.checks += 1;
+            if check.rule.name.is_empty() {
+                check.rule.name = format!("result_{}", reel.checks);
+                reel.checks += 1;
+            }
+            reel.append(Record::Check(check));
             // A check lets a replay's queues run, so the next writes must hold them again to land together.
             if reel.unfinished > 0 {
                 reel.moving = Moving::Anything;

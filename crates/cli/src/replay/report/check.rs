@@ -19,8 +19,8 @@ fn figure(caption: &str, size: (u32, u32), rgba: &[u8]) -> Result<Markup> {
 fn evidence(Checked { check, found, .. }: &Checked) -> Result<Markup> {
     if let Some(size) = check.picture() {
         return Ok(html! { .pictures {
-            (figure("expected", size, &check.expected)?)
-            (figure("found", size, found)?)
+            (figure("expected", size, &check.rgba(&check.expected))?)
+            (figure("found", size, &check.rgba(found))?)
             (figure("difference", size, &pictures::difference(check, found))?)
         } });
     }
