@@ -1,8 +1,8 @@
 //! What is compiled, how often, and how much of it is kept.
 
-use cp::Generation;
 use cp::memory::Span;
 use cp::registers::*;
+use cp::{Generation, PrepareMode, Settings};
 use host::{HostDevice, HostOptions};
 
 use crate::draws::scene::{PIXEL_PROGRAM, Scene, cover, primitive, rows};
@@ -86,4 +86,37 @@ fn endless_new_programs_stay_within_the_budget_and_one_that_was_dropped_comes_ba
         assert!(scene.backend.compile_statistics().bytes <= budget);
     }
     assert!(scene.backend.compile_statistics().pipelines > PROGRAMS.into());
+}
+
+/// The compiler is held up by a cached file that is really a pipe.
+#[cfg(unix)]
+#[test]
+fn a_result_can_be_read_back_while_a_program_is_being_compiled() {
+    let cache = tempfile::tempdir().unwrap();
+    let with_cache = || {
+        Machine::with(|options| {
+            (options.cache_folder, options.compile_in_background) = (Some(cache.path().into()), Some(false))
+        })
+    };
+    increment_at(&with_cache(), 0);
+    let files = std::fs::read_dir(cache.path().join("compiled")).unwrap().map(|entry| entry.unwrap().path());
+    let [shader] = &Vec::from_iter(files.filter(|path| path.to_string_lossy().contains("shader-")))[..] else {
+        panic!()
+    };
+    std::fs::remove_file(shader).unwrap();
+    assert!(std::process::Command::new("mkfifo").arg(shader).status().unwrap().success());
+
+    let (machine, filled) = (&with_cache(), Span::new(DATA + 0x8_0000, 0x1_0000));
+    machine.set_settings(Settings { prepare: PrepareMode::Serial, ..machine.settings() });
+    machine.run(machine.stream().fill(filled.start.get(), 7, filled.len() as u32)).unwrap();
+    std::thread::scope(|scope| {
+        scope.spawn(|| increment_at(machine, 0));
+        // This returns once the compiler has opened the other end.
+        let pipe = std::fs::File::options().write(true).open(shader).unwrap();
+        let (sender, result) = std::sync::mpsc::channel();
+        scope.spawn(move || sender.send((machine.value(filled), machine.backend.statistics().fetches > 0)));
+        let read = result.recv_timeout(std::time::Duration::from_secs(60));
+        drop(pipe);
+        assert_eq!(read, Ok((7, true)));
+    });
 }

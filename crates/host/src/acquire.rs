@@ -23,6 +23,8 @@ pub(crate) enum Obstacle {
     Congested,
     /// Only a [trial](crate::trial) can tell what its programs reach.
     NeedsTrial,
+    /// A shader or a pipeline is not ready, and is not to be compiled under the lock.
+    Uncompiled,
 }
 
 /// Why acquiring stopped.

@@ -20,7 +20,7 @@ use crate::vk::Device;
 use crate::{Error, HostDevice, HostStatistics, Result};
 use memory::{Fetch, Memory, Span};
 use operations::{Arenas, Backend, Batch, Cause, Failed, Fence, Lookahead, Operation};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use shader_translate::geometry::MeshLimits;
 
 /// How a [`HostBackend`] works.
@@ -103,8 +103,11 @@ impl Engine {
             }
             Ok(1)
         };
+        // A draw with geometry stages has effects between its steps, and so has a trial between its rounds.
+        recorder.shaders.can_start_again = !matches!(operations[0], Operation::Geometry(_));
         match recorder.attempt(|recorder| record(recorder, operations)) {
             Err(Stop::Retry(Obstacle::NeedsTrial)) => {
+                recorder.shaders.can_start_again = false;
                 let can_stand = matches!(operations[0], Operation::Dispatch(_));
                 recorder.record_by_trial(can_stand, |recorder| record(recorder, &operations[..1]).map(drop))?;
                 Ok(1)
@@ -175,25 +178,40 @@ impl HostBackend {
 
 impl Backend for HostBackend {
     fn run(&mut self, batch: &Batch<'_>) -> Result<(), Failed> {
-        let engine = &mut *self.shared.0.lock();
+        let mut engine = self.shared.0.lock();
         engine.draws.start_batch();
         engine.recorder.bindless.start_batch();
-        let mut misses = Some(engine.recorder.shaders.misses);
-        let mut index = 0;
+        // What is made for an operation is held until that has been recorded, so that it cannot be evicted first.
+        let (mut index, mut has_looked_ahead, mut held) = (0, false, Vec::new());
         while index < batch.operations.len() {
+            let rest = &batch.operations[index..];
+            if matches!(rest[0], Operation::Geometry(_)) && self.ahead.compiler.is_busy() {
+                MutexGuard::unlocked(&mut engine, || self.ahead.wait_for(&rest[..1], batch.arenas));
+            }
             if engine.recorder.cx.is_ripe(batch.operations.len() - index) {
                 engine.recorder.cx.submit().map_err(|cause| Failed { index, cause })?;
             }
             engine.recorder.cx.operation = batch.first + index as u64;
             engine.recorder.cx.residency.age(batch.first + index as u64);
-            index += engine.record(&batch.operations[index..], batch.arenas).map_err(|stop| {
+            let recorded = engine.record(rest, batch.arenas);
+            if let Some(missing) = engine.recorder.shaders.missing.take() {
+                let made = MutexGuard::unlocked(&mut engine, || {
+                    // One new pipeline is a sign of more.
+                    if !std::mem::replace(&mut has_looked_ahead, true) {
+                        self.ahead.look_at(rest, batch.arenas, Scrutiny::Variants);
+                    }
+                    missing.make(&self.ahead.compiler)
+                });
+                if let Err(Stop::Retry(Obstacle::Uncompiled)) = recorded {
+                    held.push(made.map_err(|cause| Failed { index, cause })?);
+                    continue;
+                }
+            }
+            index += recorded.map_err(|stop| {
                 // In a run of operations, it may not be the first that has failed.
                 Failed { index: (engine.recorder.cx.operation - batch.first) as usize, cause: stop.into_cause() }
             })?;
-            // One new pipeline is a sign of more.
-            if misses.take_if(|misses| *misses != engine.recorder.shaders.misses).is_some() {
-                self.ahead.look_at(&batch.operations[index..], batch.arenas, Scrutiny::Variants);
-            }
+            held.clear();
         }
         Ok(())
     }

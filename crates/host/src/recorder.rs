@@ -112,7 +112,7 @@ impl Recorder {
                     self.fetch_every_view(span)
                 }
                 Obstacle::Full(bytes) => self.make_room(bytes),
-                Obstacle::OnDevice(_) | Obstacle::NeedsTrial => break Err(obstacle.into()),
+                Obstacle::OnDevice(_) | Obstacle::NeedsTrial | Obstacle::Uncompiled => break Err(obstacle.into()),
             };
             // A guest that keeps writing would spoil every try.
             let memory = self.cx.residency.memory().clone();

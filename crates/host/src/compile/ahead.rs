@@ -12,6 +12,7 @@ use shader_translate::Program;
 
 use super::Compiler;
 use super::key::{DrawKey, PipelineKey};
+use super::pipelines::Occasion;
 use super::variant::{Variant, Wanted};
 use crate::image::{self, ProgramRun};
 
@@ -37,12 +38,22 @@ struct Scan<'a> {
     scrutiny: Scrutiny,
     /// Most operations are like an earlier one, and are not worth a key.
     seen: FxHashSet<u64>,
+    found: &'a dyn Fn(PipelineKey),
 }
 
 impl Ahead {
     /// Starts on the shaders and pipelines of `operations` that nobody has asked for yet.
     pub(crate) fn look_at(&self, operations: &[Operation], arenas: &Arenas, scrutiny: Scrutiny) {
-        let mut scan = Scan { ahead: self, arenas, scrutiny, seen: FxHashSet::default() };
+        self.scan(operations, arenas, scrutiny, &|key| self.compiler.start(key));
+    }
+
+    /// Returns once the pipelines of `operations` are ready, as far as they can be told beforehand.
+    pub(crate) fn wait_for(&self, operations: &[Operation], arenas: &Arenas) {
+        self.scan(operations, arenas, Scrutiny::Variants, &|key| drop(self.compiler.pipeline(&key, Occasion::Needed)));
+    }
+
+    fn scan(&self, operations: &[Operation], arenas: &Arenas, scrutiny: Scrutiny, found: &dyn Fn(PipelineKey)) {
+        let mut scan = Scan { ahead: self, arenas, scrutiny, seen: FxHashSet::default(), found };
         for operation in operations {
             match operation {
                 Operation::Dispatch(dispatch) => scan.compute(&dispatch.program, &dispatch.arguments),
@@ -97,7 +108,7 @@ impl<'a> Scan<'a> {
 
     fn compute(&mut self, program: &Arc<Program>, arguments: &Arguments) {
         if !arguments.images.has_deferred && self.is_new(self.likeness(program, arguments)) {
-            self.ahead.compiler.start(PipelineKey::Compute(self.variant(program, arguments)));
+            (self.found)(PipelineKey::Compute(self.variant(program, arguments)));
         }
     }
 
@@ -115,6 +126,6 @@ impl<'a> Scan<'a> {
         let variant = |shader: &Shader| self.variant(self.program(shader), &shader.arguments);
         let (vertex, pixel) = (variant(vertex), raster.pixel.as_ref().map(variant));
         let key = DrawKey::new(vertex, pixel, shape, &draws.fixed[raster.fixed as usize], formats);
-        self.ahead.compiler.start(key.into());
+        (self.found)(key.into());
     }
 }

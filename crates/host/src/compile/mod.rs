@@ -1,4 +1,7 @@
 //! Making shaders and pipelines, on any thread, and keeping them between runs.
+//!
+//! Readbacks need the backend's lock, so recording only *finds* what is ready. When something is [missing](finder::Missing),
+//! the backend lets go of the lock, has it made, and starts the operation again.
 
 mod ahead;
 mod budget;
@@ -19,7 +22,6 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use hashlink::LruCache;
-use operations::Cause;
 use parking_lot::Mutex;
 use rustc_hash::FxBuildHasher;
 use shader_translate::abi::{self, ArgumentWriter};
@@ -60,12 +62,22 @@ pub(crate) struct Shader {
     /// About how much memory it takes, most of it the driver's.
     pub bytes: u64,
     /// Its pipeline as a compute shader, once recording has found that.
-    pub compute: OnceLock<Arc<GuestPipeline>>,
+    compute: OnceLock<Arc<GuestPipeline>>,
     module: ShaderModule,
     digest: Digest,
 }
 
 impl Shader {
+    fn is_compute(&self) -> bool {
+        self.program().is_compute() && !self.module.is_mesh()
+    }
+
+    /// The pipeline of a shader that runs as compute.
+    #[inline]
+    pub(crate) fn compute_pipeline(&self) -> &GuestPipeline {
+        self.compute.get().expect("a compute shader is found with its pipeline")
+    }
+
     pub(crate) fn program(&self) -> &Arc<Program> {
         &self.variant.program
     }
@@ -164,14 +176,9 @@ impl Compiler {
         self.pipelines.find(&key.digest())
     }
 
-    /// The pipeline of a shader that runs as compute.
-    #[inline]
-    pub(crate) fn compute_pipeline<'a>(self: &Arc<Self>, shader: &'a Shader) -> Result<&'a GuestPipeline, Cause> {
-        if let Some(pipeline) = shader.compute.get() {
-            return Ok(pipeline);
-        }
-        let pipeline = self.pipeline(&PipelineKey::Compute(shader.variant.clone()), Occasion::Needed)?;
-        Ok(shader.compute.get_or_init(|| pipeline))
+    /// Whether a thread may be compiling what an operation is about to need.
+    pub(crate) fn is_busy(&self) -> bool {
+        self.workers.are_awaited()
     }
 
     /// Starts on a pipeline, unless that has been done. Its fault is for the operation that needs it.

@@ -52,6 +52,11 @@ fn modules((vertex, pixel): &Pair) -> Modules<'_> {
     (&vertex.module, pixel.as_ref().map(|pixel| &pixel.module))
 }
 
+/// A key from a journal is not trusted to have each shader in its place.
+fn require_stage(fits: bool) -> Result<(), Cause> {
+    if fits { Ok(()) } else { Err(Cause::Shader("a program is not of its pipeline's stage".into())) }
+}
+
 impl Compiler {
     /// Makes a pipeline, or waits for the thread that is making it.
     pub(super) fn pipeline(self: &Arc<Self>, key: &PipelineKey, occasion: Occasion) -> Made<GuestPipeline> {
@@ -102,6 +107,7 @@ impl Compiler {
     }
 
     fn compile_compute(&self, shader: &Shader) -> Result<GuestPipeline, Cause> {
+        require_stage(shader.is_compute())?;
         let layout = self.layout(shader, None)?;
         let subgroup_size = shader.translation.subgroup_size;
         let pipeline = Pipeline::compute(self.cache(), &layout, &shader.module, c"main", subgroup_size)?;
@@ -117,6 +123,7 @@ impl Compiler {
     fn compile_draw(self: &Arc<Self>, wanted: &DrawKey, occasion: Occasion) -> Result<GuestPipeline, Cause> {
         let key = &stand_ins::for_draw(self.device(), wanted)?;
         let pair = self.pair(key)?;
+        require_stage(!pair.0.is_compute())?;
         let (cache, state) = (self.cache(), &key.state);
         let layout = self.layout(&pair.0, pair.1.as_deref())?;
         let bytes = pair.0.bytes + pair.1.as_ref().map_or(0, |pixel| pixel.bytes);

@@ -16,7 +16,8 @@ pub(super) enum Urgency {
 
 #[derive(Default)]
 struct Counts {
-    unfinished: usize,
+    /// For each urgency.
+    unfinished: [usize; 2],
     running: usize,
     has_ended: bool,
 }
@@ -32,6 +33,7 @@ pub(super) struct Workers {
 /// Counts a job as over when it is dropped, even by a panic.
 struct Ticket {
     counts: Arc<(Mutex<Counts>, Condvar)>,
+    urgency: Urgency,
     is_running: bool,
 }
 
@@ -47,7 +49,7 @@ impl Ticket {
 impl Drop for Ticket {
     fn drop(&mut self) {
         let mut counts = self.counts.0.lock();
-        counts.unfinished -= 1;
+        counts.unfinished[self.urgency as usize] -= 1;
         counts.running -= usize::from(self.is_running);
         self.counts.1.notify_all();
     }
@@ -71,8 +73,8 @@ impl Workers {
     /// Queues a job, to start after those before it.
     pub(super) fn spawn(&self, urgency: Urgency, job: impl FnOnce() + Send + 'static) {
         let Some(pool) = self.pools[urgency as usize].get_or_init(|| urgency.start()) else { return };
-        self.counts.0.lock().unfinished += 1;
-        let mut ticket = Ticket { counts: self.counts.clone(), is_running: false };
+        self.counts.0.lock().unfinished[urgency as usize] += 1;
+        let mut ticket = Ticket { counts: self.counts.clone(), urgency, is_running: false };
         pool.spawn_fifo(move || {
             if ticket.begin() {
                 job();
@@ -80,9 +82,13 @@ impl Workers {
         });
     }
 
+    pub(super) fn are_awaited(&self) -> bool {
+        self.counts.0.lock().unfinished[Urgency::Awaited as usize] > 0
+    }
+
     /// Waits until every job has run.
     pub(super) fn finish(&self) {
-        self.counts.1.wait_while(&mut self.counts.0.lock(), |counts| counts.unfinished > 0);
+        self.counts.1.wait_while(&mut self.counts.0.lock(), |counts| counts.unfinished != [0; 2]);
     }
 
     /// Waits for the jobs that have begun, and lets no other begin.

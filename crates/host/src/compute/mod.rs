@@ -154,7 +154,7 @@ impl Recorder {
 
     #[inline]
     fn bind_compute(&mut self, bound: &Bound<'_>, images: &ImageBindings) -> crate::Result<()> {
-        let pipeline = self.shaders.compiler().compute_pipeline(&bound.shader)?;
+        let pipeline = bound.shader.compute_pipeline();
         self.cx.commands().bind_pipeline(&pipeline.pipeline);
         images.bind(self.cx.commands(), PipelineBindPoint::COMPUTE, &pipeline.layout);
         self.cx.bind_arguments(PipelineBindPoint::COMPUTE, &pipeline.layout, &[bound])

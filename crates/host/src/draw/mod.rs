@@ -200,6 +200,7 @@ impl Draws {
             images.bind(cx.pass_commands(), PipelineBindPoint::GRAPHICS, layout);
         }
         let dynamic = &arenas.draws.dynamic[raster.dynamic as usize];
+        cx.device().check_draw(call.topology.shape(), raster, &arenas.draws)?;
         self.applied.set_state(cx.pass_commands(), raster, &arenas.draws, &self.attached);
         let stages: &[&Bound<'_>] = match &ready.pixel {
             Some(pixel) => &[vertex, pixel],

@@ -6,7 +6,7 @@ use hashlink::LruCache;
 use operations::draw::{FixedState, Shape};
 use rustc_hash::FxBuildHasher;
 
-use crate::Result;
+use crate::acquire::Result;
 use crate::compile::{Budgeted, Compiler, DrawKey, GuestPipeline, Shader};
 use crate::recorder::Recorder;
 use crate::vk::PipelineLayout;

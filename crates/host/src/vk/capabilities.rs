@@ -25,7 +25,7 @@ pub struct Lack {
 macro_rules! capabilities {
     (|$f:ident, $p:ident| $($name:ident = $feature:literal, $present:expr, $purpose:literal $(=> $stand_in:literal)?;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        #[allow(dead_code, reason = "draws do not ask for all of them yet")]
+        #[allow(dead_code, reason = "a row may be there only to be reported")]
         pub(crate) enum Capability {
             $($name,)*
         }

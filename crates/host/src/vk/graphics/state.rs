@@ -1,8 +1,11 @@
 //! The state that is set between draws.
 
-use super::super::{Capability, Commands};
+use super::super::{Capability, Commands, Device, Result};
+use crate::Error;
 use ash::vk;
-use operations::draw::{Comparison, DynamicState, Rectangle, StencilFace, StencilOp, Topology, Viewport};
+use operations::draw::{
+    Arenas, Comparison, DynamicState, Fill, Raster, Rectangle, Shape, StencilFace, StencilOp, Topology, Viewport,
+};
 use smallvec::SmallVec;
 
 /// Vulkan numbers comparisons by the same three bits.
@@ -26,6 +29,32 @@ fn stencil_op(op: StencilOp) -> vk::StencilOp {
 pub(super) fn rectangle(area: Rectangle) -> vk::Rect2D {
     let ([x, y], [width, height]) = (area.start, area.size());
     vk::Rect2D { offset: vk::Offset2D { x: x as i32, y: y as i32 }, extent: vk::Extent2D { width, height } }
+}
+
+impl Device {
+    /// Refuses the state of a draw that would otherwise be brought within the device's limits.
+    #[inline]
+    pub(crate) fn check_draw(&self, shape: Shape, raster: &Raster, arenas: &Arenas) -> Result<()> {
+        let (fixed, dynamic) = (&arenas.fixed[raster.fixed as usize], &arenas.dynamic[raster.dynamic as usize]);
+        if (shape == Shape::Line || fixed.fill == Fill::Lines) && dynamic.line_width > 1.0 && !fixed.discard {
+            self.require(Capability::WideLines)?;
+            let widest = self.limits().line_width_range[1];
+            if dynamic.line_width > widest {
+                return Err(Error::Unsupported(format!("a line wider than this host's {widest} pixels")));
+            }
+        }
+        if dynamic.depth_bias.is_some_and(|bias| bias.clamp != 0.0) {
+            self.require(Capability::DepthBiasClamp)?;
+        }
+        // Depth that is neither clipped nor clamped is clamped on such a device, which shows in a narrowed range.
+        if !(fixed.depth_clip || fixed.depth_clamp || self.has(Capability::SeparateDepthClip))
+            && dynamic.depth_test.is_some()
+            && raster.viewports.of(&arenas.viewports).iter().any(|each| (each.depth[1] - each.depth[0]).abs() < 1.0)
+        {
+            self.require(Capability::SeparateDepthClip)?;
+        }
+        Ok(())
+    }
 }
 
 impl Commands<'_> {
