@@ -87,8 +87,16 @@ pub fn title(UsedProgram { address, program, .. }: &UsedProgram) -> String {
 pub fn listing(UsedProgram { address, program, .. }: &UsedProgram) -> String {
     let (config, code) = (program.config(), program.code());
     let list = |words, address| isa::disassemble(config.isa, config.wave.lanes(), words, address);
-    let subroutine = if code.subroutine.is_empty() { "" } else { "; its subroutine, by offsets from the start\n" };
-    [&list(&code.words, address.get()), subroutine, &list(&code.subroutine, 0)].concat()
+    let mut text = list(&code.words, address.get());
+    for subroutine in &code.subroutines {
+        text += if subroutine.address.is_some() {
+            "; a subroutine\n"
+        } else {
+            "; a subroutine, by offsets from its start\n"
+        };
+        text += &list(&subroutine.words, subroutine.address.unwrap_or(0));
+    }
+    text
 }
 
 impl Observer for Collector {

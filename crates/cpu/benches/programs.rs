@@ -48,7 +48,7 @@ impl TraceMemory for Descriptors {
 }
 
 fn trace(criterion: &mut Criterion) {
-    let code = Code { words: llvm_mc::GFX10_3.assemble(FETCH), subroutine: Vec::new() };
+    let code = Code { words: llvm_mc::GFX10_3.assemble(FETCH), ..Code::default() };
     let stage = Stage::Compute(ComputeStage::new([64, 1, 1], 5));
     let program = Program::new(code, Config::new(Isa::Gfx10_3, WaveSize::Wave64, stage)).unwrap();
     let (input, mut arenas) = (TraceInput::new(&[0x1000, 0, 0x2000, 0, 7], 0), TraceArenas::default());

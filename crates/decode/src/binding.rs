@@ -7,8 +7,11 @@ use crate::traces::{TraceKey, Vacancy};
 use memory::{GuestAddress, Span};
 use operations::{Arguments, Cause, Unbounded, Writer};
 use pm4::registers::Register;
+use pm4::registers::{SPI_SHADER_PGM_LO_GS, SPI_SHADER_PGM_LO_HS};
+use shader_translate::geometry::{Abi, Role};
+use shader_translate::link::Run;
 use shader_translate::trace::{TraceInput, Traced};
-use shader_translate::{Config, Program};
+use shader_translate::{Config, Program, Stage};
 use std::sync::Arc;
 
 impl Context<'_> {
@@ -20,7 +23,13 @@ impl Context<'_> {
         config: &Config,
         user_data: &[u32],
     ) -> Result<Arc<Program>, Cause> {
-        let found = self.caches.programs.find(self.shared_programs, self.reads, address, config, user_data);
+        let second_half = match &config.stage {
+            Stage::Geometry(Abi { role: Role::Hull { .. }, .. }) => SPI_SHADER_PGM_LO_HS,
+            _ => SPI_SHADER_PGM_LO_GS,
+        };
+        let second_half = self.registers.address(second_half, second_half.at(1)).get();
+        let run = Run { address: address.get(), user_data, second_half };
+        let found = self.caches.programs.find(self.shared_programs, self.reads, config, &run);
         let program = found.map_err(|cause| match cause {
             Cause::Shader(problem) => Cause::Shader(format!("the program at {address}: {problem}")),
             other => other,

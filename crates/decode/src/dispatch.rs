@@ -121,12 +121,14 @@ fn config(
     let shares = cx.guest.family() == Family::Rdna
         && wave.lanes() == 64
         && cx.registers.is_set(COMPUTE_PGM_RSRC3::SHARED_VGPR_CNT);
+    let saturates_halves = cx.guest.family() == Family::Rdna && COMPUTE_PGM_RSRC1::FP16_OVFL.is_set(first);
     let own_vgprs = (COMPUTE_PGM_RSRC1::VGPRS.get(first) + 1) * 4;
     let wave_scratch = cx.registers.field(COMPUTE_TMPRING_SIZE::WAVESIZE) * SCRATCH_GRANULE;
     Ok(Config {
         isa: cx.guest.generation.isa(),
         wave,
-        mode: Config::mode_from_rsrc1(first),
+        mode: Config::mode_from_rsrc1(first) | if saturates_halves { Config::FP16_OVFL } else { 0 },
+        has_trap_handler: TRAP_PRESENT.is_set(second),
         first_shared_vgpr: u8::try_from(own_vgprs).ok().filter(|_| shares),
         lds_bytes,
         scratch_bytes: if SCRATCH_EN.is_set(second) { wave_scratch / wave.lanes() } else { 0 },

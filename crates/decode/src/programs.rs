@@ -6,7 +6,10 @@ use operations::Cause;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use shader_translate::geometry::MeshLimits;
-use shader_translate::{Callee, Code, Config, Isa, Program};
+use shader_translate::link::{CodeMemory, Run, link};
+use shader_translate::trace::TraceMemory;
+use shader_translate::{Code, Config, Isa, Program};
+use smallvec::SmallVec;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -72,14 +75,20 @@ impl ProgramCache {
 #[derive(Default)]
 struct Site {
     words: Arc<[u32]>,
-    calls_out: bool,
+
     /// The epoch in which memory was last seen to hold it.
     checked: u64,
     variants: Vec<Variant>,
 }
 
-/// A program, after the subroutine that it was made with.
-type Variant = (Option<Arc<[u32]>>, Arc<Program>);
+/// A program that was made from a site's code.
+#[derive(Clone)]
+struct Variant {
+    /// What the guest's code says.
+    linked: Arc<Program>,
+    /// What runs, which differs if the frontend has replaced the code.
+    program: Arc<Program>,
+}
 
 /// One queue's way to the shared cache, which takes no lock and hashes no code for a program that it has seen.
 #[derive(Default)]
@@ -115,40 +124,37 @@ impl Programs {
     pub fn find(
         &mut self,
         cache: &ProgramCache,
-        mut reads: &mut dyn Reads,
-        address: GuestAddress,
+        reads: &mut dyn Reads,
         config: &Config,
-        user_data: &[u32],
+        run: &Run<'_>,
     ) -> Result<Arc<Program>, Cause> {
-        let mut site = self.site(reads, address, config.isa)?;
-        let mut subroutine = None;
-        if site.calls_out {
-            let alike = site.variants.iter().find(|(_, program)| program.config() == config);
-            let called = match alike.and_then(|(_, program)| program.callee()) {
-                Some(callee) => callee.address(user_data, &mut reads),
-                None => Callee::of(&site.words, config)?.address(user_data, &mut reads),
-            };
-            let unknown =
-                || Cause::Shader("the pointer that it calls through is not in user data or mapped memory".into());
-            let called = GuestAddress::new(called.ok_or_else(unknown)?);
-            subroutine = Some(self.site(reads, called, config.isa)?.words.clone());
-            site = self.site(reads, address, config.isa)?;
+        let (address, isa) = (GuestAddress::new(run.address), config.isa);
+        let site = self.site(reads, address, isa)?;
+        let mut alike: SmallVec<[Variant; 2]> = SmallVec::new();
+        for variant in site.variants.iter().rev().filter(|variant| variant.linked.config() == config) {
+            if !variant.linked.has_jumps() {
+                return Ok(variant.program.clone());
+            }
+            alike.push(variant.clone());
         }
-        let known = site.variants.iter().find(|(called, program)| *called == subroutine && program.config() == config);
-        if let Some((_, program)) = known {
-            return Ok(program.clone());
+        let words = site.words.clone();
+        let mut memory = GuestCode { programs: self, reads, isa };
+        if let Some(variant) = alike.into_iter().find(|variant| variant.linked.is_linked_for(run, &mut memory)) {
+            return Ok(variant.program);
         }
-        let mut code = Code { words: site.words.to_vec(), subroutine: subroutine.as_deref().unwrap_or(&[]).to_vec() };
-        if let Some(Override::Replace(words)) = self.overrides.get(&code.hash()) {
-            code.words.clone_from(words);
-        }
-        let program = cache.get((code, config.clone()))?;
+
+        let lower = |code| cache.get((code, config.clone()));
+        let linked = link(words.to_vec(), run, &mut memory, lower)?;
+        let program = match memory.programs.overrides.get(&linked.code().hash()) {
+            Some(Override::Replace(words)) => link(words.clone(), run, &mut memory, lower)?,
+            _ => linked.clone(),
+        };
         self.met_new = true;
         let variants = &mut self.sites.entry(address).or_default().variants;
         if variants.len() == KEPT_VARIANTS {
-            variants.clear();
+            variants.remove(0);
         }
-        variants.push((subroutine, program.clone()));
+        variants.push(Variant { linked, program: program.clone() });
         Ok(program)
     }
 
@@ -159,9 +165,8 @@ impl Programs {
         if site.checked != self.epoch {
             // The old code may be longer than the new, so the comparison is only noted if it holds.
             if site.words.is_empty() || !reads.confirm(address, &site.words, &mut self.found) {
-                let words = read_code(reads, address, isa, &mut self.found)?;
-                let calls_out = Code::calls_out(isa, &words);
-                *site = Site { words: words.into(), calls_out, ..Site::default() };
+                let words = read_code(reads, address, isa, &[], &mut self.found)?;
+                *site = Site { words: words.into(), ..Site::default() };
             }
             site.checked = self.epoch;
         }
@@ -169,9 +174,43 @@ impl Programs {
     }
 }
 
-fn read_code(reads: &mut dyn Reads, address: GuestAddress, isa: Isa, found: &mut Vec<u32>) -> Result<Vec<u32>, Cause> {
+/// Guest memory, as linking reads it.
+struct GuestCode<'a, 'r> {
+    programs: &'a mut Programs,
+    reads: &'a mut (dyn Reads + 'r),
+    isa: Isa,
+}
+
+impl TraceMemory for GuestCode<'_, '_> {
+    fn read(&mut self, address: u64, words: &mut [u32]) -> bool {
+        TraceMemory::read(&mut self.reads, address, words)
+    }
+}
+
+impl CodeMemory for GuestCode<'_, '_> {
+    type Error = Cause;
+
+    fn code(&mut self, address: u64, entries: &[u32]) -> Result<Vec<u32>, Cause> {
+        read_code(self.reads, GuestAddress::new(address), self.isa, entries, &mut self.programs.found)
+    }
+
+    /// A site is compared with memory only once while memory stands still, but lacks what only jumps lead to.
+    fn holds(&mut self, address: u64, words: &[u32]) -> bool {
+        let address = GuestAddress::new(address);
+        self.programs.site(self.reads, address, self.isa).is_ok_and(|site| *site.words == *words)
+            || self.reads.confirm(address, words, &mut self.programs.found)
+    }
+}
+
+fn read_code(
+    reads: &mut dyn Reads,
+    address: GuestAddress,
+    isa: Isa,
+    entries: &[u32],
+    found: &mut Vec<u32>,
+) -> Result<Vec<u32>, Cause> {
     let mut reached = 1;
-    let code = Code::read(isa, |offset, words| {
+    let code = Code::read_from(isa, entries, |offset, words| {
         let count = reads.peek(address + 4 * u64::from(offset), words);
         if count > 0 {
             reached = reached.max(offset as usize + count);

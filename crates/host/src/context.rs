@@ -37,7 +37,8 @@ impl Context {
         pipeline_cache: Arc<PipelineCache>,
     ) -> Result<Self, Error> {
         let mut zeros = Buffer::new(recording.device(), Buffer::ALIGNMENT, Location::Shared)?;
-        zeros.bytes_mut().fill(0);
+        let constants = bytemuck::bytes_of(&shader_translate::abi::ZEROS);
+        zeros.bytes_mut()[..constants.len()].copy_from_slice(constants);
         let kernels = Kernels::default();
         Ok(Self {
             recording,

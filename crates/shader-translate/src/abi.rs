@@ -27,6 +27,9 @@ pub fn pushed_dwords(stage: &Stage, all: u32) -> Range<u32> {
     }
 }
 
+/// What a host keeps at [`Arguments::zeros`]: 16 bytes of zeros, and a 1 by which a lane can tell that its loads work.
+pub const ZEROS: [u32; 5] = [0, 0, 0, 0, 1];
+
 /// How many times in all the loops of one invocation may go round.
 pub const LOOP_BUDGET: u32 = 1 << 24;
 
@@ -101,6 +104,15 @@ pub enum FaultKind {
     /// It reached a page that no trial of the same work had.
     #[error("a shader reached a page through a pointer that differs from run to run")]
     Page,
+    /// It jumped to an address that linking did not foresee, or called a function that was already running.
+    #[error("a shader jumped to code that was not found before it ran, or a function called itself")]
+    Jump,
+    /// It gave FLAT an address that may be LDS or scratch, on GCN.
+    #[error("a shader reached LDS or scratch through an aperture that is not known on GCN")]
+    Aperture,
+    /// It made a misaligned access across two pages that the host keeps apart.
+    #[error("a shader's misaligned access crosses into memory that this host keeps apart")]
+    Straddle,
 }
 
 impl FaultKind {
@@ -121,6 +133,9 @@ impl FaultKind {
             Residency,
             Border,
             Page,
+            Jump,
+            Aperture,
+            Straddle,
         ]
         .into_iter()
         .find(|&kind| kind as u32 == code)
@@ -157,7 +172,7 @@ pub struct Arguments<'a> {
     pub system_buffers: &'a [DeviceBuffer],
     /// The device address of the page table's root.
     pub page_table: u64,
-    /// The device address of 16 bytes that are always zero, aligned to 16. Loads that miss go there.
+    /// The device address of [`ZEROS`], aligned to 16. Loads that miss go there.
     pub zeros: u64,
     /// The device address of the fault word.
     pub fault_word: u64,

@@ -14,8 +14,42 @@ const MAX_DWORDS: usize = 1 << 20;
 pub struct Code {
     /// The program. It may be empty, when the stage's prologue does all the work.
     pub words: Vec<u32>,
-    /// The code that it calls or jumps to at its [`Callee`](crate::Callee), if any.
-    pub subroutine: Vec<u32>,
+    /// The code elsewhere that it calls or jumps to. [`link`](crate::link::link) finds this and the next.
+    pub subroutines: Vec<Subroutine>,
+    /// Where its indirect jumps lead.
+    pub links: Vec<Link>,
+}
+
+/// Code outside a program: a fetch shader, a function, an epilogue, or the second half of a stage.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Subroutine {
+    /// Its words.
+    pub words: Vec<u32>,
+    /// Its address, if the program can tell. Without one, the same program serves wherever these words lie.
+    pub address: Option<u64>,
+}
+
+/// Where one indirect jump or call leads.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Link {
+    pub(crate) site: CodeOffset,
+    /// Whether it always leads to its one target. Otherwise the program compares its address with each.
+    pub(crate) is_certain: bool,
+    pub(crate) targets: Vec<CodeOffset>,
+}
+
+/// A place in a program's code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct CodeOffset {
+    /// 0 for the program itself, and otherwise one more than the subroutine's index.
+    pub part: u16,
+    pub dwords: u32,
+}
+
+impl CodeOffset {
+    pub fn bytes(self) -> u64 {
+        4 * u64::from(self.dwords)
+    }
 }
 
 impl Code {
@@ -23,7 +57,12 @@ impl Code {
     ///
     /// `fetch(offset, words)` fills `words` from `offset` dwords after the entry, and returns how
     /// many of them exist.
-    pub fn read(isa: Isa, mut fetch: impl FnMut(u32, &mut [u32]) -> usize) -> Result<Vec<u32>> {
+    pub fn read(isa: Isa, fetch: impl FnMut(u32, &mut [u32]) -> usize) -> Result<Vec<u32>> {
+        Self::read_from(isa, &[], fetch)
+    }
+
+    /// The same, for code that jumps also enter so many dwords past its start.
+    pub fn read_from(isa: Isa, entries: &[u32], mut fetch: impl FnMut(u32, &mut [u32]) -> usize) -> Result<Vec<u32>> {
         let mut words = Vec::new();
         loop {
             let (start, wanted) = (words.len(), words.len().max(FIRST_READ));
@@ -31,7 +70,7 @@ impl Code {
             let found = fetch(start as u32, &mut words[start..]);
             words.truncate(start + found);
             let may_go_on = found == wanted && words.len() < MAX_DWORDS;
-            match Listing::survey(isa, &words) {
+            match Listing::survey(isa, &words, entries) {
                 Ok(listing) => {
                     words.truncate(listing.extent());
                     return Ok(words);
@@ -42,14 +81,22 @@ impl Code {
         }
     }
 
-    /// Whether `words` call or jump to a subroutine.
-    pub fn calls_out(isa: Isa, words: &[u32]) -> bool {
-        Listing::survey(isa, words).is_ok_and(|listing| !listing.calls_out.is_empty())
+    /// The words of [`CodeOffset::part`].
+    pub(crate) fn part(&self, part: u16) -> &[u32] {
+        usize::from(part).checked_sub(1).map_or(&self.words, |subroutine| &self.subroutines[subroutine].words)
+    }
+
+    pub(crate) fn link(&self, site: CodeOffset) -> Option<&Link> {
+        self.links.iter().find(|link| link.site == site)
     }
 
     /// A hash of the words that is the same in every run and version.
     pub fn hash(&self) -> u64 {
         let hash = |words: &[u32], seed| xxhash_rust::xxh3::xxh3_64_with_seed(bytemuck::cast_slice(words), seed);
-        hash(&self.subroutine, hash(&self.words, 0))
+        let own = hash(&self.words, 0);
+        if self.subroutines.is_empty() {
+            return hash(&[], own);
+        }
+        self.subroutines.iter().fold(own, |seed, subroutine| hash(&subroutine.words, seed))
     }
 }

@@ -29,6 +29,8 @@ pub struct Config {
     pub lds_bytes: u32,
     /// The size of each lane's scratch memory.
     pub scratch_bytes: u32,
+    /// TRAP_PRESENT. With it `s_trap` is a fault, since no handler is run. Without it `s_trap` does nothing.
+    pub has_trap_handler: bool,
     /// What the program is run for.
     pub stage: Stage,
 }
@@ -40,7 +42,16 @@ impl Config {
     /// A program with no LDS, scratch or shared registers, in the mode that compilers usually choose:
     /// single-precision denormals are flushed, and clamping turns NaN into zero.
     pub fn new(isa: Isa, wave: WaveSize, stage: Stage) -> Self {
-        Self { isa, wave, mode: 0x1c0, first_shared_vgpr: None, lds_bytes: 0, scratch_bytes: 0, stage }
+        Self {
+            isa,
+            wave,
+            mode: 0x1c0,
+            first_shared_vgpr: None,
+            lds_bytes: 0,
+            scratch_bytes: 0,
+            has_trap_handler: false,
+            stage,
+        }
     }
 
     /// The MODE register that a stage's PGM_RSRC1 gives: FLOAT_MODE, DX10_CLAMP and IEEE_MODE.

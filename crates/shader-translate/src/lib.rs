@@ -6,7 +6,7 @@
 //! through the [`abi`].
 
 pub mod abi;
-mod callee;
+
 mod capabilities;
 mod cfg;
 mod code;
@@ -18,6 +18,7 @@ pub mod geometry;
 pub mod interpret;
 pub mod ir;
 pub mod isa;
+pub mod link;
 mod lower;
 mod passes;
 mod program;
@@ -27,9 +28,8 @@ pub mod stage;
 pub mod trace;
 mod translation;
 
-pub use callee::Callee;
 pub use capabilities::{Capabilities, FloatControls};
-pub use code::Code;
+pub use code::{Code, Link, Subroutine};
 pub use config::{ComputeStage, Config, Options, Ordering, Stage, Trial};
 pub use error::{Error, Result};
 pub use ir::WaveSize;

@@ -2,14 +2,16 @@
 
 use crate::cfg::Listing;
 use crate::ir::{Function, Op, Value};
+use crate::link::Jump;
 use crate::trace::Trace;
-use crate::{Callee, Code, Config, Options, Result, Stage, Translation, geometry, lower, passes, spirv};
+use crate::{Code, Config, Options, Result, Stage, Translation, geometry, lower, passes, spirv};
 
 /// Machine code with its meaning worked out, for any descriptors and any host.
 #[derive(Debug)]
 pub struct Program {
     code: Code,
-    callee: Option<Callee>,
+    /// Its jumps whose targets depend on the run.
+    pub(crate) jumps: Vec<Jump>,
     config: Config,
     ir: Function,
     trace: Trace,
@@ -24,21 +26,16 @@ impl Program {
     pub fn new(code: Code, config: Config) -> Result<Self> {
         config.check()?;
         let listing = Listing::new(config.isa, &code)?;
-        let lower::Lowered { ir, keeps_denormals, callee } = lower::lower(&listing, &config)?;
+        let lower::Lowered { ir, keeps_denormals, jumps } = lower::lower(&listing, &config)?;
         let (ir, instructions) = (passes::simplify(ir, config.workgroup().is_some()), listing.nodes.len());
         let trace = Trace::compile(&ir, &config);
         let ring_bindings = geometry::ring_bindings(&config.stage, &ir, &trace);
-        Ok(Self { code, callee, config, ir, trace, ring_bindings, instructions, keeps_denormals })
+        Ok(Self { code, jumps, config, ir, trace, ring_bindings, instructions, keeps_denormals })
     }
 
     /// Its machine code.
     pub fn code(&self) -> &Code {
         &self.code
-    }
-
-    /// Where it finds its subroutine, if it has one.
-    pub fn callee(&self) -> Option<&Callee> {
-        self.callee.as_ref()
     }
 
     /// How many instructions can be reached, counting those of a subroutine at each call.

@@ -15,7 +15,8 @@ bitflags::bitflags! {
         /// A memory barrier wider than a subgroup also waits, so that waves which skip it hang the others. Seen on
         /// lavapipe 22. Fences get the subgroup's scope.
         const FENCES_WAIT = 1 << 2;
-        /// Loads give zero to the helpers of a quad. Seen on lavapipe 22. The quad's pixels load for them.
+        /// Loads give zero to the helpers of a quad, and to the lanes that fill up a vector, which still run every
+/// loop. Seen on lavapipe 22. The quad's pixels load for the first, and the second get no budget for loops.
         const HELPERS_LOAD_ZERO = 1 << 3;
         /// `x + 0` becomes `x` and `x * 0` becomes 0, whatever `x` is. Seen on lavapipe 22. Such zeros are computed
         /// at run time.
@@ -48,6 +49,12 @@ bitflags::bitflags! {
         /// Arithmetic on singles gives one NaN, 0x7fffffff, where AMD's hands on its operand's. CUDA's manual says so
         /// of NVIDIA's GPUs. A result whose bits are looked at gets AMD's.
         const CANONICAL_NANS = 1 << 15;
+        /// A subgroup's barrier waits for the whole workgroup, whose waves meet different numbers of them. Seen on
+        /// lavapipe 22 and 26, whose subgroups are always in step. Only the barrier's ordering of memory is kept.
+        const SUBGROUP_BARRIERS_WAIT = 1 << 20;
+        /// Only speed. Device memory may be read and written at any address, as on the processors that lavapipe runs
+        /// on. Without it, a misaligned access takes a branch and moves one byte at a time.
+        const IGNORES_ALIGNMENT = 1 << 16;
     }
 }
 
@@ -63,6 +70,8 @@ impl Quirks {
         .union(Self::FLUSHES_ONLY_IN_DRAWS)
         .union(Self::COHERENT_VECTORS)
         .union(Self::SERIAL_ACCESSES)
+        .union(Self::SUBGROUP_BARRIERS_WAIT)
+        .union(Self::IGNORES_ALIGNMENT)
         .union(Self::SLOW_VOTES);
 
     /// Those of NVIDIA's own driver.

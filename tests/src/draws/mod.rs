@@ -5,6 +5,7 @@ mod corners;
 mod depth;
 mod indices;
 mod outlines;
+mod pixel_waves;
 mod preparation;
 mod primitives;
 mod programs;

@@ -116,6 +116,13 @@ fn fields_that_an_opcode_does_not_use_are_ignored() {
 }
 
 #[test]
+fn only_the_ps5_takes_a_sample_opcode_with_its_top_bit_set_for_the_plain_one() {
+    let [plain, adjusted] = [0xf080_0108, 0xf080_0109].map(|first| [first, 0x0040_0400]);
+    assert_eq!(decode(Isa::Ps5, &adjusted), decode(Isa::Ps5, &plain));
+    assert!(decode(Isa::Ps5, &plain).is_ok() && decode(Isa::Gfx10_3, &adjusted).is_err());
+}
+
+#[test]
 fn the_ps4_pro_has_sdwa_packed_opcodes_and_a_tenth_opcode_bit() {
     let cases: [(&[u32], &str); 3] = [
         (&[0xd2db_0000, 0x040e_0501], "v_add3_u32 v0, v1, v2, v3"),

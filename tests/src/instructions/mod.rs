@@ -5,6 +5,7 @@ mod division;
 mod encodings;
 pub mod kernel;
 mod lanes;
+mod modes;
 mod operands;
 mod scalar;
 mod states;

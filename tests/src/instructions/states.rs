@@ -88,8 +88,8 @@ fn an_opcode_of_another_generation_is_invalid() {
 }
 
 #[test]
-fn invalid_words_and_traps_that_are_never_reached_do_no_harm() {
-    let text = "s_branch 1\n.long 0xffffffff\ns_cmp_eq_u32 s8, 1\ns_cbranch_scc0 1\ns_trap 2\n\
+fn invalid_words_and_halts_that_are_never_reached_do_no_harm() {
+    let text = "s_branch 1\n.long 0xffffffff\ns_cmp_eq_u32 s8, 1\ns_cbranch_scc0 1\ns_sethalt 1\n\
                 v_mov_b32 v1, 5\nbuffer_store_dword v1, off, s[4:7], 0";
     for backend in BACKENDS {
         assert_eq!(Kernel::new(Isa::Gfx10_3, text).run(backend, &[], 1), [5]);

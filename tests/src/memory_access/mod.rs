@@ -2,6 +2,7 @@
 //!
 //! Each kernel runs on both backends, and every byte that it changes must lie in its spans.
 
+mod addresses;
 mod atomics;
 mod buffers;
 mod forks;

@@ -27,7 +27,7 @@ impl TraceMemory for Table {
 
 /// Eight threads, with the table's address in s[0:1], more user data in s2, and the workgroup's id in s3.
 fn program(text: &str) -> Program {
-    let code = Code { words: llvm_mc::GFX10_3.assemble(&format!("{text}\ns_endpgm")), subroutine: Vec::new() };
+    let code = Code { words: llvm_mc::GFX10_3.assemble(&format!("{text}\ns_endpgm")), ..Code::default() };
     let stage = Stage::Compute(ComputeStage::new([8, 1, 1], 3));
     Program::new(code, Config::new(Isa::Gfx10_3, WaveSize::Wave64, stage)).unwrap()
 }

@@ -137,3 +137,16 @@ fn a_program_that_never_ends_is_a_fault_on_the_gpu() {
     let error = kernel("again: s_branch again").try_run(Backend::Gpu, &[0], 1).unwrap_err();
     assert!(error.to_string().contains("loop"), "{error}");
 }
+
+#[test]
+fn a_loop_whose_count_is_loaded_ends_in_a_workgroup_that_fills_no_subgroup() {
+    let kernel = kernel(
+        "s_buffer_load_dword s10, s[0:3], 0
+        v_mov_b32 v1, 0
+        again: v_add_nc_u32 v1, 2, v1
+        s_sub_u32 s10, s10, 1
+        s_cmp_lg_u32 s10, 0
+        s_cbranch_scc1 again",
+    );
+    assert_eq!(Kernel { threads: 11, ..kernel }.run(Backend::Gpu, &[5], 11), [10; 11]);
+}

@@ -2,6 +2,7 @@
 
 mod flow;
 mod generator;
+mod jumps;
 mod random;
 mod workgroups;
 

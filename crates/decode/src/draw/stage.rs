@@ -58,17 +58,34 @@ impl StageRegisters {
         }
     }
 
-    /// The stage's configuration, with no LDS.
+    /// The bit of PGM_RSRC1 that saturates halves, whose place differs from stage to stage.
+    fn saturates_halves(self) -> Field {
+        if self.resources == SPI_SHADER_PGM_RSRC1_PS {
+            SPI_SHADER_PGM_RSRC1_PS::FP16_OVFL
+        } else if self.resources == SPI_SHADER_PGM_RSRC1_HS {
+            SPI_SHADER_PGM_RSRC1_HS::FP16_OVFL
+        } else if self.resources == SPI_SHADER_PGM_RSRC1_GS {
+            SPI_SHADER_PGM_RSRC1_GS::FP16_OVFL
+        } else {
+            SPI_SHADER_PGM_RSRC1_VS::FP16_OVFL
+        }
+    }
+
+    /// The stage's configuration. Only that of pixels has its LDS.
     pub fn config(self, cx: &Context<'_>, stage: Stage) -> Config {
         use SPI_SHADER_PGM_RSRC2_PS::*;
         const SCRATCH_GRANULE: u32 = 1024;
+        const LDS_GRANULE: u32 = 512;
         let [first, second] = [0, 1].map(|n| cx.registers.get(self.resources.at(n)));
         let (is_rdna, wave) = (cx.guest.family() == Family::Rdna, self.wave(cx));
         let shares = is_rdna && wave == WaveSize::Wave64 && SHARED_VGPR_CNT.is_set(second);
         let own_vgprs = (SPI_SHADER_PGM_RSRC1_PS::VGPRS.get(first) + 1) * 4;
         let wave_scratch = cx.registers.field(SPI_TMPRING_SIZE::WAVESIZE) * SCRATCH_GRANULE;
+        let saturates_halves = is_rdna && cx.registers.is_set(self.saturates_halves());
         Config {
-            mode: Config::mode_from_rsrc1(first),
+            mode: Config::mode_from_rsrc1(first) | if saturates_halves { Config::FP16_OVFL } else { 0 },
+            lds_bytes: if matches!(stage, Stage::Pixel(_)) { EXTRA_LDS_SIZE.get(second) * LDS_GRANULE } else { 0 },
+            has_trap_handler: TRAP_PRESENT.is_set(second),
             first_shared_vgpr: u8::try_from(own_vgprs).ok().filter(|_| shares),
             scratch_bytes: if SCRATCH_EN.is_set(second) { wave_scratch / wave.lanes() } else { 0 },
             ..Config::new(cx.guest.generation.isa(), wave, stage)

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use shader_translate::Program;
 use shader_translate::trace::{Found, IdRange, TraceInput, Traced};
-use shader_translate::{Callee, Program};
 use smallvec::SmallVec;
 
 use crate::arena::push;
@@ -51,7 +51,7 @@ impl Ids {
 impl Tracer {
     pub fn new(cx: &mut Context<'_>, program: Arc<Program>, registers: StageRegisters) -> Self {
         let address = registers.program_address(cx);
-        let words = ones(program.callee().map_or(0, Callee::needed_user_data), 0);
+        let words = ones(program.user_data_of_jumps() & u64::from(u32::MAX), 0);
         let pointers = words.map(|word| registers.user_data().at(word)).map(|at| (at, cx.registers.get(at))).collect();
         let index = push(&mut cx.arenas.draws.programs, program.clone());
         let key = TraceKey::new(program.trace(), address, cx.registers.address(TA_BC_BASE_ADDR, TA_BC_BASE_ADDR_HI));

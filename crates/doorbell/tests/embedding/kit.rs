@@ -19,7 +19,7 @@ pub const INCREMENT: [u32; 10] = [
 ];
 
 pub fn program_hash() -> u64 {
-    doorbell::inspect::shader_translate::Code { words: INCREMENT.into(), subroutine: Vec::new() }.hash()
+    doorbell::inspect::shader_translate::Code { words: INCREMENT.into(), ..Default::default() }.hash()
 }
 
 pub fn config(backend: BackendChoice) -> Config {

@@ -2,10 +2,12 @@
 
 mod listing;
 mod order;
+mod successors;
 
 use std::ops::Range;
 
-pub(crate) use listing::{Listing, Node, Place};
+pub(crate) use listing::{Listing, Node};
+pub(crate) use successors::Step;
 
 use crate::Result;
 

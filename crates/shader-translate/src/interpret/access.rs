@@ -49,9 +49,33 @@ pub(super) struct Target {
     pub space: Space,
     pub address: Slots,
     pub mask: usize,
+    /// See [`Memory::unaligned`](crate::ir::Memory::unaligned).
+    pub unaligned: bool,
 }
 
 impl Target {
+    #[inline(always)]
+    fn read<const BYTES: u32, const N: usize>(&self, cells: &mut impl Cells, lane: usize, address: u64) -> [u32; N] {
+        if self.unaligned && locate::<BYTES>(address).0 != address {
+            return read_bytes(cells, lane, address, BYTES.min(4));
+        }
+        read::<BYTES, N>(cells, lane, address)
+    }
+
+    #[inline(always)]
+    fn write<const BYTES: u32, const N: usize>(
+        &self,
+        cells: &mut impl Cells,
+        lane: usize,
+        address: u64,
+        words: [u32; N],
+    ) {
+        if self.unaligned && locate::<BYTES>(address).0 != address {
+            return write_bytes(cells, lane, address, BYTES.min(4), &words);
+        }
+        write::<BYTES, N>(cells, lane, address, words);
+    }
+
     /// Calls `f` with the place in its row, the number and the address of each active lane of one half.
     #[inline(always)]
     fn each_lane(&self, frame: &Frame, half: usize, mut f: impl FnMut(usize, usize, u64)) {
@@ -122,13 +146,42 @@ fn write_singly(cells: &mut impl Cells, lane: usize, address: u64, words: &[u32]
     }
 }
 
+/// Each part of a misaligned access is made a byte at a time, unless it ends outside its space.
+#[cold]
+fn read_bytes<const N: usize>(cells: &mut impl Cells, lane: usize, address: u64, unit: u32) -> [u32; N] {
+    let mut words = [0; N];
+    for (n, word) in (0..).zip(&mut words) {
+        for byte in (0..unit).rev() {
+            let address = address.wrapping_add(4 * n + u64::from(byte));
+            if cells.is_past_end(address) {
+                break;
+            }
+            *word |= read::<1, 1>(cells, lane, address)[0] << (8 * byte);
+        }
+    }
+    words
+}
+
+#[cold]
+fn write_bytes(cells: &mut impl Cells, lane: usize, address: u64, unit: u32, words: &[u32]) {
+    for (n, word) in (0..).zip(words) {
+        for byte in (0..unit).rev() {
+            let address = address.wrapping_add(4 * n + u64::from(byte));
+            if cells.is_past_end(address) {
+                break;
+            }
+            write::<1, 1>(cells, lane, address, [word >> (8 * byte)]);
+        }
+    }
+}
+
 /// A load whose address, mask and results are scalars.
 pub(super) fn load_scalar(target: Target, width: Width, to: [usize; 4]) -> Step {
     fn sized<const BYTES: u32, const N: usize>(target: Target, to: [usize; 4]) -> Step {
         step(move |frame, around| {
             let (address, active) = (frame.scalars[target.address[0]], frame.mask(target.mask) != 0);
             let words: [u32; N] = if active {
-                in_space!(target.space, frame, around, cells => read::<BYTES, N>(&mut cells, 0, address))
+                in_space!(target.space, frame, around, cells => target.read::<BYTES, N>(&mut cells, 0, address))
             } else {
                 [0; N]
             };
@@ -148,7 +201,7 @@ pub(super) fn load(target: Target, width: Width, to: [usize; 4]) -> Step {
                 for half in 0..frame.halves {
                     let mut rows = [Row([0; ROW]); N];
                     in_space!(target.space, frame, around, cells => target.each_lane(frame, half, #[inline(always)] |n, lane, address| {
-                        let words = read::<BYTES, N>(&mut cells, lane, address);
+                        let words = target.read::<BYTES, N>(&mut cells, lane, address);
                         for dword in 0..N {
                             rows[dword].0[n] = words[dword];
                         }
@@ -173,7 +226,7 @@ pub(super) fn store(target: Target, width: Width, from: [usize; 4]) -> Step {
                     for dword in 0..N {
                         words[dword] = rows[dword].0[n];
                     }
-                    write::<BYTES, N>(&mut cells, lane, address, words);
+                    target.write::<BYTES, N>(&mut cells, lane, address, words);
                 }));
             }
         })

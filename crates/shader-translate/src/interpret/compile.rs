@@ -141,18 +141,22 @@ impl Compiler<'_> {
                 lanes::exchange(op, function.is_uniform(value), to[0], from)
             }
             Op::Load(memory) if function.is_uniform(value) => {
-                let target =
-                    Target { space: memory.space, address: self.layout.slots(args[0]), mask: self.scalar(args, 1) };
+                let target = Target {
+                    space: memory.space,
+                    address: self.layout.slots(args[0]),
+                    mask: self.scalar(args, 1),
+                    unaligned: memory.unaligned,
+                };
                 access::load_scalar(target, memory.width, to)
             }
-            Op::Load(memory) => access::load(self.target(memory.space, args)?, memory.width, to),
+            Op::Load(memory) => access::load(self.target(memory.space, memory.unaligned, args)?, memory.width, to),
             Op::Store(memory) => {
                 let data = [2, 3, 4, 5].map(|n| args.get(n).map_or(0, |&word| self.rows(word)[0]));
-                access::store(self.target(memory.space, args)?, memory.width, data)
+                access::store(self.target(memory.space, memory.unaligned, args)?, memory.width, data)
             }
             Op::Atomic(space, op) => {
                 let operands = [args[2], args[args.len() - 1]].map(|operand| self.rows(operand));
-                access::atomic(self.target(space, args)?, op, ty, [to[0], to[1]], operands)
+                access::atomic(self.target(space, false, args)?, op, ty, [to[0], to[1]], operands)
             }
             Op::Fence => step(|_, _| fence(Ordering::SeqCst)),
             Op::Fault(kind) => {
@@ -188,11 +192,11 @@ impl Compiler<'_> {
         arithmetic::vector(op, operand, to, from)
     }
 
-    fn target(&mut self, space: Space, args: &[Value]) -> Result<Target> {
+    fn target(&mut self, space: Space, unaligned: bool, args: &[Value]) -> Result<Target> {
         if let Space::System(_) = space {
             return Err(Error::unsupported("a stage's own buffers on the CPU"));
         }
-        Ok(Target { space, address: self.rows(args[0]), mask: self.scalar(args, 1) })
+        Ok(Target { space, unaligned, address: self.rows(args[0]), mask: self.scalar(args, 1) })
     }
 }
 

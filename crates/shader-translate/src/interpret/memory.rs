@@ -76,6 +76,9 @@ pub(super) trait Cells {
     /// The dwords that hold `bytes` bytes of one lane, from an address that is aligned to their
     /// size or to a dword. `None` unless they are all there, and next to each other.
     fn cells(&mut self, lane: usize, address: u64, bytes: u32) -> Option<&[AtomicU32]>;
+
+    /// Whether a byte lies past the end of the space. One in a hole does not.
+    fn is_past_end(&self, address: u64) -> bool;
 }
 
 #[inline(always)]
@@ -91,6 +94,10 @@ pub(super) struct Contiguous<'a> {
 }
 
 impl Cells for Contiguous<'_> {
+    fn is_past_end(&self, address: u64) -> bool {
+        address >= self.size
+    }
+
     #[inline(always)]
     fn cells(&mut self, _: usize, address: u64, bytes: u32) -> Option<&[AtomicU32]> {
         slice(self.words, address, bytes).filter(|_| address + u64::from(bytes) <= self.size)
@@ -104,6 +111,10 @@ pub(super) struct Private<'a> {
 }
 
 impl Cells for Private<'_> {
+    fn is_past_end(&self, address: u64) -> bool {
+        address >= 4 * self.per_lane as u64
+    }
+
     #[inline(always)]
     fn cells(&mut self, lane: usize, address: u64, bytes: u32) -> Option<&[AtomicU32]> {
         slice(&self.words[lane * self.per_lane..][..self.per_lane], address, bytes)
@@ -141,6 +152,10 @@ pub(super) struct Paged<'a> {
 }
 
 impl Cells for Paged<'_> {
+    fn is_past_end(&self, address: u64) -> bool {
+        self.window.is_some_and(|window| address >= window.size.into())
+    }
+
     #[inline]
     fn cells(&mut self, _: usize, address: u64, bytes: u32) -> Option<&[AtomicU32]> {
         let address = match &self.window {

@@ -51,8 +51,12 @@ pub struct Transfer {
     pub scalar: bool,
     /// Whether it goes past caches.
     pub coherent: bool,
+    /// Whether a load or store moves the exact bytes at any address.
+    pub unaligned: bool,
     /// Whether GCN holds its offset against a buffer's stride: it has both an index and an offset in registers.
     pub checks_offset: bool,
+    /// Whether its V#, if it has one, is GCN's.
+    pub gcn: bool,
 }
 
 /// What an access does.
@@ -87,7 +91,7 @@ pub struct Conversion {
 impl Transfer {
     /// A vector access that may be cached.
     pub const fn new(action: Action) -> Self {
-        Self { action, scalar: false, coherent: false, checks_offset: false }
+        Self { action, scalar: false, coherent: false, unaligned: false, checks_offset: false, gcn: false }
     }
 }
 

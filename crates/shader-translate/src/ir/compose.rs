@@ -261,7 +261,9 @@ impl Builder {
     /// LDS that lives in a buffer is still how a wave's lanes talk, with no barrier between.
     fn locate_memory(&mut self, memory: Memory, address: Value) -> (Memory, Value) {
         let (space, address) = self.locate(memory.space, address);
-        (Memory { space, coherent: memory.coherent || space != memory.space, ..memory }, address)
+        let coherent = memory.coherent || space != memory.space;
+        let unaligned = memory.unaligned && !self.possible_bits(address).is_multiple_of(memory.width.unit().into());
+        (Memory { space, coherent, unaligned, ..memory }, address)
     }
 
     fn locate(&mut self, space: Space, address: Value) -> (Space, Value) {

@@ -316,7 +316,8 @@ pub enum Space {
     Scratch,
 }
 
-/// How much an access moves. Its address is rounded down to a multiple of 1, 2 or 4 bytes.
+/// How much an access moves. Its address is rounded down to a multiple of 1, 2 or 4 bytes, unless it is
+/// [unaligned](Memory::unaligned).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Width {
     /// A byte; a load zero-extends it.
@@ -328,6 +329,11 @@ pub enum Width {
 }
 
 impl Width {
+    /// The size of each of its parts: at most a dword.
+    pub const fn unit(self) -> u32 {
+        if self.bytes() < 4 { self.bytes() } else { 4 }
+    }
+
     /// Its size.
     pub const fn bytes(self) -> u32 {
         match self {
@@ -347,12 +353,14 @@ pub struct Memory {
     pub width: Width,
     /// Whether it goes past caches (GLC), so that other workgroups may be on its other side.
     pub coherent: bool,
+    /// Whether it moves the exact bytes at any address.
+    pub unaligned: bool,
 }
 
 impl Memory {
     /// An access that may be cached.
     pub const fn new(space: Space, width: Width) -> Self {
-        Self { space, width, coherent: false }
+        Self { space, width, coherent: false, unaligned: false }
     }
 }
 

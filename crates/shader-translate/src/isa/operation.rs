@@ -96,6 +96,8 @@ pub enum ScalarOp {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ControlOp {
     GetPc,
+    /// Enters the trap handler, if the wave has one.
+    Trap,
     SetPc,
     SwapPc,
     Call,

@@ -5,11 +5,12 @@ use smallvec::SmallVec;
 use super::registers::{JoinId, Register, Registers, Snapshot};
 use super::{Context, alu, compute, image, memory};
 use crate::abi::FaultKind;
-use crate::cfg::{Exit, Graph, Listing, Node, Place};
+use crate::cfg::{Exit, Graph, Listing, Node, Step};
+use crate::code::CodeOffset;
 use crate::ir::{BlockId, Builder, Edge, Float, Function, Value};
-use crate::isa::{DsOp, Flow, Kind, Operand, Sgpr};
-use crate::trace::ADDRESS_MASK;
-use crate::{Callee, Config, Error, Result, Stage, geometry, stage};
+use crate::isa::{DsOp, Flow, Kind};
+use crate::link::Jump;
+use crate::{Config, Error, Result, Stage, geometry, stage};
 
 /// About how many values an instruction makes.
 const VALUES_PER_INSTRUCTION: usize = 3;
@@ -30,22 +31,28 @@ pub(crate) struct Lowered {
     pub ir: Function,
     /// Whether MODE ever asks for single-precision denormals.
     pub keeps_denormals: bool,
-    pub callee: Option<Callee>,
+    pub jumps: Vec<Jump>,
 }
 
 pub(crate) fn lower(listing: &Listing, config: &Config) -> Result<Lowered> {
     let graph = Graph::new(listing)?;
+    let Stage::Pixel(pixels) = &config.stage else { return lower_graph(listing, &graph, config, false) };
+    let reads_corners = stage::corners::are_read(listing, pixels);
+    lower_graph(listing, &graph, config, reads_corners)
+}
+
+fn lower_graph(listing: &Listing, graph: &Graph, config: &Config, reads_corners: bool) -> Result<Lowered> {
     let mut builder = Builder::new(config.wave, 64 + VALUES_PER_INSTRUCTION * listing.nodes.len());
     let registers = Registers::new(&mut builder, config.mode, graph.blocks.len());
     let has_forks = !listing.resumptions.is_empty();
     let mut cx = Context {
         config,
-        reads_corners: matches!(&config.stage, Stage::Pixel(stage) if stage::corners::are_read(listing, stage)),
+        reads_corners,
         builder,
         registers,
-        next_offset: 0,
-        calls_out: Vec::new(),
-        in_subroutine: false,
+        code: listing.code,
+        next: CodeOffset { part: 0, dwords: 0 },
+        jumps: Vec::new(),
         has_forks,
     };
     cx.prologue()?;
@@ -66,10 +73,7 @@ pub(crate) fn lower(listing: &Listing, config: &Config) -> Result<Lowered> {
         let mut condition = None;
         for node in &listing.nodes[block.nodes.clone()] {
             keeps_denormals |= cx.single() == Float::F32;
-            condition = match node.place.choice {
-                None => cx.instruction(listing, node).map_err(|cause| listing.blame(node.place, cause))?,
-                Some(choice) => cx.resumption(listing.resumptions.get(usize::from(choice))),
-            };
+            condition = cx.node(node).map_err(|cause| listing.blame(node.position, cause))?;
             if cx.value_count() > MAX_VALUES as usize {
                 return Err(Error::Limit { what: "operations once it is lowered", limit: MAX_VALUES });
             }
@@ -80,8 +84,8 @@ pub(crate) fn lower(listing: &Listing, config: &Config) -> Result<Lowered> {
         return Err(Error::unsupported("a float mode that depends on the path taken"));
     }
     cx.registers.fill_phis(&mut cx.builder);
-    let callee = Callee::from_values(&cx.builder, &cx.calls_out)?;
-    Ok(Lowered { ir: cx.builder.finish(), keeps_denormals, callee })
+    let jumps = cx.jumps();
+    Ok(Lowered { ir: cx.builder.finish(), keeps_denormals, jumps })
 }
 
 impl Context<'_> {
@@ -95,6 +99,9 @@ impl Context<'_> {
     }
 
     fn prologue(&mut self) -> Result<()> {
+        if !self.isa().is_gcn() && matches!(self.config.stage, Stage::Vertex(_) | Stage::Geometry(_)) {
+            self.offer_second_half();
+        }
         match &self.config.stage {
             Stage::Compute(stage) => compute::prologue(self, stage),
             Stage::Vertex(_) | Stage::Pixel(_) => stage::prologue(self),
@@ -102,15 +109,31 @@ impl Context<'_> {
         }
     }
 
-    /// Lowers one instruction, and gives its condition if it is a branch.
-    fn instruction(&mut self, listing: &Listing, node: &Node) -> Result<Option<Value>> {
-        self.in_subroutine = node.place.in_subroutine;
-        self.next_offset = 4 * (node.place.offset + u32::from(node.instruction.dwords));
+    /// Lowers one node, and gives its condition if it is a branch.
+    #[inline]
+    fn node(&mut self, node: &Node) -> Result<Option<Value>> {
+        match node.step {
+            Step::Instruction => {}
+            Step::Jump { returns_to } => {
+                if let Flow::Indirect { target, link } = node.instruction.flow() {
+                    self.jump(node.position.at, target, link.is_some(), returns_to);
+                }
+            }
+            Step::JumpsTo(target) => return Ok(Some(self.jumps_to(target))),
+            Step::MustJumpTo(target) => {
+                self.must_jump_to(target);
+                return Ok(None);
+            }
+            Step::Resumes(side) => return Ok(self.resumption(side)),
+        }
+        self.instruction(node)
+    }
+
+    fn instruction(&mut self, node: &Node) -> Result<Option<Value>> {
+        let at = node.position.at;
+        self.next = CodeOffset { dwords: at.dwords + u32::from(node.instruction.dwords), ..at };
         match (&node.instruction.kind, &self.config.stage) {
             (Kind::Scalar(scalar), _) => match node.instruction.flow() {
-                Flow::Indirect { target: Operand::Sgpr(pointer), .. } if listing.calls_out.contains(&node.place) => {
-                    self.call_out(pointer);
-                }
                 Flow::Next | Flow::Call(..) | Flow::Indirect { .. } => alu::scalar(self, scalar)?,
                 Flow::Branch(..) => return Ok(Some(alu::branch_condition(self, scalar))),
                 Flow::Fault(_) => {
@@ -120,7 +143,7 @@ impl Context<'_> {
                 Flow::End | Flow::Jump(_) => {}
             },
             (Kind::Smem(smem), _) => memory::smem(self, smem)?,
-            _ if node.place.skips => {}
+            _ if node.position.skips => {}
             (Kind::Vector(vector), _) => alu::vector(self, vector)?,
             (Kind::Ds(ds), _) => match ds.op {
                 DsOp::Shuffle(shuffle) => alu::shuffle(self, ds, shuffle)?,
@@ -138,22 +161,14 @@ impl Context<'_> {
         Ok(None)
     }
 
-    fn call_out(&mut self, pointer: Sgpr) {
-        let [low, high] = [0, 1].map(|half| self.sgpr(pointer.offset(half)));
-        let halves = [self.and_imm(low, !3), self.and_imm(high, (ADDRESS_MASK >> 32) as u32)];
-        Register::SUBROUTINE.into_iter().zip(halves).for_each(|(register, half)| self.registers.write(register, half));
-        let address = self.pack(halves[0], halves[1]);
-        self.calls_out.push(address);
-    }
-
     /// Whether a join goes on at `place`. One that has no place left to try is a fault.
-    fn resumption(&mut self, place: Option<&Place>) -> Option<Value> {
+    fn resumption(&mut self, place: Option<CodeOffset>) -> Option<Value> {
         let Some(place) = place else {
             let always = self.bool(true);
             self.fault(FaultKind::Unsupported, always);
             return None;
         };
-        (self.in_subroutine, self.next_offset) = (place.in_subroutine, 4 * place.offset);
+        self.next = place;
         Some(alu::resumes_next(self))
     }
 

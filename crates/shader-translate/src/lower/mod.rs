@@ -7,6 +7,7 @@ pub(crate) mod alu;
 mod compute;
 mod flow;
 pub(crate) mod image;
+mod jumps;
 pub(crate) mod memory;
 mod registers;
 
@@ -15,6 +16,7 @@ use std::ops::{Deref, DerefMut};
 pub(crate) use flow::{Lowered, lower};
 use registers::{Deferred, Register, Registers};
 
+use crate::code::{Code, CodeOffset};
 use crate::ir::{Alu, Builder, Float, Input, Lanes, Value, WaveSize};
 use crate::isa::{Isa, Sgpr, Vgpr};
 use crate::{Config, Error, Result};
@@ -27,11 +29,10 @@ pub(crate) struct Context<'a> {
     pub reads_corners: bool,
     builder: Builder,
     registers: Registers,
-    /// Where the next instruction lies, in bytes from the start of the program or of its subroutine.
-    next_offset: u32,
-    /// The address of each call out of the program so far.
-    calls_out: Vec<Value>,
-    in_subroutine: bool,
+    code: Option<&'a Code>,
+    /// Where the next instruction lies.
+    next: CodeOffset,
+    jumps: Vec<jumps::Met>,
     /// Without forks, all of MODE is known while translating.
     has_forks: bool,
 }
@@ -238,14 +239,16 @@ impl Context<'_> {
 
     /// The guest address of the next instruction, as a B64.
     pub fn next_address(&mut self) -> Value {
-        let start = if self.in_subroutine {
-            let [low, high] = Register::SUBROUTINE.map(|half| self.read(half));
-            self.pack(low, high)
-        } else {
-            self.input(Input::ProgramAddress)
+        self.address_of(self.next)
+    }
+
+    /// The guest address of a place in the code, as a B64. A subroutine that has none never asks.
+    fn address_of(&mut self, place: CodeOffset) -> Value {
+        let start = match (usize::from(place.part).checked_sub(1), self.code) {
+            (Some(subroutine), Some(code)) => self.u64(code.subroutines[subroutine].address.unwrap_or(0)),
+            _ => self.input(Input::ProgramAddress),
         };
-        let offset = self.next_offset;
-        self.add_imm(start, offset)
+        self.add_imm(start, 4 * place.dwords)
     }
 
     /// The Bool that one or two scalar registers were written with, if they were.

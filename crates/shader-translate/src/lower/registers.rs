@@ -24,8 +24,8 @@ impl Register {
     pub const FORKS: Self = Self(387);
     /// How many of its ordered turns the wave has released.
     pub const TURN: Self = Self(388);
-    /// The halves of the subroutine's address, once it has been called.
-    pub const SUBROUTINE: [Self; 2] = [Self(389), Self(390)];
+    /// The halves of the address that the last indirect jump was given.
+    pub const JUMP_TARGET: [Self; 2] = [Self(389), Self(390)];
 
     pub fn scalar(register: Sgpr) -> Self {
         Self(u16::from(register.0 & 127))

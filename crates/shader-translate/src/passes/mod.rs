@@ -21,6 +21,7 @@ pub(crate) use copy::{Rewrite, copy};
 pub(crate) use layout::{Layout, Plan, for_host, for_vertices};
 pub(crate) use masks::simplify;
 pub(crate) use specialise::specialise;
+pub(crate) use spills::reloaded;
 pub(crate) use structure::{Node, Structure};
 
 /// How often an analysis goes round a function's loops before it assumes the worst.

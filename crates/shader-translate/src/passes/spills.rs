@@ -8,7 +8,7 @@ use crate::ir::{Function, Lanes, Op, Value};
 const REACH: usize = 1024;
 
 /// What `read` finds, if it reads a fixed lane to which every path has written the same scalar.
-pub(super) fn reloaded(function: &Function, read: Value) -> Option<Value> {
+pub(crate) fn reloaded(function: &Function, read: Value) -> Option<Value> {
     let [vector, lane] = function.operands_of(read, Lanes::Read)?;
     let lane = function.constant(lane)? as u32 % function.wave().lanes();
     let (mut pending, mut phis, mut only) = (vec![vector], FxHashSet::default(), None);

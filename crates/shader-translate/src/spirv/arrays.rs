@@ -48,6 +48,8 @@ impl Lds {
 pub(super) struct Cell {
     pub pointer: Id,
     pub valid: Option<Id>,
+    /// For a byte or a short: where it starts within its dword.
+    pub shift: Option<Id>,
 }
 
 impl Emitter<'_> {
@@ -65,21 +67,54 @@ impl Emitter<'_> {
         space == Space::Lds && self.program.is_compute()
     }
 
-    /// The element that holds the byte at `address + skip`. The pointer is good even where it is not valid.
-    pub(super) fn cell(&mut self, space: Space, address: Value, skip: u32, mask: Option<Id>) -> Cell {
-        let (word, element) = (self.types.u32, self.array_element(space).unwrap_or(Element::WORD));
-
-        let (bytes, class, name) = match space {
-            _ if self.is_shared(space) => (self.config.lds_bytes, StorageClass::Workgroup, Hoisted::Lds),
-            Space::Lds => (self.config.lds_bytes, StorageClass::Private, Hoisted::Lds),
-            _ => (self.config.scratch_bytes, StorageClass::Private, Hoisted::Scratch(self.slot)),
+    /// The variable of the array that holds a space, and how many elements it has.
+    fn array_of(&mut self, space: Space) -> (Id, u32) {
+        let (bytes, name) = match space {
+            Space::Lds => (self.config.lds_bytes, Hoisted::Lds),
+            _ => (self.config.scratch_bytes, Hoisted::Scratch(self.slot)),
         };
-        let (size, ty) = (element.bytes(), self.element_type(element));
-        let length = bytes / size;
+        let (element, class) = (self.array_element(space).unwrap_or(Element::WORD), self.class_of(space));
+        let length = bytes / element.bytes();
         let array = self.hoist(name, |e| {
+            let ty = e.element_type(element);
             let ty = e.array(ty, length.max(1));
             e.global(class, ty)
         });
+        (array, length)
+    }
+
+    fn class_of(&self, space: Space) -> StorageClass {
+        if self.is_shared(space) { StorageClass::Workgroup } else { StorageClass::Private }
+    }
+
+    fn pointer_into(&mut self, space: Space, index: Id) -> Id {
+        let (array, _) = self.array_of(space);
+        let ty = self.element_type(self.array_element(space).unwrap_or(Element::WORD));
+        let class = self.class_of(space);
+        let pointer = self.pointer(class, ty);
+        self.op(Op::AccessChain, pointer, &[array, index])
+    }
+
+    /// The dword that holds one byte of a misaligned access. It is valid if the part that the byte is in ends inside.
+    pub(super) fn cell_of_byte(&mut self, memory: Memory, address: Value, skip: u32, mask: Option<Id>) -> Cell {
+        let (word, start, (_, length)) = (self.types.u32, self.bits(address), self.array_of(memory.space));
+        let end_of_part = skip | (memory.width.unit() - 1);
+        let fits = self.with_constant(Op::ULessThan, start, (4 * length).saturating_sub(end_of_part));
+        let offset = self.with_constant(Op::IAdd, start, skip);
+        let (index, last) = (self.with_constant(Op::ShiftRightLogical, offset, 2), self.u32(length.saturating_sub(1)));
+        let index = self.glsl(Glsl::UMin, word, &[index, last]);
+        Cell {
+            pointer: self.pointer_into(memory.space, index),
+            valid: self.both(mask, Some(fits)),
+            shift: Some(self.shift_within_dword(offset, 1)),
+        }
+    }
+
+    /// The element that holds `piece` at `address + skip`. The pointer is good even where it is not valid.
+    pub(super) fn cell(&mut self, space: Space, address: Value, skip: u32, piece: Element, mask: Option<Id>) -> Cell {
+        let (word, (_, length)) = (self.types.u32, self.array_of(space));
+        let size = self.array_element(space).unwrap_or(Element::WORD).bytes();
+
         // A constant that is added after the division becomes the host's immediate offset.
         let split = Offset::of(self.function, address);
         let highest = |offset: Offset| self.function.possible_bits(offset.root) + u64::from(offset.plus);
@@ -97,16 +132,19 @@ impl Emitter<'_> {
             let (fits, last) = (self.with_constant(Op::ULessThan, index, length), self.u32(length.saturating_sub(1)));
             (valid, index) = (self.both(mask, Some(fits)), self.glsl(Glsl::UMin, word, &[index, last]));
         }
-        let pointer = self.pointer(class, ty);
-        Cell { pointer: self.op(Op::AccessChain, pointer, &[array, index]), valid }
+        let shift = (piece.bytes() < 4).then(|| {
+            let offset = self.bits(address);
+            self.shift_within_dword(offset, piece.bytes())
+        });
+        Cell { pointer: self.pointer_into(space, index), valid, shift }
     }
 
-    pub(super) fn load_cell(&mut self, memory: Memory, address: Value, cell: Cell, element: Element) -> Id {
+    pub(super) fn load_cell(&mut self, space: Space, cell: Cell, element: Element) -> Id {
         let word = self.types.u32;
         let ty = if element.bytes() < 4 { word } else { self.element_type(element) };
-        let mut loaded = self.load_variable(ty, cell.pointer, self.is_shared(memory.space));
-        if element.bytes() < 4 {
-            let (shift, bits) = self.part(memory.width, address);
+        let mut loaded = self.load_variable(ty, cell.pointer, self.is_shared(space));
+        if let Some(shift) = cell.shift {
+            let bits = (1 << (8 * element.bytes())) - 1;
             let shifted = self.op(Op::ShiftRightLogical, word, &[loaded, shift]);
             loaded = self.with_constant(Op::BitwiseAnd, shifted, bits);
         }
@@ -116,16 +154,16 @@ impl Emitter<'_> {
         })
     }
 
-    pub(super) fn store_cell(&mut self, memory: Memory, address: Value, cell: Cell, data: Id) {
-        if memory.width.bytes() >= 4 {
-            return self.when(cell.valid, |e| e.store_variable(cell.pointer, data, e.is_shared(memory.space)));
-        }
-        let (word, (shift, bits)) = (self.types.u32, self.part(memory.width, address));
+    pub(super) fn store_cell(&mut self, space: Space, cell: Cell, element: Element, data: Id) {
+        let Some(shift) = cell.shift else {
+            return self.when(cell.valid, |e| e.store_variable(cell.pointer, data, e.is_shared(space)));
+        };
+        let (word, bits) = (self.types.u32, (1 << (8 * element.bytes())) - 1);
         let [bits, data] = [self.u32(bits), self.with_constant(Op::BitwiseAnd, data, bits)]
             .map(|low| self.op(Op::ShiftLeftLogical, word, &[low, shift]));
         let kept = self.op(Op::Not, word, &[bits]);
         self.when(cell.valid, |e| {
-            if e.is_shared(memory.space) {
+            if e.is_shared(space) {
                 // Other lanes may be storing the rest of the dword.
                 let (scope, relaxed) = (e.u32(Scope::Workgroup as u32), e.u32(0));
                 e.op(Op::AtomicAnd, word, &[cell.pointer, scope, relaxed, kept]);
@@ -139,10 +177,9 @@ impl Emitter<'_> {
         });
     }
 
-    /// Where a byte or a short starts within its dword, and a mask of its width.
-    fn part(&mut self, width: Width, address: Value) -> (Id, u32) {
-        let offset = self.bits(address);
-        let byte = self.with_constant(Op::BitwiseAnd, offset, 4 - width.bytes());
-        (self.with_constant(Op::ShiftLeftLogical, byte, 3), (1 << (8 * width.bytes())) - 1)
+    /// The bit of its dword at which a byte or a short starts.
+    fn shift_within_dword(&mut self, offset: Id, bytes: u32) -> Id {
+        let byte = self.with_constant(Op::BitwiseAnd, offset, 4 - bytes);
+        self.with_constant(Op::ShiftLeftLogical, byte, 3)
     }
 }

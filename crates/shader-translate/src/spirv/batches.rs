@@ -25,6 +25,13 @@ fn offset_of(function: &Function, load: Value) -> Offset {
     Offset::of(function, function.args(load)[0])
 }
 
+/// Whether a load is misaligned where the part of its offset that a batch shares is aligned.
+fn is_skewed(function: &Function, load: Value, memory: Memory) -> bool {
+    let offset = offset_of(function, load);
+    let constant = function.constant(offset.root).unwrap_or(0) + u64::from(offset.plus);
+    memory.unaligned && !constant.is_multiple_of(memory.width.unit().into())
+}
+
 impl Emitter<'_> {
     /// The loads that can be made together with the first of `values`, if they are enough.
     pub(super) fn batch(&self, values: &[Value]) -> Option<Batch> {
@@ -43,6 +50,7 @@ impl Emitter<'_> {
                 && (memory.space, memory.coherent, key(value)) == (first.space, false, key(values[0]))
                 && bytes + memory.width.bytes() <= MAX_BYTES
                 && !self.is_defined(value)
+                && !is_skewed(function, value, memory)
             {
                 batch.push((value, memory));
                 bytes += memory.width.bytes();
@@ -51,7 +59,7 @@ impl Emitter<'_> {
         }
         // The furthest of some constant offsets stands for all, unless it is too far to say.
         let is_near = |&(load, _): &(Value, Memory)| function.constant(offset_of(function, load).root) < Some(1 << 31);
-        (loads >= MIN_LOADS && batch.iter().all(is_near)).then_some(batch)
+        (loads >= MIN_LOADS && batch[0].0 == values[0] && batch.iter().all(is_near)).then_some(batch)
     }
 
     /// The results of a batch's loads.
@@ -65,23 +73,17 @@ impl Emitter<'_> {
         let (root, furthest) = (offset_of(function, first).root, batch.iter().map(end).max().unwrap_or(1));
         let root = if function.constant(root).is_some() { self.u32(0) } else { self.bits(root) };
         let (fits, mask) = (self.fits(space, root, furthest), self.condition(function.args(first)[1]));
-        let all_load = self.both(mask, Some(fits)).unwrap_or(fits);
+        let mut all_load = self.both(mask, Some(fits)).unwrap_or(fits);
+        if batch.iter().any(|(_, memory)| memory.unaligned) {
+            let excess = self.with_constant(Spv::BitwiseAnd, root, 3);
+            let (bool, is_aligned) = (self.types.bool, self.with_constant(Spv::IEqual, excess, 0));
+            all_load = self.op(Spv::LogicalAnd, bool, &[all_load, is_aligned]);
+        }
 
-        let (labels, merge) = ([self.id(), self.id()], self.id());
-        self.statement(Spv::SelectionMerge, &[merge, 0]);
-        self.statement(Spv::BranchConditional, &[all_load, labels[0], labels[1]]);
-        let [shared, each] = [(labels[0], Checks::Made), (labels[1], Checks::Needed(mask))].map(|(label, checks)| {
-            self.label(label);
-            let load = |e: &mut Self, &(load, memory)| e.load_checked(load, memory, checks);
-            let results: SmallVec<[Id; 8]> = self.nested(|e| batch.iter().map(|member| load(e, member)).collect());
-            self.statement(Spv::Branch, &[merge]);
-            results
-        });
-        self.label(merge);
-        let join = |(index, &(load, _)): (usize, &(Value, Memory))| {
-            let ty = self.type_of(function.ty(load));
-            self.op(Spv::Phi, ty, &[shared[index], labels[0], each[index], labels[1]])
+        let types: SmallVec<[Id; 8]> = batch.iter().map(|&(load, _)| self.type_of(function.ty(load))).collect();
+        let load_all = |checks| {
+            move |e: &mut Self| batch.iter().map(|&(load, memory)| e.load_checked(load, memory, checks)).collect()
         };
-        batch.iter().enumerate().map(join).collect()
+        self.either(all_load, &types, load_all(Checks::Made), load_all(Checks::Needed(mask)))
     }
 }

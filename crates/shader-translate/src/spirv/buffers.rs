@@ -133,9 +133,17 @@ impl Emitter<'_> {
         1 << (self.function.possible_bits(address) | base).trailing_zeros()
     }
 
-    /// Works out what the pieces of an access of `bytes` share. `writes` marks its pages as written.
-    pub(super) fn reach(&mut self, space: Space, address: Value, bytes: u32, checks: Checks, writes: bool) -> Reach {
-        let (alignment, unit) = (self.alignment(space, address), bytes.min(4));
+    /// Works out what the pieces of an access of `bytes` share, whose address is rounded down to a multiple of `unit`.
+    /// `writes` marks its pages as written.
+    pub(super) fn reach(
+        &mut self,
+        space: Space,
+        address: Value,
+        [bytes, unit]: [u32; 2],
+        checks: Checks,
+        writes: bool,
+    ) -> Reach {
+        let alignment = self.alignment(space, address);
         if space == Space::Global {
             let guest = self.bits(address);
             let guest = if alignment >= unit { guest } else { self.round_down(guest, unit) };

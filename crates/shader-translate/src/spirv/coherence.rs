@@ -141,7 +141,11 @@ impl Emitter<'_> {
         let own = if op.effect() == Effect::Writes { Unordered::Stores } else { Unordered::Loads };
         if self.unordered == Unordered::Stores || own == Unordered::Stores {
             let (subgroup, semantics) = (self.u32(Scope::Subgroup as u32), self.semantics(true));
-            self.statement(Op::ControlBarrier, &[subgroup, subgroup, semantics]);
+            if self.has(Quirks::SUBGROUP_BARRIERS_WAIT) {
+                self.statement(Op::MemoryBarrier, &[subgroup, semantics]);
+            } else {
+                self.statement(Op::ControlBarrier, &[subgroup, subgroup, semantics]);
+            }
         }
         self.unordered = own;
     }

@@ -5,6 +5,7 @@ use std::ops::{Deref, DerefMut};
 
 use rspirv::spirv::{BuiltIn, Capability, Op, StorageClass};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::arguments::ArgumentBlock;
 use super::arrays::Lds;
@@ -80,6 +81,8 @@ pub(crate) struct Emitter<'a> {
     /// For each block, whether its accesses loop over the invocation's lanes; empty if none do.
     pub(super) rolled: Vec<bool>,
     pub(super) has_loops: bool,
+    /// The variable that says whether a misaligned access has met two pages that lie apart.
+    pub(super) straddled: Option<Id>,
     /// The workgroup's number in the order of starting, where that stands for its id.
     pub(super) ticket: Option<Id>,
     /// For each value, whether anything but floating-point arithmetic uses it.
@@ -147,6 +150,7 @@ impl<'a> Emitter<'a> {
                 Vec::new()
             },
             has_loops: false,
+            straddled: None,
             ticket: None,
             bits_matter: OnceCell::new(),
             current: Value(0),
@@ -241,6 +245,27 @@ impl<'a> Emitter<'a> {
         self.statement(Op::Branch, &[merge]);
         self.label(merge);
         result
+    }
+
+    /// The results of `then` if a condition holds, and otherwise those of `otherwise`. They have these `types`.
+    pub(super) fn either(
+        &mut self,
+        condition: Id,
+        types: &[Id],
+        then: impl FnOnce(&mut Self) -> SmallVec<[Id; 8]>,
+        otherwise: impl FnOnce(&mut Self) -> SmallVec<[Id; 8]>,
+    ) -> SmallVec<[Id; 8]> {
+        let (labels, merge) = ([self.id(), self.id()], self.id());
+        self.statement(Op::SelectionMerge, &[merge, 0]);
+        self.statement(Op::BranchConditional, &[condition, labels[0], labels[1]]);
+        self.label(labels[0]);
+        let (first, first_end) = (self.nested(then), self.current_label());
+        self.statement(Op::Branch, &[merge]);
+        self.label(labels[1]);
+        let (second, second_end) = (self.nested(otherwise), self.current_label());
+        self.statement(Op::Branch, &[merge]);
+        self.label(merge);
+        (0..types.len()).map(|n| self.op(Op::Phi, types[n], &[first[n], first_end, second[n], second_end])).collect()
     }
 
     /// The result of `body`, of type `ty`, if a condition holds or there is none; otherwise zero.

@@ -8,8 +8,9 @@ use super::coherence::Caching;
 use super::emitter::Made;
 use super::{Emitter, Id};
 use crate::Result;
-use crate::abi::{Argument, FaultKind, LOOP_BUDGET, Pointer};
+use crate::abi::{Argument, FaultKind, LOOP_BUDGET, Pointer, ZEROS};
 use crate::ir::{self, BlockId, Function, Memory, Space, Value};
+use crate::passes::Layout;
 use crate::quirks::Quirks;
 
 /// The most accesses inside a program's loops that are written out for each lane.
@@ -81,7 +82,11 @@ impl Emitter<'_> {
         let earlier = self.load_from(Place { address, valid: None }, Element::WORD, Caching::Coherent);
         let (is_first, budget) = (self.with_constant(Op::IEqual, earlier, 0), self.budget());
         let [full, none] = [LOOP_BUDGET, 0].map(|rounds| self.u32(rounds));
-        let granted = self.op(Op::Select, types.u32, &[is_first, full, none]);
+        let mut granted = self.op(Op::Select, types.u32, &[is_first, full, none]);
+        if self.has(Quirks::HELPERS_LOAD_ZERO) {
+            let is_running = self.is_running(is_first);
+            granted = self.op(Op::IMul, types.u32, &[granted, is_running]);
+        }
         self.statement(Op::Store, &[budget, granted]);
         match lingering {
             Some(size) => self.call_and_linger(program, size.iter().product())?,
@@ -98,6 +103,17 @@ impl Emitter<'_> {
         self.when(Some(reports), |e| e.store_to(address, code, Element::WORD, Caching::Coherent));
         self.end_function();
         Ok(function)
+    }
+
+    /// 1 if loads work in the invocation or its quad, and 0 in one that only fills up a vector.
+    /// The load stands under a `condition`, since outside every branch the host makes one for all lanes.
+    fn is_running(&mut self, condition: Id) -> Id {
+        let halves = [Argument::Low, Argument::High].map(|half| self.load_argument(half(Pointer::Zeros)));
+        let zeros = self.pack(halves);
+        let address = self.offset_by(zeros, 4 * (ZEROS.len() as u32 - 1));
+        let load = |e: &mut Self| e.load_from(Place { address, valid: None }, Element::WORD, Caching::Coherent);
+        let one = self.or_zero(Some(condition), self.types.u32, load);
+        if matches!(self.plan.layout, Layout::Quad | Layout::WaveInQuad) { self.or_among(one, 4) } else { one }
     }
 
     /// Runs `program`, then meets the others' barriers until all the workgroup's `invocations` have

@@ -1,7 +1,7 @@
 //! Loads, stores and atomics.
 
 use rspirv::spirv::{Capability, Op, Scope};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::arrays::Cell;
 use super::buffers::{Checks, Element};
@@ -28,18 +28,46 @@ impl Emitter<'_> {
     }
 
     pub(super) fn load_checked(&mut self, value: Value, memory: Memory, checks: Checks) -> Id {
-        let (word, address) = (self.types.u32, self.function.args(value)[0]);
+        let address = self.function.args(value)[0];
+        let is_misaligned = if matches!(checks, Checks::Made) { None } else { self.is_misaligned(memory, address) };
+        let loaded = match is_misaligned {
+            Some(is_misaligned) => {
+                let ty = self.type_of(self.function.ty(value));
+                let by_bytes = |e: &mut Self| {
+                    let dwords = e.load_bytes(memory, address, checks.mask());
+                    smallvec![e.gather(&dwords, memory.width.bytes())]
+                };
+                self.either(is_misaligned, &[ty], by_bytes, |e| smallvec![e.load_whole(memory, address, checks)])[0]
+            }
+            None => self.load_whole(memory, address, checks),
+        };
+        let has_helpers =
+            self.has(Quirks::HELPERS_LOAD_ZERO) && matches!(self.plan.layout, Layout::Quad | Layout::WaveInQuad);
+        if has_helpers && self.function.is_uniform(value) {
+            self.share_with_helpers(loaded, memory.width)
+        } else {
+            loaded
+        }
+    }
+
+    /// The size of an access, and what its address is rounded down to.
+    fn extent(&self, memory: Memory) -> [u32; 2] {
+        [memory.width.bytes(), if self.ignores_alignment(memory) { 1 } else { memory.width.unit() }]
+    }
+
+    fn load_whole(&mut self, memory: Memory, address: Value, checks: Checks) -> Id {
+        let word = self.types.u32;
         let pieces = self.load_pieces(memory, address);
         let mut parts = SmallVec::<[Id; 4]>::new();
         if self.array_element(memory.space).is_some() {
             for (skip, element) in pieces {
-                let cell = self.cell(memory.space, address, skip, checks.mask());
-                parts.push(self.load_cell(memory, address, cell, element));
+                let cell = self.cell(memory.space, address, skip, element, checks.mask());
+                parts.push(self.load_cell(memory.space, cell, element));
             }
         } else {
-            let reach = self.reach(memory.space, address, memory.width.bytes(), checks, false);
+            let reach = self.reach(memory.space, address, self.extent(memory), checks, false);
             for (skip, element) in pieces {
-                let place = self.place_within(reach, skip, element);
+                let place = self.place_of_piece(memory, reach, skip, element);
                 let loaded = self.load_from(place, element, self.load_caching(memory));
                 parts.push(match element.bytes() {
                     ..4 => self.op(Op::UConvert, word, &[loaded]),
@@ -51,14 +79,7 @@ impl Emitter<'_> {
                 });
             }
         }
-        let loaded = self.gather(&parts, memory.width.bytes());
-        let has_helpers =
-            self.has(Quirks::HELPERS_LOAD_ZERO) && matches!(self.plan.layout, Layout::Quad | Layout::WaveInQuad);
-        if has_helpers && self.function.is_uniform(value) {
-            self.share_with_helpers(loaded, memory.width)
-        } else {
-            loaded
-        }
+        self.gather(&parts, memory.width.bytes())
     }
 
     /// A zero that is loaded for a quad's helper would spoil derivatives along every edge.
@@ -75,23 +96,37 @@ impl Emitter<'_> {
     pub(super) fn store(&mut self, memory: Memory, args: &[Value]) {
         let mask = self.condition(args[1]);
         let dwords: SmallVec<[Id; 4]> = args[2..].iter().map(|&data| self.bits(data)).collect();
+        let Some(is_misaligned) = self.is_misaligned(memory, args[0]) else {
+            return self.store_whole(memory, args[0], mask, &dwords);
+        };
+        let by_bytes = |e: &mut Self| {
+            e.store_bytes(memory, args[0], mask, &dwords);
+            SmallVec::new()
+        };
+        self.either(is_misaligned, &[], by_bytes, |e| {
+            e.store_whole(memory, args[0], mask, &dwords);
+            SmallVec::new()
+        });
+    }
+
+    fn store_whole(&mut self, memory: Memory, address: Value, mask: Option<Id>, dwords: &[Id]) {
         let is_array = self.array_element(memory.space).is_some();
-        let bytes = memory.width.bytes();
-        let reach = (!is_array).then(|| self.reach(memory.space, args[0], bytes, Checks::Needed(mask), true));
+        let reach =
+            (!is_array).then(|| self.reach(memory.space, address, self.extent(memory), Checks::Needed(mask), true));
         let caching = self.store_caching(memory);
-        for (skip, element) in self.pieces(memory, args[0]) {
+        for (skip, element) in self.pieces(memory, address) {
             let dwords = &dwords[skip as usize / 4..][..element.bytes().div_ceil(4) as usize];
             let mut data = self.gather(dwords, element.bytes());
             let Some(reach) = reach else {
-                let cell = self.cell(memory.space, args[0], skip, mask);
-                self.store_cell(memory, args[0], cell, data);
+                let cell = self.cell(memory.space, address, skip, element, mask);
+                self.store_cell(memory.space, cell, element, data);
                 continue;
             };
             if element.bytes() < 4 {
                 let narrow = self.element_type(element);
                 data = self.op(Op::UConvert, narrow, &[data]);
             }
-            let place = self.place_within(reach, skip, element);
+            let place = self.place_of_piece(memory, reach, skip, element);
             self.when(place.valid, |e| e.store_to(place.address, data, element, caching));
         }
     }
@@ -110,11 +145,11 @@ impl Emitter<'_> {
             self.capability(Capability::Int64Atomics);
         }
         let (cell, scope) = if is_array {
-            (self.cell(space, args[0], 0, mask), Scope::Workgroup)
+            (self.cell(space, args[0], 0, element, mask), Scope::Workgroup)
         } else {
-            let reach = self.reach(space, args[0], element.bytes(), Checks::Needed(mask), true);
+            let reach = self.reach(space, args[0], [element.bytes(), 4], Checks::Needed(mask), true);
             let place = self.place_within(reach, 0, element);
-            (Cell { pointer: self.pointer_to(place.address, element), valid: place.valid }, Scope::Device)
+            (Cell { pointer: self.pointer_to(place.address, element), valid: place.valid, shift: None }, Scope::Device)
         };
         let mut operands = SmallVec::<[Id; 6]>::from_slice(&[cell.pointer, self.u32(scope as u32), self.u32(0)]);
         if op == Atomic::CompareSwap {

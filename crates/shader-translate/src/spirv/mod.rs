@@ -18,6 +18,7 @@ mod inputs;
 mod lanes;
 mod loops;
 mod memory;
+mod misaligned;
 mod module;
 mod nans;
 mod pages;
@@ -40,6 +41,7 @@ pub(crate) fn emit(program: &Program, function: &Function, plan: Plan, options: 
     e.body()?;
     e.end_function();
     let body = e.checked(body)?;
+    let body = e.reporting_straddles(body);
     match e.host_workgroup() {
         Some(size) => {
             match program.config().stage.mesh() {

@@ -2,6 +2,7 @@
 
 mod adjustments;
 mod analysis;
+
 mod config;
 pub(crate) mod corners;
 pub(crate) mod edges;

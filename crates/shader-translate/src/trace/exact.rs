@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::eval;
 use crate::ir::access::{AccessOp, Action, Transfer};
 use crate::ir::{Alu, FloatOp, Function, Input, Lanes, Op, Type, Value, Width};
+use crate::lower::memory::resource;
 
 /// The longest chain of operations that is followed.
 const MAX_DEPTH: u32 = 64;
@@ -252,6 +253,12 @@ impl<'a> Graph<'a> {
         self.alu(Alu::Select, Type::Bool, self.function.ty(phi), [condition?, a?, b?])
     }
 
+    /// The second word of one of GCN's V#s, as RDNA would have it.
+    fn without_memory_types(&mut self, word1: Reg) -> Option<Reg> {
+        let kept = self.constant((!(resource::address_bits(false) ^ resource::address_bits(true))).into())?;
+        Some(self.alu(Alu::And, Type::B32, Type::B32, [[word1, ZERO], kept, [ZERO; 2]])?[0])
+    }
+
     fn load(&mut self, access: Value, index: u8, selector: Option<Selector>, depth: u32) -> Option<Known> {
         let (function, op) = (self.function, self.function.op(access));
         let Action::Load(Width::Dwords(_)) = scalar_load(op)?.action else { return None };
@@ -262,6 +269,7 @@ impl<'a> Graph<'a> {
             (Base::Pointer(self.follow(pointer, selector, depth)?), offset)
         } else {
             let [a, b, c, dynamic] = [1, 2, 3, 6].map(|n| Some(self.follow(args[n], selector, depth)?[0]));
+            let b = if scalar_load(op)?.gcn { self.without_memory_types(b?) } else { b };
             let fixed = function.constant(args[6]).filter(|&offset| offset < 1 << 30);
             (Base::Buffer([a?, b?, c?, if fixed.is_some() { ZERO } else { dynamic? }]), fixed.unwrap_or(0) as i32)
         };

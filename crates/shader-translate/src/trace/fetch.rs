@@ -46,7 +46,7 @@ impl Fetch {
     /// The binding of a V#, if only its index is checked and its records are aligned and lie one after another.
     #[inline(always)]
     pub fn records(&self, [low, word1, records, word3]: [u32; 4], gcn: bool, ranges: &[Interval]) -> Option<Binding> {
-        let (address, stride) = (address_of(low, word1), resource::STRIDE.get(word1));
+        let (address, stride) = (address_of(low, word1, gcn), resource::STRIDE.get(word1));
         let by_index = if gcn { stride != 0 } else { resource::OOB_SELECT.get(word3) == check::INDEX };
         let special = word1 & resource::SWIZZLE.mask() | word3 & resource::ADD_TID.mask() | (low | stride) & SKEW;
         let (first, last) = self.index.of(ranges).bounds(Type::B32);

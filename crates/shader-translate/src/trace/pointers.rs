@@ -42,6 +42,8 @@ pub enum Pointee {
         scalar_offset: u32,
         /// The greatest offset, which the check of an index does not see.
         offset: u32,
+        /// Whether the V# is GCN's.
+        gcn: bool,
     },
 }
 
@@ -60,12 +62,12 @@ impl Pointee {
     /// The addresses that the program may reach, on any generation, if it loads the start of `words`.
     #[inline]
     pub fn reach(self, [low, high, records, last]: [u32; 4]) -> std::ops::Range<u64> {
-        let address = address_of(low, high);
+        let address = address_of(low, high, matches!(self, Self::Buffer { gcn: true, .. }));
         let (scalar_offset, offset) = match self {
             Self::Bytes { start, end } => {
                 return address.saturating_add_signed(start)..address.saturating_add_signed(end);
             }
-            Self::Buffer { scalar_offset, offset } => (u64::from(scalar_offset), u64::from(offset)),
+            Self::Buffer { scalar_offset, offset, .. } => (u64::from(scalar_offset), u64::from(offset)),
         };
         let (stride, mode) = (u64::from(resource::STRIDE.get(high)), resource::OOB_SELECT.get(last));
         let bytes = match records {
@@ -113,7 +115,7 @@ pub(super) fn source(
             Range::Step(_) => u32::MAX,
         });
         let words = if transfer.scalar { &args[1..4] } else { &args[1..5] };
-        return Some((load_of(function, words, mask)?, Pointee::Buffer { scalar_offset, offset }));
+        return Some((load_of(function, words, mask)?, Pointee::Buffer { scalar_offset, offset, gcn: transfer.gcn }));
     }
     let is_loaded = |low, high| load_of(function, &[low, high], mask);
     let (load, Interval { start, span }) = address::split_loaded(function, ranges, args[1], mask, &is_loaded)?;
@@ -134,9 +136,9 @@ pub(super) fn add(pointers: &mut Vec<LoadedPointer>, new: LoadedPointer) -> u16 
                 Pointee::Bytes { start: start.min(other_start), end: end.max(other_end) }
             }
             (
-                Pointee::Buffer { scalar_offset, offset },
-                Pointee::Buffer { scalar_offset: other_scalar, offset: other },
-            ) => Pointee::Buffer { scalar_offset: scalar_offset.max(other_scalar), offset: offset.max(other) },
+                Pointee::Buffer { scalar_offset, offset, gcn },
+                Pointee::Buffer { scalar_offset: other_scalar, offset: other, .. },
+            ) => Pointee::Buffer { scalar_offset: scalar_offset.max(other_scalar), offset: offset.max(other), gcn },
             _ => continue,
         };
         return place;

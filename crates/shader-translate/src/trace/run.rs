@@ -81,7 +81,7 @@ fn execute(steps: &[Step], input: &TraceInput, memory: &mut impl TraceMemory, wo
                         let offset = u64::from(dynamic.wrapping_add_signed(offset) & !3);
                         words[to..to + count].fill(0);
                         count = (scalar_size(high, records).saturating_sub(offset) / 4).min(count as u64) as usize;
-                        address_of(low, high) + offset
+                        address_of(low, high, false) + offset
                     }
                 };
                 let (address, words) = (address & ADDRESS_MASK & !3, &mut words[to..to + count]);
@@ -229,7 +229,7 @@ impl Trace {
             }
             Origin::ScalarBuffer(registers) => {
                 let [low, high, records] = gather(words, registers);
-                window.scalar(address_of(low, high), scalar_size(high, records), ranges)
+                window.scalar(address_of(low, high, self.gcn), scalar_size(high, records), ranges)
             }
             Origin::FixedPointer(registers) => window.scalar(wide(words, registers) & ADDRESS_MASK, u64::MAX, ranges),
             Origin::Map(_) => Binding::default(),

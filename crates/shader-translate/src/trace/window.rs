@@ -133,10 +133,10 @@ impl Site {
     }
 }
 
-/// The address that a V#'s first two words, or a pointer, give.
+/// The address that a V#'s first two words give.
 #[inline(always)]
-pub(super) fn address_of(low: u32, high: u32) -> u64 {
-    (u64::from(low) | u64::from(high) << 32) & ADDRESS_MASK
+pub(super) fn address_of(low: u32, high: u32, gcn: bool) -> u64 {
+    u64::from(low) | u64::from(high & resource::address_bits(gcn)) << 32
 }
 
 /// How many bytes of a buffer the scalar unit reaches.
@@ -230,7 +230,7 @@ impl Window {
 
     pub fn buffer(&self, words: [u32; 4], gcn: bool, ranges: &[Interval]) -> Binding {
         let [low, word1, records, word3] = words;
-        let (address, skew) = (address_of(low, word1) & !3, u64::from(low & SKEW));
+        let (address, skew) = (address_of(low, word1, gcn) & !3, u64::from(low & SKEW));
         let (stride, swizzled) = (u64::from(resource::STRIDE.get(word1)), resource::SWIZZLE.get(word1) == 1);
         let mode = if !gcn { Some(resource::OOB_SELECT.get(word3)) } else { (stride == 0).then_some(check::BYTES) };
         let limit = match records {

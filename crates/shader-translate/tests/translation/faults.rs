@@ -1,6 +1,6 @@
 //! Reading code, and what is said of code that cannot run.
 
-use shader_translate::{Callee, Code, Config, Error, Isa, Options, Program, translate_program};
+use shader_translate::{Code, Config, Error, Isa, Options, Program, translate_program};
 
 use crate::{code, config};
 
@@ -34,44 +34,14 @@ fn an_invalid_instruction_is_named_with_its_place_its_words_and_its_neighbours()
 }
 
 #[test]
-fn recursion_and_computed_jumps_are_refused_by_name() {
+fn recursion_is_refused_by_name() {
     assert!(refusal("again: s_call_b64 s[10:11], again").contains("nested calls"));
-    assert!(refusal("s_setpc_b64 s[0:1]").contains("computed at run time"));
 }
 
 #[test]
 fn more_lds_than_the_hardware_has_is_refused() {
     let error = Program::new(code(""), Config { lds_bytes: 1 << 20, ..config() }).unwrap_err();
     assert_eq!(error, Error::Limit { what: "bytes of LDS", limit: 64 << 10 });
-}
-
-#[test]
-fn a_fetch_shader_is_inlined_and_is_part_of_the_hash() {
-    let main = code("s_swappc_b64 s[0:1], s[2:3]\n buffer_store_dword v4, off, s[4:7], 0");
-    assert_eq!(Callee::of(&main.words, &config()).unwrap().needed_user_data(), 0b1100);
-    let subroutine = read(&code("v_mov_b32 v4, 0x1234\n s_setpc_b64 s[0:1]").words).unwrap();
-    assert_eq!(subroutine.len(), 3);
-    let whole = Code { subroutine, ..main.clone() };
-    assert_ne!(whole.hash(), main.hash());
-    assert!(Program::new(whole, config()).unwrap().ir().to_string().contains("0x1234"));
-}
-
-#[test]
-fn a_prologue_jumps_to_its_shader_which_has_a_program_counter_of_its_own() {
-    let prologue = Code { words: llvm_mc::GFX10_3.assemble("s_setpc_b64 s[2:3]"), ..Code::default() };
-    assert!(Code::calls_out(Isa::Gfx10_3, &prologue.words));
-    assert_eq!(Callee::of(&prologue.words, &config()).unwrap().needed_user_data(), 0b1100);
-    let subroutine = code("s_getpc_b64 s[10:11]\n v_mov_b32 v1, s10\n ds_write_b32 v0, v1").words;
-    let ir = Program::new(Code { subroutine, ..prologue }, config()).unwrap().ir().to_string();
-    assert!(ir.contains("UserData(2)") && !ir.contains("ProgramAddress"), "{ir}");
-}
-
-#[test]
-fn a_call_whose_address_depends_on_the_lanes_or_the_path_is_refused() {
-    let refusal = |source| Callee::of(&code(source).words, &config()).unwrap_err().to_string();
-    assert!(refusal("v_readfirstlane_b32 s2, v0\n s_swappc_b64 s[0:1], s[2:3]").contains("computed at run time"));
-    let either = "s_cmp_eq_u32 s0, 0\n s_cbranch_scc1 1\n s_setpc_b64 s[0:1]\n s_setpc_b64 s[2:3]";
-    assert!(refusal(either).contains("more than one address"));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The translator by itself, with no device.
 
 mod faults;
+mod linking;
 mod modules;
 mod snapshots;
 

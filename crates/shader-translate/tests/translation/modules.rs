@@ -21,7 +21,7 @@ const PROGRAMS: [&str; 8] = [
     "buffer_load_dwordx2 v[2:3], v0, s[0:3], 0 offen\n global_load_dwordx3 v[4:6], v[2:3], off
      global_atomic_cmpswap_x2 v[1:2], v[4:5], v[3:6], off glc\n global_store_byte v[5:6], v0, off\n ds_max_u64 v0, v[1:2]",
     "again: buffer_load_dword v1, v0, s[0:3], 0 offen glc\n v_cmp_eq_u32 vcc, 0, v1\n s_cbranch_vccnz again
-     s_cmp_eq_u32 s8, 9\n s_cbranch_scc0 fine\n s_trap 2\n fine:",
+     s_cmp_eq_u32 s8, 9\n s_cbranch_scc0 fine\n s_sethalt 1\n fine:",
 ];
 
 fn validate(translation: &Translation) {

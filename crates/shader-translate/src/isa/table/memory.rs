@@ -216,6 +216,8 @@ pub fn image(isa: Isa, number: u32) -> Option<ImageOp> {
         }),
         128 if has_rdna2_memory(isa) => ImageOp::MsaaLoad,
         160..=191 if lod == Derivatives => ImageOp::Sample(sampling),
+        // No manual has these. Titles sample with them, and other emulators take them for the usual ones.
+        160..=190 if isa == Isa::Ps5 => ImageOp::Sample(Sampling { g16: false, ..sampling }),
         230 | 231 if has_rdna2_memory(isa) => ImageOp::IntersectRay { wide: bit(0) },
         _ => return None,
     })

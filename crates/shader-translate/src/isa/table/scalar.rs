@@ -216,7 +216,7 @@ pub static SOPP: &[Opcode<ScalarOp>] = &[
     row(15, ALL,  "s_setprio",                  Control(Hint),             &[None, U16]),
     row(16, ALL,  "s_sendmsg",                  Control(SendMessage),      &[None, U16]),
     row(17, ALL,  "s_sendmsghalt",              HALT,                      &[None, U16]),
-    row(18, ALL,  "s_trap",                     Control(Fault("the wave would enter a trap handler")), &[None, U16]),
+    row(18, ALL,  "s_trap",                     Control(Trap), &[None, U16]),
     row(19, ALL,  "s_icache_inv",               Control(Hint),             &[]),
     row(20, ALL,  "s_incperflevel",             Control(Hint),             &[None, U16]),
     row(21, ALL,  "s_decperflevel",             Control(Hint),             &[None, U16]),

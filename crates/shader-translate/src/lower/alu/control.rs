@@ -2,6 +2,7 @@
 
 use super::operand::source64;
 use super::{forks, source};
+use crate::abi::FaultKind;
 use crate::ir::Value;
 use crate::isa::operation::{ControlOp, ScalarOp};
 use crate::isa::{BranchCondition, Operand, Scalar, Sgpr, Special};
@@ -24,7 +25,8 @@ pub(super) fn lower(cx: &mut Context, op: ControlOp, scalar: &Scalar) -> Result<
     let immediate = u32::from(scalar.immediate);
     let (register, offset, width) = (immediate & 63, immediate >> 6 & 31, (immediate >> 11) + 1);
     match op {
-        ControlOp::GetPc => ir!(cx, set_sgpr64({ scalar.dst }, next_address())),
+        ControlOp::GetPc | ControlOp::SwapPc | ControlOp::Call => ir!(cx, set_sgpr64({ scalar.dst }, next_address())),
+        ControlOp::Trap => ir!(cx, fault({ FaultKind::Trap }, bool({ cx.config.has_trap_handler }))),
         ControlOp::Barrier => cx.barrier(),
         ControlOp::WaitForStores => cx.fence(),
         ControlOp::SendMessage => cx.send_message(scalar.immediate)?,
@@ -43,13 +45,7 @@ pub(super) fn lower(cx: &mut Context, op: ControlOp, scalar: &Scalar) -> Result<
         // The other registers are privileged, record exceptions, or place scratch, which has no address here.
         ControlOp::SetRegister | ControlOp::Hint | ControlOp::DebugBranch => {}
         // The flow of control is built around these.
-        ControlOp::SetPc
-        | ControlOp::SwapPc
-        | ControlOp::Call
-        | ControlOp::Jump
-        | ControlOp::Branch(_)
-        | ControlOp::End
-        | ControlOp::Fault(_) => {}
+        ControlOp::SetPc | ControlOp::Jump | ControlOp::Branch(_) | ControlOp::End | ControlOp::Fault(_) => {}
     }
     Ok(())
 }
@@ -61,13 +57,15 @@ fn set_mode_field(cx: &mut Context, value: Value, offset: u32, width: u32) -> Re
 }
 
 fn hardware_register(cx: &mut Context, register: u32) -> Result<Value> {
+    const TRAP_EN: u32 = 1 << 6;
     const VALID: u32 = 1 << 16;
     Ok(match register {
         MODE if cx.has_forks => ir!(cx, or(u32(mode()), shl_imm(read({ Register::FORKS }), 29))),
         MODE => ir!(cx, u32(mode())),
         STATUS => {
             let bits = [(Special::Scc, 0), (Special::Execz, 9), (Special::Vccz, 10)];
-            let valid = cx.u32(VALID);
+            let fixed = if cx.config.has_trap_handler { VALID | TRAP_EN } else { VALID };
+            let valid = cx.u32(fixed);
             bits.into_iter().fold(valid, |status, (flag, place)| {
                 ir!(cx, or(status, shl_imm({ source(cx, Operand::Special(flag)) }, place)))
             })

@@ -3,7 +3,7 @@
 use super::operand::read_all_lanes;
 use super::{relative, source};
 use crate::Result;
-use crate::ir::{Alu, Input, Lanes, Value};
+use crate::ir::{Alu, Input, Lanes, Terminator, Value};
 use crate::isa::operation::{LaneOp, Relative};
 use crate::isa::{Dpp16, Ds, Operand, RowPattern, Shuffle, Vector};
 use crate::lower::Context;
@@ -107,7 +107,9 @@ pub(super) fn lower(cx: &mut Context, op: LaneOp, vector: &Vector) {
     let Vector { dst, sdst, src, modifiers, .. } = *vector;
     match op {
         LaneOp::ReadFirst => {
-            let args = [source(cx, src[0]), cx.exec()];
+            // With no active lane it reads lane 0, which the last write may have left alone.
+            let exec = cx.exec();
+            let args = [if has_a_lane(cx, exec) { source(cx, src[0]) } else { read_all_lanes(cx, src[0]) }, exec];
             ir!(cx, set_sgpr(sdst, lanes({ Lanes::ReadFirst }, { &args })));
         }
         LaneOp::Read => {
@@ -143,6 +145,29 @@ pub(super) fn lower(cx: &mut Context, op: LaneOp, vector: &Vector) {
             relative::write_vgpr(cx, other, from, second, exec);
         }
     }
+}
+
+/// Whether a mask is known to hold a lane here. Compilers branch around a read of the first lane when it holds none.
+fn has_a_lane(cx: &mut Context, mask: Value) -> bool {
+    /// How many dominators are looked at.
+    const REACH: usize = 16;
+    let any = cx.any(mask);
+    if cx.constant(any) == Some(1) {
+        return true;
+    }
+    let mut block = cx.current_block();
+    for _ in 0..REACH {
+        let dominator = cx.block(block).dominator;
+        if let Terminator::Branch { condition, then, .. } = cx.block(dominator).terminator
+            && then == block
+            && cx.block(block).predecessors[..] == [dominator]
+            && cx.operands_of(condition, Lanes::Any).is_some_and(|[voted]| cx.implies(voted, mask))
+        {
+            return true;
+        }
+        block = dominator;
+    }
+    false
 }
 
 /// Lowers a DS instruction that touches no memory. None of them crosses between groups of 32 lanes.

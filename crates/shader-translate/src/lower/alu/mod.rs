@@ -36,7 +36,7 @@ mod vector;
 pub(crate) use control::branch_condition;
 pub(crate) use forks::resumes_next;
 pub(crate) use lanes::shuffle;
-pub(crate) use operand::source;
+pub(crate) use operand::{source, source64};
 pub(crate) use real::Real;
 pub(crate) use scalar::scalar;
 pub(crate) use vector::vector;

@@ -10,7 +10,7 @@ pub(crate) fn source(cx: &mut Context, operand: Operand) -> Value {
 }
 
 /// The same, as a B64.
-pub(super) fn source64(cx: &mut Context, operand: Operand) -> Value {
+pub(crate) fn source64(cx: &mut Context, operand: Operand) -> Value {
     read(cx, operand, Type::U64)
 }
 

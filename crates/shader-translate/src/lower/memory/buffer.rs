@@ -50,7 +50,9 @@ impl Resource {
             };
             word3.field(b, resource::OOB_SELECT).choose(b, &[check::BYTES], bytes, |_| unlimited)
         };
-        let base = b.pack(words[0], words[1]);
+        // The scalar unit drops the low bits of its base before it adds an offset.
+        let low = if scalar { b.and_imm(words[0], !3) } else { words[0] };
+        let base = resource::base(b, [low, words[1]], gcn);
         Self { route: Route::Global { base, size }, skew: 0, word1, records, word3, gcn }
     }
 }
@@ -90,6 +92,7 @@ pub(crate) fn expand(
 struct Record {
     resource: Resource,
     coherent: bool,
+    unaligned: bool,
     /// The lanes whose index is in range.
     mask: Value,
     index: Value,
@@ -112,12 +115,25 @@ impl Record {
     ) -> Self {
         let (stride, swizzled, coherent) = (Bits::Known(0), Bits::Known(0), transfer.coherent);
         let piece = if matches!(resource.route, Route::Global { .. }) { 4 } else { 16 };
-        let mut record =
-            Self { resource, coherent, mask, index, offset, soffset, stride, swizzled, offset_limit: None, piece };
+        let mut record = Self {
+            resource,
+            coherent,
+            unaligned: false,
+            mask,
+            index,
+            offset,
+            soffset,
+            stride,
+            swizzled,
+            offset_limit: None,
+            piece,
+        };
         if matches!(resource.route, Route::Scratch) {
             record.soffset = b.shr_imm(soffset, b.wave().lanes().ilog2());
         } else if !transfer.scalar {
             record.apply_descriptor(b, transfer.checks_offset);
+            // Interleaved records must be aligned.
+            record.unaligned = transfer.unaligned && record.swizzled.known() != Some(1);
         }
         record
     }
@@ -198,7 +214,8 @@ impl Record {
             Route::Binding(binding) => Place { space: Space::Binding(binding), address, mask },
             Route::Scratch => Place { space: Space::Scratch, address, mask },
             Route::Global { base, size } => {
-                let (aligned, size) = (b.and_imm(address, !(bytes.min(4) - 1)), b.widen(size));
+                let aligned = if self.unaligned { address } else { b.and_imm(address, !(bytes.min(4) - 1)) };
+                let size = b.widen(size);
                 let (aligned, address) = (b.widen(aligned), b.widen(address));
                 let end = b.add_imm(aligned, bytes);
                 let inside = b.ule(end, size);
@@ -229,7 +246,7 @@ impl Record {
             2 => Width::Short,
             _ => Width::Dwords((bytes / 4) as u8),
         };
-        Memory { space, width, coherent: self.coherent }
+        Memory { space, width, coherent: self.coherent, unaligned: self.unaligned }
     }
 
     fn load(&self, b: &mut Builder, bytes: u32, mask: Value) -> [Value; 4] {

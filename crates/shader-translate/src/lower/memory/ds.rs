@@ -1,8 +1,9 @@
 //! DS: the local and the global data share.
 
 use super::vector::{lds_lane_address, loaded, read, stored, width, write};
-use super::{Context, Place, Values, access, dwords, plain, sync};
-use crate::Result;
+use super::{Context, Place, Values, access, atomic, dwords, plain, sync};
+use crate::config::Stage;
+use crate::error::Result;
 
 use crate::ir::access::{AccessOp, Action, OnChip, Transfer};
 use crate::ir::{Alu, Lanes, Space, Value, Width};
@@ -27,7 +28,10 @@ pub(crate) fn ds(cx: &mut Context, ds: &Ds) -> Result<()> {
             write_pair(cx, ds, pair, results);
         }
         DsOp::Write2(pair) => {
-            for (offset, data) in pair.offsets(ds.offset).into_iter().zip([ds.data0, ds.data1]) {
+            // With the same offset twice, only the first is written.
+            let offsets = pair.offsets(ds.offset);
+            let count = if offsets[0] == offsets[1] { 1 } else { 2 };
+            for (offset, data) in offsets.into_iter().zip([ds.data0, ds.data1]).take(count) {
                 let data = stored(cx, whole(pair.bytes), data);
                 at_offset(cx, ds, offset, Action::Store(width(whole(pair.bytes))), &data);
             }
@@ -103,9 +107,15 @@ fn within_m0(cx: &mut Context, ds: &Ds, address: Value, mask: Value, action: Act
 }
 
 fn transfer(cx: &mut Context, ds: &Ds, address: Value, mask: Value, action: Action, data: &[Value]) -> Value {
-    let transfer = Transfer { coherent: ds.gds, ..Transfer::new(action) };
+    // GCN's data shares ignore the low bits of an address. Vertex work keeps to the dwords of its records.
+    let is_single = matches!(ds.op, DsOp::Read(_) | DsOp::Write(_));
+    let unaligned = is_single && !ds.gds && !cx.isa().is_gcn() && matches!(cx.config.stage, Stage::Compute(_));
+    let transfer = Transfer { coherent: ds.gds, unaligned, ..Transfer::new(action) };
     if ds.gds {
         access(cx, AccessOp::OnChip(OnChip::Gds, transfer), mask, &[address], data)
+    } else if matches!(action, Action::Atomic { op: Atomic::FAdd, .. }) {
+        let format = cx.single();
+        atomic::add_singles(cx, Place { space: Space::Lds, address, mask }, format, data[0])
     } else {
         plain(cx, transfer, Place { space: Space::Lds, address, mask }, data)
     }

@@ -26,20 +26,35 @@ use smallvec::SmallVec;
 use super::Context;
 use crate::ir::access::{AccessOp, Action, DescriptorUse, Transfer};
 use crate::ir::image::ImageOp;
-use crate::ir::{Builder, Memory, Op, Space, Type, Value};
-use crate::isa::Sgpr;
+use crate::ir::{Alu, Builder, Function, Memory, Op, Space, Type, Value};
+use crate::isa::{Isa, Sgpr};
+use crate::trace::SlotKind;
 
 type Values = SmallVec<[Value; 4]>;
 
 /// The handle of the T# or S# in `dwords` registers from `first` on: see [`AccessOp::Descriptor`].
 pub(crate) fn descriptor(cx: &mut Context, first: Sgpr, dwords: u8, usage: DescriptorUse) -> Value {
-    let words: SmallVec<[Value; 8]> = (0..dwords).map(|n| cx.sgpr(first.offset(n))).collect();
+    let mut words: SmallVec<[Value; 8]> = (0..dwords).map(|n| cx.sgpr(first.offset(n))).collect();
+    if usage.kind == SlotKind::Sampler && cx.isa() == Isa::Ps5 {
+        words[3] = without_quad_mask(cx, words[3]);
+    }
     cx.emit(Op::Access(AccessOp::Descriptor(usage)), Type::B64, &words)
+}
+
+/// The last word of an S#, before a mask of quads was put into bits that no known field has. PS5 titles do that for
+/// the sample opcodes from 0xA0 on, and no trace could follow it.
+fn without_quad_mask(function: &Function, word: Value) -> Value {
+    const QUADS: u64 = 0xffff << 12;
+    match function.operands_of(word, Alu::Or) {
+        Some([own, quads]) | Some([quads, own]) if function.possible_bits(quads) & !QUADS == 0 => own,
+        _ => word,
+    }
 }
 
 /// An unformatted access at a known place. A store gives its mask, for want of a result.
 pub(crate) fn plain(b: &mut Builder, transfer: Transfer, place: Place, data: &[Value]) -> Value {
-    let memory = |width| Memory { space: place.space, width, coherent: transfer.coherent };
+    let memory =
+        |width| Memory { space: place.space, width, coherent: transfer.coherent, unaligned: transfer.unaligned };
     match transfer.action {
         Action::Load(width) => b.load(memory(width), place.address, place.mask),
         Action::Store(width) => {

@@ -3,6 +3,20 @@
 //! Word 0 and the low half of word 1 are the base address, and word 2 is NUM_RECORDS.
 
 use super::bits::Field;
+use crate::ir::{Builder, Value};
+
+/// The bits of word 1 that belong to the address. The PS4 keeps memory types for its caches in bits 15:12, and a PC's
+/// GCN part has no address that high.
+#[inline(always)]
+pub(crate) const fn address_bits(gcn: bool) -> u32 {
+    if gcn { 0xfff } else { 0xffff }
+}
+
+/// The address in words 0 and 1, as a B64.
+pub(crate) fn base(b: &mut Builder, [low, word1]: [Value; 2], gcn: bool) -> Value {
+    let high = b.and_imm(word1, address_bits(gcn));
+    b.pack(low, high)
+}
 
 /// Word 1: the size of a record.
 pub(crate) const STRIDE: Field = Field::new(16, 14);

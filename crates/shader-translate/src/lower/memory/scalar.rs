@@ -63,10 +63,11 @@ fn write(cx: &mut Context, smem: &Smem, words: &[Value]) {
 
 /// Makes an access `dword` dwords past the instruction's address.
 fn transfer(cx: &mut Context, smem: &Smem, action: Action, dword: u8, mask: Value, data: &[Value]) -> Value {
-    let transfer = Transfer { scalar: true, coherent: smem.cache.glc, ..Transfer::new(action) };
+    let transfer = Transfer { scalar: true, coherent: smem.cache.glc, gcn: cx.isa().is_gcn(), ..Transfer::new(action) };
     let zero = cx.u32(0);
     let register = smem.soffset.map_or(zero, |register| cx.sgpr(register));
-    let immediate = i64::from(smem.offset) + 4 * i64::from(dword);
+    // Each part of the address loses its two low bits before the sum, so they never carry.
+    let immediate = i64::from(smem.offset & !3) + 4 * i64::from(dword);
     if smem.space == SmemSpace::Buffer {
         let [a, b, c, d] = resource_words(cx, smem.base);
         let offset = cx.add_imm(register, immediate as u32);
@@ -74,6 +75,10 @@ fn transfer(cx: &mut Context, smem: &Smem, action: Action, dword: u8, mask: Valu
     }
     let mut address = cx.sgpr64(smem.base);
     if smem.soffset.is_some() {
+        if !cx.possible_bits(register).is_multiple_of(4) {
+            let whole_dwords = cx.u64(!3);
+            address = cx.and(address, whole_dwords);
+        }
         let register = cx.widen(register);
         let register = cx.shl_imm(register, if smem.space == SmemSpace::Scratch { 6 } else { 0 });
         address = cx.add(address, register);

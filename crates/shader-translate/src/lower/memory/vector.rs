@@ -1,7 +1,9 @@
 //! MUBUF, MTBUF, FLAT, GLOBAL and SCRATCH.
 
-use super::{Context, Place, Values, access, bundle, dwords, plain, resource_words};
+use super::{Context, Place, Values, access, bundle, dwords, plain, resource, resource_words};
 use crate::Result;
+use crate::abi::FaultKind;
+use crate::config::Stage;
 use crate::ir::access::{AccessOp, Action, Conversion, Transfer};
 use crate::ir::{Input, Memory, Space, Type, Value, Width};
 use crate::isa::{Access, Buffer, CachePolicy, Flat, MemoryOp, Part, Segment, Sgpr, Special, TypedFormat, Vgpr};
@@ -16,9 +18,9 @@ pub(crate) fn buffer(cx: &mut Context, buffer: &Buffer) -> Result<()> {
     let soffset = alu::source(cx, buffer.soffset);
     let immediate = u32::from(buffer.offset);
     let result = if buffer.addr64 {
-        let base = cx.pack(words[0], words[1]);
+        let base = resource::base(cx, [words[0], words[1]], true);
         let (offset, soffset) = (cx.vgpr64(buffer.address), cx.widen(soffset));
-        // The stride above the base does no harm: the top 16 bits of an address are ignored.
+
         let address = [offset, soffset].into_iter().fold(base, |sum, term| cx.add(sum, term));
         let address = cx.add_imm(address, immediate);
         if transfer.action.conversion().is_none() {
@@ -34,7 +36,10 @@ pub(crate) fn buffer(cx: &mut Context, buffer: &Buffer) -> Result<()> {
         let index = if buffer.idxen { cx.vgpr(buffer.address) } else { zero };
         let offset = if buffer.offen { cx.vgpr(buffer.address.offset(buffer.idxen.into())) } else { zero };
         let ([a, b, c, d], offset) = (words, cx.add_imm(offset, immediate));
-        let transfer = Transfer { checks_offset: buffer.idxen && buffer.offen, ..transfer };
+        // Vertex work reaches its rings past the caches, at whole dwords whose offsets the hardware has given it.
+        let is_ring = buffer.cache.glc && matches!(cx.config.stage, Stage::Geometry(_) | Stage::Vertex(_));
+        let unaligned = transfer.unaligned && !is_ring;
+        let transfer = Transfer { checks_offset: buffer.idxen && buffer.offen, unaligned, ..transfer };
         access(cx, AccessOp::Buffer(transfer), exec, &[a, b, c, d, index, offset, soffset], &data)
     };
     let to_lds = buffer.lds.then_some(immediate);
@@ -91,6 +96,9 @@ fn through_apertures(cx: &mut Context, transfer: Transfer, address: Value, data:
         (Special::PRIVATE_APERTURE, Space::Scratch, cx.config.scratch_bytes),
     ];
     let mut mask = cx.exec();
+    if cx.isa().is_gcn() && apertures.iter().any(|&(_, _, bytes)| bytes != 0) {
+        mask = outside_apertures(cx, address, mask);
+    }
     let mut results = Values::new();
     for (start, space, bytes) in apertures {
         if bytes != 0 && !cx.isa().is_gcn() {
@@ -112,6 +120,19 @@ fn through_apertures(cx: &mut Context, transfer: Transfer, address: Value, data:
         }
         _ => cx.or(all, result),
     })
+}
+
+/// The lanes of `mask` whose address is a plain one, zero- or sign-extended from 48 bits. Any other is a fault: it is
+/// meant for LDS or scratch, whose apertures GCN's kernel places where no register shows.
+fn outside_apertures(cx: &mut Context, address: Value, mask: Value) -> Value {
+    let high = cx.hi(address);
+    let top = cx.sar_imm(high, 16);
+    let top = cx.add_imm(top, 1);
+    let is_plain = cx.ult_imm(top, 2);
+    let plain = cx.and(mask, is_plain);
+    let others = cx.xor(mask, plain);
+    cx.fault(FaultKind::Aperture, others);
+    plain
 }
 
 /// What an opcode does, with the data that it takes from its registers. A cache operation is
@@ -144,7 +165,8 @@ fn begin(
             return None;
         }
     };
-    Some((Transfer { coherent: cache.glc, ..Transfer::new(action) }, data))
+    let unaligned = matches!(action, Action::Load(_) | Action::Store(_));
+    Some((Transfer { coherent: cache.glc, unaligned, gcn: cx.isa().is_gcn(), ..Transfer::new(action) }, data))
 }
 
 /// Puts a result in its registers, or in LDS at this offset from M0. Gives how many registers a load filled.
