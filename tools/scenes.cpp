@@ -233,3 +233,75 @@ SCENE(bench_crowds, "20 draws a frame of 100 instances of 288 triangles") {
     for (uint32_t draw = 0; draw < 20; draw++) vkCmdDrawIndexed(commands, balls.count, count, 0, 0, draw * count);
   });
 }
+
+SCENE(bench_queries, "5,000 draws a frame, each inside an occlusion query of its own") {
+  const uint32_t count = 5000 * gpu.scale;
+  Image target = color_target(gpu), depth = depth_target(gpu);
+  const VkQueryPool pool = occlusion_queries(gpu, count);
+  const Buffer counts = gpu.buffer(count * 4);
+  const Set set = gpu.set({});
+  const Pipeline pipeline = gpu.graphics({.vertex = kBox, .fragment = kFlat, .depth_format = kD32}, set);
+  for (uint32_t frame = 0; frame < kFrames; frame++) {
+    Commands commands = gpu.begin();
+    vkCmdResetQueryPool(commands, pool, 0, count);
+    commands.begin_pass({{&target, kBackdrop}}, {&depth, kFar});
+    commands.bind(pipeline, set);
+    for (uint32_t query = 0; query < count; query++) {
+      const float x = random_whole(gpu, 0, 120), y = random_whole(gpu, 0, 120);
+      vkCmdBeginQuery(commands, pool, query, VK_QUERY_CONTROL_PRECISE_BIT);
+      draw(commands, {x, y, x + 8, y + 8, random_color(gpu), random_whole(gpu, 1, 255) / 256});
+      vkCmdEndQuery(commands, pool, query);
+    }
+    commands.end_pass();
+    vkCmdCopyQueryPoolResults(commands, pool, 0, count, counts.handle, 0, 4, VK_QUERY_RESULT_WAIT_BIT);
+    gpu.run(commands);
+    gpu.frame();
+  }
+  gpu.check("counts", counts);
+}
+
+SCENE(bench_readback, "500 draws a frame, and a picture of 64 KiB that the CPU reads before the next") {
+  Image target = color_target(gpu);
+  const Buffer picture = gpu.buffer(128 * 128 * 4);
+  const Set set = gpu.set({});
+  const Pipeline pipeline = gpu.graphics({.vertex = kBox, .fragment = kFlat}, set);
+  for (uint32_t frame = 0; frame < kFrames; frame++) {
+    Commands commands = gpu.begin();
+    commands.begin_pass({{&target, kBackdrop}});
+    commands.bind(pipeline, set);
+    for (uint32_t i = 0; i < 500 * gpu.scale; i++) draw(commands, random_box(gpu));
+    commands.end_pass();
+    commands.download(target, picture);
+    gpu.run(commands);
+    gpu.check("picture" + std::to_string(frame), picture, {"u8", 1});
+    gpu.frame();
+  }
+}
+
+SCENE(bench_async, "a shadow pass of 2,000 instanced meshes, while a compute queue runs a long kernel") {
+  const Balls balls(gpu, 4);
+  const Buffer items = gpu.buffer(gpu.random_words(2 * 2000 * gpu.scale)), sums = gpu.local_buffer(std::vector<uint32_t>(1 << 16));
+  const Set set = gpu.set({storage(items), sampled(pattern(gpu), gpu.sampler(VK_FILTER_LINEAR))}), kernel_set = gpu.set({storage(sums)});
+  const Pipeline pipeline = balls.pipeline(gpu, "layout(binding = 0) readonly buffer Items { uvec2 items[]; };", "items[gl_InstanceIndex]", set);
+  const Pipeline kernel = gpu.compute(R"(
+    layout(local_size_x = 64) in;
+    layout(binding = 0) buffer Sums { uint sums[]; };
+    layout(push_constant) uniform Rounds { uint rounds; };
+    void main() {
+      uint sum = sums[gl_GlobalInvocationID.x] + gl_GlobalInvocationID.x;
+      for (uint i = 0; i < rounds; i++) sum = (sum ^ sum >> 13) * 2654435761u + i;
+      sums[gl_GlobalInvocationID.x] = sum;
+    })", kernel_set);
+  std::optional<Submission> running;
+  balls.run(gpu, [&](Commands& commands, uint32_t) {
+    if (running) gpu.wait(*running);
+    Commands compute = gpu.begin(Queue::Compute);
+    compute.bind(kernel, kernel_set);
+    compute.push(1000 * gpu.scale);
+    vkCmdDispatch(compute, 1 << 10, 1, 1);
+    running = gpu.submit(compute);
+    commands.bind(pipeline, set);
+    vkCmdDrawIndexed(commands, balls.count, 2000 * gpu.scale, 0, 0, 0);
+  });
+  gpu.wait(*running);
+}

@@ -266,10 +266,13 @@ typedef struct DoorbellConfig {
   void (*protect)(void *user, void *pages, size_t bytes, uint32_t protection);
   // Passed to both callbacks.
   void *user;
-  // How many bytes of the device the copies of images may take, before the least used go. 0 is the default.
+  // How much of `memory_budget` images may take. 0 is all of it.
   uint64_t image_budget;
   // DOORBELL_OPTION_ bits.
   uint64_t options;
+  // How many bytes of the device all copies of guest memory may take, before those used longest ago go. It is never
+  // more than four fifths of what the driver says is free, and 0 is that much.
+  uint64_t memory_budget;
 } DoorbellConfig;
 
 // The Vulkan handles of a device. They last while it, or a GPU on it, does.
@@ -386,6 +389,12 @@ typedef struct DoorbellStatistics {
   uint64_t image_stores;
   // Dispatches that the interpreter ran in a software adapter's place.
   uint64_t interpreted;
+  // Runs of a draw or dispatch that only found out which pages or descriptors it reaches. Each waits for the GPU.
+  uint64_t trials;
+  // Buffers and images that were dropped to stay within the budget.
+  uint64_t evictions;
+  // The device memory that is allocated now, in bytes.
+  uint64_t device_bytes;
 } DoorbellStatistics;
 
 #ifdef __cplusplus
