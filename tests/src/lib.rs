@@ -12,4 +12,5 @@ mod instructions;
 mod memory_access;
 mod ordering;
 mod programs;
+mod stand_ins;
 mod titles;

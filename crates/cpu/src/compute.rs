@@ -1,10 +1,10 @@
 //! Dispatches: their compiled variants, their threads and their view of memory.
 
-use std::collections::HashMap;
 use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, OnceLock};
 
 use crate::image::Images;
+use hashlink::LinkedHashMap;
 use memory::{Direct, GuestAddress, Memory, Span, Window};
 use operations::image::ProgramRun;
 use operations::{Arenas, Cause, Dispatch, Groups};
@@ -14,7 +14,7 @@ use shader_translate::Program;
 use shader_translate::interpret::{AddressSpace, Executable, Job, Launch, Mapping, Worker};
 use smallvec::SmallVec;
 
-/// How many variants are kept. Past it they are all dropped, and compiled again as they are used.
+/// How many variants are kept. Past it, the one used longest ago is dropped.
 const MAX_VARIANTS: usize = 4096;
 
 /// A program by its address, its specialisation words, and the kinds of its images.
@@ -23,7 +23,7 @@ type Key = (usize, SmallVec<[u32; 16]>, Vec<u32>);
 #[derive(Default)]
 pub(crate) struct Compute {
     /// Each holds its program, so that no other can come to have the same address.
-    variants: HashMap<Key, (Arc<Program>, Executable)>,
+    variants: LinkedHashMap<Key, (Arc<Program>, Executable)>,
     /// The calling thread's.
     worker: Worker,
     /// `None` where there is one core, or no thread can be started.
@@ -59,11 +59,11 @@ impl Compute {
         let images = Images::new(memory, cases.as_ref().map_or(run, |cases| cases.run(program)))?;
         let key: Key =
             (Arc::as_ptr(program).addr(), traced.specialisation.of(&trace.specialisation).into(), images.kinds());
-        if !self.variants.contains_key(&key) {
+        if self.variants.to_back(&key).is_none() {
             let _span = tracing::debug_span!("compile for the CPU", instructions = program.instructions()).entered();
             let executable = Executable::new(&program.variant(&key.1, &key.2), program.config())?;
             if self.variants.len() >= MAX_VARIANTS {
-                self.variants.clear();
+                self.variants.pop_front();
             }
             self.variants.insert(key.clone(), (program.clone(), executable));
         }

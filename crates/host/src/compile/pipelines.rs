@@ -127,7 +127,9 @@ impl Compiler {
         let (cache, state) = (self.cache(), &key.state);
         let layout = self.layout(&pair.0, pair.1.as_deref())?;
         let bytes = pair.0.bytes + pair.1.as_ref().map_or(0, |pixel| pixel.bytes);
-        let can_link = self.device().has(Capability::PipelineLibraries) && !pair.0.module.is_mesh();
+        // A pixel shader that reads its targets depends on their formats.
+        let reads_targets = key.pixel.as_ref().is_some_and(|pixel| pixel.stand_in.is_some());
+        let can_link = self.device().has(Capability::PipelineLibraries) && !pair.0.module.is_mesh() && !reads_targets;
         let whole = match can_link && occasion != Occasion::WarmUp {
             true => Pipeline::cached_graphics(cache, &layout, modules(&pair), state)?,
             false => Some(Pipeline::graphics(cache, &layout, modules(&pair), state)?),

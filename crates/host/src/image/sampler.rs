@@ -6,8 +6,9 @@ use crate::Result;
 use crate::vk::image::SetEntry;
 use crate::vk::{self as wrappers, Capability, Device};
 use ash::vk;
+use hashlink::LinkedHashMap;
 use operations::image::{Border, Filter, Reduction, Sampler, Wrap};
-use rustc_hash::FxHashMap;
+use rustc_hash::FxBuildHasher;
 use shader_translate::ir::image::Texel;
 
 /// Vulkan promises 4,000 samplers, and dropped ones count until their submission ends.
@@ -24,20 +25,21 @@ pub(super) struct SamplerKey {
 
 /// The samplers in use.
 #[derive(Default)]
-pub(super) struct Samplers(FxHashMap<SamplerKey, wrappers::image::Sampler>);
+pub(super) struct Samplers(LinkedHashMap<SamplerKey, wrappers::image::Sampler, FxBuildHasher>);
 
 impl Samplers {
-    /// Drops them all if there are too many, and says whether it did.
+    /// Drops those used longest ago if there are too many, and says whether it did.
     pub fn trim(&mut self) -> bool {
         let full = self.0.len() >= KEPT_SAMPLERS;
-        if full {
-            self.0.clear();
+        // It leaves some room, since every set that may hold one is dropped with it.
+        while full && self.0.len() > KEPT_SAMPLERS / 8 * 7 {
+            self.0.pop_front();
         }
         full
     }
 
     pub fn entry(&mut self, device: &Arc<Device>, key: SamplerKey) -> Result<SetEntry> {
-        if let Some(sampler) = self.0.get(&key) {
+        if let Some(sampler) = self.0.to_back(&key) {
             return Ok(sampler.entry());
         }
         Ok(self.0.entry(key).or_insert(create(device, key)?).entry())

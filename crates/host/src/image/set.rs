@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use ash::vk::{DescriptorType, PipelineBindPoint};
-use rustc_hash::FxHashMap;
+use hashlink::LinkedHashMap;
+use rustc_hash::FxBuildHasher;
 use shader_translate::Stage;
 use shader_translate::ir::image::{HostImage, IMAGE_SET, Resource, Texel, binding};
 use smallvec::SmallVec;
@@ -76,7 +77,7 @@ pub(crate) fn set_layout<'a>(
 
 /// The sets that are too large to push.
 #[derive(Default)]
-pub(super) struct Sets(FxHashMap<Vec<(u32, SetEntry)>, Arc<ImageSet>>);
+pub(super) struct Sets(LinkedHashMap<Vec<(u32, SetEntry)>, Arc<ImageSet>, FxBuildHasher>);
 
 impl Sets {
     /// Drops the sets, since a view or sampler that they may hold has been dropped.
@@ -90,10 +91,10 @@ impl Sets {
         if ImageSetLayout::is_pushed(device, bindings.entries.len()) {
             return Ok(());
         }
-        bindings.set = self.0.get(&bindings.entries[..]).cloned();
+        bindings.set = self.0.to_back(&bindings.entries[..]).cloned();
         if bindings.set.is_none() {
             if self.0.len() == KEPT_SETS {
-                self.forget();
+                self.0.pop_front();
             }
             let set = Arc::new(ImageSet::new(device, &bindings.entries)?);
             self.0.insert(bindings.entries.to_vec(), set.clone());

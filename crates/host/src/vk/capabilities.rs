@@ -139,6 +139,10 @@ capabilities! { |f, p|
 pub(super) struct Capabilities(u128);
 
 impl Capabilities {
+    pub(super) fn without(self, feature: &str) -> Self {
+        Self(ALL.iter().position(|lack| lack.feature == feature).map_or(self.0, |index| self.0 & !(1 << index)))
+    }
+
     pub(super) fn lacks(self) -> Vec<Lack> {
         // Only a stand-in reads targets.
         let enough = self.0 | (self.0 >> Capability::LogicOps as u32 & 1) << Capability::TargetReads as u32;

@@ -26,6 +26,7 @@ use super::timeline::Timeline;
 pub struct HostDevice {
     instance: wgpu::Instance,
     opened: Arc<Lease>,
+    capabilities: Capabilities,
 }
 
 /// The Vulkan handles of a [`HostDevice`], valid while a clone of it lives.
@@ -55,7 +56,13 @@ impl HostDevice {
     /// As [`open`](Self::open), on a frontend's own instance, which must have the Vulkan backend.
     pub fn open_on(instance: wgpu::Instance, adapter: Option<&str>) -> Result<Self> {
         let opened = Arc::new(Lease::new(&instance, adapter)?);
-        Ok(Self { instance, opened })
+        Ok(Self { instance, capabilities: opened.examined.capabilities, opened })
+    }
+
+    /// The same device, on which backends do without the capability that Vulkan calls `feature`, as they would on a
+    /// host that lacks it. A name that no [`Lack`](super::Lack) can have changes nothing.
+    pub fn without(self, feature: &str) -> Self {
+        Self { capabilities: self.capabilities.without(feature), ..self }
     }
 
     /// Describes the adapter.
@@ -90,7 +97,7 @@ impl HostDevice {
 
     /// What the adapter lacks, and which quirks apply to it.
     pub fn report(&self) -> AdapterReport {
-        AdapterReport::of(&self.opened.examined)
+        AdapterReport::of(&self.opened.examined, self.capabilities)
     }
 
     /// Whether the driver has reported the device lost. Nothing more runs on it, and another must be opened.
@@ -127,7 +134,6 @@ pub(crate) struct Device {
     pub(super) push_descriptor: ash::khr::push_descriptor::Device,
     pub(super) conditional_rendering: ash::ext::conditional_rendering::Device,
     pub(super) mesh_shader: ash::ext::mesh_shader::Device,
-    capabilities: Capabilities,
     pub(super) timeline: Timeline,
     pub(super) graveyard: Graveyard,
     pub(super) allocator: Mutex<Allocator>,
@@ -157,7 +163,6 @@ impl Device {
                 &opened.raw_device,
             ),
             mesh_shader: ash::ext::mesh_shader::Device::new(&opened.raw_instance, &opened.raw_device),
-            capabilities: opened.examined.capabilities,
             timeline: Timeline::new(&opened.raw_device)?,
             graveyard: Graveyard::default(),
             allocator: Mutex::new(allocator),
@@ -188,7 +193,7 @@ impl Device {
 
     #[inline]
     pub(super) fn capabilities(&self) -> Capabilities {
-        self.capabilities
+        self.host.capabilities
     }
 
     pub(super) fn queue(&self) -> &Queue {

@@ -2,7 +2,7 @@
 
 use super::Result;
 use super::adapter::{self, AdapterInfo, Examined};
-use super::capabilities::Lack;
+use super::capabilities::{Capabilities, Lack};
 use super::quirks::Quirk;
 
 /// How well an adapter suits Doorbell.
@@ -32,7 +32,7 @@ impl AdapterReport {
         self.quirks.iter().any(|quirk| quirk.name == name)
     }
 
-    pub(super) fn of(Examined { properties, capabilities, quirks, .. }: &Examined) -> Self {
+    pub(super) fn of(Examined { properties, quirks, .. }: &Examined, capabilities: Capabilities) -> Self {
         use ash::vk::{api_version_major, api_version_minor, api_version_patch};
         let version = properties.core.api_version;
         Self {
@@ -47,6 +47,8 @@ impl AdapterReport {
 
 /// The host's Vulkan adapters, best first, each with its report or the reason why it cannot be used.
 pub fn adapter_reports() -> Vec<(AdapterInfo, Result<AdapterReport>)> {
-    let report = |adapter| (AdapterInfo::of(adapter), Examined::of(adapter).map(|found| AdapterReport::of(&found)));
+    let report = |adapter| {
+        (AdapterInfo::of(adapter), Examined::of(adapter).map(|found| AdapterReport::of(&found, found.capabilities)))
+    };
     adapter::ranked(&adapter::instance()).iter().map(report).collect()
 }

@@ -2,9 +2,10 @@
 
 use crate::image::sampler::Sampler;
 use crate::image::texture::Texture;
+use hashlink::LinkedHashMap;
 use memory::GuestAddress;
 use pm4::Guest;
-use rustc_hash::FxHashMap;
+use rustc_hash::FxBuildHasher;
 use shader_translate::ir::image::DescriptorKind;
 use shader_translate::trace::{ArenaRange, TraceMemory};
 
@@ -66,7 +67,10 @@ pub struct Arenas {
     guest: Option<Guest>,
     /// Decoding lays a whole surface out, so these outlive the preparation.
     textures: Vec<Texture>,
-    by_words: FxHashMap<[u32; 8], u32>,
+    /// Their indices, from the one used longest ago.
+    by_words: LinkedHashMap<[u32; 8], u32, FxBuildHasher>,
+    /// The indices of those that have been forgotten.
+    free: Vec<u32>,
 }
 
 impl Arenas {
@@ -84,9 +88,8 @@ impl Arenas {
     pub fn clear(&mut self) {
         self.bound.clear();
         self.barriers = None;
-        if self.textures.len() > KEPT_TEXTURES {
-            self.textures.clear();
-            self.by_words.clear();
+        while self.by_words.len() > KEPT_TEXTURES {
+            self.free.extend(self.by_words.pop_front().map(|(_, index)| index));
         }
     }
 
@@ -103,7 +106,12 @@ impl Arenas {
     /// The index of the texture that `words` describe.
     pub fn intern(&mut self, words: [u32; 8], guest: &Guest) -> u32 {
         *self.by_words.entry(words).or_insert_with(|| {
-            self.textures.push(Texture::decode(words, guest));
+            let texture = Texture::decode(words, guest);
+            if let Some(index) = self.free.pop() {
+                self.textures[index as usize] = texture;
+                return index;
+            }
+            self.textures.push(texture);
             self.textures.len() as u32 - 1
         })
     }
