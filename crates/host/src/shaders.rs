@@ -175,7 +175,7 @@ impl Context {
         if written != span {
             uses.guest(span, Access::Read);
         }
-        uses.guest(written, Access::Write);
+        uses.guest(written, if binding.only_adds { Access::Add } else { Access::Write });
         Reached { span, offset: all.start.get().wrapping_sub(binding.address) }
     }
 

@@ -1,6 +1,7 @@
 //! Tessellation and streamout, built from packets and assembled programs, for what drivers' captures do not show.
 
 mod chain;
+mod counters;
 mod culling;
 mod lists;
 mod streamout;

@@ -5,10 +5,22 @@
 
 use std::collections::BTreeMap;
 
-use super::Uses;
+use super::{Access, Uses};
 use crate::Result;
 use memory::SpanSet;
 use operations::Cause;
+
+/// Two uses of a byte conflict if one is a write, or if they are of different kinds.
+const KINDS: [&str; 3] = ["write", "read", "sum"];
+const WRITE: usize = 0;
+
+fn kind(access: Access) -> usize {
+    match access {
+        Access::Write | Access::Overwrite => WRITE,
+        Access::Read => 1,
+        Access::Add => 2,
+    }
+}
 
 struct Recorded {
     uses: Uses,
@@ -29,26 +41,24 @@ impl Checker {
     /// `barriers` has the final count of each command buffer.
     pub(super) fn finish(&mut self, barriers: impl Iterator<Item = u32>) -> Result<()> {
         let before: Vec<u32> = barriers.scan(0, |sum, count| Some(std::mem::replace(sum, *sum + count))).collect();
-        let mut stretches = BTreeMap::<u32, (SpanSet, SpanSet)>::new();
+        let mut stretches = BTreeMap::<u32, [SpanSet; 3]>::new();
         for operation in self.0.drain(..) {
             let stretch = before[operation.buffer] + operation.barriers;
-            for (reads, writes) in stretches.range(stretch..).map(|(_, sets)| sets) {
+            for sets in stretches.range(stretch..).map(|(_, sets)| sets) {
                 for used in operation.uses.iter() {
-                    let (this, earlier) = match (used.access.writes(), writes.overlaps(used.span)) {
-                        (true, true) => ("write", "write"),
-                        (false, true) => ("read", "write"),
-                        (true, false) if reads.overlaps(used.span) => ("write", "read"),
-                        _ => continue,
-                    };
-                    let span = used.span;
-                    return Err(Cause::Device(format!(
-                        "no barrier orders a {this} of {span} after an earlier {earlier}"
-                    )));
+                    let (this, span) = (kind(used.access), used.span);
+                    let conflicts = |&other: &usize| (other != this || this == WRITE) && sets[other].overlaps(span);
+                    if let Some(earlier) = (0..KINDS.len()).find(conflicts) {
+                        let (this, earlier) = (KINDS[this], KINDS[earlier]);
+                        return Err(Cause::Device(format!(
+                            "no barrier orders a {this} of {span} after an earlier {earlier}"
+                        )));
+                    }
                 }
             }
-            let (reads, writes) = stretches.entry(stretch).or_default();
+            let sets = stretches.entry(stretch).or_default();
             for used in operation.uses.iter() {
-                if used.access.writes() { &mut *writes } else { &mut *reads }.insert(used.span);
+                sets[kind(used.access)].insert(used.span);
             }
         }
         Ok(())

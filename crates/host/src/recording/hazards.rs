@@ -1,6 +1,6 @@
 //! Sets of accesses, and whether an operation must wait for one of them.
 
-use super::uses::{Reach, Use, Uses};
+use super::uses::{Access, Reach, Use, Uses};
 use memory::{Span, SpanSet};
 
 /// Spans that are cheap to add, and are sorted only when a question needs it. Draws add far more
@@ -60,6 +60,8 @@ impl Spans {
 pub(super) struct Accesses {
     reads: [Spans; 2],
     writes: [Spans; 2],
+    /// Only guest memory is added to.
+    additions: Spans,
 }
 
 fn space(used: Use) -> usize {
@@ -70,17 +72,21 @@ impl Accesses {
     #[inline]
     pub(super) fn add(&mut self, uses: &Uses) {
         for used in uses.iter() {
-            let sets = if used.access.writes() { &mut self.writes } else { &mut self.reads };
-            sets[space(used)].add(used.span);
+            match used.access {
+                Access::Read => self.reads[space(used)].add(used.span),
+                Access::Write | Access::Overwrite => self.writes[space(used)].add(used.span),
+                Access::Add => self.additions.add(used.span),
+            }
         }
     }
 
-    /// Whether `uses` reads what these write, or writes what these read or write.
+    /// Whether `uses` reads what these write, or writes what these read or write. Additions commute.
     #[inline]
     pub(super) fn conflict(&mut self, uses: &Uses) -> bool {
         uses.iter().any(|used| {
             self.writes[space(used)].overlaps(used.span)
                 || (used.access.writes() && self.reads[space(used)].overlaps(used.span))
+                || (used.access != Access::Add && self.additions.overlaps(used.span))
         })
     }
 
@@ -94,26 +100,26 @@ impl Accesses {
     }
 
     fn sets(&mut self) -> impl Iterator<Item = &mut Spans> {
-        self.reads.iter_mut().chain(&mut self.writes)
+        self.reads.iter_mut().chain(&mut self.writes).chain([&mut self.additions])
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::recording::Access;
 
     #[test]
-    fn operations_conflict_exactly_when_one_writes_a_byte_that_the_other_uses() {
+    fn operations_conflict_exactly_when_one_writes_a_byte_that_the_other_uses_unless_both_add() {
         let mut random = fastrand::Rng::with_seed(7);
         let (mut merged, mut recent) = (Accesses::default(), Accesses::default());
         let mut model: Vec<(Span, Access)> = Vec::new();
         for step in 0..1500 {
             let span = Span::new(random.u64(0..1 << 16), random.u64(1..32));
-            let access = if random.u8(0..4) == 0 { Access::Write } else { Access::Read };
+            let access = [Access::Write, Access::Add, Access::Read, Access::Read][random.usize(0..4)];
             let mut uses = Uses::new();
             uses.guest(span, access);
-            let expected = model.iter().any(|&(other, how)| other.overlaps(span) && (how.writes() || access.writes()));
+            let expected =
+                model.iter().any(|&(other, how)| other.overlaps(span) && (how != access || how == Access::Write));
             assert_eq!(merged.conflict(&uses) | recent.conflict(&uses), expected, "step {step}");
             recent.add(&uses);
             model.push((span, access));

@@ -17,6 +17,8 @@ pub(crate) enum Access {
     Write,
     /// It writes all of it and reads none, so what was there need not be uploaded.
     Overwrite,
+    /// It only adds to dwords, atomically, and takes no result. That needs no order against others that do the same.
+    Add,
 }
 
 impl Access {

@@ -11,7 +11,7 @@ use super::rewrite::Plan;
 use super::schedule::Placement;
 use super::slots::{Slots, Source};
 use super::window::{Length, NARROW_BYTES, Origin, Site, Window};
-use super::{SlotOrigin, Trace, Unbounded, address, branches};
+use super::{SlotOrigin, Trace, Unbounded, address, branches, stores};
 use crate::ir::access::{AccessOp, DescriptorUse, Transfer};
 use crate::ir::image::ImageOp;
 use crate::ir::{Alu, Effect, Function, Input, Op, Terminator, Type, Value};
@@ -325,12 +325,14 @@ impl Compiler<'_> {
         let pairs = if self.slots.has_tables() { self.sampled_pairs() } else { Vec::new() };
         self.trace.loaded_pointers = self.loaded_pointers();
         let mut trace = self.trace;
+        trace.stores = stores::find(self.function, &mut self.graph, &trace.plans, trace.bindings.len());
         (trace.slots, trace.sources) = self.slots.finish(&mut self.graph, &mut trace.words, &pairs);
         let mut placement = Placement::new(self.graph.nodes.len());
         trace.exact = placement.schedule(&self.graph.nodes, &self.graph.needed);
         trace.ranges = self.ranges.program;
         let (mut words, mut specialisation) = (trace.words.len() as u16, trace.conditions.len() as u16);
         let mut registers: Vec<&mut Reg> = trace.words.iter_mut().chain(&mut trace.conditions).collect();
+        registers.extend(trace.stores.iter_mut().flat_map(stores::Stores::conditions));
         let mut ranges = Vec::new();
         for window in &mut trace.bindings {
             (window.first_word, window.first_specialisation) = (words, specialisation);

@@ -67,7 +67,7 @@ impl Fetch {
 #[inline(always)]
 fn reading(address: u64, read: ByteRange) -> Binding {
     let size = if address & 15 == 0 { (read.end + 15) & !15 } else { read.end };
-    Binding { address, size, read, written: ByteRange { start: 0, end: 0 }, paged: false }
+    Binding { address, size, read, written: ByteRange { start: 0, end: 0 }, paged: false, only_adds: false }
 }
 
 #[cfg(test)]

@@ -21,6 +21,7 @@ mod rewrite;
 mod run;
 mod schedule;
 mod slots;
+mod stores;
 mod table;
 mod types;
 mod window;
@@ -45,6 +46,7 @@ pub struct Trace {
     exact: schedule::Schedule,
     ranges: range::Program,
     bindings: Vec<window::Window>,
+    stores: Vec<stores::Stores>,
     /// Registers that the program takes as words. The bindings' own words follow them.
     words: Vec<exact::Reg>,
     /// Registers that hold the conditions of specialised branches. The bindings' own words follow them.
@@ -101,6 +103,7 @@ impl Trace {
             let Self { gcn, exact, ranges, bindings, words, conditions, slots, sources, .. } = self;
             let mut hasher = xxhash_rust::xxh3::Xxh3::new();
             (gcn, exact, ranges, bindings, words, conditions, slots, sources).hash(&mut hasher);
+            self.stores.hash(&mut hasher);
             (&self.loaded_pointers, self.unbounded_reads, self.unbounded_writes, self.notes_overlaps).hash(&mut hasher);
             hasher.digest128()
         })

@@ -183,6 +183,9 @@ impl Trace {
             self.bind(window, unpaged & 1 == 0, (input, memory), (words, ranges), out, &mut traced);
             unpaged >>= 1;
         }
+        for stores in &self.stores {
+            stores.apply(words, &mut arenas.bindings[traced.bindings.start as usize..]);
+        }
         if self.notes_overlaps {
             arenas.specialisation.push(Overlaps::of(&arenas.bindings[traced.bindings.start as usize..]).0);
         }

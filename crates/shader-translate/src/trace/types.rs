@@ -116,6 +116,8 @@ pub struct Binding {
     /// The window is too wide to hand over in one piece, so the program reaches it by guest
     /// address, through the page table. The ranges still bound what it touches.
     pub paged: bool,
+    /// Every access is an atomic addition of a dword, whose result the program does not use. Such runs commute.
+    pub only_adds: bool,
 }
 
 impl Binding {

@@ -176,7 +176,7 @@ impl Window {
         let (read, written) = (read.within(limit), written.within(limit));
         let end = u64::from(read.end.max(written.end));
         let size = if address & 15 == 0 { ((end + 15) & !15).min(limit) } else { end } as u32;
-        Binding { address, size, read, written, paged: size >= PAGED_BYTES }
+        Binding { address, size, read, written, paged: size >= PAGED_BYTES, only_adds: false }
     }
 
     fn bind_offsets(&self, address: u64, limit: u64, ranges: &[Interval]) -> Binding {
