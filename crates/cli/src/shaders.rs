@@ -139,7 +139,7 @@ impl Found {
     fn emit(&self, emit: Emit) -> Result<(&'static str, Vec<u8>)> {
         Ok(match emit {
             Emit::Asm => ("s", listing(&self.used).into()),
-            Emit::Ir => ("ir", self.used.program.specialise(&self.specialisation)?.to_string().into()),
+            Emit::Ir => ("ir", self.used.program.variant(&self.specialisation, &[]).to_string().into()),
             Emit::Spirv => ("spv", self.translate()?.spirv.into_iter().flat_map(u32::to_le_bytes).collect()),
             #[cfg(feature = "msl")]
             Emit::Msl => ("metal", self.translate()?.msl()?.into()),

@@ -1,7 +1,9 @@
 //! A program, from machine code to a host shader.
 
 use crate::cfg::Listing;
-use crate::ir::{Function, Op, Value};
+use crate::error::Error;
+use crate::geometry::layout::word::USER_DATA_ADDRESS;
+use crate::ir::{Function, Input, Op, Value};
 use crate::link::Jump;
 use crate::trace::Trace;
 use crate::{Code, Config, Options, Result, Stage, Translation, geometry, lower, passes, spirv};
@@ -70,8 +72,18 @@ impl Program {
 
     /// Its IR for the specialisation words of one trace, with every descriptor access expanded.
     /// Missing words are zero, and every image descriptor is null.
+    ///
+    /// It fails for a vertex program that needs the address of further user data, which only groups are given.
     pub fn specialise(&self, specialisation: &[u32]) -> Result<Function> {
-        Ok(self.variant(specialisation, &[]))
+        let function = self.variant(specialisation, &[]);
+        let is_ungrouped = matches!(&self.config.stage, Stage::Vertex(stage) if stage.feed.is_none());
+        let address = 0b11 << USER_DATA_ADDRESS;
+        let reads_address =
+            |value| matches!(function.op(value), Op::Input(Input::UserData(word)) if 1 << word & address != 0);
+        if is_ungrouped && (self.trace.needed_user_data() & address != 0 || function.values().any(reads_address)) {
+            return Err(Error::unsupported("the address of user data in a host vertex shader"));
+        }
+        Ok(function)
     }
 
     /// The same, for images of the kinds that [`Options::images`] gives.

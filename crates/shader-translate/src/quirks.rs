@@ -37,7 +37,8 @@ bitflags::bitflags! {
         /// Only speed. A vote or a ballot becomes such a loop too, and is slower than shuffles. Seen on lavapipe.
         const SLOW_VOTES = 1 << 10;
         /// Only speed. With no float control to ask for it, denormal singles are flushed by everything but minima,
-        /// maxima and rounding up or down. Seen on NVIDIA's H100. Without it, every operation is flushed by hand.
+        /// maxima and rounding up or down. Seen on NVIDIA's H100 and lavapipe 26. Without it, each operation is
+/// flushed by hand.
         const FLUSHES_IN_ARITHMETIC = 1 << 11;
         /// `low < high` is true, NaN or not, where one is a constant and the other's sign would decide it. Seen on
         /// NVIDIA's H100.

@@ -62,3 +62,32 @@ fn the_program_counter_drops_the_sign_extension_of_a_pointer() {
     draw_half(&mut scene, 0);
     assert_eq!(scene.picture(), rows("3333...."));
 }
+
+#[test]
+fn a_fused_primitive_shader_finds_its_second_half_and_that_its_user_data() {
+    let mut scene = Scene::new();
+    let first_half =
+        "s_and_b32 s20, s3, 0xff\n s_bfm_b64 exec, s20, 0\n buffer_load_dwordx4 v[12:15], v5, s[8:11], 0 idxen
+        s_setpc_b64 s[6:7]";
+    let second_half = |value| {
+        format!(
+            "s_bfe_u32 s21, s3, 0x80008\n s_lshl_b32 s22, s21, 12\n s_or_b32 m0, s20, s22\n s_sendmsg sendmsg(MSG_GS_ALLOC_REQ)
+            s_bfm_b64 exec, s21, 0\n exp prim v0, off, off, off done\n s_bfm_b64 exec, s20, 0\n {value}\n v_mov_b32 v8, s22
+            exp pos0 v12, v13, v14, v15 done\n exp param0 v8, v8, v8, v8\n s_endpgm"
+        )
+    };
+    let stages = VGT_SHADER_STAGES_EN::PRIMGEN_EN.mask() | VGT_SHADER_STAGES_EN::PRIMGEN_PASSTHRU_EN.mask();
+    let group = VGT_GS_ONCHIP_CNTL::ES_VERTS_PER_SUBGRP.of(64) | VGT_GS_ONCHIP_CNTL::GS_PRIMS_PER_SUBGRP.of(64);
+    scene.program(VERTEX_PROGRAM, first_half).set(SPI_SHADER_PGM_LO_ES, (VERTEX_PROGRAM >> 8) as u32);
+    scene.set(VGT_SHADER_STAGES_EN, stages).set(VGT_GS_ONCHIP_CNTL, group).set(VGT_GS_OUT_PRIM_TYPE, 2);
+    let resources = [7, SPI_SHADER_PGM_RSRC2_GS::USER_SGPR.of(4), VERTICES as u32, 32 << 16, 6, 0x1101_6fac];
+    scene.stream.set(SPI_SHADER_PGM_RSRC1_GS, &resources).set(SPI_SHADER_USER_DATA_ADDR_LO_GS, &[SPARE as u32, 0]);
+    scene.rig.write(SPARE, &[7f32.to_bits()]).unwrap();
+    for (n, value) in [(1, "s_mov_b32 s22, 4.0"), (2, "s_load_dword s22, s[0:1], 0")] {
+        let (address, reach) = (SPARE + 0x100 * n, 32.0 / (n * n * n) as f32);
+        scene.program(address, &second_half(value)).set(SPI_SHADER_PGM_LO_GS, (address >> 8) as u32);
+        scene.stream.set(SPI_SHADER_USER_DATA_GS, &[VERTICES as u32 + 96 * (n as u32 - 1)]);
+        scene.draw(primitive::TRIANGLES, &[at(0.0, 0.0, 0.0), at(reach, 0.0, 0.0), at(0.0, 1000.0, 0.0)]);
+    }
+    assert_eq!(scene.picture(), rows("77774444"));
+}

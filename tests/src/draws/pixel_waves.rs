@@ -95,3 +95,13 @@ fn a_loop_whose_count_is_loaded_ends_in_draws_of_few_vertices_and_pixels() {
     scene.draw(primitive::TRIANGLES, &[at(0.0, 0.0, 1.0), at(3.0, 0.0, 1.0), at(0.0, 3.0, 1.0)]);
     assert_eq!(scene.pixels()[0][0], [7.0; 2]);
 }
+
+#[test]
+fn of_several_valid_masks_the_last_counts() {
+    let nobody = "s_mov_b64 s[4:5], exec\n s_mov_b64 exec, 0\n exp null off, off, off, off vm\n s_mov_b64 exec, s[4:5]";
+    for (last, expected) in [("vm", 4.0), ("", 0.0)] {
+        let code = format!("{nobody}\n v_mov_b32 v2, 4.0\n exp mrt0 v2, v2, off, off done {last}\n s_endpgm");
+        let mut scene = shading(Generation::Gfx10_3, &code);
+        assert_eq!(pixel(scene.set(DB_SHADER_CONTROL, DB_SHADER_CONTROL::KILL_ENABLE.mask()))[0], expected);
+    }
+}

@@ -102,6 +102,20 @@ fn a_hundred_tessellated_draws_into_one_target_make_one_pass_and_share_their_bar
 }
 
 #[test]
+fn a_fused_hull_stage_goes_on_in_the_half_that_its_own_registers_name() {
+    let mut scene = scene();
+    let (first_half, second_half) = MERGED_HULL.split_at(MERGED_HULL.find("v_lshlrev_b32 v8").unwrap());
+    scene.program(HULL_PROGRAM, &format!("{first_half}\n s_setpc_b64 s[6:7]"));
+    write(&mut scene, VERTICES, &[[0.0, 0.0, 3.0, 1.0]]);
+    for (n, change) in [(0, ""), (1, "v_add_f32 v4, 1.0, v4\n v_add_f32 v6, 2.0, v6")] {
+        let address = LOCAL_PROGRAM + 0x100 * n;
+        scene.program(address, &format!("{change}\n{second_half}")).set(SPI_SHADER_PGM_LO_HS, (address >> 8) as u32);
+        scene.stream.draw(1);
+    }
+    assert_eq!(scene.pixels()[0][..2], [[3.0, 1.0], [5.0, 1.0]]);
+}
+
+#[test]
 fn a_hull_shader_that_reads_the_target_runs_after_the_draws_before_it() {
     let mut scene = scene();
     // The first two pixels, once drawn, are a patch at (3, 4) with the value 7 and the level 2.

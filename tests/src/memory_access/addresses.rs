@@ -101,3 +101,22 @@ fn a_float_atomic_takes_a_number_over_a_quiet_nan_and_a_signalling_nan_over_all(
     let outcome = Kernel::new(&raw(DATA, 64), text).with(0, &old).with(32, &data).threads(6).run();
     assert_eq!(outcome.words(0, 6), [one, one, 0x7fc0_0002, 0x7fc0_0002, minus_zero, 1]);
 }
+
+#[test]
+fn a_formatted_element_that_ends_past_a_raw_buffer_is_out_of_range_whole() {
+    const FOUR_UINTS: u32 = 75;
+    let text = "v_lshlrev_b32 v8, 3, v0\n buffer_load_format_xyzw v[1:4], v8, s[0:3], 0 offen";
+    let kernel = Kernel::new(&descriptor(DATA + 4, 0, 16, CHECK_BYTES | FOUR_UINTS << 12 | IDENTITY), text).threads(2);
+    assert_eq!([kernel.results(), kernel.untraced().results()], [[[1, 2, 3, 4], [0; 4]]; 2]);
+}
+
+#[test]
+fn each_dword_of_a_wide_access_is_held_against_m0() {
+    for (generation, share) in [(Generation::Gfx7, ""), (Generation::Gfx10_3, "gds")] {
+        let text = format!(
+            "v_mov_b32 v4, 0\n v_mov_b32 v5, 0\n s_mov_b32 m0, 8\n ds_write_b64 v0, v[4:5] {share}\n v_mov_b32 v4, 5\n v_mov_b32 v5, 6
+            s_mov_b32 m0, 4\n ds_write_b64 v0, v[4:5] {share}\n s_mov_b32 m0, 8\n ds_read_b64 v[1:2], v0 {share}"
+        );
+        assert_eq!(Kernel::new(&[], text).on(generation).results(), [[5, 0]]);
+    }
+}

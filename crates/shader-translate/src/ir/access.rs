@@ -86,6 +86,8 @@ pub struct Conversion {
     pub format: Option<u32>,
     /// Whether components are 16 bits wide in registers.
     pub half: bool,
+    /// How many components the instruction moves.
+    pub components: u8,
 }
 
 impl Transfer {

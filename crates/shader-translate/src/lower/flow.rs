@@ -54,6 +54,7 @@ fn lower_graph(listing: &Listing, graph: &Graph, config: &Config, reads_corners:
         next: CodeOffset { part: 0, dwords: 0 },
         jumps: Vec::new(),
         has_forks,
+        has_early_valid_mask: false,
     };
     cx.prologue()?;
 
@@ -174,7 +175,10 @@ impl Context<'_> {
 
     fn leave(&mut self, exit: Exit, condition: Option<Value>, arrivals: &mut [Arrivals]) -> Result<()> {
         let (condition, targets) = match exit {
-            Exit::End => return Ok(()),
+            Exit::End => {
+                self.end();
+                return Ok(());
+            }
             Exit::Jump(target) => (None, [target; 2]),
             Exit::Branch(targets) => (condition, targets),
             Exit::Enter { entry, chooser } => {

@@ -17,7 +17,8 @@ pub(crate) use flow::{Lowered, lower};
 use registers::{Deferred, Register, Registers};
 
 use crate::code::{Code, CodeOffset};
-use crate::ir::{Alu, Builder, Float, Input, Lanes, Value, WaveSize};
+use crate::ir::stage::StageOp;
+use crate::ir::{Alu, Builder, Float, Input, Lanes, Op, Type, Value, WaveSize};
 use crate::isa::{Isa, Sgpr, Vgpr};
 use crate::{Config, Error, Result};
 
@@ -35,6 +36,8 @@ pub(crate) struct Context<'a> {
     jumps: Vec<jumps::Met>,
     /// Without forks, all of MODE is known while translating.
     has_forks: bool,
+    /// Whether any export so far has had a valid mask that a later one may replace.
+    has_early_valid_mask: bool,
 }
 
 impl Deref for Context<'_> {
@@ -235,6 +238,31 @@ impl Context<'_> {
     /// Single precision as MODE has it: with or without denormals.
     pub fn single(&self) -> Float {
         if self.mode() >> 4 & 3 == 0 { Float::F32Flush } else { Float::F32 }
+    }
+
+    /// Says which pixels are written. Of several such masks the last counts, so only that of the final export acts at once.
+    pub fn set_valid_mask(&mut self, mask: Value, is_final: bool) {
+        let waiting = if is_final { self.bool(true) } else { mask };
+        self.registers.write(Register::VALID, waiting);
+        self.has_early_valid_mask |= !is_final;
+        if is_final {
+            self.discard_all_but(mask);
+        }
+    }
+
+    /// What the wave does as it ends.
+    fn end(&mut self) {
+        if self.has_early_valid_mask {
+            let valid = self.read(Register::VALID);
+            self.discard_all_but(valid);
+        }
+    }
+
+    fn discard_all_but(&mut self, valid: Value) {
+        let dead = self.not(valid);
+        if self.constant(dead) != Some(0) {
+            self.emit(Op::Stage(StageOp::Discard), Type::Void, &[dead]);
+        }
     }
 
     /// The guest address of the next instruction, as a B64.

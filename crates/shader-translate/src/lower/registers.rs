@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use crate::ir::{BlockId, Builder, Type, Value, WaveSize};
 use crate::isa::{Sgpr, Vgpr};
 
-const COUNT: usize = 128 + 256 + 7;
+const COUNT: usize = 128 + 256 + 8;
 
 /// Any register that holds an SSA value.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,6 +27,9 @@ impl Register {
     /// The halves of the address that the last indirect jump was given.
     pub const JUMP_TARGET: [Self; 2] = [Self(389), Self(390)];
 
+    /// The pixels that the last export with a valid mask left alive, if that was not the final export.
+    pub const VALID: Self = Self(391);
+
     pub fn scalar(register: Sgpr) -> Self {
         Self(u16::from(register.0 & 127))
     }
@@ -36,11 +39,11 @@ impl Register {
     }
 
     fn ty(self) -> Type {
-        if matches!(self, Self::EXEC | Self::SCC) { Type::Bool } else { Type::B32 }
+        if matches!(self, Self::EXEC | Self::SCC | Self::VALID) { Type::Bool } else { Type::B32 }
     }
 
     fn is_uniform(self) -> bool {
-        self.0 < 128 || self.0 > Self::EXEC.0
+        self.0 < 128 || self.0 > Self::EXEC.0 && self != Self::VALID
     }
 }
 
@@ -112,6 +115,7 @@ impl Registers {
             unfilled: Vec::new(),
         };
         registers.write(Register::EXEC, builder.bool(true));
+        registers.write(Register::VALID, builder.bool(true));
         registers.write(Register::SCC, builder.bool(false));
         registers
     }

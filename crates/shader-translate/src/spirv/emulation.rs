@@ -75,10 +75,17 @@ impl Emitter<'_> {
             return self.fused_doubles(operands);
         }
         let double = self.float_type(Type::B64);
-        let [a, b, c] = operands.map(|operand| self.op(Op::FConvert, double, &[operand]));
+        let [a, b, c] = operands.map(|operand| self.exactly_converted(double, operand));
         let product = self.exact(Op::FMul, double, a, b);
         let sum = self.odd_sum(Float::F64, product, c);
-        self.op(Op::FConvert, ty, &[sum])
+        self.exactly_converted(ty, sum)
+    }
+
+    /// A conversion that the host may not cancel against the next.
+    fn exactly_converted(&mut self, ty: Id, real: Id) -> Id {
+        let result = self.op(Op::FConvert, ty, &[real]);
+        self.decorate(result, Decoration::NoContraction, &[]);
+        result
     }
 
     /// Dekker's product and Knuth's sum recover what the two roundings lose.

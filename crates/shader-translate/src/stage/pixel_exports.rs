@@ -1,8 +1,8 @@
 //! What a pixel's colour and depth exports give a host.
 
 use super::{ColorExport, ColorType, ExportFormat, PixelStage, SourceScale, float_imm, output, raw_components};
-use crate::ir::stage::{Output, StageOp};
-use crate::ir::{Alu, Builder, Float, FloatOp, Op, Type, Value};
+use crate::ir::stage::Output;
+use crate::ir::{Alu, Builder, Float, FloatOp, Value};
 use crate::isa::{Export, ExportTarget};
 use crate::lower::Context;
 
@@ -22,8 +22,7 @@ pub(super) fn export(cx: &mut Context, stage: &PixelStage, export: &Export) {
         _ => {}
     }
     if export.valid_mask && stage.kills {
-        let dead = cx.not(mask);
-        cx.emit(Op::Stage(StageOp::Discard), Type::Void, &[dead]);
+        cx.set_valid_mask(mask, export.done);
     }
 }
 

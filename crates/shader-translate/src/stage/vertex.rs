@@ -1,6 +1,7 @@
 //! What a vertex wave starts with.
 
 use super::{Expansion, HOST_DISTANCES, Launch, VertexStage, input, load_user_data};
+use crate::geometry::layout::word::USER_DATA_ADDRESS;
 use crate::ir::stage::Input;
 use crate::ir::{self, Builder, Value};
 use crate::isa::{Sgpr, Vgpr};
@@ -48,7 +49,8 @@ pub(super) fn prologue(cx: &mut Context, stage: &VertexStage) -> Result<()> {
             // One subgroup of one wave, with one primitive and one vertex.
             let [subgroup, wave] = [1 << 22 | 1 << 12, 1 << 28 | 1 << 8 | 1].map(|word| cx.u32(word));
             let scratch = cx.input(ir::Input::ScratchOffset);
-            for (register, value) in [(2, subgroup), (3, wave), (5, scratch)] {
+            let [low, high] = [0, 1].map(|half| cx.input(ir::Input::UserData(USER_DATA_ADDRESS as u8 + half)));
+            for (register, value) in [(0, low), (1, high), (2, subgroup), (3, wave), (5, scratch)] {
                 cx.set_sgpr(Sgpr(register), value);
             }
             let corners = if passthrough { PRIMITIVE } else { CORNERS[0] | CORNERS[1] << 16 };

@@ -256,10 +256,13 @@ impl<'a, 'b> Stages<'a, 'b> {
         self.words[word::RING_SLOT] = input_bytes;
         let role = Role::Export { off_chip: self.cx.registers.is_set(SPI_SHADER_PGM_RSRC2_ES::OC_LDS_EN) };
         let rings = StageRings { writes: Some(Ring::EsGs), reads: None };
-        let export = self
-            .is_gcn
-            .then(|| self.compute(request(EXPORT, role, self.lanes, self.shared_lds_bytes, rings)))
-            .transpose()?;
+        // A domain shader shares its hull group's LDS. Any other has its own, for the registers that it spills.
+        let export_lds = match self.shared_lds_bytes {
+            0 => shape::lds_bytes(self.cx.registers, SPI_SHADER_PGM_RSRC2_ES::LDS_SIZE),
+            shared => shared,
+        };
+        let export =
+            self.is_gcn.then(|| self.compute(request(EXPORT, role, self.lanes, export_lds, rings))).transpose()?;
 
         self.words[word::RING_SLOT] = 4 * output_item * GROUP_LANES;
         self.take_user_data_address(SPI_SHADER_USER_DATA_ADDR_LO_GS);

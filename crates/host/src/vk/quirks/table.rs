@@ -66,6 +66,10 @@ pub(super) static TABLE: &[Quirk] = &[
         gone_in: Some((23, 0)),
         ..lavapipe("FLUSHES_ONLY_IN_DRAWS", "speed only: 22.3 flushes denormal singles in draws, and not in compute")
     },
+    Quirk {
+        since: Some((26, 0)),
+        ..lavapipe("FLUSHES_IN_ARITHMETIC", "speed only: 26 flushes denormal singles in every stage")
+    },
     Quirk { since: Some((23, 0)), ..lavapipe("FLUSHES_DOUBLES", "26 flushes denormal doubles, which 22.3 keeps") },
     lavapipe("ENDS_WORKGROUPS_EARLY", "22.3 and 26 end a workgroup when its first subgroup ends"),
     lavapipe("CUTS_LOOPS", "22.3 and 26 end every loop once a shader has gone round 65,535 times"),

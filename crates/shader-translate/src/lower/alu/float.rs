@@ -115,7 +115,10 @@ pub(super) fn frexp(f: &mut Real, a: Value) -> (Value, Value) {
         normal = ir!(f, select(tiny, fmul(a, pattern({ layout.power(layout.fraction_bits as i32) })), a));
         exponent = ir!(f, select(tiny, sub(exponent, u32({ layout.fraction_bits })), exponent));
     }
-    let ordinary = ir!(f, and(is_finite(a), not(is_zero(a))));
+    // The test is on bits, since a host may turn two comparisons into one that does not flush.
+    let least = if f.format == Float::F32Flush { layout.least_normal() } else { 1 };
+    let ordinary =
+        ir!(f, ult(sub(masked(a, { layout.sign() - 1 }), pattern(least)), pattern({ layout.infinity() - least })));
     let mantissa =
         ir!(f, or(masked(normal, { layout.sign() | (layout.least_normal() - 1) }), pattern({ layout.power(-1) })));
     (

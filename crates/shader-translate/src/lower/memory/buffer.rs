@@ -102,6 +102,8 @@ struct Record {
     swizzled: Bits,
     /// What each piece's offset must stay below, if anything.
     offset_limit: Option<Value>,
+    /// Whether the buffer has no stride, and is checked in bytes: a Bool.
+    is_raw: Option<Value>,
     /// The most bytes that one load or store may move.
     piece: u32,
 }
@@ -126,6 +128,7 @@ impl Record {
             stride,
             swizzled,
             offset_limit: None,
+            is_raw: None,
             piece,
         };
         if matches!(resource.route, Route::Scratch) {
@@ -169,6 +172,11 @@ impl Record {
             let limit = mode.choose(b, &[check::INDEX_AND_OFFSET], |b| stride.value(b), others);
             self.offset_limit = (limit != none).then_some(limit);
         }
+        if mode.known().is_none_or(|mode| mode == check::BYTES) && stride.known().is_none_or(|stride| stride == 0) {
+            let (in_bytes, is_unstrided) = (mode.is_among(b, &[check::BYTES]), stride.is_among(b, &[0]));
+            self.is_raw = Some(b.and(in_bytes, is_unstrided));
+        }
+
         if self.swizzled.known() != Some(0) {
             self.piece = 4;
         }
@@ -293,11 +301,30 @@ impl Record {
             let inside = b.ult(self.offset, limit);
             self.mask = b.and(self.mask, inside);
         }
+        if let Some(is_raw) = self.is_raw {
+            let passes = self.holds_whole(b, &layout, conversion.components);
+            let always = b.bool(true);
+            let passes = b.select(is_raw, passes, always);
+            self.mask = b.and(self.mask, passes);
+        }
         if let Some(width @ (8 | 16)) = layout.widths[0].known() {
             let computed = [self.offset, self.soffset].into_iter().filter(|&offset| b.constant(offset).is_none());
             self.align(computed.fold(0, |bits, offset| bits | b.possible_bits(offset) as u32) & !(width / 8 - 1));
         }
         (layout, selects)
+    }
+
+    /// Whether a raw buffer holds all the `components` that are moved: a formatted access is in range whole or not at all.
+    fn holds_whole(&self, b: &mut Builder, layout: &Layout, components: u8) -> Value {
+        if components == 1 || layout.bytes.known().is_some_and(|bytes| bytes <= self.piece.min(4)) {
+            return b.bool(true);
+        }
+        let (width, element) = (layout.widths[0].value(b), layout.bytes.value(b));
+        let bits = b.mul_imm(width, components.into());
+        let bytes = b.shr_imm(bits, 3);
+        let (bytes, start) = (b.umin(bytes, element), b.add(self.offset, self.soffset));
+        let end = b.add(start, bytes);
+        b.ule(end, self.resource.records)
     }
 
     /// Each size that the element may have, with the lanes where it does.

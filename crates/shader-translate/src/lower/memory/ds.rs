@@ -1,7 +1,7 @@
 //! DS: the local and the global data share.
 
 use super::vector::{lds_lane_address, loaded, read, stored, width, write};
-use super::{Context, Place, Values, access, atomic, dwords, plain, sync};
+use super::{Context, Place, Values, access, atomic, bundle, dwords, plain, sync};
 use crate::config::Stage;
 use crate::error::Result;
 
@@ -94,6 +94,11 @@ fn within_m0(cx: &mut Context, ds: &Ds, address: Value, mask: Value, action: Act
         return transfer(cx, ds, address, mask, action, data);
     }
     let m0 = cx.sgpr(Sgpr::M0);
+    if let Action::Load(Width::Dwords(count @ 2..)) | Action::Store(Width::Dwords(count @ 2..)) = action
+        && (ds.gds || cx.constant(m0).is_some_and(|limit| limit < 0x1_0000))
+    {
+        return dword_by_dword(cx, ds, [address, mask], count, data);
+    }
     let (address, inside) = if ds.gds {
         let (base, size) = (cx.shr_imm(m0, 16), cx.and_imm(m0, 0xffff));
         (cx.add(base, address), cx.ult(address, size))
@@ -104,6 +109,19 @@ fn within_m0(cx: &mut Context, ds: &Ds, address: Value, mask: Value, action: Act
     };
     let mask = cx.and(mask, inside);
     transfer(cx, ds, address, mask, action, data)
+}
+
+/// A load, or with `data` a store, of which each dword is held against M0 by itself.
+fn dword_by_dword(cx: &mut Context, ds: &Ds, [address, mask]: [Value; 2], count: u8, data: &[Value]) -> Value {
+    let mut loaded = Values::new();
+    for n in 0..count {
+        let address = cx.add_imm(address, 4 * u32::from(n));
+        match data.get(usize::from(n)) {
+            Some(&dword) => _ = within_m0(cx, ds, address, mask, Action::Store(Width::Dwords(1)), &[dword]),
+            None => loaded.push(within_m0(cx, ds, address, mask, Action::Load(Width::Dwords(1)), &[])),
+        }
+    }
+    if loaded.is_empty() { mask } else { bundle(cx, &loaded) }
 }
 
 fn transfer(cx: &mut Context, ds: &Ds, address: Value, mask: Value, action: Action, data: &[Value]) -> Value {

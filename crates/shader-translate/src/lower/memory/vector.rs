@@ -144,17 +144,23 @@ fn begin(
     data: Vgpr,
     cache: CachePolicy,
 ) -> Option<(Transfer, Values)> {
-    let conversion = |part| Conversion { format: format.map(super::format::field_of), half: part != Part::Whole };
+    let conversion = |part, components| Conversion {
+        format: format.map(super::format::field_of),
+        half: part != Part::Whole,
+        components,
+    };
     let (action, data) = match op {
         MemoryOp::Load(access) => (Action::Load(width(access)), Values::new()),
         MemoryOp::LoadAddTid => (Action::Load(width(DWORD)), Values::new()),
         MemoryOp::Store(access) => (Action::Store(width(access)), stored(cx, access, data)),
         MemoryOp::StoreAddTid => (Action::Store(width(DWORD)), stored(cx, DWORD, data)),
-        MemoryOp::LoadFormat(components) => (Action::LoadFormat(conversion(components.part)), Values::new()),
+        MemoryOp::LoadFormat(components) => {
+            (Action::LoadFormat(conversion(components.part, components.count)), Values::new())
+        }
         MemoryOp::StoreFormat(components) => {
             let parts = (0..components.count).map(|n| component_place(data, components.part, n));
             let data = parts.map(|(register, part)| read_part(cx, register, part)).collect();
-            (Action::StoreFormat(conversion(components.part)), data)
+            (Action::StoreFormat(conversion(components.part, components.count)), data)
         }
         MemoryOp::Atomic { op, wide } => {
             let second = data.offset(u8::from(op.has_second_data()) << u8::from(wide));
