@@ -116,3 +116,48 @@ fn a_multi_draw_takes_the_arguments_and_the_count_that_the_gpu_wrote() {
         assert_eq!(scene.picture(), rows("1..4.4.8"), "mesh shaders {mesh_shaders}");
     }
 }
+
+/// Draws without indices, with these arguments.
+fn draw_indirect(scene: &mut Scene, arguments: [u32; 4]) {
+    scene.rig.write(SPARE, &arguments).unwrap();
+    scene.stream.packet(Kind::SET_BASE, &[(SET_BASE::BASE_INDEX, 1), (SET_BASE::ADDRESS, SPARE)], &[]);
+    let base_vertex = u64::from(BASE_VERTEX.index() - 0x2c00);
+    scene.stream.packet(Kind::DRAW_INDIRECT, &[(DRAW_INDIRECT::BASE_VERTEX_REG, base_vertex)], &[]);
+}
+
+#[test]
+fn a_draw_with_more_groups_than_every_host_takes_in_a_row_draws_its_last() {
+    const BEFORE: u32 = 3 << 16;
+    let mut scene = columns_of(true, CULL);
+    scene.set(
+        VGT_GS_ONCHIP_CNTL,
+        VGT_GS_ONCHIP_CNTL::ES_VERTS_PER_SUBGRP.of(3) | VGT_GS_ONCHIP_CNTL::GS_PRIMS_PER_SUBGRP.of(1),
+    );
+    // Only the last four triangles have vertices within the buffer.
+    draw_indirect(&mut scene, [BEFORE + 9, 1, (BEFORE - 3).wrapping_neg(), 0]);
+    assert_eq!(scene.picture(), rows("1234...."));
+}
+
+#[test]
+fn an_endless_indirect_draw_is_a_fault_and_later_work_runs() {
+    for mesh_shaders in [true, false] {
+        let mut scene = columns_of(mesh_shaders, CULL);
+        draw_indirect(&mut scene, [3000, u32::MAX, 0, 0]);
+        scene.run().unwrap_err();
+        draw_indirect(&mut scene, [3, 1, 3, 0]);
+        assert_eq!(scene.picture(), rows(".2......"), "mesh shaders {mesh_shaders}");
+    }
+}
+
+#[test]
+fn the_distances_of_a_primitive_shader_clip_and_cull() {
+    use PA_CL_VS_OUT_CNTL::*;
+    // The first distance is negative in the top half of the target, and the second in the first two columns.
+    let distances = "exp pos0 v12, v13, v14, v15\n v_add_f32 v3, 0xc0200000, v16\n exp pos1 v13, v3, off, off done";
+    for mesh_shaders in [true, false] {
+        let mut scene = columns_of(mesh_shaders, &CULL.replace("exp pos0 v12, v13, v14, v15 done", distances));
+        scene.set(PA_CL_VS_OUT_CNTL, VS_OUT_CCDIST0_VEC_ENA.mask() | 1 | 1 << 9).stream.draw(24);
+        let picture = scene.picture();
+        assert_eq!([&picture[3], &picture[4]], ["........", "..345.78"], "mesh shaders {mesh_shaders}");
+    }
+}
