@@ -160,5 +160,7 @@ stored! {
         2 => Self::Sint {},
         3 => Self::Depth {},
         4 => Self::Raw { bytes: a, level: b, whole: c },
+        5 => Self::Srgb {},
+        6 => Self::Unorm {},
     }
 }

@@ -70,6 +70,9 @@ data_formats! {
     Bc6 = 40, "BC6H: `Unorm` is unsigned and `Snorm` signed", 16 / [4, 4], [];
     Bc7 = 41, "BC7", 16 / [4, 4], [];
     D4_4 = 57, "4_4", 1 / [1, 1], [4, 4];
+    D6_5_5 = 58, "6_5_5", 2 / [1, 1], [5, 5, 6];
+    D1 = 59, "1: eight texels in a byte, the first in its least significant bit", 1 / [8, 1], [];
+    D1Reversed = 60, "1_REVERSED: the first in the most significant bit", 1 / [8, 1], [];
 }
 
 /// What a component's bits mean.
@@ -91,12 +94,38 @@ pub enum NumberFormat {
     Float,
     /// 0 to 1, with X, Y and Z on the sRGB curve.
     Srgb,
+    /// -1 to 1 in even steps, none of which is at 0.
+    SnormNoZero,
+    /// `Snorm`, stored with half its range added.
+    BiasedSnorm,
+    /// `SnormNoZero`, stored so.
+    BiasedSnormNoZero,
+    /// `Sint`, stored so.
+    BiasedSint,
+    /// `Sscaled`, stored so.
+    BiasedSscaled,
 }
 
 impl NumberFormat {
     /// Whether shaders see integers.
     pub const fn is_integer(self) -> bool {
-        matches!(self, Self::Uint | Self::Sint)
+        matches!(self, Self::Uint | Self::Sint | Self::BiasedSint)
+    }
+
+    /// The format that a component has once its top bit is flipped, if this one is biased, and otherwise itself.
+    pub const fn unbiased(self) -> Self {
+        match self {
+            Self::BiasedSnorm => Self::Snorm,
+            Self::BiasedSnormNoZero => Self::SnormNoZero,
+            Self::BiasedSint => Self::Sint,
+            Self::BiasedSscaled => Self::Sscaled,
+            plain => plain,
+        }
+    }
+
+    /// Whether the texture unit can only read it.
+    pub fn is_read_only(self) -> bool {
+        self == Self::SnormNoZero || self != self.unbiased()
     }
 }
 
@@ -140,6 +169,8 @@ const GFX10_RUNS: &[(u32, DataFormat, &[NumberFormat])] = {
         (135, D5_5_5_1, &[Unorm]),
         (136, D4_4_4_4, &[Unorm]),
         (137, D4_4, &[Unorm]),
+        (138, D1, &[Unorm]),
+        (139, D1Reversed, &[Unorm]),
         (140, D32, &[Float]),
         (141, D8_24, &[Unorm, Uint]),
         (143, D24_8, &[Unorm, Uint]),
@@ -173,13 +204,18 @@ impl Format {
         use NumberFormat::*;
         let number = match number {
             0 => Unorm,
-            1 | 6 => Snorm,
+            1 => Snorm,
             2 => Uscaled,
             3 => Sscaled,
             4 => Uint,
             5 => Sint,
+            6 => SnormNoZero,
             7 => Float,
             9 => Srgb,
+            10 => BiasedSnorm,
+            11 => BiasedSnormNoZero,
+            12 => BiasedSint,
+            13 => BiasedSscaled,
             _ => return None,
         };
         Some(Self::new(DataFormat::from_code(data)?, number))

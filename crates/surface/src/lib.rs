@@ -21,6 +21,7 @@ pub mod gfx10;
 pub mod gfx7;
 mod layout;
 mod metadata;
+mod metadata_tiles;
 mod pattern;
 mod texel;
 mod tiler;

@@ -62,10 +62,10 @@ impl Layout {
         }
     }
 
-    /// Metadata comes in blocks of its own, chained like the surface's: the tail first.
-    fn gfx10_metadata(&self, swizzle: Swizzle, kind: MetadataKind, level: u32) -> MetadataLayout {
+    /// The bytes in a block of metadata, and the pixels that it describes, as shifts.
+    pub(crate) fn gfx10_metadata_block(&self, swizzle: Swizzle, kind: MetadataKind) -> (u32, u32) {
         let rb_plus = u32::from(swizzle.family == Family::Navi21);
-        let (block_log2, pixels_log2) = match kind {
+        match kind {
             MetadataKind::Htile => (15 + rb_plus, 19 + rb_plus),
             MetadataKind::Cmask => (12 + rb_plus, 19 + rb_plus),
             MetadataKind::Dcc { pipe_aligned } => {
@@ -74,7 +74,12 @@ impl Layout {
                 // Two fragments at most are compressed.
                 (block, block + 8 - self.surface.element.log2() - u32::from(self.surface.samples > 1))
             }
-        };
+        }
+    }
+
+    /// Metadata comes in blocks of its own, chained like the surface's: the tail first.
+    fn gfx10_metadata(&self, swizzle: Swizzle, kind: MetadataKind, level: u32) -> MetadataLayout {
+        let (block_log2, pixels_log2) = self.gfx10_metadata_block(swizzle, kind);
         let whole = self.surface.element.cover(self.surface.extent);
         let size = |level: u32| {
             let blocks = |size: u32, shift: u32| u64::from(size).div_ceil(1 << (level + shift));

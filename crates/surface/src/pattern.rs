@@ -37,7 +37,7 @@ impl Bit {
                 b'z' => Axis::Z,
                 _ => Axis::Sample,
             };
-            bit ^ Self::of(axis, (pair[1] - b'0').into())
+            bit ^ Self::of(axis, char::from(pair[1]).to_digit(16).expect("a bit's number is one digit"))
         })
     }
 }

@@ -17,12 +17,13 @@ impl Format {
         let mut texel = [0.0; 4];
         for (component, &width) in texel.iter_mut().zip(widths) {
             let most = u32::MAX >> (32 - width);
-            let code = rest as u32 & most;
+            let code = (rest as u32 & most) ^ u32::from(self.number != self.number.unbiased()) << (width - 1);
             let signed = ((code << (32 - width)) as i32 >> (32 - width)) as f32;
-            *component = match self.number {
+            *component = match self.number.unbiased() {
                 _ if self.data == DataFormat::D5_9_9_9 => code as f32 * shared_scale,
                 NumberFormat::Unorm | NumberFormat::Srgb => code as f32 / most as f32,
                 NumberFormat::Snorm => (signed / (most / 2) as f32).max(-1.0),
+                NumberFormat::SnormNoZero => (2.0 * signed + 1.0) / most as f32,
                 NumberFormat::Sint | NumberFormat::Sscaled => signed,
                 NumberFormat::Float if width == 32 => f32::from_bits(code),
                 NumberFormat::Float if width >= 10 => small_float(code, width),

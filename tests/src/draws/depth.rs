@@ -225,3 +225,21 @@ fn every_stencil_operation_applies_to_each_primitive_in_turn() {
         assert_eq!(scene.rig.read(STENCIL), Ok([u32::from_le_bytes(expected)]), "operation {operation}");
     }
 }
+
+#[test]
+fn a_target_with_fewer_samples_than_the_depth_beside_it_is_drawn_to() {
+    let mut scene = Scene::new();
+    scene.rig.write(TARGET, &[5f32.to_bits(); 16]).unwrap();
+    scene.with_depth().set(DB_Z_INFO, DB_Z_INFO::SW_MODE.of(24) | 3 | DB_Z_INFO::NUM_SAMPLES.of(2));
+    scene.set(DB_DEPTH_CONTROL, STORES).set(PA_SC_AA_CONFIG, 2).set(PA_SC_SCREEN_SCISSOR_TL, 3);
+    assert_eq!(scene.draw(primitive::RECTANGLES, &cover(0.5, 1.0)).picture()[0], "55511111");
+}
+
+#[test]
+fn the_depth_bounds_test_sees_what_earlier_primitives_of_its_draw_wrote() {
+    let mut scene = Scene::new();
+    scene.with_depth().set(DB_DEPTH_CONTROL, STORES | DEPTH_BOUNDS_ENABLE.mask());
+    scene.stream.set(DB_DEPTH_BOUNDS_MIN, &[0, 0.5f32.to_bits()]);
+    let triangles = [cover(0.25, 1.0), cover(0.75, 2.0), cover(0.125, 3.0)].concat();
+    assert_eq!(first_depth(scene.draw(primitive::TRIANGLES, &triangles)), 0.75);
+}

@@ -93,16 +93,23 @@ fn indices_past_the_end_of_their_buffer_are_zero() {
 }
 
 #[test]
-fn an_indirect_draw_finds_its_indices_anywhere_and_stays_within_them() {
+fn an_indirect_draw_finds_its_indices_anywhere_and_may_not_show_those_past_them() {
     let mut scene = Scene::new();
     let (arguments, indices) = (SPARE, SPARE + 0x124);
-    scene.rig.write(arguments, &[600, 1, 1, 0, 0]).unwrap();
+    scene.rig.write(arguments, &[4, 1, 1, 0, 0]).unwrap();
     scene.rig.write(indices, &[9, 2, 3, 4, 5, 0, 1]).unwrap();
     scene
         .set(VGT_INDEX_TYPE, 1)
         .vertices(primitive::STRIP, &columns().map(|Vertex(place, ..)| at(place[0], place[1], 1.0)));
     draw_indirect(&mut scene, arguments, indices, 5);
     assert_eq!(scene.picture(), rows("....1111"));
+
+    // A list that has one index of its last triangle loses nothing, and a strip always loses a triangle.
+    scene.rig.write(arguments, &[600]).unwrap();
+    draw_indirect(scene.set(VGT_PRIMITIVE_TYPE, primitive::TRIANGLES), arguments, indices, 5);
+    scene.run().unwrap();
+    draw_indirect(scene.set(VGT_PRIMITIVE_TYPE, primitive::STRIP), arguments, indices, 5);
+    assert!(scene.run().unwrap_err().to_string().contains("past its buffer"));
 }
 
 #[test]

@@ -187,3 +187,33 @@ fn each_vertex_of_a_rectangle_or_a_wide_point_runs_once() {
         assert_eq!(scene.rig.read(SPARE), Ok([3]), "{primitive}");
     }
 }
+
+#[test]
+fn ordered_pixels_see_what_earlier_primitives_stored() {
+    use SPI_SHADER_PGM_RSRC2_PS::*;
+    // Each primitive appends its digit. It would trap if it were told to wait.
+    let appends = "
+        s_bitcmp1_b32 s5, 31
+        s_cbranch_scc0 alone
+        s_sethalt 1
+    alone:
+        s_mov_b32 m0, s4
+        v_interp_mov_f32 v2, p0, attr0.x
+        v_cvt_u32_f32 v2, v2
+        buffer_load_dword v3, off, s[0:3], 0 glc dlc
+        s_waitcnt vmcnt(0)
+        v_mad_u32_u24 v3, v3, 10, v2
+        buffer_store_dword v3, off, s[0:3], 0 glc
+        s_waitcnt_vscnt null, 0
+        exp null off, off, off, off done vm
+        s_endpgm";
+    let mut scene = Scene::new();
+    scene.program(PIXEL_PROGRAM, appends).set(SPI_SHADER_PGM_RSRC2_PS, USER_SGPR.of(4) | LOAD_COLLISION_WAVEID.mask());
+    scene.stream.set(SPI_SHADER_USER_DATA_PS, &[SPARE as u32, 0, 4, 0x3101_6fac]);
+    scene.set(DB_SHADER_CONTROL, DB_SHADER_CONTROL::PRIMITIVE_ORDERED_PIXEL_SHADER.mask());
+    scene.set(PA_SC_GENERIC_SCISSOR_BR, 1 << 16 | 1);
+    match scene.draw(primitive::TRIANGLES, &[1.0, 2.0, 3.0].map(|digit| cover(0.5, digit)).concat()).run() {
+        Ok(()) => assert_eq!(scene.rig.read(SPARE), Ok([123])),
+        Err(fault) => assert!(fault.to_string().contains("primitive order"), "{fault}"),
+    }
+}

@@ -182,3 +182,14 @@ fn a_point_may_be_oblong_and_larger_than_a_hosts() {
     scene.stream.set(PA_CL_VPORT_YSCALE, &[4000.0, 2900.0].map(f32::to_bits));
     assert_eq!(scene.draw(primitive::POINTS, &[at(3.0, 4.0, 1.0)]).picture(), rows(".1111..."));
 }
+
+#[test]
+fn a_conservative_triangle_covers_every_pixel_that_it_touches() {
+    let mut scene = Scene::new();
+    scene.set(PA_SC_CONSERVATIVE_RASTERIZATION_CNTL, PA_SC_CONSERVATIVE_RASTERIZATION_CNTL::OVER_RAST_ENABLE.mask());
+    let sliver = [at(2.75, -8.0, 1.0), at(3.25, -8.0, 1.0), at(3.0, 40.0, 1.0)];
+    match scene.draw(primitive::TRIANGLES, &sliver).run() {
+        Ok(()) => assert_eq!(scene.picture(), rows("..11....")),
+        Err(fault) => assert!(fault.to_string().contains("VK_EXT_conservative_rasterization"), "{fault}"),
+    }
+}

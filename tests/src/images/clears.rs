@@ -102,3 +102,41 @@ fn depth_of_every_width_survives_a_round_trip_through_the_host() {
         assert!(scene.rig.read(scene::STENCIL).unwrap() == stencil, "format {format}, {samples}");
     }
 }
+
+/// The bytes from the start of a picture's metadata to those of one pixel.
+fn metadata_offset(kit: &Kit, picture: Picture, [x, y]: [u32; 2]) -> u64 {
+    let texels = kit.texels(picture).unwrap();
+    let kind = texels.view.metadata.unwrap().kind;
+    texels.layout.metadata_addressing(kind, 0, picture.metadata).unwrap().offset([x, y, 0], 0)
+}
+
+#[test]
+fn each_block_of_dcc_has_a_code_of_its_own() {
+    for generation in [cp::Generation::Gfx10_3, cp::Generation::Ps5] {
+        let mut kit = Kit::on_host(generation, |_| {});
+        let plain = Picture::new(FIRST, RGBA8_UINT, 700, 100);
+        let compressed = Picture { metadata: SECOND, ..plain };
+        kit.paint(plain, [7; 4]).run().unwrap();
+        let mut codes = [0xffu8; 0x4000];
+        for (pixel, code) in [([0, 0], 0x00), ([605, 90], 0xc0)] {
+            codes[metadata_offset(&kit, compressed, pixel) as usize] = code;
+        }
+        kit.rig.write(SECOND, &bytemuck::pod_collect_to_vec(&codes)).unwrap();
+        let found = [[7, 7], [8, 0], [600, 88], [599, 88]].map(|[x, y]| kit.load(compressed, x, y)[0]);
+        assert_eq!(found, [0, 7, 255, 7], "{generation:?}");
+    }
+}
+
+#[test]
+fn only_the_tiles_that_htile_marks_are_cleared() {
+    let mut scene = Scene::new();
+    scene.with_depth().set(DB_Z_INFO, DB_Z_INFO::SW_MODE.of(24) | 3 | DB_Z_INFO::TILE_SURFACE_ENABLE.mask());
+    scene.set(DB_HTILE_DATA_BASE, (METADATA >> 8) as u32).set(DB_DEPTH_CLEAR, 1f32.to_bits());
+    scene.set(DB_DEPTH_CONTROL, DB_DEPTH_CONTROL::Z_ENABLE.mask() | DB_DEPTH_CONTROL::Z_WRITE_ENABLE.mask());
+    // The second dword is the second tile of the first row.
+    scene.stream.fill(METADATA, 0xffff_f3ff, 0x1_0000).fill(METADATA + 4, 0xfffc_03f0, 4);
+    scene.draw(RECTANGLES, &cover(0.5, 1.0)).run().unwrap();
+    let (kit, depth) = (Kit::on_cpu(scene.rig.guest().generation), Picture::new(scene::DEPTH, R32_FLOAT, 64, 8));
+    let at = |x| f32::from_bits(scene.rig.read::<1>(kit.address_of(Picture { tiling: 24, ..depth }, x, 3)).unwrap()[0]);
+    assert_eq!([7, 8, 15, 16].map(at), [0.0, 1.0, 1.0, 0.0]);
+}

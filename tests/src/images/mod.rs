@@ -2,6 +2,7 @@
 
 mod cache;
 mod clears;
+mod formats;
 pub mod kit;
 mod layouts;
 mod presenting;

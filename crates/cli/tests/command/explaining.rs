@@ -87,3 +87,19 @@ fn diff_names_the_fault_that_keeps_one_side_from_a_packet() {
 fn diff_finds_no_difference_between_backends_that_agree() {
     assert!(Folder::new().run("diff @first_dispatch --left cpu --right gpu,cp").expect(0).out.contains("the same"));
 }
+
+#[test]
+fn an_audit_lists_what_is_unknown_refused_or_only_read_about() {
+    use doorbell::packet::Kind;
+    use doorbell::registers::{GE_USER_VGPR_EN, Register};
+    let (folder, mut commands) = (Folder::new(), stream());
+    commands.set(Register::new(0xa3f0), &[1]).set(GE_USER_VGPR_EN, &[1]).packet(Kind::SET_QUEUE_REG, &[], &[0]).draw(0);
+    folder.write("a.pm4cap", &[map(), submit(&commands), Record::Wait(0)]);
+    let found = folder.run("audit a.pm4cap --json").expect(0).lines();
+    let found: Vec<_> =
+        found.iter().map(|line| [&line["class"], &line["name"]].map(|text| text.as_str().unwrap())).collect();
+    assert_eq!(
+        found,
+        [["unknown", "register 0xa3f0"], ["refused", "GE_USER_VGPR_EN.EN_USER_VGPR1"], ["reading", "SET_QUEUE_REG"]]
+    );
+}

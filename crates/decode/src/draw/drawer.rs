@@ -86,6 +86,10 @@ impl Drawer {
             && let Some(vertex) = self.vertex_shader(cx, packet, (assembly.shape, expansion), &for_host)?
         {
             cx.push(Operation::Draw(Draw { topology, vertices: for_host, vertex, mesh: None, raster: self.raster }));
+            // Where a shader stands in for the bounds test, it sees what earlier draws wrote, and not earlier primitives.
+            if self.usage.depth_bounds && self.usage.writes_depth && expansion == Expansion::None {
+                passes::one_by_one(cx)?;
+            }
             return Ok(());
         }
         let draw = Handover::new(&assembly, packet, vertices, &self.outputs, self.raster);

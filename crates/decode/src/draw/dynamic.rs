@@ -30,6 +30,7 @@ pub(super) fn decode(registers: &RegisterFile, assembly: &Assembly, usage: &Usag
         line_width: registers.field(PA_SU_LINE_CNTL::WIDTH) as f32 / 8.0,
         depth_test,
         depth_write: usage.writes_depth,
+        pairs_triangles: assembly.shape == Shape::Rectangle || assembly.points_as_quads,
         depth_bounds: usage.depth_bounds.then_some(bounds),
         depth_bias: if is_polygon && !usage.clears_depth { faces::polygon_bias(registers) } else { None },
         stencil: usage.stencil.then(|| stencil::decode(registers, usage.writes_stencil)).transpose()?,

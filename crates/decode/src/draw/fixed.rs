@@ -19,12 +19,9 @@ pub(super) fn decode(
     usage: &Usage,
     adjustments: &Adjustments,
 ) -> Result<FixedState, Cause> {
-    let conservative = [
-        PA_SC_CONSERVATIVE_RASTERIZATION_CNTL::OVER_RAST_ENABLE,
-        PA_SC_CONSERVATIVE_RASTERIZATION_CNTL::UNDER_RAST_ENABLE,
-    ];
-    if assembly.rasterises && conservative.into_iter().any(|field| registers.is_set(field)) {
-        return Err(Cause::unsupported("conservative rasterisation"));
+    let conservative = assembly.rasterises && registers.is_set(PA_SC_CONSERVATIVE_RASTERIZATION_CNTL::OVER_RAST_ENABLE);
+    if conservative && (assembly.shape, assembly.fill) != (Shape::Triangle, Fill::Solid) {
+        return Err(Cause::unsupported("conservative rasterisation of anything but filled triangles"));
     }
     let mut blends = [TargetBlend::default(); 8];
     for (slot, color) in usage.colors() {
@@ -56,6 +53,7 @@ pub(super) fn decode(
         samples: usage.samples,
         sample_places: sample_places(registers, usage.samples.into()),
         sample_mask: if usage.samples > 1 { sample_mask(registers, usage.samples)? } else { u16::MAX },
+        conservative,
         sample_shading: shades_samples(registers, usage),
         alpha_to_coverage: alpha_to_coverage(registers),
         // The pattern operand is not wired up, so the low half of the table is all of it.

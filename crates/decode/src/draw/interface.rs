@@ -34,7 +34,7 @@ pub(super) fn pixel_stage(
     assembly: &Assembly,
     usage: &Usage,
     adjustments: &Adjustments,
-    user_sgprs: u8,
+    (user_sgprs, is_rdna): (u8, bool),
 ) -> Result<PixelStage, Cause> {
     use DB_SHADER_CONTROL::*;
     use SPI_INTERP_CONTROL_0::*;
@@ -68,6 +68,14 @@ pub(super) fn pixel_stage(
             sample_mask: registers.is_set(MASK_EXPORT_ENABLE),
         },
         kills: registers.is_set(KILL_ENABLE),
+        ordered: is_rdna && registers.is_set(PRIMITIVE_ORDERED_PIXEL_SHADER),
+        collision_sgprs: [
+            SPI_SHADER_PGM_RSRC2_PS::LOAD_COLLISION_WAVEID,
+            SPI_SHADER_PGM_RSRC2_PS::LOAD_INTRAWAVE_COLLISION,
+        ]
+        .into_iter()
+        .map(|field| u8::from(is_rdna && registers.is_set(field)))
+        .sum(),
         tests_depth_bounds: usage.depth_bounds,
         early_tests: registers.is_set(DEPTH_BEFORE_SHADER),
         hides_edges: assembly.hides_edges,

@@ -82,6 +82,21 @@ fn corners_and_step(draw: &Draw) -> Option<(u32, u32)> {
     }
 }
 
+/// Makes a draw of each primitive of the last one, if it has only a few.
+#[cold]
+pub(super) fn one_by_one(cx: &mut Context<'_>) -> Result<(), Cause> {
+    const FEW_VERTICES: u32 = 96;
+    let last = cx.operations().len() - 1;
+    if let Operation::Draw(draw) = &cx.operations()[last]
+        && matches!(draw.vertices.count, Count::Direct { vertices: ..=FEW_VERTICES, .. })
+        && !stores(&draw.vertex, cx.arenas)
+        && !cx.registers.counts_statistics()
+    {
+        take_turns(cx, last)?;
+    }
+    Ok(())
+}
+
 /// Has the passes from operation `first` on take turns for each primitive, and says whether they can.
 pub(super) fn take_turns(cx: &mut Context<'_>, first: usize) -> Result<bool, Cause> {
     let as_draw = |operation: &Operation| if let Operation::Draw(draw) = operation { Some(*draw) } else { None };

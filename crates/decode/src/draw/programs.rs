@@ -89,13 +89,14 @@ impl PixelProgram {
         let user_sgprs = registers.user_sgprs(cx);
         let program = if interface::pixel_program_matters(cx.registers, assembly, usage) {
             cx.registers.refuse(refusals::PIXEL_PROGRAM, 0)?;
-            if cx.guest.family() == Family::Rdna {
+            let is_rdna = cx.guest.family() == Family::Rdna;
+            if is_rdna {
                 cx.registers.refuse(refusals::RDNA_PIXEL_PROGRAM, 0)?;
             }
             for input in 0..cx.registers.field(SPI_PS_IN_CONTROL::NUM_INTERP).min(32) {
                 cx.registers.refuse(refusals::PIXEL_INPUT, input as usize)?;
             }
-            let stage = interface::pixel_stage(cx.registers, assembly, usage, adjustments, user_sgprs)?;
+            let stage = interface::pixel_stage(cx.registers, assembly, usage, adjustments, (user_sgprs, is_rdna))?;
             registers.program(cx, &registers.config(cx, Stage::Pixel(stage)))?
         } else if assembly.hides_edges || adjustments.depth.is_some() {
             let stage = PixelStage {

@@ -202,7 +202,7 @@ impl Bound {
         let exposed = if assembly.rasterises { registers.field(PA_SC_AA_CONFIG::MSAA_EXPOSED_SAMPLES) } else { 0 };
         let samples = needed.views().map(|view| view.samples()).max().unwrap_or(1 << exposed);
         if needed.views().any(|view| view.samples() != samples) {
-            return Err(Cause::unsupported("drawing to targets with different numbers of samples"));
+            even_out(&mut needed, samples);
         }
         usage.samples = samples as u8;
         if let Some([width, height, layers]) = needed.extent() {
@@ -231,6 +231,17 @@ impl Bound {
             set.colors[slot] = self.color(cx, slot)?.cloned();
         }
         Ok(add(cx, set))
+    }
+}
+
+/// A host draws to one number of samples, so a target that has fewer keeps each of its own several times.
+#[cold]
+fn even_out(set: &mut Targets, samples: u32) {
+    let colors = set.colors.iter_mut().flatten().map(|target| &mut Arc::make_mut(target).view);
+    let depth =
+        set.depth.iter_mut().map(Arc::make_mut).flat_map(|target| target.depth.iter_mut().chain(&mut target.stencil));
+    for view in colors.chain(depth) {
+        view.image.surface.copies = samples as u8 / view.image.surface.samples;
     }
 }
 

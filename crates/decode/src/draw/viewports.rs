@@ -78,6 +78,14 @@ fn viewport(registers: &RegisterFile, assembly: &Assembly, usage: &Usage, n: usi
     if !covers_something {
         return Ok(Viewport { scale: [1.0; 2], ..Viewport::default() });
     }
+    if n == 0
+        && assembly.rasterises
+        && (0..2).any(|axis| {
+            scale[axis].abs() > WINDOW_SIZE / 2.0 || offset[axis].abs() + scale[axis].abs() > 2.0 * WINDOW_SIZE
+        })
+    {
+        return Err(Cause::limit("the size of a viewport, or half its distance from the origin,", WINDOW_SIZE as u64));
+    }
     if (scale[0] < 0.0) != is_mirrored(registers) {
         return Err(Cause::unsupported("viewports of which only some mirror x"));
     }

@@ -78,7 +78,11 @@ impl Reader<'_> {
         } else {
             return None;
         };
-        Some(Metadata { kind, base: self.address(low.at(slot), high.at(slot)) })
+        let is_linear = match self.guest.family() {
+            Family::Gcn => is_set(CB_COLOR_INFO::CMASK_IS_LINEAR) || is_set(CB_COLOR_INFO::CMASK_ADDR_TYPE),
+            Family::Rdna => is_set(CB_COLOR_ATTRIB3::META_LINEAR),
+        };
+        Some(Metadata { kind, base: self.address(low.at(slot), high.at(slot)), is_linear })
     }
 
     /// `sw_mode` and `tile_split` are the fields of DB_Z_INFO or of DB_STENCIL_INFO.
@@ -174,6 +178,7 @@ impl RegisterFile {
         let htile = self.is_set(DB_Z_INFO::TILE_SURFACE_ENABLE).then(|| Metadata {
             kind: MetadataKind::Htile,
             base: reader.address(DB_HTILE_DATA_BASE, DB_HTILE_DATA_BASE_HI),
+            is_linear: guest.family() == Family::Gcn && self.is_set(DB_HTILE_SURFACE::LINEAR),
         });
         let plane = |format, tiling: [Field; 2], base, metadata| {
             let view = reader

@@ -101,10 +101,12 @@ impl Call {
                 let amount = Amount::Direct { vertices, instances, offset: draw.vertices.offset };
                 (amount, indices.map(|(span, bytes)| (Source::Guest(recorder.cx.residency.home(span)), bytes)))
             }
-            Count::Indirect(arguments) => match indirect::copy_arguments(recorder, arguments, indices, mesh)? {
-                Some(copied) => copied,
-                None => return Ok(None),
-            },
+            Count::Indirect(arguments) => {
+                match indirect::copy_arguments(recorder, arguments, (indices, draw.topology), mesh)? {
+                    Some(copied) => copied,
+                    None => return Ok(None),
+                }
+            }
         };
         Ok(Some(Self { topology: draw.topology, indices, restarts, amount, mesh }))
     }

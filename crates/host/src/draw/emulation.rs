@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use super::call::{Amount, Call};
 use crate::acquire::Result;
 use crate::recorder::Recorder;
 use crate::recording::{Access, Uses};
+use operations::draw::Shape;
 use operations::draw::{Arenas, Comparison, DynamicState, Raster, StencilFace, StencilOp};
 use operations::{Arguments, Cause};
 use shader_translate::stage::{HostTests, PixelStage};
@@ -37,7 +39,12 @@ impl EmptyProgram {
 impl Emulated {
     /// `None` if the device does all that the draw asks.
     #[inline]
-    pub fn find(recorder: &mut Recorder, raster: &Raster, arenas: &Arenas, uses: &mut Uses) -> Result<Option<Self>> {
+    pub fn find(
+        recorder: &mut Recorder,
+        (raster, call): (&Raster, &Call),
+        arenas: &Arenas,
+        uses: &mut Uses,
+    ) -> Result<Option<Self>> {
         let (has, dynamic) = (*recorder.shaders.compiler().capabilities(), &arenas.dynamic[raster.dynamic as usize]);
         let stencil_export = !has.stencil_export
             && raster.pixel.is_some_and(|pixel| {
@@ -63,6 +70,12 @@ impl Emulated {
         if let Some((bounds, target)) = bounds.zip(arenas.targets[raster.targets as usize].depth.as_deref()) {
             if target.view().samples() > 1 || target.view().extent().depth > 1 {
                 return Err(Cause::unsupported("depth bounds with several samples or layers, on this device,").into());
+            }
+            // The shader sees depth as it was before the draw, and the hardware as each primitive leaves it.
+            if dynamic.depth_write && !is_one_primitive(call, dynamic) {
+                return Err(
+                    Cause::unsupported("depth bounds while several primitives write depth, on this device,").into()
+                );
             }
             let (texels, row_texels, texel_bytes) = recorder.images.depth_texels(&mut recorder.cx, target)?;
             uses.buffer(texels, Access::Read);
@@ -93,6 +106,17 @@ impl Emulated {
             (HostTests { stencil_bit: bit.into(), ..self.tests }, DynamicState { stencil, ..dynamic })
         })
     }
+}
+
+/// A rectangle counts as one.
+fn is_one_primitive(call: &Call, dynamic: &DynamicState) -> bool {
+    let most = match call.topology.shape() {
+        Shape::Point => 1,
+        Shape::Line => 2,
+        _ if dynamic.pairs_triangles => 6,
+        _ => 3,
+    };
+    matches!(call.amount, Amount::Direct { vertices, instances: 1, .. } if vertices <= most)
 }
 
 /// Whether making the draw again changes nothing but the stencil, which takes the reference.

@@ -8,10 +8,12 @@
 use super::call::{Amount, Mesh, Source};
 use crate::acquire::Result;
 use crate::recorder::Recorder;
+use crate::recording::PAST_INDICES;
 use crate::recording::{Access, DRAW_TOO_LARGE, Uses};
 use crate::vk::Descriptor;
 use memory::{GuestAddress, Span};
 use operations::Cause;
+use operations::draw::Topology;
 use operations::draw::{IndirectArguments, MOST_VERTICES};
 use shader_translate::geometry::layout::command;
 
@@ -29,7 +31,7 @@ type Copied = (Amount, Option<(Source, u8)>);
 pub(super) fn copy_arguments(
     recorder: &mut Recorder,
     given: IndirectArguments,
-    indices: Option<(Span, u8)>,
+    (indices, topology): (Option<(Span, u8)>, Topology),
     mesh: Option<Mesh>,
 ) -> Result<Option<Copied>> {
     let aligned = |address: GuestAddress| GuestAddress::new(address.get() & !3);
@@ -81,6 +83,14 @@ pub(super) fn copy_arguments(
     let in_indices = |length: u64, bytes: u8| u32::try_from(length / u64::from(bytes)).unwrap_or(u32::MAX);
     let [first_index, index_count] = indices
         .map_or([0; 2], |(_, slice, bytes)| [slice.offset(), slice.len()].map(|length| in_indices(length, bytes)));
+    // Past its buffer the hardware reads index 0. A primitive that has that twice shows nothing.
+    let [period, fewest] = match topology {
+        Topology::Points => [1, 0],
+        Topology::Lines => [2, 1],
+        Topology::Triangles => [3, 2],
+        Topology::TriangleStrip | Topology::TriangleFan => [u32::MAX, 2],
+        _ => [u32::MAX, 1],
+    };
     let job = [
         source_lead / 4,
         stride / 4,
@@ -96,6 +106,9 @@ pub(super) fn copy_arguments(
         mesh.map_or(0, |mesh| mesh.group_triangles),
         most_groups,
         host_draws,
+        period,
+        fewest,
+        PAST_INDICES,
     ];
     let descriptors =
         [(0, source), (1, counts), (2, copied), (3, fault)].map(|(at, slice)| (at, Descriptor::storage(slice)));

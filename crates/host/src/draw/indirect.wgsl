@@ -20,6 +20,10 @@ struct Job {
     group_triangles: u32,
     most_groups: u32,
     room: u32,
+    // The indices of each primitive of a list, and how many of them must be in the buffer for it to show.
+    period: u32,
+    fewest: u32,
+    past_indices: u32,
 }
 
 var<immediate> job: Job;
@@ -67,7 +71,12 @@ fn copy(@builtin(global_invocation_id) id: vec3<u32>) {
     var vertices = select(0u, arguments[source], id.x < count);
     if job.size == 5u {
         let first = min(arguments[source + 2u], job.indices);
-        vertices = min(vertices, job.indices - first);
+        let kept = min(vertices, job.indices - first);
+        let completes = job.period == 0xffffffffu || vertices / job.period > kept / job.period;
+        if kept < vertices && kept % job.period >= job.fewest && completes && arguments[source + 1u] > 0u {
+            fault[job.fault_at] = job.past_indices;
+        }
+        vertices = kept;
         copied[to + 2u] = job.first_index + first;
     }
     if is_too_large(vertices, arguments[source + 1u]) {

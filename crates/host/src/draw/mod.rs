@@ -162,7 +162,7 @@ impl Draws {
         arenas: &'a Arenas,
     ) -> Result<Ready<'a>> {
         recorder.bindless.note_targets(recorder.cx.operation, self.attached.are(raster, &arenas.draws, recorder));
-        let emulated = Emulated::find(recorder, raster, &arenas.draws, uses)?;
+        let emulated = Emulated::find(recorder, (raster, call), &arenas.draws, uses)?;
         let pixel = match (&raster.pixel, emulated) {
             (Some(pixel), _) => Some(bind(recorder, pixel, arenas, (uses, images))?),
             (None, None) if !recorder.is_dry() => None,

@@ -139,7 +139,8 @@ impl Images {
         {
             return Ok(*ready);
         }
-        let (plane, view) = self.current_view(cx, texels, image, writes)?;
+        let regraded = kind::with_curve(texels, image.texel);
+        let (plane, view) = self.current_view(cx, regraded.as_ref().unwrap_or(texels), image, writes)?;
         let ready = Ready { usage, view, epoch: self.epoch, plane };
         let views = &mut self.known(cx, texture).views;
         views.retain(|ready| ready.usage != usage);

@@ -55,12 +55,13 @@ pub(super) fn describe(
 ) -> vk::ImageCreateInfo<'static> {
     use vk::{ImageCreateFlags as Flags, ImageUsageFlags as Usage};
     let (format, size) = (class.image_format(surface.element.bytes, with_stencil), surface.level_extent(levels.start));
-    let (volume, colour, single) = (surface.dimension == Dimension::Volume, class.is_colour(), surface.samples == 1);
+    let (volume, colour, single) =
+        (surface.dimension == Dimension::Volume, class.is_colour(), surface.kept_samples() == 1);
     let mut usage = Usage::TRANSFER_SRC | Usage::TRANSFER_DST | Usage::SAMPLED | attachment_usage(class);
     if colour && (single || device.has(Capability::MultisampledStorage)) {
         usage |= Usage::STORAGE;
     }
-    let samples = vk::SampleCountFlags::from_raw(surface.samples.into());
+    let samples = vk::SampleCountFlags::from_raw(surface.kept_samples().into());
     let flags = [
         (aspects(format) == vk::ImageAspectFlags::COLOR, Flags::MUTABLE_FORMAT),
         (volume && colour, Flags::TYPE_2D_ARRAY_COMPATIBLE),

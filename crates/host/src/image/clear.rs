@@ -1,8 +1,8 @@
 //! Clears that the guest makes by writing DCC, CMASK or HTILE.
 //!
 //! Nothing is ever compressed, so metadata can only say that texels are cleared or that they are
-//! as stored. After anything has written it, the next access that heeds it clears the layer if
-//! its first tile says so. An access that writes then marks the metadata as expanded, as the
+//! as stored. After anything has written it, the next access through it clears the tiles
+//! that it marks. An access that writes then marks the metadata as expanded, as the
 //! hardware's would, so that changing one field later does not bring the clear back.
 
 use super::format::Class;
@@ -37,8 +37,13 @@ struct Job {
     kind: u32,
     has_registers: u32,
     first: u32,
+    dwords: u32,
+    layer: u32,
     least_drawn: u32,
 }
+
+/// What `decide` starts from: a condition for each of the host's clears, and then whether the tiles differ.
+const UNDECIDED: [u32; FIRST_TEXEL + 1] = [1, 1, 1, 1, 1, 0];
 
 impl Job {
     /// Points the job at `marks`, which an operation that has just begun declared.
@@ -207,7 +212,13 @@ impl Images {
         values: &ClearValues,
     ) -> Result<()> {
         let plane = self.plane(id);
-        let Some(marks) = plane.metadata_spans(&layer).first().map(|span| span.start.span(4)) else { return Ok(()) };
+        let (Some(metadata), Some(&all)) = (plane.metadata, plane.metadata_spans(&layer).first()) else {
+            return Ok(());
+        };
+        // Where it is not known which pixels a tile has, the first decides for all.
+        let addressing = (plane.layout.metadata_addressing(metadata.kind, layer.level, metadata.base.get()))
+            .filter(|_| !metadata.is_linear && cx.memory().require_mapped(all).is_ok());
+        let marks = if addressing.is_some() { all } else { all.start.span(4) };
         if cx.memory().require_mapped(marks).is_err() {
             return Ok(());
         }
@@ -225,34 +236,38 @@ impl Images {
             kind,
             has_registers: values.registers.is_some().into(),
             first: 0,
+            dwords: (marks.len() / 4) as u32,
+            layer: layer.slices.start,
             least_drawn: if conditional { FIRST_TEXEL as u32 } else { 0 },
         };
-        if conditional {
-            let (kernel, chosen) = (self.kernel(cx, Source::Clear, "decide")?, cx.scratch(4 * FIRST_TEXEL as u64)?);
-            cx.begin(Uses::new().guest(marks, Access::Read).buffer(chosen, Access::Overwrite))?;
-            let descriptors = [(0, job.read(cx, marks)), (2, Descriptor::storage(chosen))];
-            kernel.bind(cx.commands(), &descriptors, bytemuck::bytes_of(&job));
-            cx.commands().dispatch([1; 3]);
-            cx.begin(self.image(id).uses(Access::Write).buffer(chosen, Access::Read))?;
-            cx.commands().begin_pass(&key.attachments(attachment));
-            for (choice, bits) in (0..).zip(job.values) {
-                cx.commands().clear_attachment_if(chosen.part(4 * choice, 4), aspect, area.end, bits);
-            }
-            cx.commands().end_rendering();
-        }
         // RDNA has a DCC code that leaves the colour in each block's first texel, which only a draw can spread.
         let first_texel = match surface.tiling {
             Tiling::Gfx10(_) if kind == DCC => {
                 let piece = Piece { rows: 0..1, width: 1, ..self.piece(id, layer) };
-                self.take(cx, id, &piece)?
+                Some(self.take(cx, id, &piece)?)
             }
-            _ if conditional => return Ok(()),
-            _ => cx.scratch(16)?,
+            _ => None,
         };
-        cx.begin(self.image(id).uses(Access::Write).guest(marks, Access::Read).buffer(first_texel, Access::Read))?;
-        let buffers = [job.read(cx, marks), Descriptor::storage(first_texel)];
+        let (kernel, cover) = (self.kernel(cx, Source::Clear, "decide")?, self.cover(cx, key)?);
+        let chosen = cx.stage(bytemuck::bytes_of(&UNDECIDED))?;
+        cx.begin(Uses::new().guest(marks, Access::Read).buffer(chosen, Access::Write))?;
+        let descriptors = [(0, job.read(cx, marks)), (2, Descriptor::storage(chosen))];
+        kernel.bind(cx.commands(), &descriptors, bytemuck::bytes_of(&job));
+        cx.commands().dispatch([job.dwords.div_ceil(1024), 1, 1]);
+
+        let first_texel = first_texel.unwrap_or(chosen);
+        let mut uses = self.image(id).uses(Access::Write);
+        cx.begin(uses.guest(marks, Access::Read).buffer(first_texel, Access::Read).buffer(chosen, Access::Read))?;
+        let level = cx.stage(bytemuck::bytes_of(&addressing.unwrap_or_else(bytemuck::Zeroable::zeroed)))?;
+        let [first_texel, decided, level] = [first_texel, chosen, level].map(Descriptor::storage);
+        let buffers = [job.read(cx, marks), first_texel, decided, level];
+        cx.commands().begin_pass(&key.attachments(attachment));
+        for (choice, bits) in (0..).zip(job.values).filter(|_| conditional) {
+            cx.commands().clear_attachment_if(chosen.part(4 * choice, 4), aspect, area.end, bits);
+        }
         let stencil = [job.values[REGISTERS][0] as u8, 0xff];
-        self.cover(cx, key)?.draw(cx.commands(), attachment, buffers, [(bytemuck::bytes_of(&job), stencil)]);
+        cover.draw(cx.commands(), area, &buffers, [(bytemuck::bytes_of(&job), stencil)]);
+        cx.commands().end_rendering();
         Ok(())
     }
 }

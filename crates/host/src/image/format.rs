@@ -24,17 +24,14 @@ const fn family(data: DataFormat) -> [F; 6] {
         D32 => [NONE, NONE, F::R32_UINT, F::R32_SINT, F::R32_SFLOAT, NONE],
         D32_32 | X24_8_32 => [NONE, NONE, F::R32G32_UINT, F::R32G32_SINT, F::R32G32_SFLOAT, NONE],
         D32_32_32 | D32_32_32_32 => [NONE, NONE, F::R32G32B32A32_UINT, F::R32G32B32A32_SINT, F::R32G32B32A32_SFLOAT, NONE],
-        D2_10_10_10 => [
-            F::A2B10G10R10_UNORM_PACK32, F::A2B10G10R10_SNORM_PACK32, F::A2B10G10R10_UINT_PACK32,
-            F::A2B10G10R10_SINT_PACK32, NONE, NONE,
-        ],
+        D2_10_10_10 => [F::A2B10G10R10_UNORM_PACK32, NONE, F::A2B10G10R10_UINT_PACK32, NONE, NONE, NONE],
         D10_11_11 => [NONE, NONE, NONE, NONE, F::B10G11R11_UFLOAT_PACK32, NONE],
         D5_9_9_9 => [NONE, NONE, NONE, NONE, F::E5B9G9R9_UFLOAT_PACK32, NONE],
         D5_6_5 => [F::R5G6B5_UNORM_PACK16, NONE, NONE, NONE, NONE, NONE],
         D1_5_5_5 => [F::A1R5G5B5_UNORM_PACK16, NONE, NONE, NONE, NONE, NONE],
         D5_5_5_1 => [F::R5G5B5A1_UNORM_PACK16, NONE, NONE, NONE, NONE, NONE],
         D4_4_4_4 => [F::A4R4G4B4_UNORM_PACK16, NONE, NONE, NONE, NONE, NONE],
-        D4_4 => [F::R4G4_UNORM_PACK8, NONE, NONE, NONE, NONE, NONE],
+        
         Bc1 => [F::BC1_RGBA_UNORM_BLOCK, NONE, NONE, NONE, NONE, F::BC1_RGBA_SRGB_BLOCK],
         Bc2 => [F::BC2_UNORM_BLOCK, NONE, NONE, NONE, NONE, F::BC2_SRGB_BLOCK],
         Bc3 => [F::BC3_UNORM_BLOCK, NONE, NONE, NONE, NONE, F::BC3_SRGB_BLOCK],
@@ -42,7 +39,7 @@ const fn family(data: DataFormat) -> [F; 6] {
         Bc5 => [F::BC5_UNORM_BLOCK, F::BC5_SNORM_BLOCK, NONE, NONE, NONE, NONE],
         Bc6 => [F::BC6H_UFLOAT_BLOCK, F::BC6H_SFLOAT_BLOCK, NONE, NONE, F::BC6H_UFLOAT_BLOCK, NONE],
         Bc7 => [F::BC7_UNORM_BLOCK, NONE, NONE, NONE, NONE, F::BC7_SRGB_BLOCK],
-        D11_11_10 | D10_10_10_2 | D8_24 | D24_8 | GbGr | BgRg => [NONE; 6],
+        D11_11_10 | D10_10_10_2 | D8_24 | D24_8 | GbGr | BgRg | D4_4 | D6_5_5 | D1 | D1Reversed => [NONE; 6],
     }
 }
 
@@ -53,9 +50,10 @@ fn host_format(format: Format) -> Option<F> {
         NumberFormat::Snorm => 1,
         NumberFormat::Uint => 2,
         NumberFormat::Sint => 3,
-        NumberFormat::Uscaled | NumberFormat::Sscaled => return None,
+
         NumberFormat::Float => 4,
         NumberFormat::Srgb => 5,
+        _ => return None,
     };
     Some(family(format.data)[column]).filter(|&host| host != NONE)
 }
@@ -79,7 +77,7 @@ impl Class {
     /// The class that a format has when nothing says that it is depth.
     pub fn of(format: Format) -> Self {
         match format.data {
-            DataFormat::D8_24 => Self::Depth24,
+            DataFormat::D8_24 if format.number == NumberFormat::Unorm => Self::Depth24,
             data if data.element().texels == [4, 4] => Self::Compressed(data),
             _ => StandIn::of(format).map_or(Self::Colour, Self::StandIn),
         }

@@ -18,6 +18,7 @@ use operations::draw::{
 use operations::image::{Move, StandIn};
 use rustc_hash::FxHashMap;
 use surface::{Addressing, NumberFormat};
+use surface::{DataFormat, Format};
 
 /// The elements that a shader moves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -52,28 +53,42 @@ impl Source {
             Self::SamplesOut(elements) => (elements, [PACKED, include_str!("wgsl/samples_out.wgsl"), ""]),
             Self::Swap(elements) => (elements, [PACKED, include_str!("wgsl/swap.wgsl"), ""]),
             Self::DepthCopy(elements) => (elements, [PACKED, include_str!("wgsl/depth_copy.wgsl"), ""]),
-            Self::Clear => (Elements::default(), [COVER, include_str!("wgsl/clear.wgsl"), ""]),
+            Self::Clear => (Elements::default(), [COVER, Addressing::WGSL, include_str!("wgsl/clear.wgsl")]),
         };
         let bits = ["r8", "r16", "r32", "rg32", "rgba32"][packed_bytes.max(1).ilog2() as usize];
         let image = format!("alias BitsImage = texture_storage_2d_array<{bits}uint, write>;");
-        let moves = stand_in.map(StandIn::moves).unwrap_or_default();
-        let listed: String =
-            moves.iter().map(|Move { from, to, bits }| format!("vec3u({from}, {to}, {bits}), ")).collect();
-        let numbers = match stand_in.filter(|stand_in| stand_in.converts()).map(|stand_in| stand_in.guest.number) {
-            None => 0,
-            Some(NumberFormat::Uscaled) => 1,
-            Some(NumberFormat::Sscaled) => 2,
-            Some(_) => 3,
-        };
-        let moves = format!(
-            "const MOVES = array({listed}vec3u()); const MOVE_COUNT = {}u; const NUMBERS = {numbers}u;",
-            moves.len()
-        );
+        let moves = if matches!(self, Self::Tiling(_)) { stand_in_constants(stand_in) } else { String::new() };
         let body = files.concat().replace(&format!("fn {entry}("), "fn main(");
         format!(
             "const TILED_BYTES = {tiled_bytes}u; const PACKED_BYTES = {packed_bytes}u; const UNORM_ONE = {unorm_one}u; {image} {moves}\n{body}"
         )
     }
+}
+
+/// What `stand_in.wgsl` wants in front of it.
+fn stand_in_constants(stand_in: Option<StandIn>) -> String {
+    let moves = stand_in.map(StandIn::moves).unwrap_or_default();
+    let listed: String = moves
+        .iter()
+        .map(|Move { from, to, bits, kept_bits }| format!("vec4u({from}, {to}, {bits}, {kept_bits}), "))
+        .collect();
+    let kind = |format: Format| match format.number.unbiased() {
+        _ if format.data == DataFormat::D5_9_9_9 => "SHARED_EXPONENT",
+        NumberFormat::Unorm => "UNORM",
+        NumberFormat::Snorm => "SNORM",
+        NumberFormat::SnormNoZero => "SNORM_NO_ZERO",
+        NumberFormat::Uint | NumberFormat::Uscaled => "UNSIGNED",
+        NumberFormat::Sint | NumberFormat::Sscaled => "SIGNED",
+        _ => "FLOAT",
+    };
+    let converting = stand_in.filter(|stand_in| stand_in.converts());
+    let [guest, host] = converting.map_or(["BITS"; 2], |stand_in| [stand_in.guest, stand_in.host].map(kind));
+    let biased = converting.is_some_and(|stand_in| stand_in.guest.number != stand_in.guest.number.unbiased());
+    format!(
+        "const MOVES = array({listed}vec4u()); const MOVE_COUNT = {}u;
+        const GUEST_NUMBERS = {guest}; const HOST_NUMBERS = {host}; const BIASED = {biased};",
+        moves.len()
+    )
 }
 
 /// What a [`Cover`] draws, and to what.
@@ -99,7 +114,7 @@ impl CoverKey {
     }
 }
 
-/// A pipeline that draws one triangle over a whole attachment. Its shaders read two buffers.
+/// A pipeline that draws one triangle over a whole attachment. Its shaders read up to four buffers.
 pub(super) struct Cover {
     key: CoverKey,
     pipeline: Pipeline,
@@ -154,7 +169,8 @@ impl Cover {
             _ => "put_stencil",
         };
         let (vertex, pixel) = (module(ShaderStage::Vertex, "cover")?, module(ShaderStage::Fragment, pixel_entry)?);
-        let set = SetLayout::pushed(cx.device(), &[0, 1].map(|binding| (binding, vk::DescriptorType::STORAGE_BUFFER)))?;
+        let set =
+            SetLayout::pushed(cx.device(), &[0, 1, 2, 3].map(|binding| (binding, vk::DescriptorType::STORAGE_BUFFER)))?;
         let layout = PipelineLayout::for_kernel(cx.device(), &set)?;
         let mut fixed =
             FixedState { samples: key.samples, sample_mask: u16::MAX, depth_clip: true, ..FixedState::default() };
@@ -164,23 +180,35 @@ impl Cover {
         Ok(Self { key, pipeline, layout, _set: set })
     }
 
-    /// Makes a pass over `area` of one layer. Each of `draws` gives its immediates, and for stencil
+    /// Makes a pass over `area` of one layer, and [draws](Self::draw) in it.
+    pub fn pass<'a>(
+        &self,
+        commands: Commands<'_>,
+        (view, area): (ViewHandle, Rectangle),
+        buffers: &[Descriptor],
+        draws: impl IntoIterator<Item = (&'a [u8], [u8; 2])>,
+    ) {
+        commands.begin_pass(&self.key.attachments((view, area)));
+        self.draw(commands, area, buffers, draws);
+        commands.end_rendering();
+    }
+
+    /// Covers `area` of the open pass. Each of `draws` gives its immediates, and for stencil
     /// the value that it writes and the mask of bits that it writes.
     pub fn draw<'a>(
         &self,
         commands: Commands<'_>,
-        (view, area): (ViewHandle, Rectangle),
-        buffers: [Descriptor; 2],
+        area: Rectangle,
+        buffers: &[Descriptor],
         draws: impl IntoIterator<Item = (&'a [u8], [u8; 2])>,
     ) {
         let half = area.end.map(|end| end as f32 / 2.0);
-        commands.begin_pass(&self.key.attachments((view, area)));
         commands.bind_pipeline(&self.pipeline);
         commands.push_descriptors(
             vk::PipelineBindPoint::GRAPHICS,
             &self.layout,
             0,
-            &[(0, buffers[0]), (1, buffers[1])],
+            &(0..).zip(buffers.iter().copied()).collect::<Vec<_>>(),
         );
         commands.set_topology(Topology::Triangles, false);
         commands.set_viewports(&[Viewport { scale: half, offset: half, depth: [0.0, 1.0], scissor: area }], area);
@@ -204,6 +232,5 @@ impl Cover {
             commands.push_constants(&self.layout, 0, immediates);
             commands.draw(3, 1, None, 0);
         }
-        commands.end_rendering();
     }
 }

@@ -9,6 +9,7 @@ use ash::vk;
 use memory::Memory;
 use operations::image::{Run, Select, Texels, Texture};
 use shader_translate::ir::image::{Class as KindClass, DescriptorKind, HostImage, Texel, ViewKind};
+use surface::{DataFormat, NumberFormat};
 
 /// The class of depth or stencil image that `texels` may be a view of.
 pub(super) fn depth_class(texels: &Texels) -> Option<Class> {
@@ -46,6 +47,19 @@ pub(crate) fn meet_any_sampler(device: &Device, texels: &Texels, kind: &mut Desc
     let reorders =
         components.any(|(channel, source)| channel != source) || is_swizzled && device.is_told_border_swizzles();
     (kind.least_lod, kind.reorders_border) = (texels.least_lod(), reorders.into());
+}
+
+/// `texels` in the format that a sampler's degamma makes of theirs, if that is another.
+pub(super) fn with_curve(texels: &Texels, texel: Texel) -> Option<Texels> {
+    use {DataFormat::*, NumberFormat::*};
+    let number = match (texel, texels.view.format.number, texels.view.format.data) {
+        (Texel::Srgb, Unorm, D8 | D8_8 | D8_8_8_8 | GbGr | BgRg | Bc1 | Bc2 | Bc3 | Bc7) => Srgb,
+        (Texel::Unorm, Srgb, _) => Unorm,
+        _ => return None,
+    };
+    let mut other = texels.clone();
+    other.view.format.number = number;
+    Some(other)
 }
 
 /// The view of `cached` that a shader's `image` stands for.

@@ -248,7 +248,7 @@ impl Images {
             .zip(bits)
             .map(|(job, &bit)| (bytemuck::cast_slice(job), [bit, if bit == 0 { 0xff } else { bit }]));
         let area = Rectangle { start: [0, first_row], end: [width, piece.rows.end] };
-        cover.draw(cx.commands(), (view, area), [Descriptor::storage(packed); 2], draws);
+        cover.pass(cx.commands(), (view, area), &[Descriptor::storage(packed); 2], draws);
         Ok(())
     }
 

@@ -15,7 +15,8 @@ use memory::Span;
 fn twin_part(plane: &Plane, part: &Part, other: &Plane) -> Option<Part> {
     let (size, surface) = (plane.layout.elements(part.level), plane.image.surface);
     let start = |plane: &Plane, level: u32| plane.image.address + plane.layout.levels()[level as usize].offset;
-    let alike = (surface.element, surface.samples) == (other.image.surface.element, other.image.surface.samples);
+    let alike = [surface, other.image.surface].map(|own| (own.element, own.samples, own.copies));
+    let alike = alike[0] == alike[1];
     let level = other.levels.clone().filter(|_| alike && !plane.is_volume() && !other.is_volume()).find(|&level| {
         let room = other.layout.elements(level);
         start(other, level) == start(plane, part.level)

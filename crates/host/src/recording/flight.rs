@@ -17,6 +17,8 @@ use shader_translate::abi::FaultKind;
 pub(crate) const GRID_TOO_LARGE: u32 = 0x100;
 /// The same for a draw.
 pub(crate) const DRAW_TOO_LARGE: u32 = 0x101;
+/// The same for one that would make a primitive of indices past its buffer.
+pub(crate) const PAST_INDICES: u32 = 0x110;
 
 /// The storage of one host submission. It is reused once that has finished.
 pub(super) struct Frame {
@@ -42,6 +44,7 @@ impl Frame {
                 0 => return None,
                 GRID_TOO_LARGE => Cause::unsupported("an indirect grid of this size"),
                 DRAW_TOO_LARGE => Cause::unsupported("an indirect draw of this size"),
+                PAST_INDICES => Cause::unsupported("an indirect draw that shows indices from past its buffer"),
                 code => Cause::Shader(
                     FaultKind::from_code(code).map_or_else(|| format!("fault {code}"), |kind| kind.to_string()),
                 ),

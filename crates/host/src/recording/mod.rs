@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use ash::vk::PipelineBindPoint;
 
-pub(crate) use flight::{DRAW_TOO_LARGE, GRID_TOO_LARGE, HostFence, Waiter};
+pub(crate) use flight::{DRAW_TOO_LARGE, GRID_TOO_LARGE, HostFence, PAST_INDICES, Waiter};
 pub(crate) use uses::{Access, Reach, Resource, Use, Uses};
 
 use crate::vk::{Buffer, Commands, Device, PipelineLayout, Serial, SetLayout, Slice, Submitted};

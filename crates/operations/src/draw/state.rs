@@ -89,6 +89,8 @@ pub struct FixedState {
     pub sample_mask: u16,
     /// The pixel program runs for each sample.
     pub sample_shading: bool,
+    /// A triangle covers every pixel that it touches.
+    pub conservative: bool,
     /// The first colour's alpha narrows the coverage.
     pub alpha_to_coverage: bool,
     /// The truth table of a logic operation: bit `2 * source + destination` is the result.
@@ -211,6 +213,8 @@ pub struct DynamicState {
     pub depth_test: Option<Comparison>,
     /// Samples that pass write their depth.
     pub depth_write: bool,
+    /// Each two triangles are one of the guest's rectangles or points, and so do not overlap.
+    pub pairs_triangles: bool,
     /// The range in which the stored depth must lie.
     pub depth_bounds: Option<[f32; 2]>,
     /// What is added to depth.

@@ -190,18 +190,20 @@ impl Texels {
             data => data.component_bits(),
         };
         let bits: u32 = widths.iter().map(|&width| u32::from(width)).sum();
-        (bits == 8 * u32::from(format.element().bytes) && bits.is_power_of_two()).then(|| {
-            let mut kind = self.plain_kind(format.number);
-            kind.raw_bits[..widths.len()].copy_from_slice(widths);
-            kind.comparable = self.may_be_depth().into();
-            kind.raw_levels = self.view.levels.count as u8;
-            kind.select = self.select_codes();
-            kind
-        })
+        (bits == 8 * u32::from(format.element().bytes) && bits.is_power_of_two() && !format.number.is_read_only()).then(
+            || {
+                let mut kind = self.plain_kind(format.number);
+                kind.raw_bits[..widths.len()].copy_from_slice(widths);
+                kind.comparable = self.may_be_depth().into();
+                kind.raw_levels = self.view.levels.count as u8;
+                kind.select = self.select_codes();
+                kind
+            },
+        )
     }
 
     fn plain_kind(&self, number: NumberFormat) -> DescriptorKind {
-        let class = match number {
+        let class = match number.unbiased() {
             // The hardware's stores leave the sRGB curve to the shader.
             NumberFormat::Unorm | NumberFormat::Srgb => Class::Unorm,
             NumberFormat::Snorm => Class::Snorm,
@@ -209,7 +211,7 @@ impl Texels {
             NumberFormat::Sscaled => Class::Sscaled,
             NumberFormat::Uint => Class::Uint,
             NumberFormat::Sint => Class::Sint,
-            NumberFormat::Float => Class::Float,
+            _ => Class::Float,
         };
         let (view, size) = (&self.view, self.view.image.surface.extent);
         let dim = match self.shape {
@@ -269,6 +271,8 @@ impl Sampler {
     fn kind(&self) -> DescriptorKind {
         let mut kind = DescriptorKind::without_texels(Class::Sampler);
         kind.unnormalised = self.unnormalised.into();
+        kind.fold =
+            self.degamma.map_or(0, |forced| if forced { DescriptorKind::AS_SRGB } else { DescriptorKind::AS_UNORM });
         for (axis, wrap) in self.plain_wrap().into_iter().enumerate() {
             let mirror = matches!(wrap, Wrap::MirrorOnceHalfBorder | Wrap::MirrorOnceBorder);
             let stop = matches!(wrap, Wrap::HalfBorder | Wrap::MirrorOnceHalfBorder);

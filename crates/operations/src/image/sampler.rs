@@ -81,6 +81,8 @@ pub struct Sampler {
     pub unnormalised: bool,
     /// Filters stop at the edges of a cube's faces.
     pub separate_faces: bool,
+    /// Whether texels are read as sRGB, or as not, whatever their format says.
+    pub degamma: Option<bool>,
     /// The colour outside.
     pub border: Border,
 }
@@ -109,6 +111,10 @@ impl Sampler {
             lod_bias: (words[2] << 2) as i16 >> 2,
             unnormalised: bits(words[0], 15, 1) != 0,
             separate_faces: bits(words[0], 28, 1) != 0,
+            degamma: match (bits(words[0], 20, 1), bits(words[0], 31, 1)) {
+                (0, 0) => None,
+                (_, skips) => Some(skips == 0),
+            },
             border: match bits(words[3], 30, 2) {
                 1 if reaches_border => self::Border::OpaqueBlack,
                 2 if reaches_border => self::Border::OpaqueWhite,

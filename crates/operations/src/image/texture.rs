@@ -119,7 +119,9 @@ fn texels(words: &[u32; 8], shape: Dim, guest: &Guest) -> Result<Texels, Surface
         copies: 1,
         tiling: fields.tiling,
     };
-    let base = GuestAddress::new(u64::from(words[0]) << 8 | u64::from(bits(words[1], 0, 8)) << 40);
+    // The PS4 keeps a memory type in the top two bits.
+    let high = bits(words[1], 0, if guest.family() == Family::Gcn { 6 } else { 8 });
+    let base = GuestAddress::new(u64::from(words[0]) << 8 | u64::from(high) << 40);
     let image = Image::new(base, surface);
     let layout = image.surface.layout()?;
     let levels = Run::within(levels[0], levels[1], surface.levels.into());
@@ -184,6 +186,7 @@ fn gcn_fields(
         metadata: compressed.then(|| Metadata {
             kind: metadata_kind(mode.order == surface::gfx7::MicroOrder::Depth, false),
             base: GuestAddress::new(u64::from(words[7]) << 8),
+            is_linear: false,
         }),
     })
 }
@@ -222,6 +225,7 @@ fn rdna_fields(words: &[u32; 8], shape: Dim, first_level: u32, guest: &Guest) ->
         metadata: (bits(words[6], 21, 1) != 0).then(|| Metadata {
             kind: metadata_kind(is_depth, bits(words[6], 19, 1) != 0),
             base: GuestAddress::new(u64::from(bits(words[6], 24, 8)) << 8 | u64::from(words[7]) << 16),
+            is_linear: false,
         }),
     })
 }

@@ -61,6 +61,8 @@ pub struct Metadata {
     pub kind: MetadataKind,
     /// Its base address, whose low bits may hold a swizzle.
     pub base: GuestAddress,
+    /// Whether its tiles lie in rows, and not in blocks.
+    pub is_linear: bool,
 }
 
 impl Metadata {

@@ -19,9 +19,9 @@ pub(super) const WORDS: &[(&str, Option<Family>, u8, &str)] = {
         ("V#", RDNA, 3, "FORMAT:12:7 RESOURCE_LEVEL:24:1 LLC_NOALLOC:26:2 OOB_SELECT:28:2"),
 
         ("T#", None, 0, "BASE_ADDRESS:0:32"),
-        ("T#", None, 1, "BASE_ADDRESS_HI:0:8 MIN_LOD:8:12"),
-        ("T#", GCN, 1, "DATA_FORMAT:20:6 NUM_FORMAT:26:4 MTYPE:30:2"),
-        ("T#", RDNA, 1, "FORMAT:20:9 WIDTH_LO:30:2"),
+        ("T#", None, 1, "MIN_LOD:8:12"),
+        ("T#", GCN, 1, "BASE_ADDRESS_HI:0:6 MTYPE_L2:6:2 DATA_FORMAT:20:6 NUM_FORMAT:26:4 MTYPE:30:2"),
+        ("T#", RDNA, 1, "BASE_ADDRESS_HI:0:8 FORMAT:20:9 WIDTH_LO:30:2"),
         ("T#", None, 2, "HEIGHT:14:14"),
         ("T#", GCN, 2, "WIDTH:0:14 PERF_MOD:28:3 INTERLACED:31:1"),
         ("T#", RDNA, 2, "WIDTH_HI:0:12 RESOURCE_LEVEL:31:1"),

@@ -127,6 +127,10 @@ pub enum ViewKind {
 pub enum Texel {
     /// Floats.
     Float,
+    /// Floats, taken off the sRGB curve if the texels could be on it.
+    Srgb,
+    /// Floats, left on that curve if they are.
+    Unorm,
     /// Unsigned integers.
     Uint,
     /// Signed integers.

@@ -278,6 +278,10 @@ pub struct PixelStage {
     pub kills: bool,
     /// Depth and stencil are tested and written before the program runs.
     pub early_tests: bool,
+    /// Pixels at one place run one after another, in the order of their primitives.
+    pub ordered: bool,
+    /// How many scalar registers after the primitive mask say which earlier waves to wait for.
+    pub collision_sgprs: u8,
     /// The depth bounds test is on.
     pub tests_depth_bounds: bool,
     /// Triangles are drawn as lines or points, of which some are left out.

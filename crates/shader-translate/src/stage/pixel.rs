@@ -13,7 +13,12 @@ pub(super) fn prologue(cx: &mut Context, stage: &PixelStage) -> Result<()> {
     load_user_data(cx, 0, stage.user_sgprs);
     // The primitive mask comes first. It is zero: one primitive, and no promise that centroids are centres.
     let scratch = cx.input(ir::Input::ScratchOffset);
-    cx.set_sgpr(Sgpr(stage.user_sgprs + 1), scratch);
+    cx.set_sgpr(Sgpr(stage.user_sgprs + 1 + stage.collision_sgprs), scratch);
+    // The host has done the waiting, so no wave overlaps another.
+    for n in 1..=stage.collision_sgprs {
+        let none = cx.u32(0);
+        cx.set_sgpr(Sgpr(stage.user_sgprs + n), none);
+    }
 
     let mut register = Vgpr(0);
     for bit in (0..16).filter(|bit| stage.inputs_placed >> bit & 1 != 0) {

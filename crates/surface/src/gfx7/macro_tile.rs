@@ -5,19 +5,20 @@ use crate::addressing::{CHANNEL_SHIFT, Rotation, SPLIT_SHIFT};
 use crate::pattern::{self, Axis, Bit, Pattern};
 use crate::{Addressing, SurfaceError};
 
-/// Each PIPE_CONFIG and its pipe bits.
-const PIPE_CONFIGS: &[(u8, &str)] = &[
-    (0, "x3y3"),                   // P2
-    (4, "x4y3 x3y4"),              // P4_8x16
-    (5, "x3x4y3 x4y4"),            // P4_16x16
-    (6, "x3x4y3 x4y5"),            // P4_16x32
-    (9, "x4x5y3 x3y4 x4y5"),       // P8_16x32_8x16
-    (10, "x4x5y3 x3y4 x5y5"),      // P8_32x32_8x16
-    (11, "x3x4y3 x5y4 x4y5"),      // P8_16x32_16x16
-    (12, "x3x4y3 x4y4 x5y5"),      // P8_32x32_16x16
-    (13, "x3x4y3 x4y6 x5y5"),      // P8_32x32_16x32
-    (16, "x4y3 x3y4 x5y6 x6y5"),   // P16_32x32_8x16
-    (17, "x3x4y3 x4y4 x5y6 x6y5"), // P16_32x32_16x16
+/// Each PIPE_CONFIG, its pipe bits, and the low bits of a tile's number in one pipe's HTILE or CMASK.
+const PIPE_CONFIGS: &[(u8, &str, &str)] = &[
+    (0, "x3y3", "x4y3 x4y4 x4"),              // P2
+    (4, "x4y3 x3y4", "x4y4 x4"),              // P4_8x16
+    (5, "x3x4y3 x4y4", "x4y3 x4"),            // P4_16x16
+    (6, "x3x4y3 x4y5", "x4y3 x4y4"),          // P4_16x32
+    (9, "x4x5y3 x3y4 x4y5", "x3"),            // P8_16x32_8x16
+    (10, "x4x5y3 x3y4 x5y5", "x4y4 x4"),      // P8_32x32_8x16
+    (11, "x3x4y3 x5y4 x4y5", "x3"),           // P8_16x32_16x16
+    (12, "x3x4y3 x4y4 x5y5", "x4y3 x4"),      // P8_32x32_16x16
+    (13, "x3x4y3 x4y6 x5y5", "x4y3 x4y4"),    // P8_32x32_16x32
+    (16, "x4y3 x3y4 x5y6 x6y5", "x4y4 x4"),   // P16_32x32_8x16
+    (17, "x3x4y3 x4y4 x5y6 x6y5", "x4y3 x4"), // P16_32x32_16x16
+    (18, "x4y3 x3y4 x5y6 x6y5", "x4y4 x4"),   // The PS4 Pro's own number for 16
 ];
 
 /// What changes from one slice to the next.
@@ -74,6 +75,14 @@ impl MacroTile {
         self.pipes.into()
     }
 
+    pub(crate) fn pipe_pattern(self) -> Pattern {
+        pattern::parse(PIPE_CONFIGS[usize::from(self.pipe_config)].1).collect()
+    }
+
+    pub(crate) fn metadata_order(self) -> impl Iterator<Item = Bit> {
+        pattern::parse(PIPE_CONFIGS[usize::from(self.pipe_config)].2)
+    }
+
     pub(super) fn channel_bits(self) -> u32 {
         (self.pipes + self.banks).into()
     }
@@ -99,7 +108,7 @@ impl MacroTile {
         let banks = u32::from(self.banks);
         let x = |bit| Bit::of(Axis::X, 3 + u32::from(self.bank_width + self.pipes) + bit);
         let y = |bit| Bit::of(Axis::Y, 3 + u32::from(self.bank_height) + bit);
-        let mut bits: Pattern = pattern::parse(PIPE_CONFIGS[usize::from(self.pipe_config)].1).collect();
+        let mut bits: Pattern = self.pipe_pattern();
         bits.extend((0..banks).map(|bit| match x(bit) ^ y(banks - 1 - bit) {
             pair if bit == 1 && banks > 2 => pair ^ y(banks - 1),
             pair => pair,

@@ -1,5 +1,5 @@
-// Decides from a layer's first tile what its metadata clears it to, so that the CPU never has to
-// see what the guest wrote there.
+// Decides what a layer's metadata clears it to, so that the CPU never has to see what the guest wrote there. If all
+// tiles say the same, the host's own clears can do the work. Otherwise each pixel looks up its tile.
 
 const DCC = 0u;
 const CMASK = 1u;
@@ -19,19 +19,24 @@ struct Job {
     registers: vec4u,
     kind: u32,
     has_registers: u32,
-    // Which dword of `metadata` is the layer's first.
+    // Which dword of `metadata` is the layer's first, and how many it has.
     first: u32,
-    // The least choice that `cover` draws.
+    dwords: u32,
+    layer: u32,
+    // The least choice that `cover` draws for a whole layer.
     least_drawn: u32,
 }
 
 var<immediate> job: Job;
 @group(0) @binding(0) var<storage, read> metadata: array<u32>;
 @group(0) @binding(1) var<storage, read> first_texel: vec4u;
+// A condition for each choice below FIRST_TEXEL, and then whether the tiles differ.
 @group(0) @binding(2) var<storage, read_write> chosen: array<u32>;
+@group(0) @binding(2) var<storage, read> decided: array<u32>;
+@group(0) @binding(3) var<storage, read> level: Addressing;
 
-fn choice() -> u32 {
-    let word = metadata[job.first];
+// What the tile in the low bits of `word` says.
+fn choice(word: u32) -> u32 {
     switch job.kind {
         case DCC: {
             switch word & 0xff {
@@ -54,35 +59,72 @@ fn choice() -> u32 {
     }
 }
 
-// Gives the conditions of the host's own clears.
-@compute @workgroup_size(5)
-fn decide(@builtin(local_invocation_index) index: u32) {
-    chosen[index] = u32(index == choice());
+// Conditions start as 1 and are only ever taken away, so threads need no order.
+@compute @workgroup_size(64)
+fn decide(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
+    let first_word = metadata[job.first];
+    let first = choice(first_word);
+    if id.x < FIRST_TEXEL && id.x != first {
+        chosen[id.x] = 0;
+    }
+    let tile_bits = select(select(32u, 4u, job.kind == CMASK), 8u, job.kind == DCC);
+    var differs = false;
+    for (var index = id.x; index < job.dwords && job.dwords > 1; index += 64 * groups.x) {
+        let word = metadata[job.first + index];
+        for (var shift = 0u; shift < 32 && (index == 0 || word != first_word); shift += tile_bits) {
+            differs |= choice(word >> shift) != first;
+        }
+    }
+    if differs {
+        chosen[FIRST_TEXEL] = 1;
+        if first < FIRST_TEXEL {
+            chosen[first] = 0;
+        }
+    }
 }
 
 struct Corner {
     @builtin(position) position: vec4f,
-    @location(0) @interpolate(flat) bits: vec4u,
+    // The choice of every tile, or more than NOT_CLEARED if each has its own.
+    @location(0) @interpolate(flat) choice: u32,
 }
 
 // Covers the layer, or collapses the triangle.
 @vertex
 fn cover(@builtin(vertex_index) index: u32) -> Corner {
-    let chosen_here = choice();
+    let of_all = select(choice(metadata[job.first]), NOT_CLEARED + 1, decided[FIRST_TEXEL] != 0);
+    let drawn = of_all >= job.least_drawn && of_all != NOT_CLEARED;
+    return Corner(vec4(select(vec2f(2), covering_corner(index).xy, drawn), 0, 1), of_all);
+}
+
+fn cleared_bits(corner: Corner) -> vec4u {
+    var own = corner.choice;
+    if own > NOT_CLEARED {
+        let pixel = vec2u(corner.position.xy);
+        let row = row_part(plane_part(job.layer, 0u), pixel.y);
+        let column = column_part(pixel.x);
+        let byte = element_offset(row, column);
+        let shift = byte % 4 * 8 + ((row.word ^ column.word) >> 24) * 4;
+        own = choice(metadata[job.first + min(byte / 4, job.dwords - 1)] >> shift);
+    }
+    if own == NOT_CLEARED {
+        discard;
+    }
     var values = array(job.zero, job.alpha_one, job.colour_one, job.one, job.registers, first_texel);
-    let bits = values[min(chosen_here, FIRST_TEXEL)];
-    let drawn = chosen_here >= job.least_drawn && chosen_here != NOT_CLEARED;
-    let depth = select(0, bitcast<f32>(bits.x), job.kind == HTILE_DEPTH);
-    return Corner(vec4(select(vec2f(2), covering_corner(index).xy, drawn), depth, 1), bits);
+    return values[min(own, FIRST_TEXEL)];
 }
 
 @fragment
 fn put_colour(corner: Corner) -> @location(0) vec4u {
-    return corner.bits;
+    return cleared_bits(corner);
 }
 
 @fragment
-fn put_depth(corner: Corner) {}
+fn put_depth(corner: Corner) -> @builtin(frag_depth) f32 {
+    return bitcast<f32>(cleared_bits(corner).x);
+}
 
 @fragment
-fn put_stencil(corner: Corner) {}
+fn put_stencil(corner: Corner) {
+    _ = cleared_bits(corner);
+}

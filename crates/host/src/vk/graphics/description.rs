@@ -60,7 +60,7 @@ impl GraphicsState {
             }
             Part::Pixel | Part::Output => {
                 state.shape = Shape::default();
-                (fixed.fill, fixed.provoking_last) = (plain.fill, false);
+                (fixed.fill, fixed.provoking_last, fixed.conservative) = (plain.fill, false, false);
                 (fixed.depth_from_minus_one, fixed.depth_clip, fixed.depth_clamp) = (false, true, false);
                 (fixed.rectangular_lines, fixed.line_stipple) = (false, None);
             }
@@ -98,6 +98,7 @@ impl GraphicsState {
             (fixed.fill != Fill::Solid, Capability::PolygonModes),
             (fixed.fill == Fill::Points, Capability::PointPolygons),
             (fixed.sample_shading, Capability::SampleShading),
+            (fixed.conservative, Capability::ConservativeRasterisation),
             (fixed.logic_op.is_some(), Capability::LogicOps),
             (blends_by(&[BlendOperand::Second, BlendOperand::SecondAlpha], 2), Capability::DualSourceBlend),
             (blends_by(&[BlendOperand::ConstantAlpha], 1), Capability::ConstantAlphaBlend),

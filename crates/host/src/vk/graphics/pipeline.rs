@@ -175,6 +175,11 @@ fn describe<T>(
     if fixed.provoking_last {
         rasterization = rasterization.push_next(&mut last);
     }
+    let mut conservative = vk::PipelineRasterizationConservativeStateCreateInfoEXT::default()
+        .conservative_rasterization_mode(vk::ConservativeRasterizationModeEXT::OVERESTIMATE);
+    if fixed.conservative {
+        rasterization = rasterization.push_next(&mut conservative);
+    }
     if state.has_line_mode() {
         rasterization = rasterization.push_next(&mut lines);
     }

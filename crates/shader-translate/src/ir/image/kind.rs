@@ -65,6 +65,7 @@ pub struct DescriptorKind {
     /// A sampler's coordinates count texels.
     pub unnormalised: u8,
     /// A sampler takes the absolute value of axes with bits 0-2 set, and stops at the edge those with bits 4-6.
+    /// The other two bits are [`AS_SRGB`](Self::AS_SRGB) and [`AS_UNORM`](Self::AS_UNORM).
     pub fold: u8,
     /// Raw bits are reached by their guest address, and not through a host image.
     pub in_memory: u8,
@@ -87,6 +88,11 @@ impl DescriptorKind {
 
     /// The [`raw_bits`](Self::raw_bits) of three mantissas that share an exponent.
     pub const SHARED_EXPONENT: [u8; 4] = [9, 9, 9, 5];
+
+    /// In the [`fold`](Self::fold) of a sampler that reads texels as sRGB.
+    pub const AS_SRGB: u8 = 1 << 3;
+    /// In that of one that leaves them on the curve.
+    pub const AS_UNORM: u8 = 1 << 7;
 
     /// The [`holes`](Self::holes) of an image that is partly mapped.
     pub const SOME_HOLES: u8 = 1;

@@ -7,6 +7,7 @@ use super::choose::Chosen;
 use super::cube::Face;
 use super::expand::{Quad, Site, fault};
 use crate::abi::FaultKind;
+use crate::ir::image::DescriptorKind;
 use crate::ir::image::{Derivatives, HostImage, HostSampler, ImageOp, Lod, Sample, Texel, ViewKind};
 use crate::ir::{Alu, Float, FloatOp, Lanes, Type, Value};
 use crate::isa::{Dim, LodMode, Sampling};
@@ -68,6 +69,13 @@ impl Site<'_> {
         }
         image.texel = if sampling.compare { Texel::Depth } else { image.texel };
         let sampler = HostSampler { descriptor: chosen.place, image: self.texture.place, texel: image.texel };
+        if image.texel == Texel::Float && kind.fold & (DescriptorKind::AS_SRGB | DescriptorKind::AS_UNORM) != 0 {
+            // The heap has one view of each texture.
+            if self.kind.in_heap != 0 {
+                return None;
+            }
+            image.texel = if kind.fold & DescriptorKind::AS_SRGB != 0 { Texel::Srgb } else { Texel::Unorm };
+        }
         let (mut position, mut gradients) = (self.address.position, self.address.derivatives);
 
         if self.kind.shape() == Dim::Cube && self.address.dim == Dim::Cube {

@@ -150,7 +150,16 @@ pub(super) fn entry_point(e: &mut Emitter, stage: &PixelStage, body: Id) -> Resu
     if stage.tests_depth_bounds && !has.depth_bounds {
         host_tests::depth_bounds(e)?;
     }
+    if stage.ordered {
+        e.capability(Capability::FragmentShaderPixelInterlockEXT);
+        e.extension("SPV_EXT_fragment_shader_interlock");
+        e.execution_mode(ExecutionMode::PixelInterlockOrderedEXT, &[]);
+        e.statement(Op::BeginInvocationInterlockEXT, &[]);
+    }
     let values = run(e, body, &all);
+    if stage.ordered {
+        e.statement(Op::EndInvocationInterlockEXT, &[]);
+    }
     let is_dry = e.options.trial == Trial::Dry;
     if is_dry {
         super::discard_if(e, None);
