@@ -4,7 +4,8 @@ use crate::reads::Reads;
 use memory::GuestAddress;
 use operations::Cause;
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
+use hashlink::LinkedHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use shader_translate::geometry::MeshLimits;
 use shader_translate::link::{CodeMemory, Run, link};
 use shader_translate::trace::TraceMemory;
@@ -15,7 +16,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 /// Past this many programs, those that nothing uses are dropped.
 const KEPT_PROGRAMS: usize = 1 << 15;
-/// Past this many addresses, or variants at one, a queue forgets them and asks the shared cache again.
+/// Past this many addresses, or variants at one, a queue forgets the oldest, and asks the shared cache again.
 const KEPT_SITES: usize = 1 << 14;
 const KEPT_VARIANTS: usize = 32;
 
@@ -93,7 +94,7 @@ struct Variant {
 /// One queue's way to the shared cache, which takes no lock and hashes no code for a program that it has seen.
 #[derive(Default)]
 pub(crate) struct Programs {
-    sites: FxHashMap<GuestAddress, Site>,
+    sites: LinkedHashMap<GuestAddress, Site, FxBuildHasher>,
     overrides: Overrides,
     version: u64,
     epoch: u64,
@@ -106,7 +107,10 @@ impl Programs {
     pub fn begin(&mut self, cache: &ProgramCache) {
         self.met_new = false;
         let version = cache.version.load(Ordering::Acquire);
-        if version != self.version || self.sites.len() > KEPT_SITES {
+        while self.sites.len() > KEPT_SITES {
+            self.sites.pop_front();
+        }
+        if version != self.version {
             self.sites.clear();
             (self.overrides, self.version) = (cache.overrides.lock().clone(), version);
         }
@@ -150,7 +154,7 @@ impl Programs {
             _ => linked.clone(),
         };
         self.met_new = true;
-        let variants = &mut self.sites.entry(address).or_default().variants;
+        let variants = &mut self.sites.entry(address).or_insert_with(Site::default).variants;
         if variants.len() == KEPT_VARIANTS {
             variants.remove(0);
         }
@@ -161,7 +165,7 @@ impl Programs {
     /// The site at `address`, with the code that is there now.
     #[inline]
     fn site(&mut self, reads: &mut dyn Reads, address: GuestAddress, isa: Isa) -> Result<&Site, Cause> {
-        let site = self.sites.entry(address).or_default();
+        let site = self.sites.entry(address).or_insert_with(Site::default);
         if site.checked != self.epoch {
             // The old code may be longer than the new, so the comparison is only noted if it holds.
             if site.words.is_empty() || !reads.confirm(address, &site.words, &mut self.found) {
