@@ -5,8 +5,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef _WIN32
+#include <windows.h>
+#else
 #include <sys/mman.h>
 #include <unistd.h>
+#endif
 
 #define REQUIRE(holds)                                                             \
   if (!(holds)) {                                                                  \
@@ -30,6 +34,34 @@ static char* view;
 static char heard[16], warning[256];
 
 static volatile uint32_t* guest(uint32_t address) { return (uint32_t*)(view + (address - BASE)); }
+
+#ifdef _WIN32
+// Each call gives another view of the same memory.
+static char* map_view(void) {
+  static HANDLE section;
+  if (!section) section = CreateFileMappingW(INVALID_HANDLE_VALUE, NULL, PAGE_READWRITE, 0, BYTES, NULL);
+  return MapViewOfFile(section, FILE_MAP_ALL_ACCESS, 0, 0, BYTES);
+}
+
+// Has the system, which cannot fault, write a dword.
+static void read_from_pipe(void* to, uint32_t contents) {
+  HANDLE in, out;
+  DWORD bytes;
+  REQUIRE(CreatePipe(&in, &out, NULL, 0) && WriteFile(out, &contents, 4, &bytes, NULL));
+  REQUIRE(ReadFile(in, to, 4, &bytes, NULL) && bytes == 4);
+}
+#else
+static char* map_view(void) {
+  static int file = -1;
+  if (file < 0) REQUIRE(ftruncate(file = memfd_create("guest", 0), BYTES) == 0);
+  return mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+}
+
+static void read_from_pipe(void* to, uint32_t contents) {
+  int ends[2];
+  REQUIRE(pipe(ends) == 0 && write(ends[1], &contents, 4) == 4 && read(ends[0], to, 4) == 4);
+}
+#endif
 
 static void on_event(void* user, const DoorbellGpu* from, const DoorbellEvent* event) {
   (void)user, (void)from;
@@ -133,13 +165,10 @@ static void a_ring_that_is_paused_and_then_abandoned(void) {
 }
 
 static void a_file_read(void) {
-  const uint32_t contents = 41;
-  int ends[2];
-  REQUIRE(pipe(ends) == 0 && write(ends[1], &contents, 4) == 4);
   add_one(DATA);
   run();
   CHECK(doorbell_begin_io(gpu, DATA, 4));
-  REQUIRE(read(ends[0], view + (DATA - BASE), 4) == 4);
+  read_from_pipe(view + (DATA - BASE), 41);
   CHECK(doorbell_end_io(gpu, DATA, 4));
   add_one(DATA);
   run();
@@ -155,10 +184,8 @@ int main(void) {
   CHECK(doorbell_create(&config, &gpu));
   CHECK(doorbell_stream_create(DOORBELL_GFX7, &stream));
 
-  const int file = memfd_create("guest", 0);
-  REQUIRE(ftruncate(file, BYTES) == 0);
-  view = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-  CHECK(doorbell_map_trapped(gpu, BASE, BYTES, view, mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)));
+  view = map_view();
+  CHECK(doorbell_map_trapped(gpu, BASE, BYTES, view, map_view()));
   CHECK(doorbell_install_fault_handler(gpu));
   memcpy(view, increment, sizeof increment);
 

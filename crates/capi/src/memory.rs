@@ -176,12 +176,12 @@ pub unsafe extern "C" fn doorbell_handle_fault(
     handled
 }
 
-/// Installs a handler for SIGSEGV and SIGBUS that serves this GPU, and passes other faults on. Not on Windows.
+/// Installs a handler for SIGSEGV and SIGBUS, or a vectored one on Windows, that serves this GPU and passes other
+/// faults on.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn doorbell_install_fault_handler(gpu: *const DoorbellGpu) -> DoorbellStatus {
-    on(given!(gpu), |_gpu| {
-        #[cfg(unix)]
-        _gpu.install_fault_handler();
-        if cfg!(unix) { Ok(()) } else { Err(crate::status::invalid("this system has no signals: use reported memory")) }
+    on(given!(gpu), |gpu| {
+        gpu.install_fault_handler();
+        Ok(())
     })
 }

@@ -1,11 +1,11 @@
 //! [`Memory`] itself: mapping, reading and writing.
 
 use crate::anonymous::Anonymous;
+use crate::baselines::pages;
 use crate::ledger::Ledger;
 use crate::map::{Map, Spans};
 use crate::span::{GuestAddress, PAGE, Span};
 use crate::storage::{GuestMemory, Region, Sharing, Watch};
-use crate::twins::pages;
 use parking_lot::{Mutex, RwLock};
 use smallvec::SmallVec;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -193,7 +193,7 @@ impl Memory {
         let old = map.remove(span);
         for region in &old {
             let gone = region.span().intersection(span).unwrap_or_default();
-            ledger.twins.release(region.host_span(gone), |host| map.shows(host));
+            ledger.baselines.release(region.host_span(gone), |host| map.shows(host));
         }
         let Ledger { claimed, touched, examined, untrapped, compared, .. } = ledger;
         [claimed, touched, examined, untrapped, compared].into_iter().for_each(|set| set.remove(span));
@@ -405,10 +405,10 @@ impl Memory {
     fn store(&self, map: &Map, ledger: &mut Ledger, span: Span, bytes: &[u8]) {
         for (region, part) in map.within(span) {
             assert!(region.write(part.start, &bytes[part.offsets_from(span.start)]));
-            if region.sharing() != Sharing::Private && ledger.has_twins() {
+            if region.sharing() != Sharing::Private && ledger.has_baselines() {
                 for page in pages(region, part) {
-                    ledger.update_twins(map, page, |twin| {
-                        twin.copy_from_slice(&bytes[page.span.offsets_from(span.start)])
+                    ledger.update_baselines(map, page, |baseline| {
+                        baseline.copy_from_slice(&bytes[page.span.offsets_from(span.start)])
                     });
                 }
             }

@@ -1,10 +1,10 @@
 //! The side of [`Memory`] that a backend with copies of its own uses.
 
 use crate::address_space::{Fetch, Memory};
+use crate::baselines::{ZEROS, apply_changes, pages};
 use crate::ledger::Changes;
 use crate::span::{PAGE, Span};
 use crate::storage::{Sharing, Watch};
-use crate::twins::{ZEROS, apply_changes, pages};
 use crate::untouched::never_written;
 use parking_lot::RwLockWriteGuard;
 use smallvec::SmallVec;
@@ -82,21 +82,21 @@ impl Memory {
         }
         ledger.watch(&map, span, Watch::Writes);
         self.note_refusal(&ledger);
-        // The device's copy must start from the twin, since its results are later told from that.
-        let twins = (!ledger.twins.is_empty()).then_some(ledger);
+        // The device's copy must start from the baseline, since its results are later told from that.
+        let baselines = (!ledger.baselines.is_empty()).then_some(ledger);
         let mut filled = 0;
         for (region, part) in map.within(span) {
             let range = part.offsets_from(span.start);
             out[filled..range.start].fill(0);
             filled = range.end;
-            let Some(ledger) = twins.as_ref().filter(|_| region.sharing() != Sharing::Private) else {
+            let Some(ledger) = baselines.as_ref().filter(|_| region.sharing() != Sharing::Private) else {
                 assert!(region.read(part.start, &mut out[range]));
                 continue;
             };
             for bytes in pages(region, part) {
                 let out = &mut out[bytes.span.offsets_from(span.start)];
-                match ledger.twins.get(bytes) {
-                    Some(twin) => out.copy_from_slice(twin),
+                match ledger.baselines.get(bytes) {
+                    Some(baseline) => out.copy_from_slice(baseline),
                     None => assert!(region.read(bytes.span.start, out)),
                 }
             }
@@ -144,7 +144,7 @@ impl Memory {
         let claimed: SmallVec<[Span; 4]> = ledger.claimed.within(span).collect();
         for (region, part) in claimed.into_iter().flat_map(|claimed| map.within(claimed)) {
             ledger.touched.insert(part.aligned(PAGE));
-            if region.sharing() == Sharing::Private || !ledger.has_twins() {
+            if region.sharing() == Sharing::Private || !ledger.has_baselines() {
                 assert!(region.write(part.start, &bytes[part.offsets_from(span.start)]));
                 continue;
             }
@@ -152,15 +152,15 @@ impl Memory {
                 let new = &bytes[page.span.offsets_from(span.start)];
                 let mut before = *ZEROS;
                 let old = &mut before[..new.len()];
-                match ledger.twins.get(page) {
-                    Some(twin) => old.copy_from_slice(twin),
+                match ledger.baselines.get(page) {
+                    Some(baseline) => old.copy_from_slice(baseline),
                     None => assert!(region.read(page.span.start, old)),
                 }
                 if old == new {
                     continue;
                 }
                 page.store_changes(old, new);
-                ledger.update_twins(&map, page, |twin| apply_changes(twin, old, new));
+                ledger.update_baselines(&map, page, |baseline| apply_changes(baseline, old, new));
                 Self::note_result(&map, ledger, page.span);
             }
         }

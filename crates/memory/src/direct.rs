@@ -4,11 +4,11 @@
 //! backend gets copies of the frontend's pages that it may write, and what it changed in them is stored at the end.
 
 use crate::address_space::Memory;
+use crate::baselines::{InPage, Page, apply_changes};
 use crate::map::Spans;
 use crate::span::{GuestAddress, PAGE, Span};
 use crate::span_set::SpanSet;
 use crate::storage::{Region, Sharing};
-use crate::twins::{InPage, Page, apply_changes};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -104,7 +104,7 @@ impl Drop for Direct<'_> {
             }
             let page = InPage { region: &copy.region, span: copy.span };
             page.store_changes(old, new);
-            ledger.update_twins(&map, page, |twin| apply_changes(twin, old, new));
+            ledger.update_baselines(&map, page, |baseline| apply_changes(baseline, old, new));
             memory.note_write(&map, &mut ledger, copy.span);
             Memory::note_result(&map, &mut ledger, copy.span);
         }
@@ -112,7 +112,7 @@ impl Drop for Direct<'_> {
             if region.sharing() != Sharing::Private && !self.copied.is_empty() {
                 continue;
             }
-            // The device's copies start from the twins, so those must have the results too.
+            // The device's copies start from the baselines, so those must have the results too.
             memory.scan(&map, &mut ledger, part);
             for rest in ledger.untrapped.gaps(part).collect::<Spans>() {
                 memory.note_write(&map, &mut ledger, rest);

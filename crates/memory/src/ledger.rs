@@ -1,11 +1,11 @@
 //! What is known of each byte: who holds its newest value, and how the guest's writes to it are found.
 
+use crate::baselines::{Baselines, InPage, ZEROS, pages};
 use crate::map::Map;
 use crate::recorder::Recorder;
 use crate::span::{PAGE, Span};
 use crate::span_set::SpanSet;
 use crate::storage::Watch;
-use crate::twins::{InPage, Twins, ZEROS, pages};
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -24,7 +24,7 @@ pub(crate) struct Recording {
     /// The trapped pages that have been opened for writing since the last step. All others trap writes.
     pub dirty: SpanSet,
     /// Those pages, without the writes that the capture lacks.
-    pub recorded: Twins,
+    pub recorded: Baselines,
     /// The latest labels that queues have waited for.
     pub labels: VecDeque<Span>,
     /// What the GPU has written in the frontend's memory, and has yet to be checked.
@@ -52,9 +52,9 @@ pub(crate) struct Ledger {
     pub compared: SpanSet,
     /// Trapped pages that system calls are using, once for each call.
     pub pinned: Vec<Span>,
-    /// Untrapped pages as Doorbell last saw or stored them. The device has no copy of a page that has no twin.
+    /// Untrapped pages as Doorbell last saw or stored them. The device has no copy of a page that has no baseline.
     /// While a capture runs, it has seen only zeros in such a page.
-    pub twins: Twins,
+    pub baselines: Baselines,
     /// The pages in which the guest's writes have turned up since all compared memory was last scanned from its start.
     pub recent: SpanSet,
     pub recording: Option<Recording>,
@@ -71,7 +71,7 @@ impl Ledger {
             self.trap(map, view, watch);
             let untrapped = self.untrapped.within(view).flat_map(|part| map.within(part));
             for bytes in untrapped.flat_map(|(region, part)| pages(region, part)) {
-                self.twins.get_or(bytes, || if self.recording.is_some() { Box::new(*ZEROS) } else { bytes.copy() });
+                self.baselines.get_or(bytes, || if self.recording.is_some() { Box::new(*ZEROS) } else { bytes.copy() });
             }
         }
     }
@@ -85,21 +85,21 @@ impl Ledger {
         }
     }
 
-    /// Whether a store to memory must be made in any twin too.
+    /// Whether a store to memory must be made in any baseline too.
     #[inline]
-    pub fn has_twins(&self) -> bool {
-        !self.twins.is_empty() || self.recording.is_some()
+    pub fn has_baselines(&self) -> bool {
+        !self.baselines.is_empty() || self.recording.is_some()
     }
 
-    /// Lets `change` do to each twin of `bytes` what Doorbell itself has done to them.
-    pub fn update_twins(&mut self, map: &Map, bytes: InPage<'_>, mut change: impl FnMut(&mut [u8])) {
+    /// Lets `change` do to each baseline of `bytes` what Doorbell itself has done to them.
+    pub fn update_baselines(&mut self, map: &Map, bytes: InPage<'_>, mut change: impl FnMut(&mut [u8])) {
         if let Some(recording) = &mut self.recording {
             recording.recorded.get_mut(bytes).map(&mut change);
             if map.views_of(bytes.span).iter().any(|&view| self.untrapped.overlaps(view)) {
-                self.twins.get_or(bytes, || Box::new(*ZEROS));
+                self.baselines.get_or(bytes, || Box::new(*ZEROS));
             }
         }
-        self.twins.get_mut(bytes).map(change);
+        self.baselines.get_mut(bytes).map(change);
     }
 
     /// Notes that the guest has written in `span`, which may be a label that announces other writes.

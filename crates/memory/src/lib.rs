@@ -4,8 +4,8 @@
 //! write it. Reading claimed bytes fetches them first. Writing any bytes ends their claim, and is
 //! journalled so that the backend drops its copy. Both are exact to the byte.
 //!
-//! A *twin* is a second copy of a page whose guest writes unseen. It holds the page as Doorbell last saw or stored it,
-//! which tells the guest's writes from the device's.
+//! A *baseline* is a second copy of a page whose guest writes unseen. It holds the page as Doorbell last saw or
+//! stored it, which tells the guest's writes from the device's.
 //!
 //! Every method may be called from any thread. The lock order is the backend's lock, the guest's gate, the map, the
 //! ledger, and then a storage's or a recorder's own. [`Fetch::fetch`] and the listener are called with neither the map
@@ -13,6 +13,7 @@
 
 mod address_space;
 mod anonymous;
+mod baselines;
 pub mod bits;
 mod device;
 mod direct;
@@ -30,7 +31,6 @@ mod span_set;
 mod storage;
 #[cfg(test)]
 mod tests;
-mod twins;
 mod untouched;
 
 pub use address_space::{Fetch, MAPPED_LIMIT, Memory, MemoryError};

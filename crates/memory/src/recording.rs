@@ -6,6 +6,7 @@
 //! prevents that, the cut is still consistent for the labels that queues are known to wait for, which go first.
 
 use crate::address_space::{Memory, MemoryError};
+use crate::baselines::{Baselines, InPage, ZEROS, changed_runs, pages};
 use crate::ledger::{Ledger, Recording};
 use crate::map::Map;
 use crate::recorder::{Recorder, Step};
@@ -13,7 +14,6 @@ use crate::shared::compare;
 use crate::span::{GuestAddress, Span};
 use crate::span_set::SpanSet;
 use crate::storage::{Region, Sharing, Watch};
-use crate::twins::{InPage, Twins, ZEROS, changed_runs, pages};
 use crate::untouched::never_written;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -38,9 +38,9 @@ fn tell_contents(step: &mut dyn Step, ledger: &Ledger, parts: &[(&Region, Span)]
     for &(region, part) in parts {
         let written = ledger.touched.within(part).flat_map(|touched| zeros.gaps(touched));
         for bytes in written.flat_map(|written| pages(region, written)) {
-            match ledger.twins.get(bytes) {
-                Some(twin) if twin != ZEROS => step.write(bytes.span.start, twin),
-                // The next scan finds an untrapped page that has no twin.
+            match ledger.baselines.get(bytes) {
+                Some(baseline) if baseline != ZEROS => step.write(bytes.span.start, baseline),
+                // The next scan finds an untrapped page that has no baseline.
                 None if !ledger.untrapped.overlaps(bytes.span) && !region.holds(bytes.span.start, ZEROS) => {
                     step.write(bytes.span.start, &bytes.copy()[..]);
                 }
@@ -135,11 +135,13 @@ impl Memory {
     /// Records and journals what has changed in `spans`, and says whether anything has.
     fn record_scan(&self, step: &mut dyn Step, map: &Map, ledger: &mut Ledger, spans: &[Span]) -> bool {
         let mut found = Vec::new();
-        let Ledger { twins, claimed, .. } = ledger;
+        let Ledger { baselines, claimed, .. } = ledger;
         for bytes in spans.iter().flat_map(|&span| map.within(span)).flat_map(|(region, part)| pages(region, part)) {
-            let Some(twin) = twin_unless_zeros(twins, bytes) else { continue };
+            let Some(baseline) = baseline_unless_zeros(baselines, bytes) else { continue };
             let is_claimed = || map.views_of(bytes.span).iter().any(|&view| claimed.overlaps(view));
-            compare(bytes, twin, is_claimed, &mut found, |old, new| tell_changes(step, bytes, is_claimed(), old, new));
+            compare(bytes, baseline, is_claimed, &mut found, |old, new| {
+                tell_changes(step, bytes, is_claimed(), old, new)
+            });
         }
         let any = !found.is_empty();
         self.note_found(map, ledger, found);
@@ -150,10 +152,10 @@ impl Memory {
     pub(crate) fn record_bytes(map: &Map, ledger: &mut Ledger, region: &Region, part: Span) {
         let recorder = ledger.recording.as_ref().map(|recording| recording.recorder.clone());
         let mut step = recorder.as_ref().map(|recorder| recorder.step());
-        if ledger.has_twins() {
+        if ledger.has_baselines() {
             for bytes in pages(region, part) {
                 let new = &bytes.copy()[bytes.range()];
-                ledger.update_twins(map, bytes, |twin| twin.copy_from_slice(new));
+                ledger.update_baselines(map, bytes, |baseline| baseline.copy_from_slice(new));
                 step.iter_mut().for_each(|step| step.write(bytes.span.start, new));
             }
         }
@@ -229,8 +231,8 @@ impl Memory {
         for bytes in map.within(span).flat_map(|(region, part)| pages(region, part)) {
             let out = &mut out[bytes.span.offsets_from(span.start)];
             let recorded = ledger.recording.as_ref().and_then(|recording| recording.recorded.get(bytes));
-            match recorded.or_else(|| ledger.twins.get(bytes)) {
-                Some(twin) => out.copy_from_slice(twin),
+            match recorded.or_else(|| ledger.baselines.get(bytes)) {
+                Some(baseline) => out.copy_from_slice(baseline),
                 None if ledger.untrapped.overlaps(bytes.span) => {}
                 None => assert!(bytes.region.read(bytes.span.start, out)),
             }
@@ -239,8 +241,8 @@ impl Memory {
     }
 }
 
-/// The twin of `bytes`, unless they have none and are still zeros.
-fn twin_unless_zeros<'a>(twins: &'a mut Twins, bytes: InPage<'_>) -> Option<&'a mut [u8]> {
+/// The baseline of `bytes`, unless they have none and are still zeros.
+fn baseline_unless_zeros<'a>(baselines: &'a mut Baselines, bytes: InPage<'_>) -> Option<&'a mut [u8]> {
     let is_zeros = || bytes.region.holds(bytes.span.start, &ZEROS[..bytes.span.len() as usize]);
-    if twins.get(bytes).is_none() && is_zeros() { None } else { Some(twins.get_or(bytes, || Box::new(*ZEROS))) }
+    if baselines.get(bytes).is_none() && is_zeros() { None } else { Some(baselines.get_or(bytes, || Box::new(*ZEROS))) }
 }

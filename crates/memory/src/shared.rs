@@ -1,39 +1,40 @@
 //! The side of [`Memory`] that hears of what the guest's own code does.
 //!
-//! Trapped memory tells of each page as it is first touched. Untrapped memory is compared with its twins: where the
+//! Trapped memory tells of each page as it is first touched. Untrapped memory is compared with its baselines: where the
 //! frontend reports, or else everywhere, whenever the guest may have handed something over. That is at a submission,
 //! and when a queue passes a wait whose label the guest may have stored.
 
 use crate::address_space::{Memory, MemoryError};
+use crate::baselines::{InPage, ZEROS, changed_runs, pages};
 use crate::ledger::Ledger;
 use crate::map::{Map, Spans};
 use crate::span::{PAGE, Span};
 use crate::span_set::SpanSet;
 use crate::storage::{Sharing, Watch};
-use crate::twins::{InPage, ZEROS, changed_runs, pages};
 use std::sync::atomic::Ordering;
 
 /// Changes that are closer than this are journalled as one, unless the page has claims to lose.
 const BRIDGED_BYTES: usize = 128;
 
-/// Takes the guest's writes to `bytes` into their twin, and adds them to `found`. `tell` gets the old and new bytes.
+/// Takes the guest's writes to `bytes` into their baseline, and adds them to `found`. `tell` gets the old and new
+/// bytes.
 pub(crate) fn compare(
     bytes: InPage<'_>,
-    twin: &mut [u8],
+    baseline: &mut [u8],
     is_claimed: impl FnOnce() -> bool,
     found: &mut Vec<Span>,
     tell: impl FnOnce(&[u8], &[u8]),
 ) {
-    if bytes.region.holds(bytes.span.start, twin) {
+    if bytes.region.holds(bytes.span.start, baseline) {
         return;
     }
     let mut page = *ZEROS;
-    let new = &mut page[..twin.len()];
+    let new = &mut page[..baseline.len()];
     assert!(bytes.region.read(bytes.span.start, new));
-    let runs = changed_runs(twin, new, if is_claimed() { 0 } else { BRIDGED_BYTES });
+    let runs = changed_runs(baseline, new, if is_claimed() { 0 } else { BRIDGED_BYTES });
     found.extend(runs.map(|run| (bytes.span.start + run.start as u64).span(run.len() as u64)));
-    tell(twin, new);
-    twin.copy_from_slice(new);
+    tell(baseline, new);
+    baseline.copy_from_slice(new);
 }
 
 impl Memory {
@@ -75,7 +76,7 @@ impl Memory {
         let has_compared = !ledger.compared.is_empty() || ledger.recording.is_some();
         if passes && has_compared && Self::may_be_new(&map, ledger, label) {
             if ledger.untrapped.overlaps(label) {
-                // With a twin, the next wait for this label can tell whether it has changed.
+                // With a baseline, the next wait for this label can tell whether it has changed.
                 ledger.watch(&map, label, Watch::Writes);
             }
             self.scan_everything(&map, ledger);
@@ -87,7 +88,7 @@ impl Memory {
         let differs = |bytes: InPage<'_>| match bytes.region.sharing() {
             Sharing::Private => false,
             Sharing::Trapped => true,
-            _ => !ledger.twins.get(bytes).is_some_and(|twin| bytes.region.holds(bytes.span.start, twin)),
+            _ => !ledger.baselines.get(bytes).is_some_and(|baseline| bytes.region.holds(bytes.span.start, baseline)),
         };
         map.views_of(label).into_iter().any(|view| {
             ledger.recent.overlaps(view) || map.within(view).flat_map(|(region, part)| pages(region, part)).any(differs)
@@ -104,14 +105,14 @@ impl Memory {
         }
     }
 
-    /// Journals what has changed in those pages of `span` that have twins.
+    /// Journals what has changed in those pages of `span` that have baselines.
     pub(crate) fn scan(&self, map: &Map, ledger: &mut Ledger, span: Span) {
         let mut found = Vec::new();
-        let Ledger { twins, claimed, .. } = ledger;
+        let Ledger { baselines, claimed, .. } = ledger;
         for (region, part) in map.within(span) {
-            for (bytes, twin) in twins.within(region, part) {
+            for (bytes, baseline) in baselines.within(region, part) {
                 let is_claimed = || map.views_of(bytes.span).iter().any(|&view| claimed.overlaps(view));
-                compare(bytes, twin, is_claimed, &mut found, |_, _| ());
+                compare(bytes, baseline, is_claimed, &mut found, |_, _| ());
             }
         }
         self.note_found(map, ledger, found);
@@ -152,8 +153,8 @@ impl Memory {
                 recording.dirty.insert(span);
                 all.for_each(|bytes| _ = recording.recorded.get_or(bytes, || bytes.copy()));
             }
-            None if ledger.twins.is_empty() => {}
-            None => all.for_each(|bytes| drop(ledger.twins.remove(bytes))),
+            None if ledger.baselines.is_empty() => {}
+            None => all.for_each(|bytes| drop(ledger.baselines.remove(bytes))),
         }
     }
 
@@ -176,7 +177,7 @@ impl Memory {
             self.record_writes(&map, ledger);
             for (region, part) in map.within(span).filter(|(region, _)| region.sharing() == Sharing::Trapped) {
                 if ledger.recording.is_some() {
-                    pages(region, part).for_each(|bytes| _ = ledger.twins.get_or(bytes, || bytes.copy()));
+                    pages(region, part).for_each(|bytes| _ = ledger.baselines.get_or(bytes, || bytes.copy()));
                 }
                 self.note_write(&map, ledger, part);
                 ledger.untrapped.insert(part);
@@ -193,7 +194,7 @@ impl Memory {
     /// any reported memory that it covers, counts as the guest's write.
     pub fn unpin(&self, span: Span) -> bool {
         loop {
-            // Results must be told from the twins before those go.
+            // Results must be told from the baselines before those go.
             if self.fetch(span).is_err() {
                 self.forfeit(span);
             }
@@ -232,7 +233,7 @@ impl Memory {
             self.note_write(map, ledger, part);
             let views: Spans = map.views_of(part);
             if !views.iter().any(|&view| ledger.untrapped.overlaps(view)) {
-                ledger.twins.release(region.host_span(part.aligned(PAGE)), |_| false);
+                ledger.baselines.release(region.host_span(part.aligned(PAGE)), |_| false);
             }
         }
     }

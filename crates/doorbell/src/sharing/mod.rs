@@ -1,7 +1,6 @@
 //! Memory that the guest's own code touches directly.
 
 pub(crate) mod faults;
-#[cfg(unix)]
 mod handler;
 pub(crate) mod protection;
 mod storage;
@@ -160,11 +159,11 @@ impl Gpu {
         self.inner.faults.handle(address.addr(), access)
     }
 
-    /// Installs a handler for SIGSEGV and SIGBUS that serves this `Gpu`'s trapped memory, and passes every other
-    /// fault to the handler that was there before. It stays for the life of the process.
-    #[cfg(unix)]
+    /// Installs a handler for SIGSEGV and SIGBUS, or a vectored one on Windows, that serves this `Gpu`'s trapped
+    /// memory, and passes every other fault to the handler that was there before. It stays for the life of the process.
     pub fn install_fault_handler(&self) {
         let _signals = Deferred::new();
-        handler::serve(&self.inner.faults);
+        handler::served::add(&self.inner.faults);
+        handler::system::install();
     }
 }

@@ -80,9 +80,14 @@ fn protect_pages(start: *const u8, bytes: usize, flags: region::Protection) -> r
     unsafe { region::protect(start, bytes, flags) }
 }
 
-/// One call of VirtualProtect cannot reach across two views of a file. No region that the system lists does.
+/// One call of VirtualProtect cannot reach across two views of a file. No region that the system lists does, but to
+/// list one takes time for each of its pages.
 #[cfg(windows)]
 fn protect_pages(mut start: *const u8, bytes: usize, flags: region::Protection) -> region::Result<()> {
+    // SAFETY: the frontend gave these pages to Doorbell to protect.
+    if unsafe { region::protect(start, bytes, flags) }.is_ok() {
+        return Ok(());
+    }
     let end = start.addr() + bytes;
     while start.addr() < end {
         let bytes = region::query(start)?.as_range().end.min(end) - start.addr();

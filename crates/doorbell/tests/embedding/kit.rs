@@ -72,10 +72,8 @@ pub fn until(happened: impl Fn() -> bool) {
     }
 }
 
-#[cfg(target_os = "linux")]
 pub use native::{Kind, Native, Ram};
 
-#[cfg(target_os = "linux")]
 mod native {
     use doorbell::{Gpu, Span};
     use memmap2::MmapRaw;
@@ -152,6 +150,9 @@ mod native {
 
     impl Native {
         pub fn new(kind: Kind, address: u64, bytes: u64) -> Self {
+            #[cfg(not(target_os = "linux"))]
+            let file = tempfile::tempfile().unwrap();
+            #[cfg(target_os = "linux")]
             let file = File::from(rustix::fs::memfd_create("guest", rustix::fs::MemfdFlags::CLOEXEC).unwrap());
             file.set_len(bytes).unwrap();
             Self {
@@ -191,6 +192,7 @@ mod native {
         }
 
         /// How many bytes the system has given it.
+        #[cfg(target_os = "linux")]
         pub fn committed(&self) -> u64 {
             512 * std::os::unix::fs::MetadataExt::blocks(&self.file.metadata().unwrap())
         }

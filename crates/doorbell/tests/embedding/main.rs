@@ -7,12 +7,11 @@ mod flips;
 mod kit;
 mod log;
 mod private_packets;
-#[cfg(target_os = "linux")]
 mod random_guests;
-#[cfg(target_os = "linux")]
 mod shared_captures;
-#[cfg(target_os = "linux")]
 mod shared_memory;
 mod states;
 #[cfg(target_os = "linux")]
 mod traps;
+#[cfg(windows)]
+mod views;

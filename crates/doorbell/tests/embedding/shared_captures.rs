@@ -3,9 +3,8 @@
 use crate::captures::replay_everywhere;
 use crate::kit::*;
 use doorbell::capture::{Reader, Record};
-use doorbell::{BackendChoice, Compare, Protection, Queue};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use doorbell::{BackendChoice, Compare, Queue};
+use std::sync::atomic::{AtomicBool, Ordering};
 use tempfile::NamedTempFile;
 
 fn written_bytes(file: &NamedTempFile) -> usize {
@@ -93,8 +92,12 @@ fn a_label_is_never_recorded_before_the_data_that_its_thread_wrote_first() {
     }
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_capture_of_six_gibibytes_commits_no_untouched_page_and_handles_only_those_that_are_written() {
+    use doorbell::Protection;
+    use std::sync::{Arc, atomic::AtomicUsize};
+
     let (memory, file) = (Native::new(Kind::Trapped, DATA, 6 << 30), NamedTempFile::new().unwrap());
     let (mut config, protected) = (config(BackendChoice::Adapter(None)), Arc::new(AtomicUsize::new(0)));
     let (system, counter) = (config.protect.clone(), protected.clone());

@@ -210,3 +210,21 @@ fn a_block_can_have_thousands_of_views() {
     gpu.unmap(Span::new(DATA, 2500 << 16));
     assert_eq!(gpu.read_value::<u32>(view(2500)).unwrap(), 2);
 }
+
+#[test]
+fn a_guest_thread_that_keeps_writing_in_a_bound_buffer_does_not_starve_its_dispatch() {
+    const DWORDS: u32 = 1 << 20;
+    for kind in Ram::KINDS {
+        let memory = Ram::new(kind, DATA, 4 * u64::from(DWORDS));
+        let gpu = gpu(BackendChoice::Adapter(None));
+        memory.map(&gpu);
+        // The whole buffer is bound, and one wave uses its start.
+        let mut packets = stream();
+        packets.compute_program(CODE, [64, 1, 1], &[DATA as u32, 0, 4 * DWORDS, 0x3101_6fac]).dispatch([1, 1, 1]);
+        let count = std::thread::scope(|scope| {
+            let submitter = scope.spawn(|| (0..5).for_each(|_| run(&gpu, &packets)));
+            (1..).inspect(|&count| memory.store(&gpu, LABELS, count)).find(|_| submitter.is_finished()).unwrap()
+        });
+        assert_eq!([memory.load(&gpu, DATA), memory.load(&gpu, LABELS)], [5, count], "{kind:?}");
+    }
+}

@@ -1,20 +1,19 @@
-//! The process-wide page-fault handler, for frontends that have none of their own.
+//! The handler as a signal's.
 
-use super::faults::Faults;
-use super::protection::Access;
+use super::served;
+use crate::sharing::protection::Access;
 use crate::signals;
 use corosensei::stack::DefaultStack;
 use libc::{
     SA_NODEFER, SA_ONSTACK, SA_SIGINFO, SIG_BLOCK, SIG_DFL, SIG_IGN, SIG_SETMASK, SIGBUS, SIGSEGV, c_int, c_void,
     sigaction, siginfo_t,
 };
-use parking_lot::{Mutex, RwLock};
-use std::sync::{Arc, OnceLock, Weak};
+use parking_lot::Mutex;
+use std::sync::OnceLock;
 
 /// macOS raises SIGBUS for a protected page.
 const SIGNALS: [c_int; 2] = [SIGSEGV, SIGBUS];
 
-static SERVED: RwLock<Vec<Weak<Faults>>> = RwLock::new(Vec::new());
 static EARLIER: OnceLock<[sigaction; 2]> = OnceLock::new();
 
 /// A thread's signal stack may be as small as the 8 KiB that Rust gives it, so faults are handled on stacks of their own.
@@ -30,11 +29,8 @@ fn on_spare_stack(handle: impl FnOnce() -> bool) -> bool {
     handled
 }
 
-/// Handles `faults` from now on, and passes all others to the handler that was there before.
-pub(crate) fn serve(faults: &Arc<Faults>) {
-    let mut served = SERVED.write();
-    served.retain(|other| other.strong_count() > 0 && other.as_ptr() != Arc::as_ptr(faults));
-    served.push(Arc::downgrade(faults));
+/// Faults that are not Doorbell's go to the handler that was there before.
+pub(crate) fn install() {
     EARLIER.get_or_init(|| {
         // SAFETY: zeros are a valid `sigaction` and `on_fault` has the type that SA_SIGINFO needs.
         SIGNALS.map(|signal| unsafe {
@@ -63,8 +59,7 @@ unsafe extern "C" fn on_fault(signal: c_int, info: *mut siginfo_t, context: *mut
     let errno = errno::errno();
     // SAFETY: the kernel passes a valid `siginfo_t`.
     let address = unsafe { (*info).si_addr() }.addr();
-    let handle = |faults: Arc<Faults>| faults.handle(address, access(context));
-    let ours = on_spare_stack(|| SERVED.read().iter().filter_map(Weak::upgrade).any(handle));
+    let ours = on_spare_stack(|| served::handle(address, access(context)));
     errno::set_errno(errno);
     if ours {
         return;

@@ -1,4 +1,4 @@
-//! Twins: second copies of pages, against which changes are told to the byte.
+//! Baselines: second copies of pages, against which changes are told to the byte.
 
 use crate::span::{GuestAddress, PAGE, Span};
 use crate::storage::Region;
@@ -68,11 +68,11 @@ impl InPage<'_> {
     }
 }
 
-/// Twins by host address. Only the pages that have one cost memory.
+/// Baselines by host address. Only the pages that have one cost memory.
 #[derive(Default)]
-pub(crate) struct Twins(BTreeMap<u64, Box<Page>>);
+pub(crate) struct Baselines(BTreeMap<u64, Box<Page>>);
 
-impl Twins {
+impl Baselines {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -85,7 +85,7 @@ impl Twins {
         self.0.get_mut(&bytes.key()).map(|page| &mut page[bytes.range()])
     }
 
-    /// The twin of `bytes`. If its page has none, `make` gives it.
+    /// The baseline of `bytes`. If its page has none, `make` gives it.
     pub fn get_or(&mut self, bytes: InPage<'_>, make: impl FnOnce() -> Box<Page>) -> &mut [u8] {
         &mut self.0.entry(bytes.key()).or_insert_with(make)[bytes.range()]
     }
@@ -94,7 +94,7 @@ impl Twins {
         self.0.remove(&bytes.key())
     }
 
-    /// The pieces of `part` of `region` that have a twin, each with it.
+    /// The pieces of `part` of `region` that have a baseline, each with it.
     pub fn within<'a>(&mut self, region: &'a Region, part: Span) -> impl Iterator<Item = (InPage<'a>, &mut [u8])> {
         let (first, host) = (part.aligned(PAGE).start, region.host_span(part.aligned(PAGE)));
         self.0.range_mut(host.start.get()..host.end.get()).filter_map(move |(key, page)| {
@@ -103,19 +103,19 @@ impl Twins {
         })
     }
 
-    /// Drops the twins among these host addresses that are not `wanted`.
+    /// Drops the baselines among these host addresses that are not `wanted`.
     pub fn release(&mut self, host: Span, wanted: impl Fn(GuestAddress) -> bool) {
         let range = host.start.get()..host.end.get();
         self.0.extract_if(range, |&key, _| !wanted(GuestAddress::from_raw(key))).for_each(drop);
     }
 }
 
-/// Puts the bytes of `new` that differ from `old` in `twin`.
-pub(crate) fn apply_changes(twin: &mut [u8], old: &[u8], new: &[u8]) {
-    if twin == old {
-        return twin.copy_from_slice(new);
+/// Puts the bytes of `new` that differ from `old` in `baseline`.
+pub(crate) fn apply_changes(baseline: &mut [u8], old: &[u8], new: &[u8]) {
+    if baseline == old {
+        return baseline.copy_from_slice(new);
     }
-    changed_runs(old, new, 0).for_each(|run| twin[run.clone()].copy_from_slice(&new[run]));
+    changed_runs(old, new, 0).for_each(|run| baseline[run.clone()].copy_from_slice(&new[run]));
 }
 
 /// 0xff in each byte of the result where that byte of `word` is not zero.
