@@ -175,6 +175,13 @@ static void a_file_read(void) {
   REQUIRE(*guest(DATA) == 42);
 }
 
+static void pictures_for_a_capture(void) {
+  DoorbellDisplayBuffer picture = {.address = DATA, .width = 8, .height = 8, .pitch = 8};
+  CHECK(doorbell_capture_picture(gpu, &picture, "linear"));
+  picture.tiled = true;
+  REFUSED(doorbell_capture_picture(gpu, &picture, "tiled"));
+}
+
 int main(void) {
   CHECK(doorbell_set_log(DOORBELL_LOG_WARNING, on_log, warning));
   DoorbellConfig config = doorbell_default_config(DOORBELL_GFX7);
@@ -194,6 +201,7 @@ int main(void) {
   flips_and_private_packets();
   a_ring_that_is_paused_and_then_abandoned();
   a_file_read();
+  pictures_for_a_capture();
   CHECK(doorbell_stream_destroy(stream));
   CHECK(doorbell_destroy(gpu));
   puts("The driver's calls all gave what they should.");

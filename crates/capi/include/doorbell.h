@@ -395,6 +395,8 @@ typedef struct DoorbellStatistics {
   uint64_t evictions;
   // The device memory that is allocated now, in bytes.
   uint64_t device_bytes;
+  // Changes to registers that Doorbell does not know, and so ignores.
+  uint64_t unknown_registers;
 } DoorbellStatistics;
 
 #ifdef __cplusplus
@@ -500,7 +502,8 @@ enum DoorbellStatus doorbell_set_guest_protection(const struct DoorbellGpu *gpu,
 // trapped the access, which can now be made again.
 bool doorbell_handle_fault(const struct DoorbellGpu *gpu, const void *address, bool is_write);
 
-// Installs a handler for SIGSEGV and SIGBUS that serves this GPU, and passes other faults on. Not on Windows.
+// Installs a handler for SIGSEGV and SIGBUS, or a vectored one on Windows, that serves this GPU and passes other
+// faults on.
 enum DoorbellStatus doorbell_install_fault_handler(const struct DoorbellGpu *gpu);
 
 // Opens the best adapter whose name contains `adapter`, which may be null.
@@ -625,6 +628,15 @@ enum DoorbellStatus doorbell_start_capture(const struct DoorbellGpu *gpu, const 
 
 // Ends a frame of the capture, if one is running, and checks its results. `doorbell_end_frame` does so too.
 enum DoorbellStatus doorbell_capture_frame(const struct DoorbellGpu *gpu);
+
+// Checks the GPU's results so far, if a capture is running, without ending a frame.
+enum DoorbellStatus doorbell_capture_results(const struct DoorbellGpu *gpu);
+
+// Adds a check that `doorbell replay --pictures` shows, if a capture is running. The buffer is linear, with 8-bit
+// components and its pitch given, and `name` is new to the capture.
+enum DoorbellStatus doorbell_capture_picture(const struct DoorbellGpu *gpu,
+                                             const struct DoorbellDisplayBuffer *buffer,
+                                             const char *name);
 
 // Adds the last checks and closes the capture. A failure to write any of it is reported here.
 enum DoorbellStatus doorbell_finish_capture(const struct DoorbellGpu *gpu);

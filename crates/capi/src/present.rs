@@ -52,7 +52,7 @@ pub struct DoorbellDisplayBuffer {
 }
 
 impl DoorbellDisplayBuffer {
-    fn buffer(&self) -> Outcome<DisplayBuffer> {
+    pub(crate) fn buffer(&self) -> Outcome<DisplayBuffer> {
         use DisplayFormat::*;
         let &Self { address, width, height, pitch, format, tiled } = self;
         let format = choose("format", format, &[Rgba8, Bgra8, Rgb10A2, Bgr10A2, Rgba16Float])?;

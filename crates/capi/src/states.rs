@@ -3,6 +3,7 @@
 use crate::config::DoorbellConfig;
 use crate::growing::Growing;
 use crate::handles::{DoorbellGpu, boxed, on};
+use crate::present::DoorbellDisplayBuffer;
 use crate::status::{DoorbellStatus, given, guard};
 use doorbell::Gpu;
 use doorbell::capture::PendingFile;
@@ -68,6 +69,26 @@ pub unsafe extern "C" fn doorbell_capture_frame(gpu: *const DoorbellGpu) -> Door
         gpu.capture_frame();
         Ok(())
     })
+}
+
+/// Checks the GPU's results so far, if a capture is running, without ending a frame.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn doorbell_capture_results(gpu: *const DoorbellGpu) -> DoorbellStatus {
+    on(given!(gpu), |gpu| {
+        gpu.capture_results();
+        Ok(())
+    })
+}
+
+/// Adds a check that `doorbell replay --pictures` shows, if a capture is running. The buffer is linear, with 8-bit
+/// components and its pitch given, and `name` is new to the capture.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn doorbell_capture_picture(
+    gpu: *const DoorbellGpu,
+    buffer: *const DoorbellDisplayBuffer,
+    name: *const c_char,
+) -> DoorbellStatus {
+    on(given!(gpu), |gpu| Ok(gpu.capture_picture(&given!(buffer).get()?.buffer()?, given!(name).text()?)?))
 }
 
 /// Adds the last checks and closes the capture. A failure to write any of it is reported here.

@@ -51,6 +51,8 @@ pub struct DoorbellStatistics {
     pub evictions: u64,
     /// The device memory that is allocated now, in bytes.
     pub device_bytes: u64,
+    /// Changes to registers that Doorbell does not know, and so ignores.
+    pub unknown_registers: u64,
 }
 
 // SAFETY: its fields are numbers.
@@ -90,6 +92,7 @@ pub unsafe extern "C" fn doorbell_statistics_sized(
             trials: host.trials,
             evictions: host.evictions,
             device_bytes: host.device_bytes,
+            unknown_registers: counts.unknown_registers,
         };
         counts.write(given!(statistics), statistics_bytes)
     })
