@@ -47,6 +47,11 @@ pub enum Value {
     },
     /// The same dword, over and over.
     Filled(u32),
+    /// Counts of samples, one in each 16 bytes. Their top bits are set, and nothing else is known.
+    Counters {
+        /// The first of them.
+        first: GuestAddress,
+    },
     /// What other bytes held.
     Copied {
         /// The first byte that is written.
@@ -54,6 +59,13 @@ pub enum Value {
         /// The first that is read.
         from: GuestAddress,
     },
+}
+
+impl Value {
+    /// Whether only running the packet can tell all of it.
+    pub fn is_unknown(self) -> bool {
+        matches!(self, Self::Unknown | Self::Counters { .. })
+    }
 }
 
 /// A program, and where it was found.

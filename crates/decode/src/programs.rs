@@ -1,10 +1,10 @@
 //! Finding the program at an address. Programs are kept by their content, so rewritten code is lowered again.
 
 use crate::reads::Reads;
+use hashlink::LinkedHashMap;
 use memory::GuestAddress;
 use operations::Cause;
 use parking_lot::Mutex;
-use hashlink::LinkedHashMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use shader_translate::geometry::MeshLimits;
 use shader_translate::link::{CodeMemory, Run, link};

@@ -32,7 +32,7 @@ impl OwnWrites {
     }
 
     pub fn has_unknown(&self, span: Span) -> bool {
-        self.map.within(span).any(|(_, own)| own.value == Value::Unknown)
+        self.map.within(span).any(|(_, own)| own.value.is_unknown())
     }
 
     /// The words that a store leaves in `span`.
@@ -57,7 +57,7 @@ impl OwnWrites {
     ) -> Option<()> {
         let words = &mut words[dwords(span, base)?];
         match value {
-            Value::Unknown => return None,
+            Value::Unknown | Value::Counters { .. } => return None,
             Value::Stored { .. } => words.copy_from_slice(self.stored(span, value)?),
             Value::Filled(word) => words.fill(word),
             Value::Copied { .. } => {

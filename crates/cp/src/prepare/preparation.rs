@@ -184,7 +184,7 @@ impl<'a> Preparation<'a> {
         for (span, value) in self.output.packet.writes.drain(..) {
             if value != Value::Unknown || !self.reads.own.is_unknown(span) {
                 // A later packet that writes the same bytes again must add its span again, to hide this value.
-                let uncovers = value != Value::Unknown && self.reads.own.has_unknown(span);
+                let uncovers = !value.is_unknown() && self.reads.own.has_unknown(span);
                 stale = stale || uncovers || self.reads.remembers(span);
                 self.reads.written(span, value);
             }

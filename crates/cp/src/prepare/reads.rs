@@ -93,6 +93,14 @@ impl<'a> SettledReads<'a> {
         Some(self.own.stored(span, own.value)?.iter().rev().fold(0, |value, &word| value << 32 | u64::from(word)))
     }
 
+    /// Whether `span` is the high dword of a count of samples that this part has stored.
+    pub fn is_counted_in_part(&self, span: Span) -> bool {
+        self.own.map.within(span).next().is_some_and(|(part, own)| {
+            let is_high = matches!(own.value, Value::Counters { first } if (span.start - first) % 16 == 4);
+            is_high && part == span && span.len() == 4 && own.waits == self.own.waits
+        })
+    }
+
     /// Appends up to `most` dwords of packets from `address` on: as many as can be had cheaply, maybe none.
     /// Those that are used must then be given to [`Reads::note`].
     pub fn fetch_ahead(&mut self, address: GuestAddress, most: usize, words: &mut Vec<u32>) {

@@ -22,6 +22,13 @@ fn counted(begin: u64, end: u64) -> Option<u64> {
     (begin & end & WRITTEN != 0).then(|| end.wrapping_sub(begin))
 }
 
+/// Whether every dword with its top bit set passes, as in a wait for a query's result.
+fn asks_for_top_bit(condition: Condition) -> bool {
+    const TOP: u64 = 1 << 31;
+    let more_bits_also_pass = matches!(condition.compare, Compare::GreaterOrEqual | Compare::Greater);
+    condition.holds(TOP) && (more_bits_also_pass || condition.mask == TOP)
+}
+
 impl Walk<'_> {
     fn qword(&mut self, address: GuestAddress) -> Result<u64, Cause> {
         self.cx.decoder().read_array(address).map(|[low, high]| u64::from(low) | u64::from(high) << 32)
@@ -126,7 +133,8 @@ impl Walk<'_> {
         }
         // A barrier is a label and a wait for it. The wait passes at once, and need not end the part.
         let passes = compare == Compare::Always
-            || self.cx.reads.stored_in_part(condition.span).is_some_and(|value| condition.holds(value));
+            || self.cx.reads.stored_in_part(condition.span).is_some_and(|value| condition.holds(value))
+            || asks_for_top_bit(condition) && self.cx.reads.is_counted_in_part(condition.span);
         Ok(if passes { Flow::Next } else { Flow::Wait(Gate::Memory(condition)) })
     }
 

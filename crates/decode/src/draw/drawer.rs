@@ -19,7 +19,7 @@ use crate::geometry::direct;
 use crate::geometry::list::Lists;
 use memory::GuestAddress;
 use operations::draw::{Count, Draw, IndirectArguments, MOST_VERTICES, Query, Raster, Shader, Shape, Vertices};
-use operations::{Cause, Operation, Writer};
+use operations::{Cause, Operation, Writer, WrittenSpan};
 use pm4::registers::*;
 use pm4::support::refusals;
 
@@ -158,10 +158,11 @@ impl Drawer {
     /// Prepares the event ZPASS_DONE.
     pub fn sample_counts(cx: &mut Context<'_>, address: GuestAddress) -> Result<(), Cause> {
         let (address, backends) = (GuestAddress::new(address.get() & !7), cx.guest.render_backends);
-        for backend in 0..u64::from(backends) {
-            let span = cx.mapped(address + 16 * backend, 8)?;
-            cx.may_write(span, Writer::Packet);
-        }
+        let Some(last) = backends.checked_sub(1) else { return Ok(()) };
+        let (all, packet) = (cx.mapped(address, 16 * u64::from(last) + 8)?, cx.output.packet.place);
+        let counter = |backend| WrittenSpan { span: (address + 16 * backend).span(8), packet, writer: Writer::Packet };
+        cx.output.writes.extend((0..u64::from(backends)).map(counter));
+        cx.output.packet.writes.push((all, crate::Value::Counters { first: address }));
         cx.push(Operation::Query(Query::Samples { address, backends }));
         Ok(())
     }

@@ -17,6 +17,7 @@ use crate::vk::{Commands, Descriptor, Slice};
 use memory::{GuestAddress, Span};
 use operations::draw::{Counts, DrawStatistics};
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 const SAMPLE_KERNELS: &str = include_str!("counting.wgsl");
 const STATISTICS_KERNELS: &str = include_str!("statistics.wgsl");
@@ -27,6 +28,12 @@ const TOTALS: Span = Span::from_raw(Span::COUNTERS.end.get() - STATISTICS_BYTES 
 
 /// The bytes from one render backend's counter to the next.
 const STRIDE: u64 = 16;
+/// The most copies of the count of samples in one pass.
+const MOST_STORES: usize = 2 * Queries::COUNT as usize;
+/// Where they are listed among its results, each of which takes 8 bytes.
+const STORES_AT: u32 = Queries::COUNT + 1;
+/// Counters that lie within so many bytes are written by one dispatch.
+const MOST_BOUND: u64 = 64 << 20;
 
 #[derive(Default)]
 pub(super) struct Counting {
@@ -42,7 +49,6 @@ pub(super) struct Counting {
 #[derive(Clone, Copy)]
 struct Store {
     counters: Slice,
-    backends: u32,
     /// How many of the pass's queries came before it.
     queries: u32,
 }
@@ -62,12 +68,15 @@ struct Tally {
     samples: Used,
     store: Arc<Kernel>,
     stores: Vec<Store>,
+    backends: u32,
+    /// For each query that those store to: whether they have stored its start, and its end.
+    stored: FxHashMap<GuestAddress, [bool; 2]>,
     statistics: Option<Used>,
     /// What each of those queries stands for.
     meanings: Vec<DrawStatistics>,
 }
 
-/// Runs one thread of a kernel. It is told where the running counts and `counters` start, and then `words`.
+/// Runs one workgroup of a kernel. It is told where the running counts and `counters` start, and then `words`.
 fn run(commands: Commands<'_>, kernel: &Kernel, [results, totals, counters]: [Slice; 3], words: &[u32]) {
     let [(totals, totals_lead), (counters, counters_lead)] = [totals, counters].map(Slice::bindable);
     let descriptors = [(0, results), (1, totals), (2, counters)].map(|(at, slice)| (at, Descriptor::storage(slice)));
@@ -77,8 +86,10 @@ fn run(commands: Commands<'_>, kernel: &Kernel, [results, totals, counters]: [Sl
 
 impl Used {
     fn new(cx: &mut Context, queries: &Arc<Queries>, kernels: &'static str) -> Result<Self> {
-        let (results, accumulate) =
-            (cx.scratch(queries.bytes * u64::from(Queries::COUNT))?, cx.kernel(kernels, "accumulate")?);
+        let (results, accumulate) = (
+            cx.scratch(queries.bytes * u64::from(STORES_AT) + 8 * MOST_STORES as u64)?,
+            cx.kernel(kernels, "accumulate")?,
+        );
         Ok(Self { queries: queries.clone(), results, accumulate, begun: 0, active: false })
     }
 
@@ -108,19 +119,42 @@ impl Tally {
         !self.samples.is_full() && self.statistics.as_ref().map_or(counts.statistics.is_none(), |used| !used.is_full())
     }
 
+    /// The stores as the kernel reads them. And for each run of them that can share a binding, that and their number.
+    fn list_stores(&self) -> (Vec<u32>, Vec<(Slice, u32)>) {
+        let mut groups = Vec::<(Slice, u32)>::new();
+        for store in &self.stores {
+            let joined =
+                groups.last().and_then(|(all, _)| all.hull(store.counters)).filter(|all| all.len() <= MOST_BOUND);
+            match groups.last_mut().zip(joined) {
+                Some((group, all)) => *group = (all, group.1 + 1),
+                None => groups.push((store.counters, 1)),
+            }
+        }
+        let bindings = groups.iter().flat_map(|&(all, count)| std::iter::repeat_n(all, count as usize));
+        let words =
+            |(store, all): (&Store, Slice)| [((store.counters.offset() - all.offset()) / 4) as u32, store.queries];
+        (self.stores.iter().zip(bindings).flat_map(words).collect(), groups)
+    }
+
     fn end_pass(&mut self, commands: Commands<'_>) {
         self.all().for_each(|used| used.stop(commands));
         commands.end_rendering();
         for used in self.all().filter(|used| used.begun > 0) {
             commands.copy_query_results(&used.queries, used.begun, used.results);
         }
-        commands.barrier();
         let Self { totals, ref samples, .. } = *self;
-        for store in &self.stores {
-            run(commands, &self.store, [samples.results, totals, store.counters], &[store.queries, store.backends]);
+        let (listed, groups) = self.list_stores();
+        if !listed.is_empty() {
+            commands.write(samples.results.part(8 * u64::from(STORES_AT), size_of_val(&listed[..]) as u64), &listed);
         }
         commands.barrier();
-        run(commands, &samples.accumulate, [samples.results, totals, totals], &[samples.begun, 0]);
+        run(commands, &samples.accumulate, [samples.results, totals, totals], &[samples.begun, 0, 0]);
+        commands.barrier();
+        let mut first = STORES_AT;
+        for (counters, count) in groups {
+            run(commands, &self.store, [samples.results, totals, counters], &[count, self.backends, first]);
+            first += count;
+        }
         let Some(statistics) = &self.statistics else { return };
         for (query, meaning) in (0..).zip(&self.meanings) {
             commands.barrier();
@@ -165,8 +199,10 @@ impl Counting {
         let tally = Arc::new(Mutex::new(Tally {
             totals: cx.slice(TOTALS),
             samples: Used::new(cx, queries, SAMPLE_KERNELS)?,
-            store: cx.kernel(SAMPLE_KERNELS, "store")?,
+            store: cx.kernel(SAMPLE_KERNELS, "store_each")?,
             stores: Vec::new(),
+            backends: 0,
+            stored: FxHashMap::default(),
             statistics: self
                 .statistics_queries
                 .as_ref()
@@ -205,25 +241,33 @@ impl Counting {
 
     /// Copies the count of samples so far to each render backend's counter.
     pub fn store(&mut self, recorder: &mut Recorder, address: GuestAddress, backends: u32) -> Result<()> {
-        let Some(last) = backends.checked_sub(1) else { return Ok(()) };
-        let (all, mut uses) = (recorder.cx.residency.home(address.span(STRIDE * u64::from(last) + 8)), Uses::new());
-        // The counters of a query's start and of its end are interleaved, and must not conflict.
-        for backend in 0..u64::from(backends) {
-            uses.guest((all.start + STRIDE * backend).span(8), Access::Write);
-        }
-        recorder.take_over(&uses)?;
+        // The counters of a query's start and of its end are interleaved, so a pass declares both at once.
+        let offset = address.get() % STRIDE;
+        let query =
+            recorder.cx.residency.home(GuestAddress::new(address.get() - offset).span(STRIDE * u64::from(backends)));
+        let counters = |cx: &Context| cx.slice(query).part(offset, query.len() - 8);
+        let (half, mut uses) = ((offset / 8) as usize, Uses::new());
+        uses.guest(query, Access::Write);
+        recorder.make_resident(&uses)?;
         let cx = &mut recorder.cx;
-        cx.residency.prepare(&mut cx.recording, Uses::new().guest(all, Access::Read))?;
-        if self.tally(cx).is_some() && cx.join_open_pass(&uses) {
+        let state =
+            self.tally(cx).map(Mutex::lock).map(|tally| (tally.stores.len(), tally.stored.get(&query.start).copied()));
+        let joins = match state {
+            None | Some((MOST_STORES, _)) => false,
+            Some((_, Some(stored))) => !stored[half],
+            Some((_, None)) => cx.join_open_pass(&uses),
+        };
+        if joins {
             self.count(cx, Counts { samples: false, ..self.active });
-            let mut tally = self.tally(cx).expect("the pass is still open").lock();
-            let store = Store { counters: cx.slice(all), backends, queries: tally.samples.begun };
-            tally.stores.push(store);
+            let tally = &mut *self.tally(cx).expect("the pass is still open").lock();
+            tally.stores.push(Store { counters: counters(cx), queries: tally.samples.begun });
+            tally.stored.entry(query.start).or_default()[half] = true;
+            tally.backends = backends;
             return Ok(());
         }
-        let (kernel, no_results) = (cx.kernel(SAMPLE_KERNELS, "store")?, cx.scratch(8)?);
+        let (kernel, no_results) = (cx.kernel(SAMPLE_KERNELS, "store_total")?, cx.scratch(8)?);
         cx.begin(uses.guest(TOTALS, Access::Read))?;
-        run(cx.commands(), &kernel, [no_results, cx.slice(TOTALS), cx.slice(all)], &[0, backends]);
+        run(cx.commands(), &kernel, [no_results, cx.slice(TOTALS), counters(cx)], &[0, backends, 0]);
         Ok(())
     }
 }

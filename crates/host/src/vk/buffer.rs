@@ -122,6 +122,16 @@ impl Slice {
         Self { offset: self.offset + offset, len, address: self.address + offset, ..self }
     }
 
+    /// The least range that covers both, if they are in one buffer.
+    pub(crate) fn hull(self, other: Self) -> Option<Self> {
+        let (first, end) = (if self.offset <= other.offset { self } else { other }, self.end().max(other.end()));
+        (self.buffer == other.buffer).then_some(Self { len: end - first.offset, ..first })
+    }
+
+    fn end(self) -> u64 {
+        self.offset + self.len
+    }
+
     /// The range widened to start where a storage binding can, and to whole dwords, with the
     /// number of bytes that were added in front. Buffers are a whole number of dwords long.
     pub(crate) fn bindable(self) -> (Self, u32) {

@@ -158,6 +158,13 @@ impl Commands<'_> {
         }
     }
 
+    /// Writes up to 64 KiB to a range of aligned dwords.
+    pub(crate) fn write(&self, to: Slice, words: &[u32]) {
+        assert!(to.offset.is_multiple_of(4) && size_of_val(words) as u64 <= to.len().min(64 << 10));
+        // SAFETY: the slice is aligned and large enough, and lies within a buffer that outlives the submission.
+        unsafe { self.api().cmd_update_buffer(self.raw, to.buffer, to.offset, bytemuck::cast_slice(words)) }
+    }
+
     /// Fills a range of whole, aligned dwords.
     pub(crate) fn fill(&self, to: Slice, value: u32) {
         assert!((to.offset | to.len()).is_multiple_of(4));
