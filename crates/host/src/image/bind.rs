@@ -3,6 +3,7 @@
 use super::clear::ClearValues;
 use super::format::Class;
 use super::sampler::SamplerKey;
+use super::textures::View;
 use super::{ImageBindings, Images, PlaneId, kind};
 use crate::acquire::Result;
 use crate::context::Context;
@@ -12,26 +13,7 @@ use crate::vk::image::{SetEntry, ViewHandle};
 use memory::Memory;
 use operations::Cause;
 use operations::image::{Border, Bound, ProgramRun, Sampler, Texels, Texture};
-use shader_translate::ir::image::{DescriptorKind, HEAP, HostImage, Resource, Texel, ViewKind, binding};
-use smallvec::SmallVec;
-
-/// The T#s that are remembered.
-const KEPT_TEXTURES: usize = 1 << 16;
-
-/// What is remembered of one T#.
-pub(super) struct Known {
-    converted: DescriptorKind,
-    views: SmallVec<[Ready; 1]>,
-}
-
-/// A view whose texels were current in one epoch.
-#[derive(Clone, Copy)]
-struct Ready {
-    usage: (ViewKind, Texel, bool),
-    epoch: u64,
-    plane: PlaneId,
-    view: ViewHandle,
-}
+use shader_translate::ir::image::{DescriptorKind, HEAP, HostImage, Resource, Texel, binding};
 
 /// As [`Images::specialisation`], on any thread.
 pub(crate) fn specialisation(device: &Device, memory: &Memory, run: ProgramRun) -> Vec<u32> {
@@ -41,16 +23,6 @@ pub(crate) fn specialisation(device: &Device, memory: &Memory, run: ProgramRun) 
 }
 
 impl Images {
-    fn known(&mut self, cx: &Context, texture: &Texture) -> &mut Known {
-        if self.textures.len() == KEPT_TEXTURES {
-            self.textures.clear();
-        }
-        self.textures.entry(texture.words).or_insert_with(|| Known {
-            converted: kind::kind_on_host(cx.device(), cx.memory(), texture),
-            views: SmallVec::new(),
-        })
-    }
-
     /// The words that choose the variant of a program for its descriptors.
     #[inline]
     pub(crate) fn specialisation(&mut self, cx: &Context, run: ProgramRun) -> &[u32] {
@@ -59,7 +31,7 @@ impl Images {
             let mut kinds = std::mem::take(&mut self.kinds);
             let meets_heap = run.meets_heap();
             run.kinds(&mut kinds, |texture| {
-                let mut kind = self.known(cx, texture).converted;
+                let mut kind = self.textures.get(cx, texture).kind;
                 if let Some(texels) = texture.texels().filter(|_| meets_heap && kind.has_texels()) {
                     kind::meet_any_sampler(cx.device(), texels, &mut kind);
                 }
@@ -87,19 +59,14 @@ impl Images {
         }
         let mismatch = || Cause::Shader("a shader's binding is not of its descriptor's kind".into());
         let texture = |place: u16| run.texture(place.into()).ok_or_else(mismatch);
+        let mut last_sampler = None;
         for (index, resource) in resources.iter().enumerate() {
             let entry = match *resource {
                 Resource::Image(image) => {
                     let raw = matches!(image.texel, Texel::Raw { .. });
                     let (texture, writes) =
                         (texture(image.descriptor)?, raw && run.is_written(image.descriptor.into()));
-                    let Ready { plane, view, .. } = self.ready(cx, texture, image, writes)?;
-                    let cached = self.image(plane);
-                    cached.used = cx.operation;
-                    uses.resource(
-                        cached.planes[plane.plane].resource,
-                        if writes { Access::Write } else { Access::Read },
-                    );
+                    let View { plane, handle: view, .. } = self.ready(cx, texture, image, writes, uses)?;
                     if writes {
                         self.stored_to.push((plane, texture.1.view));
                     }
@@ -118,7 +85,10 @@ impl Images {
                             key.swizzle = kind::swizzle(texels, Class::of(texels.view.format));
                         }
                     }
-                    self.samplers.entry(cx.device(), key)?
+                    match last_sampler {
+                        Some((last, entry)) if last == key => entry,
+                        _ => last_sampler.insert((key, self.samplers.entry(cx.device(), key)?)).1,
+                    }
                 }
             };
             bindings.entries.push((binding(index, &run.program.config().stage), entry));
@@ -126,26 +96,33 @@ impl Images {
         Ok(self.sets.prepare(cx.device(), bindings)?)
     }
 
+    /// The view that `image` stands for, current and added to `uses`.
+    #[inline]
     fn ready(
         &mut self,
         cx: &mut Context,
         (texture, texels): (&Texture, &Texels),
         image: HostImage,
         writes: bool,
-    ) -> Result<Ready> {
-        let (usage, epoch) = ((image.kind, image.texel, writes), self.epoch);
-        if let Some(ready) =
-            self.known(cx, texture).views.iter().find(|ready| ready.usage == usage && ready.epoch == epoch)
+        uses: &mut Uses,
+    ) -> Result<View> {
+        let (usage, access) = ((image.kind, image.texel, writes), if writes { Access::Write } else { Access::Read });
+        if let Some(view) = self.textures.get(cx, texture).views.iter().find(|view| view.usage == usage)
+            && let Some(cached) = self.cached.get_mut(&view.plane.image)
+            && cached.planes[view.plane.plane].version == view.version
         {
-            return Ok(*ready);
+            cached.used = cx.operation;
+            uses.resource(cached.planes[view.plane.plane].resource, access);
+            return Ok(*view);
         }
         let regraded = kind::with_curve(texels, image.texel);
         let (plane, view) = self.current_view(cx, regraded.as_ref().unwrap_or(texels), image, writes)?;
-        let ready = Ready { usage, view, epoch: self.epoch, plane };
-        let views = &mut self.known(cx, texture).views;
-        views.retain(|ready| ready.usage != usage);
-        views.push(ready);
-        Ok(ready)
+        uses.resource(self.plane(plane).resource, access);
+        let view = View { usage, version: self.plane(plane).version, plane, handle: view };
+        let views = &mut self.textures.get(cx, texture).views;
+        views.retain(|view| view.usage != usage);
+        views.push(view);
+        Ok(view)
     }
 
     /// Makes what `texels` shows current, and gives the view of it that `image` stands for.

@@ -42,6 +42,7 @@ impl Images {
     /// Notes that a plane's views may no longer show what they should.
     pub(super) fn note_outdated(&mut self, id: PlaneId) {
         self.epoch += 1;
+        self.plane(id).version += 1;
         if let Some(outdated) = &mut self.outdated {
             outdated.insert(self.cached[&id.image].planes[id.plane].span());
         }

@@ -198,7 +198,7 @@ impl Images {
                 plane.update(&part, |state| state.heeded = Heeded::Not);
             }
             self.file(id.image, true);
-            self.epoch += 1;
+            self.note_outdated(id);
         }
     }
 

@@ -41,7 +41,7 @@ impl Images {
     /// Drops the images within `span`, which is about to lose its bytes. Images that it only cuts
     /// into keep the rest of theirs.
     pub(crate) fn before_remap(&mut self, cx: &mut Context, span: Span) -> Result<()> {
-        self.textures.clear();
+        self.textures.before_remap(span);
         if let Some(outdated) = &mut self.outdated {
             outdated.insert(span);
         }

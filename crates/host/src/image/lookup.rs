@@ -73,6 +73,7 @@ impl Images {
             self.evict(cx, number)?;
         }
         let cached = Cached::new(cx, planes)?;
+        self.thin_out(cx, cached.planes[0].span());
         self.statistics.bytes += cached.image.bytes();
         self.statistics.images_made += 1;
         cx.residency.budget.images = self.statistics.bytes;
@@ -85,6 +86,21 @@ impl Images {
         self.file(number, true);
         self.keep_to_budget(cx)?;
         Ok(number)
+    }
+
+    /// Drops the stale images in `span` if it has many, since each write there must look at them all.
+    fn thin_out(&mut self, cx: &mut Context, span: Span) {
+        const CROWD: usize = 32;
+        let near = self.index.near(span);
+        if near.len() < CROWD {
+            return;
+        }
+        for number in near {
+            let cached = &self.cached[&number];
+            if cached.last_use() < cx.operation && cached.planes.iter().all(Plane::is_stale) {
+                self.remove(cx, number);
+            }
+        }
     }
 
     /// Puts an image into the index, or takes it out.

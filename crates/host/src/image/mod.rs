@@ -21,6 +21,7 @@ mod plane;
 mod present;
 mod sampler;
 mod set;
+mod textures;
 mod transfer;
 mod twin;
 mod watch;
@@ -101,7 +102,7 @@ pub(crate) struct Images {
     saved: Vec<(PlaneId, View)>,
     statistics: ImageStatistics,
     budget: u64,
-    textures: FxHashMap<[u32; 8], bind::Known>,
+    textures: textures::Textures,
     kinds: Vec<DescriptorKind>,
     sets: set::Sets,
     samplers: sampler::Samplers,

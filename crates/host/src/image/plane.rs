@@ -69,6 +69,8 @@ pub(super) struct Plane {
     pub levels: Range<u32>,
     /// The metadata that the states' `heeded` refer to.
     pub metadata: Option<Metadata>,
+    /// Changes whenever its views may no longer show what they should.
+    pub version: u64,
     /// For each of those levels, a state for each slice.
     states: Vec<Vec<State>>,
 }
@@ -89,7 +91,7 @@ impl Plane {
         let levels = host_levels(&image, level);
         let states =
             levels.clone().map(|level| vec![State::default(); layout.elements(level).depth as usize]).collect();
-        Ok(Self { image, layout, class, resource, levels, metadata: None, states })
+        Ok(Self { image, layout, class, resource, levels, metadata: None, version: 0, states })
     }
 
     /// All its bytes.
@@ -100,6 +102,10 @@ impl Plane {
     /// The least span that covers all its metadata.
     pub fn metadata_span(&self) -> Span {
         self.whole().flat_map(|part| self.metadata_spans(&part)).fold(Span::EMPTY, Span::hull)
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.states.iter().flatten().all(|state| state.standing == Standing::Stale)
     }
 
     pub fn is_volume(&self) -> bool {
