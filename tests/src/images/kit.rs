@@ -188,6 +188,7 @@ impl Kit {
 
     /// Runs the stream so far, and starts another.
     pub fn run(&mut self) -> Result<(), cp::Error> {
+        self.tables = TABLES;
         self.rig.run(&std::mem::replace(&mut self.stream, self.rig.stream()))
     }
 

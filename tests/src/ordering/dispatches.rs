@@ -142,7 +142,7 @@ fn each_host_submission_reports_when_it_ran() {
 }
 
 #[test]
-fn pointers_into_a_vast_mapping_read_cheaply_and_storing_through_them_is_a_fault() {
+fn pointers_into_a_vast_mapping_cost_only_the_pages_that_they_reach() {
     const VAST: u64 = 1 << 40;
     let machine = Machine::new();
     machine.memory().map(Span::new(VAST, 250 << 30)).unwrap();
@@ -153,9 +153,8 @@ fn pointers_into_a_vast_mapping_read_cheaply_and_storing_through_them_is_a_fault
         machine.run(Peek.bind(&mut machine.stream(), from, cell(0)).dispatch([1; 3])).unwrap();
         assert_eq!(machine.value(cell(0)), expected);
     }
+    let pointer = machine.pointer(DATA + 64, Span::new(VAST + (100 << 30), 4));
+    machine.run(Chase.bind(&mut machine.stream(), pointer, pointer).dispatch([1; 3])).unwrap();
+    assert_eq!(machine.read(VAST + (100 << 30)), Ok([10]));
     assert!(machine.backend.statistics().device_bytes <= 128 << 20);
-    let pointer = machine.pointer(DATA + 64, cell(0));
-    let fault = machine.run(Chase.bind(&mut machine.stream(), pointer, pointer).dispatch([1; 3])).unwrap_err();
-    assert!(fault.to_string().contains("out of memory"), "{fault}");
-    assert_eq!(machine.read(VAST + (100 << 30)), Ok([9]));
 }

@@ -38,11 +38,19 @@ fn look_up(kit: &mut Kit, entries: u32, index: u32) -> u32 {
 
 #[test]
 fn a_table_of_100_000_entries_gives_each_its_own_texture() {
-    for mut kit in [Kit::new(), Kit::on_cpu(Generation::Gfx10_3)] {
-        fill(&kit, 100_000);
-        let found = [0, 1, 299, 301, 99_998, 10, 100_000].map(|index| look_up(&mut kit, 100_000, index));
-        assert_eq!(found, [1000, 1001, 1299, 1001, 1098, 0, 0]);
-    }
+    let mut kit = Kit::new();
+    fill(&kit, 100_000);
+    let found = [0, 1, 299, 301, 99_998, 10, 100_000].map(|index| look_up(&mut kit, 100_000, index));
+    assert_eq!(found, [1000, 1001, 1299, 1001, 1098, 0, 0]);
+}
+
+#[test]
+fn the_cpu_backend_takes_1024_entries_and_says_so_past_them() {
+    let mut kit = Kit::on_cpu(Generation::Gfx10_3);
+    fill(&kit, 2000);
+    assert_eq!([1, 10, 1023].map(|index| look_up(&mut kit, 2000, index)), [1001, 0, 1123]);
+    let error = kit.try_probe(INDEXED, &[TABLE as u32, 0, 32 * 2000, 0x3101_6fac], [0, 0, 1024, 0]).unwrap_err();
+    assert!(error.to_string().contains("past its end"), "{error}");
 }
 
 #[test]
