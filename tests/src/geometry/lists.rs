@@ -161,3 +161,21 @@ fn the_distances_of_a_primitive_shader_clip_and_cull() {
         assert_eq!([&picture[3], &picture[4]], ["........", "..345.78"], "mesh shaders {mesh_shaders}");
     }
 }
+
+#[test]
+fn a_primitive_shader_samples_with_the_border_colours_of_graphics() {
+    // A 2D image of one float, and a sampler that clamps to the first colour of the table.
+    let descriptors = [SPARE as u32 >> 8, 22 << 20, 1 << 31, 9 << 28 | 0xfac, 0, 0, 0, 0, 6 | 6 << 3, 0, 0, 3 << 30];
+    let moves: String = (20..).zip(descriptors).map(|(at, word)| format!("s_mov_b32 s{at}, {word:#x}\n")).collect();
+    let sample = "v_mov_b32 v20, 4.0\n v_mov_b32 v21, 4.0
+        image_sample_lz v16, v[20:21], s[20:27], s[28:31] dmask:1 dim:SQ_RSRC_IMG_2D\n s_waitcnt vmcnt(0)";
+    for mesh_shaders in [true, false] {
+        let mut scene = columns_of(mesh_shaders, &CULL.replace("exp pos0", &format!("{moves}{sample}\n exp pos0")));
+        for (table, at, value) in [(TA_BC_BASE_ADDR, SPARE + 0x100, 7f32), (TA_CS_BC_BASE_ADDR, SPARE + 0x200, 9.0)] {
+            scene.rig.write(at, &[value.to_bits(); 4]).unwrap();
+            scene.set(table, (at >> 8) as u32);
+        }
+        scene.stream.draw(6);
+        assert_eq!(scene.picture(), rows("77......"), "mesh shaders {mesh_shaders}");
+    }
+}

@@ -126,10 +126,11 @@ impl Lists {
             self.mesh = Some(Found { form, program: MeshProgram::find(cx, draw, form, limits)? });
         }
         let Some(Found { program: Some((assembler, program)), .. }) = &mut self.mesh else { return Ok(false) };
-        if let Count::Direct { vertices, instances } = vertices.count {
-            match u64::from(vertices / 3) * u64::from(instances) {
+        if let Count::Direct { vertices: count, instances } = vertices.count {
+            let is_whole = vertices.indices.is_none_or(|all| all.span.len() >= u64::from(count) * u64::from(all.bytes));
+            match u64::from(count / 3) * u64::from(instances) {
                 0 => return Ok(true),
-                triangles if triangles > program.most_triangles => return Ok(false),
+                triangles if triangles > program.most_triangles || !is_whole => return Ok(false),
                 _ => {}
             }
         }

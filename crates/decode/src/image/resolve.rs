@@ -58,7 +58,7 @@ fn defer(cx: &mut Context<'_>, program: &Program, traced: &Traced, descriptor: &
 }
 
 fn border_colours(cx: &Context<'_>, program: &Program) -> GuestAddress {
-    if program.is_compute() {
+    if matches!(program.config().stage, shader_translate::Stage::Compute(_)) {
         cx.registers.address(TA_CS_BC_BASE_ADDR, TA_CS_BC_BASE_ADDR_HI)
     } else {
         cx.registers.address(TA_BC_BASE_ADDR, TA_BC_BASE_ADDR_HI)

@@ -23,7 +23,7 @@ pub struct Draw {
     /// The vertex program.
     pub vertex: Shader,
     /// Set if that is a mesh shader, which assembles a list of triangles for itself: how many each workgroup takes.
-    /// Indices past their buffer are then 0.
+    /// An indirect draw's indices past their buffer are then 0.
     pub mesh: Option<NonZeroU8>,
     /// Everything after it.
     pub raster: Raster,
