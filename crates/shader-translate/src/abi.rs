@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::Stage;
+use crate::config::Stage;
 use crate::geometry::layout::word;
 use crate::stage::HostTests;
 

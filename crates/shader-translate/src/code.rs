@@ -1,8 +1,8 @@
 //! A program's machine code.
 
 use crate::cfg::Listing;
+use crate::error::{Error, Result};
 use crate::isa::{DecodeError, Isa};
-use crate::{Error, Result};
 
 /// How many dwords are read first. Each further read doubles what there is.
 const FIRST_READ: usize = 256;

@@ -1,10 +1,11 @@
 //! The register state that shapes a program, and the options of its translation.
 
 use crate::capabilities::Capabilities;
+use crate::error::{Error, Result};
+use crate::geometry;
 use crate::ir::WaveSize;
 use crate::isa::Isa;
 use crate::stage::{PixelStage, VertexOutputs, VertexStage};
-use crate::{Error, Result, geometry};
 
 /// The most threads in a workgroup.
 const MAX_THREADS: u32 = 1024;

@@ -1,12 +1,15 @@
 //! A program, from machine code to a host shader.
 
 use crate::cfg::Listing;
-use crate::error::Error;
+use crate::code::Code;
+use crate::config::{Config, Options, Stage};
+use crate::error::{Error, Result};
 use crate::geometry::layout::word::USER_DATA_ADDRESS;
 use crate::ir::{Function, Input, Op, Value};
 use crate::link::Jump;
 use crate::trace::Trace;
-use crate::{Code, Config, Options, Result, Stage, Translation, geometry, lower, passes, spirv};
+use crate::translation::Translation;
+use crate::{geometry, lower, passes, spirv};
 
 /// Machine code with its meaning worked out, for any descriptors and any host.
 #[derive(Debug)]

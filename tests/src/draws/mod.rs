@@ -13,3 +13,4 @@ mod queries;
 mod rasteriser;
 pub(crate) mod scene;
 mod targets;
+mod vertex_waves;

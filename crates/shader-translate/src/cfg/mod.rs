@@ -9,7 +9,7 @@ use std::ops::Range;
 pub(crate) use listing::{Listing, Node};
 pub(crate) use successors::Step;
 
-use crate::Result;
+use crate::error::Result;
 
 /// How a block of machine code ends. Blocks are named by their place in [`Graph::blocks`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

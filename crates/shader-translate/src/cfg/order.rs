@@ -1,7 +1,7 @@
 //! Finds a graph's loops, gives each one a single entry, and puts the blocks in order.
 
 use super::{Block, Exit, Graph};
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// How deeply loops may nest.
 const MAX_LOOP_DEPTH: u32 = 64;

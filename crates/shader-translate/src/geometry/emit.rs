@@ -3,9 +3,9 @@
 use super::layout::{Buffer, log_dwords};
 use super::records::{self, scaled};
 use super::{Abi, Emits, Role};
+use crate::error::{Error, Result};
 use crate::ir::{Alu, Value};
 use crate::lower::Context;
-use crate::{Error, Result};
 
 const GS: u16 = 2;
 const GS_DONE: u16 = 3;

@@ -2,11 +2,12 @@
 
 use super::layout::Buffer;
 use super::{Abi, Lanes, Role, list, records};
+use crate::error::{Error, Result};
 use crate::ir::stage::StageOp;
 use crate::ir::{Op, Type, Value};
 use crate::isa::{Export, ExportTarget};
 use crate::lower::Context;
-use crate::{Error, Result, stage};
+use crate::stage;
 
 /// Lowers EXP.
 pub(crate) fn export(cx: &mut Context, abi: &Abi, export: &Export) -> Result<()> {

@@ -3,7 +3,7 @@
 use super::layout::{Buffer, EDGE_FLAGS, GROUP_LANES, NULL_PRIMITIVE, word};
 use super::records::{self, StreamoutSgprs, divide, ring_offset, scaled, set_sgprs, set_vgprs};
 use super::{Abi, Instancing, Lanes, List, Role, VertexSgprs, emit, exports, list};
-use crate::Result;
+use crate::error::Result;
 use crate::ir::{Alu, Input, Value};
 use crate::lower::Context;
 

@@ -4,7 +4,7 @@
 //! starts, so a buffer that is reached at an offset made from that number is the ring.
 
 use super::layout::{Buffer, word};
-use crate::Stage;
+use crate::config::Stage;
 use crate::ir::{Alu, Function, Input, Lanes, Memory, Op, Space, Type, Value};
 use crate::stage::VertexStage;
 use crate::trace::Trace;

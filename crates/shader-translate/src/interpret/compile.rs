@@ -10,9 +10,10 @@ use super::frame::{Step, step};
 use super::image;
 use super::layout::{Layout, dwords, in_rows, owner};
 use super::{Executable, Exit, Segment, lanes};
+use crate::config::{Config, Stage};
+use crate::error::{Error, Result};
 use crate::ir::image::{HostImage, ImageOp, Texel};
 use crate::ir::{Alu, BlockId, Function, Op, Space, Terminator, Type, Value};
-use crate::{Config, Error, Result, Stage};
 
 struct Compiler<'a> {
     function: &'a Function,

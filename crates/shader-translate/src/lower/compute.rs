@@ -1,9 +1,10 @@
 //! The registers that a compute wave starts with.
 
 use super::Context;
+use crate::config::{ComputeStage, Ordering};
+use crate::error::Result;
 use crate::ir::{Input, Value};
 use crate::isa::{Isa, Sgpr, Vgpr};
-use crate::{ComputeStage, Ordering, Result};
 
 pub(super) fn prologue(cx: &mut Context, stage: &ComputeStage) -> Result<()> {
     let mut words: Vec<Value> = (0..stage.user_sgprs).map(|index| cx.input(Input::UserData(index))).collect();

@@ -7,10 +7,12 @@ use super::{Context, alu, compute, image, memory};
 use crate::abi::FaultKind;
 use crate::cfg::{Exit, Graph, Listing, Node, Step};
 use crate::code::CodeOffset;
+use crate::config::{Config, Stage};
+use crate::error::{Error, Result};
 use crate::ir::{BlockId, Builder, Edge, Float, Function, Value};
 use crate::isa::{DsOp, Flow, Kind};
 use crate::link::Jump;
-use crate::{Config, Error, Result, Stage, geometry, stage};
+use crate::{geometry, stage};
 
 /// About how many values an instruction makes.
 const VALUES_PER_INSTRUCTION: usize = 3;

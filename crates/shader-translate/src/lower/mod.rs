@@ -17,10 +17,11 @@ pub(crate) use flow::{Lowered, lower};
 use registers::{Deferred, Register, Registers};
 
 use crate::code::{Code, CodeOffset};
+use crate::config::Config;
+use crate::error::{Error, Result};
 use crate::ir::stage::StageOp;
 use crate::ir::{Alu, Builder, Float, Input, Lanes, Op, Type, Value, WaveSize};
 use crate::isa::{Isa, Sgpr, Vgpr};
-use crate::{Config, Error, Result};
 
 /// The state of a wave at one point of its program. Registers start as zero, and EXEC as all lanes.
 pub(crate) struct Context<'a> {

@@ -74,6 +74,12 @@ struct Footprint {
     writes: bool,
 }
 
+/// The hazards of a vertex or pixel program, in a full wave.
+pub(crate) fn in_one_wave(function: &Function) -> Hazards {
+    let workgroup = [function.wave().lanes(), 1, 1];
+    find(function, Surroundings { workgroup, overlaps: Overlaps::NONE, stores_to_rings: true })
+}
+
 pub(super) fn find(function: &Function, surroundings: Surroundings) -> Hazards {
     let mut hazards = Hazards::default();
     if surroundings.workgroup == [1; 3] {

@@ -5,7 +5,7 @@ mod alone;
 mod copy;
 mod facts;
 mod fusing;
-mod hazards;
+pub(crate) mod hazards;
 mod helpers;
 mod idle;
 mod independence;

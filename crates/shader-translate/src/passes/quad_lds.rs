@@ -6,20 +6,16 @@
 use smallvec::SmallVec;
 
 use super::copy::{Rewrite, copy};
-use super::hazards::{self, Surroundings};
+use super::hazards;
 use crate::ir::{Alu, Atomic, Builder, Function, Input, Lanes, Memory, Op, Space, Type, Value, Width};
-use crate::trace::Overlaps;
 
 pub(super) fn share_lds(function: Function) -> Function {
     let has = |is_wanted: fn(Op) -> bool| function.values().any(|value| is_wanted(function.op(value)));
-    let lanes_meet = || {
-        let workgroup = [function.wave().lanes(), 1, 1];
-        hazards::find(&function, Surroundings { workgroup, overlaps: Overlaps::NONE, stores_to_rings: false }).in_lds
-    };
+
     if !has(|op| matches!(op, Op::Store(Memory { space: Space::Lds, .. }) | Op::Atomic(Space::Lds, _))) {
         return function;
     }
-    if has(|op| matches!(op, Op::Barrier | Op::Atomic(Space::Lds, _))) || lanes_meet() {
+    if has(|op| matches!(op, Op::Barrier | Op::Atomic(Space::Lds, _))) || hazards::in_one_wave(&function).in_lds {
         return copy(&function, &mut Replicated);
     }
     function

@@ -47,7 +47,7 @@ pub(crate) struct Structure {
 /// The blocks that control may be on its way to.
 type Pending = SmallVec<[BlockId; 4]>;
 
-struct Builder<'a> {
+struct Nester<'a> {
     function: &'a Function,
     /// The header of the innermost loop around each block, not counting one that the block heads.
     outer: Vec<Option<BlockId>>,
@@ -63,7 +63,7 @@ struct Builder<'a> {
 
 impl Structure {
     pub fn of(function: &Function) -> Self {
-        let mut builder = Builder::new(function);
+        let mut builder = Nester::new(function);
         let mut nodes = Vec::new();
         builder.sequence(vec![BlockId::ENTRY], &mut [BlockId::ENTRY].into_iter().collect(), &mut nodes);
 
@@ -123,7 +123,7 @@ fn enclosing_loops(function: &Function) -> Vec<Option<BlockId>> {
     outer
 }
 
-impl<'a> Builder<'a> {
+impl<'a> Nester<'a> {
     fn new(function: &'a Function) -> Self {
         let count = function.blocks().len();
         let mut builder = Self {

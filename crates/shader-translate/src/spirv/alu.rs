@@ -2,8 +2,8 @@
 
 use rspirv::spirv::{GlslStd450Op as Glsl, Op};
 
-use super::emitter::Made;
-use super::{Emitter, Id};
+use super::emitter::{Emitter, Made};
+use super::module::Id;
 use crate::ir::{Alu, Float, Type, Value};
 
 impl Emitter<'_> {

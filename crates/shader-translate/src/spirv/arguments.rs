@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use rspirv::spirv::{Decoration, Op, StorageClass};
 
-use super::emitter::Hoisted;
-use super::{Emitter, Id, Module};
+use super::emitter::{Emitter, Hoisted};
+use super::module::{Id, Module};
 use crate::abi::{self, Argument, ArgumentLayout, Pointer};
-use crate::{Error, Result, Stage};
+use crate::config::Stage;
+use crate::error::{Error, Result};
 
 /// Every Vulkan device allows a uniform buffer of 16 KiB.
 const MAX_WORDS: u32 = 4096;

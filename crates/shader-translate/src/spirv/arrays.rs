@@ -3,11 +3,12 @@
 use rspirv::spirv::{GlslStd450Op as Glsl, Op, Scope, StorageClass};
 
 use super::buffers::{Element, Offset};
-use super::emitter::Hoisted;
+use super::emitter::{Emitter, Hoisted};
 use super::inputs::TICKET_BYTES;
-use super::{Emitter, Id};
+use super::module::Id;
+use crate::capabilities::Capabilities;
+use crate::config::Config;
 use crate::ir::{self, Function, Memory, Space, Type, Value, Width};
-use crate::{Capabilities, Config};
 
 /// Where LDS lives.
 #[derive(Clone, Copy, PartialEq, Eq)]

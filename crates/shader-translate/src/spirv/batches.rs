@@ -7,7 +7,8 @@ use rspirv::spirv::Op as Spv;
 use smallvec::SmallVec;
 
 use super::buffers::{Checks, Offset};
-use super::{Emitter, Id};
+use super::emitter::Emitter;
+use super::module::Id;
 use crate::ir::{Effect, Function, Memory, Op, Space, Value};
 use crate::quirks::Quirks;
 

@@ -3,9 +3,9 @@
 use rspirv::spirv::{Capability, GlslStd450Op as Glsl, Op, Scope, StorageClass};
 
 use super::coherence::Caching;
-use super::emitter::Hoisted;
+use super::emitter::{Emitter, Hoisted};
+use super::module::Id;
 use super::pages::Pages;
-use super::{Emitter, Id};
 use crate::abi::{Argument, Pointer};
 use crate::ir::{Alu, Function, Space, Type, Value};
 
@@ -30,7 +30,7 @@ impl Element {
 
 /// A device address, and the condition under which it may be used.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct CheckedAddress {
     pub address: Id,
     pub valid: Option<Id>,
 }
@@ -68,7 +68,7 @@ impl Checks {
 
 /// What the pieces of one access share.
 #[derive(Clone, Copy)]
-pub(super) enum Reach {
+pub(super) enum AccessStart {
     Buffer { space: Space, offset: Id, start: Id, checks: Checks },
     Pages(Pages),
 }
@@ -95,7 +95,7 @@ impl Emitter<'_> {
     }
 
     /// Loads an element, or zeros if the place is not valid. There is no branch: a miss reads zeros.
-    pub(super) fn load_from(&mut self, place: Place, element: Element, caching: Caching) -> Id {
+    pub(super) fn load_from(&mut self, place: CheckedAddress, element: Element, caching: Caching) -> Id {
         let long = self.types.u64;
         let address = place.valid.map_or(place.address, |valid| {
             let zeros = self.address(Pointer::Zeros);
@@ -142,12 +142,12 @@ impl Emitter<'_> {
         [bytes, unit]: [u32; 2],
         checks: Checks,
         writes: bool,
-    ) -> Reach {
+    ) -> AccessStart {
         let alignment = self.alignment(space, address);
         if space == Space::Global {
             let guest = self.bits(address);
             let guest = if alignment >= unit { guest } else { self.round_down(guest, unit) };
-            return Reach::Pages(self.pages(guest, bytes, alignment.max(unit) < bytes, checks.mask(), writes));
+            return AccessStart::Pages(self.pages(guest, bytes, alignment.max(unit) < bytes, checks.mask(), writes));
         }
         let split = Offset::of(self.function, address);
         let (root, mut plus) = (self.bits(split.root), split.plus);
@@ -161,20 +161,20 @@ impl Emitter<'_> {
         let start = self.advance(base, offset);
         let start = self.offset_by(start, plus);
         let start = if rounds_base { start } else { self.round_down(start, unit) };
-        Reach::Buffer { space, offset, start, checks }
+        AccessStart::Buffer { space, offset, start, checks }
     }
 
     /// Where `element` lies, `skip` bytes into an access.
-    pub(super) fn place_within(&mut self, reach: Reach, skip: u32, element: Element) -> Place {
+    pub(super) fn place_within(&mut self, reach: AccessStart, skip: u32, element: Element) -> CheckedAddress {
         let mut place = match reach {
-            Reach::Buffer { start, checks: Checks::Made, .. } => {
-                Place { address: self.offset_by(start, skip), valid: None }
+            AccessStart::Buffer { start, checks: Checks::Made, .. } => {
+                CheckedAddress { address: self.offset_by(start, skip), valid: None }
             }
-            Reach::Buffer { space, offset, start, checks: Checks::Needed(mask) } => {
+            AccessStart::Buffer { space, offset, start, checks: Checks::Needed(mask) } => {
                 let fits = self.fits(space, offset, skip + element.bytes());
-                Place { address: self.offset_by(start, skip), valid: self.both(mask, Some(fits)) }
+                CheckedAddress { address: self.offset_by(start, skip), valid: self.both(mask, Some(fits)) }
             }
-            Reach::Pages(pages) => self.place_in_pages(pages, skip),
+            AccessStart::Pages(pages) => self.place_in_pages(pages, skip),
         };
         if element == Element::LONG {
             place.address = self.round_down(place.address, 8);

@@ -3,7 +3,8 @@
 use rspirv::spirv::{GlslStd450Op as Glsl, Op};
 
 use super::controls::Denormals;
-use super::{Emitter, Id};
+use super::emitter::Emitter;
+use super::module::Id;
 use crate::ir::{Float, Type, Value};
 
 /// The least denormal single is 2 to this power.

@@ -3,7 +3,8 @@
 use rspirv::spirv::{Decoration, GlslStd450Op as Glsl, Op};
 
 use super::controls::Denormals;
-use super::{Emitter, Id};
+use super::emitter::Emitter;
+use super::module::Id;
 use crate::abi::{Argument, Pointer};
 use crate::ir::{self, Alu, Float, FloatOp, Type, Value};
 use crate::quirks::Quirks;

@@ -3,8 +3,8 @@
 use rspirv::spirv::{Decoration, GlslStd450Op as Glsl, Op};
 
 use super::controls::Denormals;
-use super::emitter::Made;
-use super::{Emitter, Id};
+use super::emitter::{Emitter, Made};
+use super::module::Id;
 use crate::ir::{self, Alu, Float, FloatOp, Type, Value};
 use crate::quirks::Quirks;
 

@@ -4,14 +4,15 @@ use rspirv::spirv::Op as Spv;
 
 use super::buffers::Element;
 use super::coherence::{Caching, Unordered};
-use super::emitter::{Hoisted, Made};
+use super::emitter::{Emitter, Hoisted, Made};
 use super::loops::Loop;
-use super::{Emitter, Id, image, stage};
+use super::module::Id;
+use super::{image, stage};
 use crate::abi::Pointer;
+use crate::error::{Error, Result};
 use crate::ir::stage::{Input, StageOp};
 use crate::ir::{BlockId, Effect, Op, Type, Value};
 use crate::passes::{Node, Structure};
-use crate::{Error, Result};
 
 struct Walk<'a> {
     structure: &'a Structure,

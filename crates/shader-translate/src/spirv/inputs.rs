@@ -4,10 +4,10 @@ use rspirv::spirv::{BuiltIn, Capability, Op, Scope, StorageClass};
 
 use super::arrays::Lds;
 use super::buffers::Element;
-use super::emitter::Hoisted;
-use super::{Emitter, Id};
-use crate::Stage;
+use super::emitter::{Emitter, Hoisted};
+use super::module::Id;
 use crate::abi::{Argument, Pointer, Workspace};
+use crate::config::Stage;
 use crate::error::{Error, Result};
 use crate::ir::Input;
 use crate::passes::Layout;

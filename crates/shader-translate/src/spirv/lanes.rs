@@ -3,11 +3,13 @@
 use rspirv::spirv::{Capability, GlslStd450Op as Glsl, Op, Scope};
 use smallvec::SmallVec;
 
-use super::{Emitter, Id};
+use super::emitter::Emitter;
+use super::module::Id;
+use crate::error::{Error, Result};
+use crate::eval;
 use crate::ir::{self, Function, Input, Lanes, Type, Value};
 use crate::passes::Layout;
 use crate::quirks::Quirks;
-use crate::{Error, Result, eval};
 
 impl Emitter<'_> {
     pub(super) fn lanes(&mut self, op: Lanes, args: &[Value]) -> Result<Id> {

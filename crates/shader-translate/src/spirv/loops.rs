@@ -3,12 +3,12 @@
 use rspirv::spirv::{LoopControl, Op, Scope, StorageClass};
 use smallvec::SmallVec;
 
-use super::buffers::{Element, Offset, Place};
+use super::buffers::{CheckedAddress, Element, Offset};
 use super::coherence::Caching;
-use super::emitter::Made;
-use super::{Emitter, Id};
-use crate::Result;
+use super::emitter::{Emitter, Made};
+use super::module::Id;
 use crate::abi::{Argument, FaultKind, LOOP_BUDGET, Pointer, ZEROS};
+use crate::error::Result;
 use crate::ir::{self, BlockId, Function, Memory, Space, Value};
 use crate::passes::Layout;
 use crate::quirks::Quirks;
@@ -79,7 +79,7 @@ impl Emitter<'_> {
         let (types, function) = (self.types, self.begin_function());
         let halves = [Argument::Low, Argument::High].map(|half| self.load_argument(half(Pointer::FaultWord)));
         let address = self.pack(halves);
-        let earlier = self.load_from(Place { address, valid: None }, Element::WORD, Caching::Coherent);
+        let earlier = self.load_from(CheckedAddress { address, valid: None }, Element::WORD, Caching::Coherent);
         let (is_first, budget) = (self.with_constant(Op::IEqual, earlier, 0), self.budget());
         let [full, none] = [LOOP_BUDGET, 0].map(|rounds| self.u32(rounds));
         let mut granted = self.op(Op::Select, types.u32, &[is_first, full, none]);
@@ -111,7 +111,8 @@ impl Emitter<'_> {
         let halves = [Argument::Low, Argument::High].map(|half| self.load_argument(half(Pointer::Zeros)));
         let zeros = self.pack(halves);
         let address = self.offset_by(zeros, 4 * (ZEROS.len() as u32 - 1));
-        let load = |e: &mut Self| e.load_from(Place { address, valid: None }, Element::WORD, Caching::Coherent);
+        let load =
+            |e: &mut Self| e.load_from(CheckedAddress { address, valid: None }, Element::WORD, Caching::Coherent);
         let one = self.or_zero(Some(condition), self.types.u32, load);
         if matches!(self.plan.layout, Layout::Quad | Layout::WaveInQuad) { self.or_among(one, 4) } else { one }
     }

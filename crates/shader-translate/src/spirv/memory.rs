@@ -6,11 +6,12 @@ use smallvec::{SmallVec, smallvec};
 use super::arrays::Cell;
 use super::buffers::{Checks, Element};
 use super::coherence::Caching;
-use super::{Emitter, Id};
+use super::emitter::Emitter;
+use super::module::Id;
+use crate::error::{Error, Result};
 use crate::ir::{Atomic, Memory, Space, Type, Value, Width};
 use crate::passes::Layout;
 use crate::quirks::Quirks;
-use crate::{Error, Result};
 
 impl Emitter<'_> {
     pub(super) fn load(&mut self, value: Value, memory: Memory) -> Id {

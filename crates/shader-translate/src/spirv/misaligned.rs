@@ -6,7 +6,7 @@
 use rspirv::spirv::Op;
 use smallvec::SmallVec;
 
-use super::buffers::{Checks, Element, Place, Reach};
+use super::buffers::{AccessStart, CheckedAddress, Checks, Element, Offset};
 use super::coherence::Caching;
 use super::emitter::Emitter;
 use super::module::Id;
@@ -29,10 +29,15 @@ impl Emitter<'_> {
         if !memory.unaligned || is_aligned || self.ignores_alignment(memory) {
             return None;
         }
-        let (word, mut low) = (self.types.u32, self.bits(address));
-        if self.function.ty(address) == Type::B64 {
-            low = self.op(Op::UConvert, word, &[low]);
-        }
+        let low = if self.function.ty(address) == Type::B64 {
+            let (word, address) = (self.types.u32, self.bits(address));
+            self.op(Op::UConvert, word, &[address])
+        } else {
+            // A load of a batch is made before the sum that is its address.
+            let offset = Offset::of(self.function, address);
+            let root = self.bits(offset.root);
+            if offset.plus == 0 { root } else { self.with_constant(Op::IAdd, root, offset.plus) }
+        };
         let excess = self.with_constant(Op::BitwiseAnd, low, unit - 1);
         Some(self.with_constant(Op::INotEqual, excess, 0))
     }
@@ -77,23 +82,29 @@ impl Emitter<'_> {
     }
 
     /// `None` for a space that is an array.
-    fn reach_bytes(&mut self, memory: Memory, address: Value, mask: Option<Id>, writes: bool) -> Option<Reach> {
+    fn reach_bytes(&mut self, memory: Memory, address: Value, mask: Option<Id>, writes: bool) -> Option<AccessStart> {
         let is_array = self.array_element(memory.space).is_some();
         (!is_array).then(|| self.reach(memory.space, address, [memory.width.bytes(), 1], Checks::Needed(mask), writes))
     }
 
-    fn place_of_byte(&mut self, memory: Memory, reach: Reach, skip: u32) -> Place {
+    fn place_of_byte(&mut self, memory: Memory, reach: AccessStart, skip: u32) -> CheckedAddress {
         let place = self.place_within(reach, skip, BYTE);
         if memory.space == Space::Global {
             return place;
         }
         let last_of_part = self.place_within(reach, skip | (memory.width.unit() - 1), BYTE);
-        Place { valid: last_of_part.valid, ..place }
+        CheckedAddress { valid: last_of_part.valid, ..place }
     }
 
     /// Where one piece of an access lies. One that the host makes at any address may run on into the next page, which
     /// nearly always follows in device memory too. If it does not, the piece is left out and the invocation faults.
-    pub(super) fn place_of_piece(&mut self, memory: Memory, reach: Reach, skip: u32, element: Element) -> Place {
+    pub(super) fn place_of_piece(
+        &mut self,
+        memory: Memory,
+        reach: AccessStart,
+        skip: u32,
+        element: Element,
+    ) -> CheckedAddress {
         let place = self.place_within(reach, skip, element);
         if memory.space != Space::Global || !self.ignores_alignment(memory) {
             return place;
@@ -111,7 +122,7 @@ impl Emitter<'_> {
         let before = self.op(Op::Load, bool, &[variable]);
         let after = self.op(Op::LogicalOr, bool, &[before, straddles]);
         self.statement(Op::Store, &[variable, after]);
-        Place { valid: Some(is_whole), ..place }
+        CheckedAddress { valid: Some(is_whole), ..place }
     }
 
     fn straddled(&mut self) -> Id {

@@ -6,6 +6,7 @@ mod arrays;
 mod batches;
 mod buffers;
 mod coherence;
+mod conditions;
 mod controls;
 mod denormals;
 mod emitter;
@@ -25,12 +26,15 @@ mod pages;
 mod stage;
 
 pub(crate) use emitter::Emitter;
-pub(crate) use module::{Id, Module};
+pub(crate) use module::Id;
 use rspirv::spirv::{ExecutionMode, ExecutionModel};
 
+use crate::config::Options;
+use crate::error::Result;
 use crate::ir::Function;
 use crate::passes::{Layout, Plan};
-use crate::{Options, Program, Result, Translation};
+use crate::program::Program;
+use crate::translation::Translation;
 
 /// The host shader of `function`, which is `program` as [`for_host`](crate::passes::for_host) gave it.
 pub(crate) fn emit(program: &Program, function: &Function, plan: Plan, options: &Options) -> Result<Translation> {

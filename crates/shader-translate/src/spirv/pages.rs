@@ -2,14 +2,15 @@
 
 use rspirv::spirv::Op;
 
-use super::buffers::{Element, Place};
+use super::buffers::{CheckedAddress, Element};
 use super::coherence::Caching;
-use super::{Emitter, Id};
-use crate::Trial;
+use super::emitter::Emitter;
+use super::module::Id;
 use crate::abi::page_table::{
     GUARDS_LOADS, GUARDS_OFFSET, GUARDS_STORES, LEVEL_BITS, MARKS_OFFSET, MISSES, MISSES_OFFSET, PAGE_BITS,
 };
 use crate::abi::{FaultKind, Pointer};
+use crate::config::Trial;
 
 const PAGE_BYTES: u32 = 1 << PAGE_BITS;
 
@@ -41,7 +42,7 @@ impl Emitter<'_> {
         Pages { within, first, second }
     }
 
-    pub(super) fn place_in_pages(&mut self, pages: Pages, skip: u32) -> Place {
+    pub(super) fn place_in_pages(&mut self, pages: Pages, skip: u32) -> CheckedAddress {
         let (types, null) = (self.types, self.u64(0));
         let (mut within, mut page) = (pages.within, pages.first);
         if skip != 0 {
@@ -53,7 +54,7 @@ impl Emitter<'_> {
             }
         }
         let valid = self.op(Op::INotEqual, types.bool, &[page, null]);
-        Place { address: self.advance(page, within), valid: Some(valid) }
+        CheckedAddress { address: self.advance(page, within), valid: Some(valid) }
     }
 
     fn page(&mut self, guest: Id, mask: Option<Id>, writes: bool) -> Id {
@@ -65,14 +66,14 @@ impl Emitter<'_> {
             self.with_constant(Op::BitwiseAnd, number, (1 << LEVEL_BITS) - 1)
         });
         let root = self.address(Pointer::PageTable);
-        let entry = Place { address: self.entry(root, upper, 8), valid: None };
+        let entry = CheckedAddress { address: self.entry(root, upper, 8), valid: None };
         let leaf = self.load_from(entry, Element::LONG, Caching::Cached);
         let has_leaf = self.op(Op::INotEqual, types.bool, &[leaf, null]);
-        let entry = Place { address: self.entry(leaf, lower, 8), valid: self.both(mask, Some(has_leaf)) };
+        let entry = CheckedAddress { address: self.entry(leaf, lower, 8), valid: self.both(mask, Some(has_leaf)) };
         let mut page = self.load_from(entry, Element::LONG, Caching::Cached);
         if self.options.trial != Trial::None {
             let guards = self.offset_by(leaf, GUARDS_OFFSET);
-            let guard = Place { address: self.entry(guards, lower, 4), ..entry };
+            let guard = CheckedAddress { address: self.entry(guards, lower, 4), ..entry };
             let is_miss = self.report_miss(guest, guard, if writes { GUARDS_STORES } else { GUARDS_LOADS });
             page = self.op(Op::Select, types.u64, &[is_miss, null, page]);
         }
@@ -88,7 +89,7 @@ impl Emitter<'_> {
     }
 
     /// Whether a page's `guard` has `bit`. If so, the host is told of the page.
-    fn report_miss(&mut self, guest: Id, guard: Place, bit: u32) -> Id {
+    fn report_miss(&mut self, guest: Id, guard: CheckedAddress, bit: u32) -> Id {
         let types = self.types;
         let guard = self.load_from(guard, Element::WORD, Caching::Cached);
         let met = self.with_constant(Op::BitwiseAnd, guard, bit);

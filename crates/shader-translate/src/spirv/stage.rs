@@ -10,10 +10,12 @@ mod vertex;
 
 use rspirv::spirv::{BuiltIn, Capability, Decoration, Op, StorageClass};
 
-use super::{Emitter, Id};
+use super::emitter::Emitter;
+use super::module::Id;
+use crate::config::Stage;
+use crate::error::{Error, Result};
 use crate::ir::Value;
 use crate::ir::stage::{Output, StageOp};
-use crate::{Error, Result, Stage};
 
 /// Writes one operation. A result has the type of its bits.
 pub(super) fn emit(e: &mut Emitter, op: StageOp, args: &[Value]) -> Result<Option<Id>> {

@@ -2,9 +2,10 @@
 
 use super::vertex::PRIMITIVE;
 use super::{Expansion, Launch, MAX_VARYINGS, Varyings, VertexStage};
+use crate::error::{Error, Result};
 use crate::ir::stage::{Input, StageOp};
 use crate::ir::{Effect, Function, Lanes, Memory, Op, Space};
-use crate::{Error, Result};
+use crate::passes::hazards;
 
 /// The parameters that a pixel program reads, in the order of their host locations.
 ///
@@ -27,7 +28,7 @@ pub fn varyings(function: &Function) -> Result<Varyings> {
 
 /// Whether a specialised vertex program does for each vertex alone what it does in a full wave.
 ///
-/// Its lanes must exchange nothing, and a primitive shader must hand on the vertices and the
+/// Its lanes must exchange nothing, even through memory, and a primitive shader must hand on the vertices and the
 /// primitive that it was given. If a vertex is several of the host's, it must not store either.
 pub fn runs_per_vertex(function: &Function, stage: &VertexStage) -> bool {
     const ONE_OF_EACH: u64 = 1 << 12 | 1;
@@ -57,5 +58,5 @@ pub fn runs_per_vertex(function: &Function, stage: &VertexStage) -> bool {
             _ => true,
         }
     });
-    independent && exports_primitive == (corners > 0)
+    independent && exports_primitive == (corners > 0) && !hazards::in_one_wave(function).in_device_memory
 }

@@ -7,11 +7,12 @@
 use rustc_hash::FxHashSet;
 
 use super::{Attribute, Interpolation, PixelStage, SpriteComponent, Varying, corners, float, input};
+use crate::config::Stage;
+use crate::error::{Error, Result};
 use crate::ir::stage::{Input, StageOp};
 use crate::ir::{Alu, Builder, Float, FloatOp, Function, Op, Value};
 use crate::isa::{Interp, InterpOp, Operand};
 use crate::lower::Context;
-use crate::{Error, Result, Stage};
 
 /// The bits of SPI_PS_INPUT_ENA for perspective and for linear coordinates.
 const PERSPECTIVE_INPUTS: u16 = 0x0f;

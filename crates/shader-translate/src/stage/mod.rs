@@ -19,11 +19,12 @@ pub use config::*;
 pub(crate) use interpolate::interpolate;
 pub(crate) use vertex_exports::{export_corner, export_vertex};
 
+use crate::config::Stage;
+use crate::error::{Error, Result};
 use crate::ir::stage::{Input, Output, StageOp};
 use crate::ir::{self, Builder, Float, FloatOp, Op, Type, Value};
 use crate::isa::{Export, ExportTarget, Sgpr};
 use crate::lower::Context;
-use crate::{Error, Result, Stage};
 
 /// The id of s_sendmsg's GS_ALLOC_REQ.
 const ALLOCATE: u16 = 9;

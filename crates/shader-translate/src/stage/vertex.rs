@@ -1,12 +1,13 @@
 //! What a vertex wave starts with.
 
 use super::{Expansion, HOST_DISTANCES, Launch, VertexStage, input, load_user_data};
+use crate::error::{Error, Result};
+use crate::geometry;
 use crate::geometry::layout::word::USER_DATA_ADDRESS;
 use crate::ir::stage::Input;
 use crate::ir::{self, Builder, Value};
 use crate::isa::{Sgpr, Vgpr};
 use crate::lower::Context;
-use crate::{Error, Result, geometry};
 
 /// The vertices that an NGG wave is told its primitive has. If it exports just these, it leaves primitives alone.
 const CORNERS: [u32; 3] = [0x25, 0x13, 0x39];

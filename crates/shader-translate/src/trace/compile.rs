@@ -12,12 +12,12 @@ use super::schedule::Placement;
 use super::slots::{Slots, Source};
 use super::window::{Length, NARROW_BYTES, Origin, Site, Window};
 use super::{SlotOrigin, Trace, Unbounded, address, branches, stores};
+use crate::config::{Config, Stage};
 use crate::ir::access::{AccessOp, DescriptorUse, Transfer};
 use crate::ir::image::ImageOp;
 use crate::ir::{Alu, Effect, Function, Input, Op, Terminator, Type, Value};
 use crate::lower::memory::format;
 use crate::lower::memory::resource::{self, check};
-use crate::{Config, Stage};
 
 /// The most bindings of a trace. Further buffers go through the page table.
 const MAX_BINDINGS: usize = 256;

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::interval::{Interval, Rule};
 use super::{IdRange, TraceInput};
-use crate::Config;
+use crate::config::Config;
 use crate::ir::stage::{Input as StageInput, StageOp};
 use crate::ir::{Alu, Function, Input, Lanes, Op, Type, Value};
 

@@ -8,7 +8,7 @@ use crate::abi::FaultKind;
 use crate::ir::access::{AccessOp, Transfer};
 use crate::ir::{Builder, Input, Lanes, Op, Space, Value};
 use crate::lower::memory::buffer::{self, Resource, Route};
-use crate::lower::memory::{Bits, Place, plain};
+use crate::lower::memory::{Bits, MaskedAddress, plain};
 
 /// What becomes of one value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -75,7 +75,7 @@ impl Trace {
                 buffer::expand(b, transfer, resource, [args[0], args[5], args[6], args[7]], &args[8..])
             }
             (_, Op::Access(AccessOp::Pointer(transfer) | AccessOp::OnChip(_, transfer))) => {
-                let place = Place { space: Space::Global, address: args[1], mask: args[0] };
+                let place = MaskedAddress { space: Space::Global, address: args[1], mask: args[0] };
                 let place = match plan {
                     Plan::Bound { binding, offset } => self.place(b, binding, offset, transfer, place, specialisation),
                     _ => place,
@@ -132,13 +132,13 @@ impl Trace {
         binding: u16,
         offset: u32,
         transfer: Transfer,
-        global: Place,
+        global: MaskedAddress,
         specialisation: &[u32],
-    ) -> Place {
+    ) -> MaskedAddress {
         let (window, space) = (&self.bindings[usize::from(binding)], Space::Binding(binding));
         let flags = match window.origin {
-            Origin::FixedPointer(_) => return Place { space, address: b.u32(offset), ..global },
-            Origin::OnChip(_) => return Place { space, ..global },
+            Origin::FixedPointer(_) => return MaskedAddress { space, address: b.u32(offset), ..global },
+            Origin::OnChip(_) => return MaskedAddress { space, ..global },
             _ => specialisation[usize::from(window.first_specialisation)],
         };
         if flags & UNBOUNDED != 0 || flags & PAGED != 0 && !transfer.action.writes() {
@@ -146,7 +146,7 @@ impl Trace {
         }
         let (low, start) = (b.lo(global.address), window.word(b, 0));
         if flags & PAGED == 0 {
-            return Place { space, address: b.sub(low, start), ..global };
+            return MaskedAddress { space, address: b.sub(low, start), ..global };
         }
         // A window ends a few bytes short of what a 32-bit offset reaches. No span covers a store there.
         let (high, size) = (window.word(b, 1), window.word(b, 2));
@@ -157,7 +157,7 @@ impl Trace {
         let beyond = b.ult(size, end);
         let stray = b.and(global.mask, beyond);
         b.fault(FaultKind::Unsupported, stray);
-        Place { mask: b.xor(global.mask, stray), ..global }
+        MaskedAddress { mask: b.xor(global.mask, stray), ..global }
     }
 }
 

@@ -91,12 +91,12 @@ pub(super) struct Window {
 
 /// The bytes that some sites touch.
 #[derive(Clone, Copy)]
-struct Reach {
+struct Extent {
     start: u64,
     end: u64,
 }
 
-impl Reach {
+impl Extent {
     const NONE: Self = Self { start: u64::MAX, end: 0 };
 
     #[inline(always)]
@@ -161,8 +161,8 @@ impl Window {
 
     /// Covers what `reach` gives for each site, up to `limit` bytes from `address`.
     #[inline]
-    fn bind(&self, address: u64, limit: u64, reach: impl Fn(&Site) -> Reach) -> Binding {
-        let (mut read, mut written) = (Reach::NONE, Reach::NONE);
+    fn bind(&self, address: u64, limit: u64, reach: impl Fn(&Site) -> Extent) -> Binding {
+        let (mut read, mut written) = (Extent::NONE, Extent::NONE);
         for site in &self.sites {
             let reach = reach(site);
             if site.reads {
@@ -182,7 +182,7 @@ impl Window {
     fn bind_offsets(&self, address: u64, limit: u64, ranges: &[Interval]) -> Binding {
         self.bind(address, limit, |site| {
             let (least, most) = site.offsets(ranges, Type::B32).bounds(Type::B32);
-            Reach::of(least, most, site.bytes(|| 0))
+            Extent::of(least, most, site.bytes(|| 0))
         })
     }
 
@@ -223,7 +223,7 @@ impl Window {
         (most - least <= u64::from(u32::MAX) + (1 << 20) && most <= ADDRESS_MASK).then(|| {
             self.bind(address, ADDRESS_MASK + 1 - address, |site| {
                 let (least, most) = addresses(site);
-                Reach::of(least - address, most - address, site.bytes(|| 0))
+                Extent::of(least - address, most - address, site.bytes(|| 0))
             })
         })
     }
@@ -256,7 +256,7 @@ impl Window {
             }
             most = most.min(offset_limit.saturating_sub(1));
             if first > last || least >= offset_limit {
-                return Reach::NONE;
+                return Extent::NONE;
             }
             let (least, most) = if swizzled {
                 let group = 8 << resource::INDEX_STRIDE.get(word3);
@@ -266,7 +266,7 @@ impl Window {
                 (first * stride + least, last * stride + most)
             };
             let (before, after) = site.soffset.of(ranges).bounds(Type::B32);
-            Reach::of(least + before + skew, most + after + skew, bytes)
+            Extent::of(least + before + skew, most + after + skew, bytes)
         });
         binding.paged &= !swizzled;
         binding

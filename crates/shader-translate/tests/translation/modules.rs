@@ -7,7 +7,7 @@ use crate::{code, config, program, specialisation, spirv_tool, translate};
 const STORE: &str = "\nbuffer_store_dwordx2 v[1:2], v0, s[4:7], 0 offen";
 
 /// Between them, these reach every kind of IR operation that a compute shader has.
-const PROGRAMS: [&str; 8] = [
+const PROGRAMS: [&str; 9] = [
     "s_denorm_mode 15\n v_fma_f32 v1, v0, v0, v0\n v_max_f32 v1, v1, v0\n v_cvt_f64_f32 v[1:2], v1",
     "v_cvt_f32_u32 v1, v0\n v_sin_f32 v2, v1\n v_ldexp_f32 v2, v2, v0\n v_fma_f32 v2, -v2, v1, |v1| clamp
      v_min_f32 v2, v2, v1\n v_cvt_pkrtz_f16_f32 v1, v1, v2\n v_fma_f16 v1, v1, v1, -v2\n v_cvt_i32_f32 v2, v2",
@@ -20,6 +20,8 @@ const PROGRAMS: [&str; 8] = [
      scratch_store_short v0, v2, off\n scratch_load_dword v2, v1, off",
     "buffer_load_dwordx2 v[2:3], v0, s[0:3], 0 offen\n global_load_dwordx3 v[4:6], v[2:3], off
      global_atomic_cmpswap_x2 v[1:2], v[4:5], v[3:6], off glc\n global_store_byte v[5:6], v0, off\n ds_max_u64 v0, v[1:2]",
+    "v_mul_u32_u24 v8, 17, v0\n buffer_load_dwordx3 v[1:3], v8, s[0:3], 0 offen
+     buffer_load_ushort v4, v8, s[0:3], 0 offen offset:12\n v_add3_u32 v2, v2, v3, v4",
     "again: buffer_load_dword v1, v0, s[0:3], 0 offen glc\n v_cmp_eq_u32 vcc, 0, v1\n s_cbranch_vccnz again
      s_cmp_eq_u32 s8, 9\n s_cbranch_scc0 fine\n s_sethalt 1\n fine:",
 ];

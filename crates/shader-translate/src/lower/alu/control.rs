@@ -3,12 +3,12 @@
 use super::operand::source64;
 use super::{forks, source};
 use crate::abi::FaultKind;
+use crate::error::{Error, Result};
 use crate::ir::Value;
 use crate::isa::operation::{ControlOp, ScalarOp};
 use crate::isa::{BranchCondition, Operand, Scalar, Sgpr, Special};
 use crate::lower::Context;
 use crate::lower::registers::Register;
-use crate::{Error, Result};
 
 /// The numbers of hardware registers.
 const MODE: u32 = 1;

@@ -2,7 +2,7 @@
 
 use super::operand::read_all_lanes;
 use super::{relative, source};
-use crate::Result;
+use crate::error::Result;
 use crate::ir::{Alu, Input, Lanes, Terminator, Value};
 use crate::isa::operation::{LaneOp, Relative};
 use crate::isa::{Dpp16, Ds, Operand, RowPattern, Shuffle, Vector};

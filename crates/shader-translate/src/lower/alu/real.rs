@@ -96,8 +96,8 @@ impl<'c, 'a> Real<'c, 'a> {
         ir!(self, and(a, pattern(bits)))
     }
 
-    pub(super) fn layout(&self) -> Layout {
-        Layout::of(self.format)
+    pub(super) fn layout(&self) -> FloatFields {
+        FloatFields::of(self.format)
     }
 
     pub(super) fn is_zero(&mut self, a: Value) -> Value {
@@ -119,7 +119,7 @@ impl<'c, 'a> Real<'c, 'a> {
 
     /// The biased exponent, as a B32.
     pub(super) fn exponent(&mut self, a: Value) -> Value {
-        let Layout { fraction_bits, bias } = self.layout();
+        let FloatFields { fraction_bits, bias } = self.layout();
         let top = if self.format == Float::F64 { self.hi(a) } else { a };
         ir!(self, and_imm(shr_imm(top, { fraction_bits % 32 }), { 2 * bias + 1 }))
     }
@@ -193,12 +193,12 @@ impl<'c, 'a> Real<'c, 'a> {
 
 /// Where a format keeps its fields.
 #[derive(Clone, Copy)]
-pub(super) struct Layout {
+pub(super) struct FloatFields {
     pub fraction_bits: u32,
     pub bias: u32,
 }
 
-impl Layout {
+impl FloatFields {
     pub fn of(format: Float) -> Self {
         match format {
             Float::F16 => Self { fraction_bits: 10, bias: 15 },

@@ -2,7 +2,7 @@
 
 use super::operand::{holder, read, write_scalar};
 use super::{bits, compare, control, relative};
-use crate::Result;
+use crate::error::Result;
 use crate::ir::{self, Builder, Lanes, Value};
 use crate::isa::operation::{BitOp, ControlOp, Relation, Relative, ScalarOp as Op};
 use crate::isa::{Operand, Scalar, Sgpr, Type};

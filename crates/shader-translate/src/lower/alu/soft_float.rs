@@ -1,6 +1,6 @@
 //! Floating-point arithmetic made of integer operations: exact in every direction, on any host.
 
-use super::real::Layout;
+use super::real::FloatFields;
 use crate::ir::{Alu, Builder, Float, FloatOp, Type, Value};
 
 /// A direction of rounding, in the order in which MODE numbers them.
@@ -29,7 +29,7 @@ const ZERO_EXPONENT: i32 = -0x10_0000;
 impl Exact {
     /// What a finite float stands for.
     pub fn of(b: &mut Builder, format: Float, float: Value) -> Self {
-        let layout = Layout::of(format);
+        let layout = FloatFields::of(format);
         let wide = if format == Float::F64 { float } else { b.widen(float) };
         let biased = ir!(b, and_imm(lo(shr_imm(wide, { layout.fraction_bits })), { 2 * layout.bias + 1 }));
         let fraction = ir!(b, and(wide, u64({ layout.least_normal() - 1 })));
@@ -43,7 +43,7 @@ impl Exact {
 
     /// The float that it rounds to.
     pub fn rounded(self, b: &mut Builder, format: Float, direction: Direction) -> Value {
-        let layout = Layout::of(format);
+        let layout = FloatFields::of(format);
         let Self { negative, mantissa, exponent } = self.with_top_bit(b, 62);
         let biased = b.add_imm(exponent, 62 + layout.bias);
         let held = ir!(b, smin(smax(biased, u32(1)), u32({ 2 * layout.bias + 1 })));
@@ -106,7 +106,7 @@ impl Exact {
 
 /// Whether a float is neither infinite nor NaN.
 pub(super) fn is_finite(b: &mut Builder, format: Float, float: Value) -> Value {
-    let infinity = b.bits(format.ty(), Layout::of(format).infinity());
+    let infinity = b.bits(format.ty(), FloatFields::of(format).infinity());
     ir!(b, ne(and(float, infinity), infinity))
 }
 

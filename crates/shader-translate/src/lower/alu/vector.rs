@@ -4,7 +4,7 @@ use super::bits::{self, part};
 use super::integer::{self, Sum};
 use super::operand::read;
 use super::{Real, compare, convert, division, float, lanes, relative};
-use crate::Result;
+use crate::error::Result;
 use crate::ir::{Float, Value};
 use crate::isa::operation::{ConvertOp, FloatOp, IntOp, Test, VectorOp};
 use crate::isa::{Isa, Modifiers, Operand, Select, Sgpr, Type, Unused, Vector, VectorEncoding};

@@ -16,12 +16,13 @@ pub(crate) use expand::expand;
 use smallvec::SmallVec;
 
 use super::{Context, memory};
+use crate::config::Stage;
+use crate::error::Result;
 use crate::ir::access::DescriptorUse;
 use crate::ir::image::{Derivatives, GuestAccess, ImageOp};
 use crate::ir::{Op, Type, Value};
 use crate::isa::{self, Image, LodMode};
 use crate::trace::SlotKind;
-use crate::{Result, Stage};
 
 /// The operands of [`ImageOp::Guest`] before its data.
 const FIXED_OPERANDS: usize = 3;

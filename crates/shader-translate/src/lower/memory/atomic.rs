@@ -1,11 +1,11 @@
 //! The hardware's atomics, from the few that hosts have.
 
-use super::Place;
+use super::MaskedAddress;
 use crate::ir::{self, Alu, Builder, Float, FloatOp, Type, Value};
 use crate::isa::Atomic;
 
 /// Applies `op` at `place` and gives the old value. `data` are its two operands, in [`Atomic`]'s terms.
-pub(super) fn emit(b: &mut Builder, place: Place, op: Atomic, data: [Value; 2]) -> Value {
+pub(super) fn emit(b: &mut Builder, place: MaskedAddress, op: Atomic, data: [Value; 2]) -> Value {
     perform(b, op, place.mask, data, |b, op, mask, operands| b.atomic(place.space, op, place.address, mask, operands))
 }
 
@@ -33,7 +33,7 @@ pub(crate) fn perform(
 }
 
 /// Adds a single, in the format that MODE gives LDS, and gives the old value.
-pub(super) fn add_singles(b: &mut Builder, place: Place, format: Float, addend: Value) -> Value {
+pub(super) fn add_singles(b: &mut Builder, place: MaskedAddress, format: Float, addend: Value) -> Value {
     let once = |b: &mut Builder, op, mask, operands: &[Value]| b.atomic(place.space, op, place.address, mask, operands);
     swap_until_done(b, Type::B32, place.mask, |b, old| float_sum(b, format, old, addend), once)
 }

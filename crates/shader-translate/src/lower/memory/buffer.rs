@@ -3,7 +3,7 @@
 use super::bits::{Bits, Field};
 use super::format::{self, Layout};
 use super::resource::{self, check};
-use super::{Place, bundle, plain};
+use super::{MaskedAddress, bundle, plain};
 use crate::ir::access::{Action, Conversion, Transfer};
 use crate::ir::{Builder, Input, Memory, Space, Value, Width};
 
@@ -201,7 +201,7 @@ impl Record {
     }
 
     /// Where `bytes` bytes lie that start `at` bytes past the offset.
-    fn place(&self, b: &mut Builder, at: u32, bytes: u32, mut mask: Value) -> Place {
+    fn place(&self, b: &mut Builder, at: u32, bytes: u32, mut mask: Value) -> MaskedAddress {
         let offset = b.add_imm(self.offset, at);
         if let Some(limit) = self.offset_limit {
             let inside = b.ult(offset, limit);
@@ -219,15 +219,15 @@ impl Record {
         let address = b.add(address, self.soffset);
         let address = if self.resource.skew == 0 { address } else { b.add_imm(address, self.resource.skew) };
         match self.resource.route {
-            Route::Binding(binding) => Place { space: Space::Binding(binding), address, mask },
-            Route::Scratch => Place { space: Space::Scratch, address, mask },
+            Route::Binding(binding) => MaskedAddress { space: Space::Binding(binding), address, mask },
+            Route::Scratch => MaskedAddress { space: Space::Scratch, address, mask },
             Route::Global { base, size } => {
                 let aligned = if self.unaligned { address } else { b.and_imm(address, !(bytes.min(4) - 1)) };
                 let size = b.widen(size);
                 let (aligned, address) = (b.widen(aligned), b.widen(address));
                 let end = b.add_imm(aligned, bytes);
                 let inside = b.ule(end, size);
-                Place { space: Space::Global, address: b.add(base, address), mask: b.and(mask, inside) }
+                MaskedAddress { space: Space::Global, address: b.add(base, address), mask: b.and(mask, inside) }
             }
         }
     }

@@ -7,7 +7,7 @@ use std::array::from_fn;
 
 use super::format::{float_of, real};
 use super::{Context, access, resource_words};
-use crate::Result;
+use crate::error::Result;
 use crate::ir::access::{AccessOp, Action, Transfer};
 use crate::ir::{Builder, Float, FloatOp, Value, Width};
 use crate::isa::{Image, ImageOp};

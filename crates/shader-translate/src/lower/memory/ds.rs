@@ -1,7 +1,7 @@
 //! DS: the local and the global data share.
 
 use super::vector::{lds_lane_address, loaded, read, stored, width, write};
-use super::{Context, Place, Values, access, atomic, bundle, dwords, plain, sync};
+use super::{Context, MaskedAddress, Values, access, atomic, bundle, dwords, plain, sync};
 use crate::config::Stage;
 use crate::error::Result;
 
@@ -133,9 +133,9 @@ fn transfer(cx: &mut Context, ds: &Ds, address: Value, mask: Value, action: Acti
         access(cx, AccessOp::OnChip(OnChip::Gds, transfer), mask, &[address], data)
     } else if matches!(action, Action::Atomic { op: Atomic::FAdd, .. }) {
         let format = cx.single();
-        atomic::add_singles(cx, Place { space: Space::Lds, address, mask }, format, data[0])
+        atomic::add_singles(cx, MaskedAddress { space: Space::Lds, address, mask }, format, data[0])
     } else {
-        plain(cx, transfer, Place { space: Space::Lds, address, mask }, data)
+        plain(cx, transfer, MaskedAddress { space: Space::Lds, address, mask }, data)
     }
 }
 

@@ -52,7 +52,7 @@ fn without_quad_mask(function: &Function, word: Value) -> Value {
 }
 
 /// An unformatted access at a known place. A store gives its mask, for want of a result.
-pub(crate) fn plain(b: &mut Builder, transfer: Transfer, place: Place, data: &[Value]) -> Value {
+pub(crate) fn plain(b: &mut Builder, transfer: Transfer, place: MaskedAddress, data: &[Value]) -> Value {
     let memory =
         |width| Memory { space: place.space, width, coherent: transfer.coherent, unaligned: transfer.unaligned };
     match transfer.action {
@@ -68,7 +68,7 @@ pub(crate) fn plain(b: &mut Builder, transfer: Transfer, place: Place, data: &[V
 
 /// Where an access goes, and for which lanes.
 #[derive(Clone, Copy)]
-pub(crate) struct Place {
+pub(crate) struct MaskedAddress {
     pub space: Space,
     pub address: Value,
     pub mask: Value,

@@ -1,7 +1,7 @@
 //! SMEM and SMRD.
 
 use super::{Context, Values, access, dwords, resource_words};
-use crate::Result;
+use crate::error::Result;
 use crate::ir::access::{AccessOp, Action, OnChip, Transfer};
 use crate::ir::{Input, Lanes, Value, Width};
 use crate::isa::{Atomic, Smem, SmemOp, SmemSpace};

@@ -4,13 +4,13 @@
 
 use super::{Context, access};
 use crate::abi::FaultKind;
+use crate::config::{ComputeStage, Stage};
 use crate::ir::access::{AccessOp, Action, OnChip, Transfer};
 use crate::ir::{Builder, Input, Lanes, Value, Width};
 use crate::isa::{Atomic, Ds, Gws, Sgpr};
 use crate::lower::compute::place_in_order;
 use crate::lower::registers::Register;
 use crate::trace::{GWS_RESOURCES, ORDERED_TURNS};
-use crate::{ComputeStage, Stage};
 
 /// A resource has its counter in its low half, and above it how often it has released every waiting wave.
 const COUNTER: u32 = 0xffff;

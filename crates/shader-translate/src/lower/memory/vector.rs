@@ -1,9 +1,9 @@
 //! MUBUF, MTBUF, FLAT, GLOBAL and SCRATCH.
 
-use super::{Context, Place, Values, access, bundle, dwords, plain, resource, resource_words};
-use crate::Result;
+use super::{Context, MaskedAddress, Values, access, bundle, dwords, plain, resource, resource_words};
 use crate::abi::FaultKind;
 use crate::config::Stage;
+use crate::error::Result;
 use crate::ir::access::{AccessOp, Action, Conversion, Transfer};
 use crate::ir::{Input, Memory, Space, Type, Value, Width};
 use crate::isa::{Access, Buffer, CachePolicy, Flat, MemoryOp, Part, Segment, Sgpr, Special, TypedFormat, Vgpr};
@@ -58,7 +58,7 @@ pub(crate) fn flat(cx: &mut Context, flat: &Flat) -> Result<()> {
         let offset = flat.address.map_or(zero, |offset| cx.vgpr(offset));
         let address = cx.add(base, offset);
         let address = cx.add_imm(address, flat.offset as u32);
-        plain(cx, transfer, Place { space: Space::Scratch, address, mask: exec }, &data)
+        plain(cx, transfer, MaskedAddress { space: Space::Scratch, address, mask: exec }, &data)
     } else {
         let address = flat_address(cx, flat);
         if flat.segment == Segment::Flat {
@@ -104,7 +104,7 @@ fn through_apertures(cx: &mut Context, transfer: Transfer, address: Value, data:
         if bytes != 0 && !cx.isa().is_gcn() {
             let (low, high) = (cx.lo(address), cx.hi(address));
             let inside = cx.eq_imm(high, (start >> 32) as u32);
-            let (place, outside) = (Place { space, address: low, mask: cx.and(mask, inside) }, cx.not(inside));
+            let (place, outside) = (MaskedAddress { space, address: low, mask: cx.and(mask, inside) }, cx.not(inside));
             results.push(plain(cx, transfer, place, data));
             mask = cx.and(mask, outside);
         }

@@ -10,12 +10,12 @@ use rspirv::spirv::{
 
 use super::vertex::all_outputs;
 use super::{Variable, assemble, load_built_in};
+use crate::error::{Error, Result};
 use crate::geometry::layout::NULL_PRIMITIVE;
 use crate::ir::stage::{Input, Output, StageOp};
 use crate::ir::{Type, Value};
 use crate::spirv::{Emitter, Id};
 use crate::stage::{Interpolation, VertexOutputs};
-use crate::{Error, Result};
 
 /// What a lane keeps until the body has run.
 #[derive(Clone, Copy)]

@@ -4,9 +4,9 @@ use rspirv::spirv::{BuiltIn, Capability, ExecutionModel, Op, StorageClass};
 
 use super::super::{Emitter, Id};
 use super::{Variable, load_built_in, run, store_built_in, store_located};
+use crate::error::{Error, Result};
 use crate::ir::stage::{Input, Output};
 use crate::stage::{Expansion, Interpolation, VertexOutputs, VertexStage};
-use crate::{Error, Result};
 
 pub(super) fn input(e: &mut Emitter, stage: &VertexStage, input: Input) -> Result<Id> {
     let ty = e.types.u32;
