@@ -77,12 +77,32 @@ pub(super) fn pixel_stage(
         .map(|field| u8::from(is_rdna && registers.is_set(field)))
         .sum(),
         tests_depth_bounds: usage.depth_bounds,
-        early_tests: registers.is_set(DEPTH_BEFORE_SHADER),
+        early_tests: registers.is_set(DEPTH_BEFORE_SHADER)
+            || tests_early(registers) && adjustments.depth.is_none() && !assembly.hides_edges && !usage.depth_bounds,
         hides_edges: assembly.hides_edges,
         points_as_quads: assembly.points_as_quads,
         depth_adjustment: adjustments.depth,
         source_scale: adjustments.source,
     })
+}
+
+/// Whether the hardware tests depth before the program runs, because the program cannot change the outcome.
+///
+/// A host must be told so. It would test late in any shader that can store a fault's code, as every loop can.
+fn tests_early(registers: &RegisterFile) -> bool {
+    use DB_SHADER_CONTROL::*;
+    let hindrances = [
+        KILL_ENABLE,
+        Z_EXPORT_ENABLE,
+        STENCIL_TEST_VAL_EXPORT_ENABLE,
+        STENCIL_OP_VAL_EXPORT_ENABLE,
+        MASK_EXPORT_ENABLE,
+        EXEC_ON_HIER_FAIL,
+        EXEC_ON_NOOP,
+        DB_ALPHA_TO_MASK::ALPHA_TO_MASK_ENABLE,
+    ];
+    // The odd orders begin with the early test.
+    registers.field(Z_ORDER) % 2 == 1 && !hindrances.into_iter().any(|field| registers.is_set(field))
 }
 
 fn attributes(registers: &RegisterFile, assembly: &Assembly) -> Attributes {

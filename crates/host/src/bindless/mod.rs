@@ -152,17 +152,17 @@ impl Bindless {
     ) -> Result<Vec<u32>> {
         /// So few descriptors are bound, which is exact in every corner.
         const MOST_BOUND: usize = 8;
+        /// Each one that is bound is code in the shader.
+        const MOST_WITHOUT_HEAP: usize = 256;
         let (slot, mut reader) = (deferred.slot, GuestReader::new(cx));
         let mut table = run.table(slot).map(|(table, inputs)| table.reader(inputs));
         let words = keys.iter().map(|key| table.as_mut().map_or(*key, |table| table.entry(key[0], &mut reader).words));
         let descriptors: Vec<[u32; 8]> = words.collect();
         let entries: Vec<Entry> = if keys.len() <= MOST_BOUND || !Self::serves(cx, run, slot) {
-            if keys.len() >= Entry::CASES {
-                return Err(operations::Cause::limit(
-                    "the number of bound descriptors in one slot",
-                    Entry::CASES as u64,
-                )
-                .into());
+            if keys.len() > MOST_WITHOUT_HEAP {
+                cx.device().require(Capability::Bindless)?;
+                let what = "the number of images that one instruction stores to";
+                return Err(operations::Cause::limit(what, MOST_WITHOUT_HEAP as u64).into());
             }
             cases.add(slot, Lookup::Keyed, Bound::Kind(DescriptorKind::without_texels(Class::Null)));
             for &words in &descriptors {
