@@ -24,6 +24,7 @@ pub struct Program {
     instructions: usize,
     /// Whether MODE ever asks for single-precision denormals.
     pub(crate) keeps_denormals: bool,
+    pub(crate) suits_mesh: std::sync::OnceLock<bool>,
 }
 
 impl Program {
@@ -35,7 +36,7 @@ impl Program {
         let (ir, instructions) = (passes::simplify(ir, config.workgroup().is_some()), listing.nodes.len());
         let trace = Trace::compile(&ir, &config);
         let ring_bindings = geometry::ring_bindings(&config.stage, &ir, &trace);
-        Ok(Self { code, jumps, config, ir, trace, ring_bindings, instructions, keeps_denormals })
+        Ok(Self { code, jumps, config, ir, trace, ring_bindings, instructions, keeps_denormals, suits_mesh: Default::default() })
     }
 
     /// Its machine code.

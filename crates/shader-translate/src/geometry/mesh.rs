@@ -37,10 +37,11 @@ impl MeshLimits {
     /// no user data but the registers and the list's own words.
     pub fn suit(program: &Program) -> bool {
         let function = program.ir();
-        function.values().all(|value| match function.op(value) {
+        let suits = |value| match function.op(value) {
             Op::Atomic(Space::Lds, _) => function.ty(value) != Type::B64,
             Op::Input(Input::UserData(index)) => usize::from(index) <= word::INDEX_OFFSET,
             _ => true,
-        })
+        };
+        *program.suits_mesh.get_or_init(|| function.values().all(suits))
     }
 }
