@@ -27,6 +27,9 @@ type Ids = SmallVec<[SubmissionId; 8]>;
 struct Ahead<'a> {
     shared: &'a Shared,
     queue: usize,
+    /// Each queue's first submission that had not been issued when the preparation began. Conflicts are looked for from
+    /// there on, so a store is forwarded even if it has been made since.
+    unissued: &'a [SubmissionId],
 }
 
 impl QueuedStores for Ahead<'_> {
@@ -34,7 +37,8 @@ impl QueuedStores for Ahead<'_> {
         let state = self.shared.state.lock();
         let mut value = None;
         for (index, queue) in state.queues.iter().enumerate() {
-            match queue.writes.value_at(queue.issued, address) {
+            let first = self.unissued.get(index).copied().unwrap_or(queue.issued);
+            match queue.writes.value_at(first, address) {
                 QueuedValue::Untouched => {}
                 QueuedValue::Stored(stored) if index == self.queue => value = Some(stored),
                 // Nothing here says in which order two queues will write.
@@ -144,7 +148,8 @@ impl<'a> Submitting<'a> {
             front.version = version;
         }
         let began = shared.observer.as_ref().map(|_| Instant::now());
-        let reads = (&shared.environment, Some(&Ahead { shared, queue: self.queue } as &dyn QueuedStores));
+        let ahead = Ahead { shared, queue: self.queue, unissued: &unissued };
+        let reads = (&shared.environment, Some(&ahead as &dyn QueuedStores));
         let reach = first_slice.map_or(Reach::Submission, Reach::Slice);
         front.walker.prepare(reads, &self.work, Cursor::default(), reach, &mut prepared);
         self.preparations += 1;
