@@ -14,7 +14,7 @@ impl Device {
         }
     }
 
-    /// Lets the GPU come to rest, so that the writes which the next submission needs make few records.
+    /// Takes the capture for this device, if no other has.
     pub(crate) fn before_submission(&self) {
         let (options, mut frames) = (&self.session.options, self.captured_frames.lock());
         if options.capture.is_some() && !self.session.is_capture_taken.swap(true, Ordering::Relaxed) {
@@ -23,12 +23,17 @@ impl Device {
                 self.start_capture();
             }
         }
-        if let Some(frame) = frames.filter(|frame| options.frames.contains(frame)) {
+        // Until the program is seen to present, results are checked before any work can overwrite them.
+        if *frames == Some(0) {
+            self.gpu.capture_results();
+        }
+    }
+
+    /// Lets the GPU come to rest before the program's next call. A capture can join neighbouring writes only while no
+    /// work could write between them, and each call that maps memory records the writes so far.
+    pub(crate) fn after_submission(&self) {
+        if self.captured_frames.lock().is_some_and(|frame| self.session.options.frames.contains(&frame)) {
             self.session.note(self.gpu.settle());
-            // Until the program is seen to present, results are checked before any work can overwrite them.
-            if frame == 0 {
-                self.gpu.capture_results();
-            }
         }
     }
 

@@ -188,6 +188,7 @@ impl Device {
         state.note_use(&request.buffers, &fence);
         request.signals.iter().for_each(|(syncobj, point)| state.signal_syncobj(syncobj, *point, &fence));
         self.progress.notify_all();
+        self.after_submission();
         argument.set(sequence)
     }
 

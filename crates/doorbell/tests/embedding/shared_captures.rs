@@ -120,3 +120,18 @@ fn a_capture_of_six_gibibytes_commits_no_untouched_page_and_handles_only_those_t
     assert!(written_bytes(&file) <= 0x1000 + 5 * 4);
     assert_eq!(replay_everywhere(file.path()), [40; 5]);
 }
+
+#[test]
+fn scattered_writes_to_an_idle_gpus_memory_make_one_record() {
+    for kind in Kind::ALL {
+        let (memory, file) = (Native::new(kind, DATA, 0x1_0000), NamedTempFile::new().unwrap());
+        let gpu = gpu(BackendChoice::Cpu);
+        memory.map(&gpu);
+        gpu.start_capture(file.path(), "scattered").unwrap();
+        (DATA..DATA + 0x1_0000).step_by(128).for_each(|address| memory.word(address).store(7, Ordering::Relaxed));
+        run(&gpu, increment(&mut stream(), DATA, 64));
+        gpu.finish_capture().unwrap();
+        let is_data = |record: &Record| matches!(record, Record::Write { address, .. } if (DATA..DATA + 0x1_0000).contains(address));
+        assert_eq!(Reader::open(file.path()).unwrap().map(Result::unwrap).filter(is_data).count(), 1, "{kind:?}");
+    }
+}
