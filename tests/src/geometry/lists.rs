@@ -58,7 +58,7 @@ fn every_triangle_is_drawn_once_with_its_own_vertices_however_many_it_shares() {
         scene.set(CB_BLEND_CONTROL, ENABLE.mask() | COLOR_SRCBLEND.of(1) | COLOR_DESTBLEND.of(1));
         for round in 0..48 {
             // Indices of four bytes lie either side of 2^24, and reach their vertices through the offset.
-            let (bytes, bias) = [(2, 0), (4, (1 << 24) - 20), (2, 200)][round % 3];
+            let (bytes, bias) = [(2, 0), (4, (1 << 24) - 20), (2, 245)][round % 3];
             let (count, instances, last) = (random.usize(1..[4, 200][round / 3 % 2]), random.u32(1..20), round >= 24);
             let spread = [2, 9, 22, 85][round / 6 % 4];
             let triangles = triangles(&mut random, count, spread);

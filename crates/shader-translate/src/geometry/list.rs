@@ -155,8 +155,17 @@ fn with_shared_vertices(b: &mut Builder, draw: Draw, (triangles, room): (u32, u3
         let corner = b.u32(corner);
         draw.vertex(b, triangle, corner, has_triangle)
     });
+    // The others can often tell that the batch fits without counting its vertices.
+    let (is_near, is_in_first_instance) = (sharing::are_near(b, vertices, room), b.ule(lane, triangle.number));
+    let is_close = b.and(is_near, is_in_first_instance);
+    let is_far = b.not(is_close);
+    let strays = b.and(has_triangle, is_far);
+    let (may_overflow, is_first) = (b.any(strays), b.eq_imm(part, 0));
+    let may_have_work = b.or(is_first, may_overflow);
+    b.return_unless(may_have_work);
+
     let distinct = sharing::number(b, vertices, lane, has_triangle);
-    let (fits, is_first) = (b.ult_imm(distinct.count, room + 1), b.eq_imm(part, 0));
+    let fits = b.ult_imm(distinct.count, room + 1);
     let (overflows, third) = (b.not(fits), draw.run(b, draw.group, triangles));
     let has_work = b.or(is_first, overflows);
     b.return_unless(has_work);

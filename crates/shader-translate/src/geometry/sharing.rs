@@ -72,6 +72,22 @@ pub(super) fn number(b: &mut Builder, vertices: [Vertex; 3], lane: Value, mask: 
     Distinct { count, slots }
 }
 
+/// Whether a lane's indices lie near those of lane 0. If that holds in all the lanes of one instance, [`number`] gives at
+/// most `room` slots, since indices that are less than 64 apart never share a bucket.
+pub(super) fn are_near(b: &mut Builder, vertices: [Vertex; 3], room: u32) -> Value {
+    let lane = b.u32(0);
+    let first = b.lanes(Lanes::Read, &[vertices[0].index, lane]);
+    // Indices mostly rise. Those that do not take part in the table lie outside every window.
+    let (below, highest) = (b.u32(room / 8), b.u32((1 << 24) - room));
+    let first = b.umax(first, below);
+    let start = b.sub(first, below);
+    let start = b.umin(start, highest);
+    let [first, second, third] = vertices.map(|vertex| b.sub(vertex.index, start));
+    let further = b.umax(first, second);
+    let furthest = b.umax(further, third);
+    b.ult_imm(furthest, room)
+}
+
 /// How many lanes of `mask` are below this one, and how many there are.
 fn count_lanes(b: &mut Builder, mask: Value) -> (Value, Value) {
     let (bits, zero) = (b.ballot(mask), b.u32(0));
