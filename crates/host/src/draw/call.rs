@@ -125,10 +125,8 @@ impl Call {
     #[inline]
     pub(super) fn list_arguments(&self, cx: &Context) -> Option<ListArguments> {
         let mut list = ListArguments { index_offset: self.mesh?.offset, ..ListArguments::default() };
-        match self.indices {
-            Some((Source::Guest(span), _)) if span.is_empty() => {}
-            Some((indices, _)) => list.indices = indices.slice(cx).into(),
-            None => {}
+        if let Some((indices, _)) = self.indices {
+            list.indices = indices.slice(cx).into();
         }
         match self.amount {
             Amount::Direct { vertices, instances, .. } => {
