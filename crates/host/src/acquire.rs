@@ -59,6 +59,14 @@ pub(crate) fn unless_held_up<T>(result: Result<T>) -> crate::Result<Option<T>> {
     }
 }
 
+/// Takes an allocation of `bytes` that found the device full for an obstacle, since evicting may help.
+pub(crate) fn room_for<T>(bytes: u64, allocated: Result<T, Error>) -> Result<T> {
+    match allocated {
+        Err(Error::OutOfMemory) => Err(Obstacle::Full(bytes).into()),
+        other => Ok(other?),
+    }
+}
+
 impl From<Obstacle> for Stop {
     fn from(obstacle: Obstacle) -> Self {
         Self::Retry(obstacle)

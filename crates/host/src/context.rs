@@ -8,7 +8,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use crate::Error;
-use crate::acquire::{Obstacle, Result};
+use crate::acquire::Result;
 use crate::kernel::Kernels;
 use crate::recording::{Access, Reach, Recording, Uses};
 use crate::residency::Residency;
@@ -97,10 +97,7 @@ impl Context {
 
     /// Device memory of the backend's own, which lasts until it is dropped.
     pub(crate) fn device_buffer(&self, bytes: u64) -> Result<Buffer> {
-        match Buffer::new(self.device(), bytes, Location::Device) {
-            Err(Error::OutOfMemory) => Err(Obstacle::Full(bytes).into()),
-            buffer => Ok(buffer?),
-        }
+        crate::acquire::room_for(bytes, Buffer::new(self.device(), bytes, Location::Device))
     }
 
     /// Declares that the device holds the newest bytes of `span`, in a buffer or in an image.

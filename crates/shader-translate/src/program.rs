@@ -36,7 +36,17 @@ impl Program {
         let (ir, instructions) = (passes::simplify(ir, config.workgroup().is_some()), listing.nodes.len());
         let trace = Trace::compile(&ir, &config);
         let ring_bindings = geometry::ring_bindings(&config.stage, &ir, &trace);
-        Ok(Self { code, jumps, config, ir, trace, ring_bindings, instructions, keeps_denormals, suits_mesh: Default::default() })
+        Ok(Self {
+            code,
+            jumps,
+            config,
+            ir,
+            trace,
+            ring_bindings,
+            instructions,
+            keeps_denormals,
+            suits_mesh: Default::default(),
+        })
     }
 
     /// Its machine code.

@@ -159,9 +159,9 @@ impl Bindless {
         let words = keys.iter().map(|key| table.as_mut().map_or(*key, |table| table.entry(key[0], &mut reader).words));
         let descriptors: Vec<[u32; 8]> = words.collect();
         let entries: Vec<Entry> = if keys.len() <= MOST_BOUND || !Self::serves(cx, run, slot) {
-            if keys.len() > MOST_WITHOUT_HEAP {
+            if keys.len() > MOST_BOUND && cases.run(run.program).bound().len() + keys.len() > MOST_WITHOUT_HEAP {
                 cx.device().require(Capability::Bindless)?;
-                let what = "the number of images that one instruction stores to";
+                let what = "the number of descriptors of a program that stores through a table";
                 return Err(operations::Cause::limit(what, MOST_WITHOUT_HEAP as u64).into());
             }
             cases.add(slot, Lookup::Keyed, Bound::Kind(DescriptorKind::without_texels(Class::Null)));

@@ -187,7 +187,7 @@ pub(super) fn record<'a>(
 ) -> Result<usize> {
     let ListDraw { program, replay, raster, .. } = first.draw;
     super::rehearse(recorder, raster.pixel.iter().chain([program, replay]), arenas)?;
-    let (buffer, all) = scratch.take(&mut recorder.cx, first.scratch_bytes())?;
+    let (buffer, all) = recorder.attempt(|recorder| scratch.take(&mut recorder.cx, first.scratch_bytes()))?;
     let (room, mut buffers) = (first.room(all), [DeviceBuffer::default(); Buffer::COUNT]);
     buffers[Buffer::Exports as usize] = DeviceBuffer::from(buffer);
     // The dispatch may have effects, so it is not tried again with the draw.

@@ -92,7 +92,8 @@ impl Geometry {
     ) -> Result<Placed<'a>> {
         rehearse(recorder, draw.compute_stages().map(|stage| &stage.shader).chain(rasterised(draw)), arenas)?;
         let (steps, bytes) = plan(recorder, draw)?;
-        let placed = Placed::new(draw, arenas, recorder.cx.operation, self.scratch.take(&mut recorder.cx, bytes)?);
+        let room = recorder.attempt(|recorder| self.scratch.take(&mut recorder.cx, bytes))?;
+        let placed = Placed::new(draw, arenas, recorder.cx.operation, room);
         steps.iter().try_for_each(|step| placed.record(recorder, draws, step))?;
         Ok(placed)
     }
@@ -106,7 +107,9 @@ fn rasterised(draw: &StagedDraw) -> impl Iterator<Item = &Shader> {
 /// Finds out whether any of a draw's shaders needs a trial, before the draw's first step has had an effect.
 fn rehearse<'a>(recorder: &mut Recorder, shaders: impl Iterator<Item = &'a Shader>, arenas: &Arenas) -> Result<()> {
     for shader in shaders.filter(|shader| shader.arguments.images.has_deferred || shader.arguments.is_paged(arenas)) {
-        crate::draw::bind(recorder, shader, arenas, (&mut Uses::new(), &mut ImageBindings::default()))?;
+        recorder.attempt(|recorder| {
+            crate::draw::bind(recorder, shader, arenas, (&mut Uses::new(), &mut ImageBindings::default()))
+        })?;
     }
     Ok(())
 }

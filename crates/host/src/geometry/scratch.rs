@@ -2,7 +2,7 @@
 
 use crate::context::Context;
 use crate::recording::{Access, Uses};
-use crate::vk::{Buffer, Device, Location, Slice};
+use crate::vk::{Buffer, Device, Slice};
 use operations::Cause;
 
 /// The size that the scratch buffer may grow to, and that it starts with.
@@ -19,18 +19,19 @@ pub(super) struct Scratch {
 
 impl Scratch {
     /// The buffer, and the range of it that is taken.
-    pub fn take(&mut self, cx: &mut Context, bytes: u64) -> Result<(Slice, Slice), Cause> {
+    pub fn take(&mut self, cx: &mut Context, bytes: u64) -> crate::acquire::Result<(Slice, Slice)> {
         let size = self.buffer.as_ref().map_or(0, |buffer| buffer.len());
         if !self.buffer.as_ref().is_some_and(|buffer| cx.ends_pass(Uses::new().buffer(buffer.whole(), Access::Write))) {
             self.taken = 0;
         }
         if self.taken + bytes > size {
             // At its full size the buffer is used again from its start, which ends the pass.
-            let wanted =
-                if self.taken > 0 { 2 * size } else { size + size / 2 }.clamp(LEAST_BYTES, MOST_BYTES).max(bytes);
+            let grown = if self.taken > 0 { 2 * size } else { size + size / 2 };
+            let wanted = grown.min(cx.residency.budget.bytes() / 8).clamp(LEAST_BYTES, MOST_BYTES).max(bytes);
             if wanted > size {
-                self.buffer =
-                    Some(Buffer::new(cx.device(), wanted.next_multiple_of(Buffer::ALIGNMENT), Location::Device)?);
+                // The old one goes first, since the device may not have room for both.
+                self.buffer = None;
+                self.buffer = Some(cx.device_buffer(wanted.next_multiple_of(Buffer::ALIGNMENT))?);
             }
             self.taken = 0;
         }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::Result;
 use crate::vk::{ArgumentSet, Buffer, Commands, Device, Location, SetLayout, Slice};
+use crate::{Error, Result};
 
 /// Hands out parts of a few buffers, and takes them all back at once.
 pub(super) struct Arena {
@@ -24,7 +24,7 @@ impl Arena {
         Self { location, chunks: Vec::new(), cursor: (0, 0), used: 0, peak: 0 }
     }
 
-    pub(super) fn allocate(&mut self, device: &Arc<Device>, len: u64, alignment: u64) -> Result<Slice> {
+    pub(super) fn allocate(&mut self, device: &Arc<Device>, len: u64, alignment: u64) -> Result<Slice, Error> {
         let (mut chunk, mut offset) = (self.cursor.0, self.cursor.1.next_multiple_of(alignment));
         while self.chunks.get(chunk).is_some_and(|buffer| offset + len > buffer.len()) {
             (chunk, offset) = (chunk + 1, 0);

@@ -19,6 +19,7 @@ use ash::vk::PipelineBindPoint;
 pub(crate) use flight::{DRAW_TOO_LARGE, GRID_TOO_LARGE, HostFence, PAST_INDICES, Waiter};
 pub(crate) use uses::{Access, Reach, Resource, Use, Uses};
 
+use crate::acquire;
 use crate::vk::{Buffer, Commands, Device, PipelineLayout, Serial, SetLayout, Slice, Submitted};
 use crate::{HostOptions, HostStatistics, Result};
 use checker::Checker;
@@ -285,9 +286,9 @@ impl Recording {
     }
 
     /// Device memory with undefined contents, until the end of the submission.
-    pub(crate) fn scratch(&mut self, len: u64) -> Result<Slice> {
+    pub(crate) fn scratch(&mut self, len: u64) -> acquire::Result<Slice> {
         let device = self.device.clone();
-        self.frame()?.scratch.allocate(&device, len, Buffer::ALIGNMENT)
+        acquire::room_for(len, self.frame()?.scratch.allocate(&device, len, Buffer::ALIGNMENT))
     }
 
     /// Memory that the CPU fills now and the GPU reads, until the end of the submission.

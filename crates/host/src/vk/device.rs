@@ -152,7 +152,7 @@ impl Device {
             debug_settings: Default::default(),
             buffer_device_address: true,
             allocation_sizes: AllocationSizes::new(16 * MIB, 16 * MIB)
-                .with_max_device_memblock_size(128 * MIB)
+                .with_max_device_memblock_size(32 * MIB)
                 .with_max_host_memblock_size(32 * MIB),
         })?;
         Ok(Arc::new(Self {
