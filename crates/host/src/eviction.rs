@@ -2,7 +2,7 @@
 
 use memory::Span;
 
-use crate::acquire::Result;
+use crate::acquire::{Obstacle, Result, Stop};
 use crate::error::Error;
 use crate::recorder::Recorder;
 use crate::recording::Uses;
@@ -45,8 +45,12 @@ impl Recorder {
         let mut freed = 0;
         let result = victims.into_iter().try_for_each(|(_, victim, bytes)| -> Result<()> {
             if freed < wanted {
-                freed += bytes;
-                self.evict(victim)?;
+                match self.evict(victim) {
+                    Ok(()) => freed += bytes,
+                    // Tiling an image back needs room too, which evicting the others may make.
+                    Err(Stop::Retry(Obstacle::Full(_))) => {}
+                    Err(stop) => return Err(stop),
+                }
             }
             Ok(())
         });
@@ -55,7 +59,6 @@ impl Recorder {
     }
 
     fn evict(&mut self, victim: Victim) -> Result<()> {
-        self.cx.statistics.evictions += 1;
         let spans = match victim {
             Victim::Block(span) => vec![span],
             Victim::Image(image) => {
@@ -67,6 +70,7 @@ impl Recorder {
             self.write_back(&self.cx.memory().claimed(span))?;
             self.cx.residency.drop_blocks(span);
         }
+        self.cx.statistics.evictions += 1;
         Ok(())
     }
 }

@@ -15,6 +15,8 @@ use crate::trial::{History, Trial};
 
 /// An operation that needs more readbacks than this is undoing its own claims.
 const MOST_READBACKS: u32 = 4096;
+/// Each eviction frees an eighth of the budget, so one that needs more is evicting what it has just made.
+const MOST_EVICTIONS: u32 = 64;
 
 pub(crate) struct Recorder {
     pub cx: Context,
@@ -102,7 +104,7 @@ impl Recorder {
         mut obstacle: Obstacle,
         acquire: &mut dyn FnMut(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let mut readbacks = 0;
+        let (mut readbacks, mut evictions) = (0, 0);
         let result = loop {
             let cleared = match obstacle {
                 Obstacle::Changed => Ok(()),
@@ -111,8 +113,13 @@ impl Recorder {
                     readbacks += 1;
                     self.fetch_every_view(span)
                 }
-                Obstacle::Full(bytes) => self.make_room(bytes),
-                Obstacle::OnDevice(_) | Obstacle::NeedsTrial | Obstacle::Uncompiled => break Err(obstacle.into()),
+                Obstacle::Full(bytes) if evictions < MOST_EVICTIONS => {
+                    evictions += 1;
+                    self.make_room(bytes)
+                }
+                Obstacle::OnDevice(_) | Obstacle::Full(_) | Obstacle::NeedsTrial | Obstacle::Uncompiled => {
+                    break Err(obstacle.into());
+                }
             };
             // A guest that keeps writing would spoil every try.
             let memory = self.cx.residency.memory().clone();
