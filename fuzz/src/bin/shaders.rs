@@ -29,6 +29,7 @@ fn stage(input: &mut Unstructured<'_>) -> arbitrary::Result<Stage> {
             lanes: Lanes::Vertices { step_rates: [1; 2], primitive_id: false },
             user_sgprs,
             waves: 1,
+            mesh: None,
         })
     };
     let vertex = |launch| Stage::Vertex(VertexStage { user_sgprs, launch, ..VertexStage::default() });
@@ -73,7 +74,13 @@ fn translate(mut input: Unstructured<'_>) -> arbitrary::Result<()> {
     let usual = Config::new(isa, wave, stage(&mut input)?);
     let config = Config { mode: input.int_in_range(0..=0x3ff)?, lds_bytes: 1024, scratch_bytes: 64, ..usual };
     let subgroup_size = *input.choose(&[4, 8, 32, 64])?;
-    let capabilities = Capabilities { subgroup_size, software: input.arbitrary()?, ..Capabilities::default() };
+    let quirks = Quirks::from_bits_truncate(input.arbitrary()?);
+    let capabilities = Capabilities {
+        min_subgroup_size: subgroup_size,
+        max_subgroup_size: subgroup_size,
+        quirks,
+        ..Capabilities::default()
+    };
     let words = [doorbell_fuzz::dwords(input.take_rest()), vec![S_ENDPGM; 5]].concat();
 
     let _ = disassemble(isa, wave.lanes(), &words, 0).to_string();
@@ -83,7 +90,13 @@ fn translate(mut input: Unstructured<'_>) -> arbitrary::Result<()> {
     let kinds =
         (0..).zip(traced.descriptors.of(&arenas.descriptors)).map(|(place, found)| kind(&program, place, found));
     let (kinds, specialisation) = (kinds.collect::<Vec<_>>(), traced.specialisation.of(&arenas.specialisation));
-    let options = Options { capabilities, specialisation, images: DescriptorKind::words(&kinds), aligned_bindings: 1 };
+    let options = Options {
+        capabilities,
+        specialisation,
+        images: DescriptorKind::words(&kinds),
+        aligned_bindings: 1,
+        trial: Trial::default(),
+    };
     if let Ok(translation) = program.translate(&options) {
         assert_eq!(Translation::from_bytes(&translation.to_bytes()), Some(translation));
     }
