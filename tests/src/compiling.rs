@@ -1,5 +1,7 @@
 //! What is compiled, how often, and how much of it is kept.
 
+mod journal;
+
 use cp::memory::Span;
 use cp::registers::*;
 use cp::{Generation, PrepareMode, Settings};

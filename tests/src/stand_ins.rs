@@ -2,6 +2,8 @@
 
 use cp::Generation;
 use cp::registers::*;
+use doorbell::replay::Replay;
+use doorbell::{BackendChoice, Cache, Config};
 use host::{HostDevice, HostOptions};
 
 use crate::draws::scene::{
@@ -82,4 +84,18 @@ fn what_has_no_stand_in_is_a_fault_that_names_the_feature() {
     scene.set(PA_SU_SC_MODE_CNTL, PA_SU_SC_MODE_CNTL::PROVOKING_VTX_LAST.mask());
     let fault = scene.draw(primitive::TRIANGLES, &cover(0.5, 1.0)).run().unwrap_err().to_string();
     assert!(fault.contains("provokingVertexLast"), "{fault}");
+}
+
+#[test]
+fn a_drivers_stores_to_samples_go_through_a_layer_for_each() {
+    let capture = concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/captures/gfx10.3/draw_multisample.pm4cap");
+    let device = HostDevice::open(None).unwrap().without("shaderStorageImageMultisample");
+    let mut config = Config::new(Generation::Gfx10_3);
+    (config.backend, config.cache) = (BackendChoice::Device(device), Cache::Off);
+    let (mut replay, mut checks) = (Replay::open(capture, config).unwrap(), 0);
+    while let Some(checked) = replay.next_check().unwrap() {
+        assert!(checked.passed(), "{}", checked.check.rule.name);
+        checks += 1;
+    }
+    assert!(checks > 0);
 }

@@ -403,6 +403,16 @@ typedef struct DoorbellStatistics {
 extern "C" {
 #endif // __cplusplus
 
+// Names the title that runs, once, before its first submission. The programs and pipelines that it uses are then kept
+// in a journal in the cache folder, and those of its earlier runs are compiled in the background.
+enum DoorbellStatus doorbell_set_title(const struct DoorbellGpu *gpu, const char *name);
+
+// Compiles the title's journal on all cores. `report`, which may be null, is called on this thread with how many
+// pipelines are done. If it returns false, this returns at once, and the rest is left to the background.
+enum DoorbellStatus doorbell_warm_up(const struct DoorbellGpu *gpu,
+                                     bool (*report)(void *user, size_t done, size_t total),
+                                     void *user);
+
 // What `doorbell_default_config` calls, with the size that the caller's `DoorbellConfig` has.
 enum DoorbellStatus doorbell_default_config_sized(uint32_t generation,
                                                   struct DoorbellConfig *config,

@@ -23,6 +23,7 @@ mod spans;
 mod stepping;
 mod survey;
 mod trim;
+mod warm;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -58,6 +59,7 @@ enum Command {
     Trim(trim::Command),
     Bless(bless::Command),
     Bench(bench::Command),
+    Warm(warm::Command),
     Info(info::Command),
     Adapters(adapters::Command),
     Selftest(selftest::Command),
@@ -102,6 +104,7 @@ impl Command {
             Self::Trim(command) => command.run(),
             Self::Bless(command) => command.run(),
             Self::Bench(command) => command.run(),
+            Self::Warm(command) => command.run(),
             Self::Info(command) => command.run().map(passed),
             Self::Adapters(command) => command.run().map(passed),
             Self::Selftest(command) => command.run(),

@@ -1,7 +1,8 @@
-//! What the host has compiled and done.
+//! Compiling ahead of a title, and what the host has done.
 
-use crate::Gpu;
 use crate::gpu::Host;
+use crate::{Gpu, Result};
+use std::ops::ControlFlow;
 use std::sync::atomic::Ordering;
 
 /// The host's totals since a [`Gpu`] was made. On the CPU backend they are all zero.
@@ -51,6 +52,20 @@ impl Gpu {
             evictions: work.evictions,
             device_bytes: work.device_bytes,
         }
+    }
+
+    /// Names the title that runs, once, before its first submission. The programs and pipelines that it uses are then
+    /// kept in a journal in the cache folder, and those of its earlier runs are compiled in the background.
+    pub fn set_title(&self, name: &str) -> Result<()> {
+        self.host_backend().map_or(Ok(()), |backend| Ok(backend.set_title(name)?))
+    }
+
+    /// Compiles the title's journal on all cores, and says whether all of it is done. `report` is told how many
+    /// pipelines are done and how many there are. If it breaks, the rest is left to the background.
+    pub fn warm_up(&self, mut report: impl FnMut(usize, usize) -> ControlFlow<()>) -> bool {
+        let Some(backend) = self.host_backend() else { return true };
+        let reached = backend.warm_up(|progress| report(progress.done, progress.total));
+        reached.done == reached.total
     }
 
     /// Waits for all that is being compiled ahead or in the background.

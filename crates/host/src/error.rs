@@ -31,6 +31,9 @@ pub enum Error {
     /// `DOORBELL_QUIRKS` names a quirk that does not exist.
     #[error("DOORBELL_QUIRKS names \"{0}\", which is no quirk: `doorbell adapters --verbose` lists this machine's")]
     UnknownQuirk(String),
+    /// A backend runs one title.
+    #[error("the title has been named already")]
+    TitleIsSet,
     /// The driver lost the device. Nothing more can run on it.
     #[error("the host GPU was lost")]
     DeviceLost,

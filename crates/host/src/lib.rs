@@ -32,7 +32,7 @@ mod trial;
 mod vk;
 
 pub use backend::{HostBackend, HostOptions};
-pub use compile::CompileStatistics;
+pub use compile::{CompileStatistics, WarmUp};
 pub use error::Error;
 pub use image::ImageStatistics;
 pub use statistics::HostStatistics;

@@ -33,6 +33,8 @@ pub struct Capabilities {
     pub double: FloatControls,
     /// Whether the driver is known to round `Fma` once. Vulkan does not promise it, and has no property that says so.
     pub fuses_fma: bool,
+    /// `shaderStorageImageMultisample`. Without it, such an image is bound as plain layers: see [`Self::SAMPLE_PLANES`].
+    pub multisampled_storage: bool,
     /// `depthBounds`.
     pub depth_bounds: bool,
     /// `VK_EXT_shader_stencil_export`.
@@ -60,6 +62,9 @@ bitflags::bitflags! {
 }
 
 impl Capabilities {
+    /// Where a host has no storage images with samples, each layer of one is this many, with a sample in each.
+    pub const SAMPLE_PLANES: u32 = 8;
+
     /// The size of the subgroup that runs a wave: the wave's own if the host has it.
     pub fn subgroup_size(&self, wave: WaveSize) -> u32 {
         wave.lanes().min(self.max_subgroup_size).max(self.min_subgroup_size)
@@ -88,6 +93,7 @@ impl Default for Capabilities {
             single: FloatControls::all(),
             double: FloatControls::all(),
             fuses_fma: true,
+            multisampled_storage: true,
             depth_bounds: true,
             stencil_export: true,
             quirks: Quirks::empty(),

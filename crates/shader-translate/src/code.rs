@@ -1,5 +1,7 @@
 //! A program's machine code.
 
+use serde::{Deserialize, Serialize};
+
 use crate::cfg::Listing;
 use crate::error::{Error, Result};
 use crate::isa::{DecodeError, Isa};
@@ -10,7 +12,8 @@ const FIRST_READ: usize = 256;
 const MAX_DWORDS: usize = 1 << 20;
 
 /// The words of a program, from its entry to the last instruction that can be reached.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Code {
     /// The program. It may be empty, when the stage's prologue does all the work.
     pub words: Vec<u32>,
@@ -21,7 +24,7 @@ pub struct Code {
 }
 
 /// Code outside a program: a fetch shader, a function, an epilogue, or the second half of a stage.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Subroutine {
     /// Its words.
     pub words: Vec<u32>,
@@ -30,7 +33,7 @@ pub struct Subroutine {
 }
 
 /// Where one indirect jump or call leads.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Link {
     pub(crate) site: CodeOffset,
     /// Whether it always leads to its one target. Otherwise the program compares its address with each.
@@ -39,7 +42,7 @@ pub struct Link {
 }
 
 /// A place in a program's code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct CodeOffset {
     /// 0 for the program itself, and otherwise one more than the subroutine's index.
     pub part: u16,

@@ -1,5 +1,7 @@
 //! The register state that shapes a program, and the options of its translation.
 
+use serde::{Deserialize, Serialize};
+
 use crate::capabilities::Capabilities;
 use crate::error::{Error, Result};
 use crate::geometry;
@@ -15,7 +17,7 @@ const MAX_LDS_BYTES: u32 = 64 << 10;
 const MAX_SCRATCH_BYTES: u32 = 256 << 10;
 
 /// Everything beside its code that decides what a program means.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Config {
     /// The instruction set.
     pub isa: Isa,
@@ -86,7 +88,7 @@ impl Config {
 }
 
 /// What a program is run for, with the state that says what its registers start with.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Stage {
     /// A dispatch.
     Compute(ComputeStage),
@@ -111,7 +113,7 @@ impl Stage {
 }
 
 /// What a compute wave starts with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ComputeStage {
     /// The size of a workgroup on each axis: 1 to 1,024 threads in all.
     pub threads: [u16; 3],
@@ -132,7 +134,7 @@ pub struct ComputeStage {
 }
 
 /// What takes turns at ordered counts, in the order of its launch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Ordering {
     /// Every wave.
     Waves,

@@ -87,6 +87,7 @@ impl Job {
         let (sender, gpu_times) = std::sync::mpsc::channel();
         config.gpu_times = (self.report || self.trace).then_some(sender);
         let mut replay = Replay::new(reader, config)?;
+        crate::warm::warm_up(&replay, Path::new(&self.capture))?;
         let mut failed = Vec::new();
         let ended = self.check_all(&mut replay, stop.as_deref(), &mut outcome.checks, &mut failed);
         outcome.note(&replay);

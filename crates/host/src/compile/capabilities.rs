@@ -51,6 +51,7 @@ pub(super) fn of(device: &Device) -> Capabilities {
             v12.shader_rounding_mode_rte_float64,
         ]) - tied_to_singles,
         fuses_fma: device.has_quirk(HostQuirks::FUSES_FMA),
+        multisampled_storage: device.has(Capability::MultisampledStorage),
         depth_bounds: device.has(Capability::DepthBounds),
         stencil_export: device.has(Capability::StencilExport),
         quirks: device.shader_quirks(),

@@ -7,6 +7,7 @@
 use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
@@ -47,8 +48,8 @@ impl Disk {
         }
     }
 
-    /// Deletes the oldest files until the rest take `bytes` or less.
-    pub(super) fn trim(&self, bytes: u64) {
+    /// The age, size and path of each file, oldest first.
+    fn files(&self) -> Vec<(SystemTime, u64, PathBuf)> {
         let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
         let mut files: Vec<_> = entries
             .filter_map(|entry| {
@@ -57,8 +58,18 @@ impl Disk {
             })
             .collect();
         files.sort_unstable();
+        files
+    }
+
+    /// The names of its files, oldest first.
+    pub(super) fn names(&self) -> Vec<String> {
+        self.files().iter().filter_map(|(.., path)| Some(path.file_name()?.to_str()?.to_owned())).collect()
+    }
+
+    /// Deletes the oldest files until the rest take `bytes` or less.
+    pub(super) fn trim(&self, bytes: u64) {
         let mut total = 0;
-        for (_, len, path) in files.into_iter().rev() {
+        for (_, len, path) in self.files().into_iter().rev() {
             total += len;
             if total > bytes {
                 // Another process may have deleted it first.

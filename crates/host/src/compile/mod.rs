@@ -8,15 +8,18 @@ mod budget;
 mod capabilities;
 mod disk;
 mod finder;
+mod journal;
 mod key;
 mod memo;
 mod pipelines;
 mod stand_ins;
 mod store;
 mod variant;
+mod warm_up;
 mod workers;
 
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -33,6 +36,7 @@ pub(crate) use finder::Shaders;
 pub(crate) use key::{DrawKey, PipelineKey};
 pub(crate) use pipelines::GuestPipeline;
 pub(crate) use variant::Wanted;
+pub use warm_up::WarmUp;
 
 use crate::vk::{Device, PipelineCache, SetLayout, ShaderModule};
 use crate::{Error, HostBackend, HostOptions};
@@ -40,6 +44,7 @@ use memo::{Made, Memo};
 use pipelines::{Compiled, Occasion};
 use store::Store;
 use variant::{Digest, Variant};
+use warm_up::Title;
 use workers::{Urgency, Workers};
 
 /// How often new work is saved while it keeps coming, for a process that is killed.
@@ -101,6 +106,8 @@ pub struct CompileStatistics {
 
 pub(crate) struct Compiler {
     store: Store,
+    cache_folder: Option<PathBuf>,
+    title: OnceLock<Title>,
     argument_layout: SetLayout,
     capabilities: Capabilities,
     workers: Workers,
@@ -124,6 +131,8 @@ impl Compiler {
         let (share, is_software) = (options.program_budget / 3, device.host().info().is_software);
         Ok(Self {
             store: Store::open(device, options.cache_folder.as_deref())?,
+            cache_folder: options.cache_folder.clone(),
+            title: OnceLock::new(),
             argument_layout,
             capabilities: capabilities::of(device),
             workers: Workers::default(),
@@ -234,7 +243,10 @@ impl Compiler {
     }
 
     /// Notes that work has needed a new pipeline.
-    fn note_use(self: &Arc<Self>, _key: &PipelineKey) {
+    fn note_use(self: &Arc<Self>, key: &PipelineKey) {
+        if let Some(title) = self.title.get() {
+            title.journal.note(key);
+        }
         let mut saved = self.saved.lock();
         if saved.elapsed() > SAVE_PERIOD {
             *saved = Instant::now();
@@ -244,6 +256,9 @@ impl Compiler {
 
     fn save(&self) {
         self.store.save();
+        if let Some(title) = self.title.get() {
+            title.save();
+        }
     }
 }
 

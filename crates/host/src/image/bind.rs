@@ -8,12 +8,12 @@ use super::{ImageBindings, Images, PlaneId, kind};
 use crate::acquire::Result;
 use crate::context::Context;
 use crate::recording::{Access, Uses};
-use crate::vk::Device;
 use crate::vk::image::{SetEntry, ViewHandle};
+use crate::vk::{Capability, Device};
 use memory::Memory;
 use operations::Cause;
 use operations::image::{Border, Bound, ProgramRun, Sampler, Texels, Texture};
-use shader_translate::ir::image::{DescriptorKind, HEAP, HostImage, Resource, Texel, binding};
+use shader_translate::ir::image::{DescriptorKind, HEAP, HostImage, Resource, Texel, ViewKind, binding};
 
 /// As [`Images::specialisation`], on any thread.
 pub(crate) fn specialisation(device: &Device, memory: &Memory, run: ProgramRun) -> Vec<u32> {
@@ -136,6 +136,11 @@ impl Images {
         let format = texels.view.format;
         let unsupported = || Cause::unsupported(format!("this use of an image in {format:?}"));
         let (usual, also) = match image.texel {
+            Texel::Raw { .. }
+                if image.kind == ViewKind::Samples && !cx.device().has(Capability::MultisampledStorage) =>
+            {
+                (Class::SamplePlanes, None)
+            }
             Texel::Raw { .. } => (Class::Colour, None),
             Texel::Depth => (kind::depth_class(texels).ok_or_else(unsupported)?, None),
             _ => {
@@ -148,9 +153,15 @@ impl Images {
                 }
             }
         };
-        let plane = self.find(cx, &texels.view, usual, also)?;
+        let (mut view, clear) = (texels.view, ClearValues::of_texture(texels.alpha_on_msb, writes));
+        // Only an image with samples can take a clear from metadata, so one takes it first.
+        if usual == Class::SamplePlanes && view.metadata.take().is_some() {
+            let sampled = self.find(cx, &texels.view, Class::Colour, None)?;
+            self.refresh(cx, sampled, &texels.view, &clear)?;
+        }
+        let plane = self.find(cx, &view, usual, also)?;
         self.drop_writes_to_holes(cx, plane)?;
-        self.refresh(cx, plane, &texels.view, &ClearValues::of_texture(texels.alpha_on_msb, writes))?;
+        self.refresh(cx, plane, &view, &clear)?;
         let cached = self.image(plane);
         let description =
             kind::view(texels, image, cached, cached.planes[plane.plane].class).ok_or_else(unsupported)?;

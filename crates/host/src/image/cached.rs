@@ -17,6 +17,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use surface::{Dimension, Surface};
 
+pub(super) const SAMPLE_PLANES: u32 = shader_translate::Capabilities::SAMPLE_PLANES;
+
 /// A host image that stands for one guest surface, or for a depth and a stencil surface.
 pub(super) struct Cached {
     pub planes: SmallVec<[Plane; 1]>,
@@ -40,7 +42,7 @@ pub(super) fn aspects(format: vk::Format) -> vk::ImageAspectFlags {
 fn attachment_usage(class: Class) -> vk::ImageUsageFlags {
     match class {
         Class::Colour | Class::StandIn(_) => vk::ImageUsageFlags::COLOR_ATTACHMENT,
-        Class::Compressed(_) => vk::ImageUsageFlags::empty(),
+        Class::SamplePlanes | Class::Compressed(_) => vk::ImageUsageFlags::empty(),
         _ => vk::ImageUsageFlags::DEPTH_STENCIL_ATTACHMENT,
     }
 }
@@ -57,6 +59,17 @@ pub(super) fn describe(
     let (format, size) = (class.image_format(surface.element.bytes, with_stencil), surface.level_extent(levels.start));
     let (volume, colour, single) =
         (surface.dimension == Dimension::Volume, class.is_colour(), surface.kept_samples() == 1);
+    if class == Class::SamplePlanes {
+        return vk::ImageCreateInfo::default()
+            .flags(Flags::MUTABLE_FORMAT)
+            .image_type(vk::ImageType::TYPE_2D)
+            .format(format)
+            .extent(vk::Extent3D { width: size.width, height: size.height, depth: 1 })
+            .mip_levels(1)
+            .array_layers(size.depth * SAMPLE_PLANES)
+            .samples(vk::SampleCountFlags::TYPE_1)
+            .usage(Usage::TRANSFER_SRC | Usage::TRANSFER_DST | Usage::STORAGE);
+    }
     let mut usage = Usage::TRANSFER_SRC | Usage::TRANSFER_DST | Usage::SAMPLED | attachment_usage(class);
     if colour && (single || device.has(Capability::MultisampledStorage)) {
         usage |= Usage::STORAGE;
@@ -155,8 +168,14 @@ impl Cached {
         let size = surface.level_extent(part.level);
         let [top, bottom] =
             [rows.start, rows.end].map(|row| size.height.min(row * u32::from(surface.element.texels[1])));
-        let (layers, slices) =
-            if plane.is_volume() { (0..1, part.slices.clone()) } else { (part.slices.clone(), 0..1) };
+        let (layers, slices) = match plane.class {
+            _ if plane.is_volume() => (0..1, part.slices.clone()),
+            Class::SamplePlanes => {
+                let [first, last] = [part.slices.start, part.slices.end - 1].map(|layer| layer * SAMPLE_PLANES);
+                (first..last + u32::from(surface.samples), 0..1)
+            }
+            _ => (part.slices.clone(), 0..1),
+        };
         Region {
             subresource: vk::ImageSubresourceLayers {
                 aspect_mask: plane.class.aspect(),

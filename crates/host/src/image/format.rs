@@ -65,6 +65,8 @@ pub(super) enum Class {
     Colour,
     /// Colour in another format than the guest's.
     StandIn(StandIn),
+    /// Colour with each sample in a layer of its own, for a device that cannot store to samples.
+    SamplePlanes,
     Compressed(DataFormat),
     Depth16,
     /// 24 bits, kept as a float, which holds them exactly.
@@ -119,7 +121,7 @@ impl Class {
 
     pub fn aspect(self) -> vk::ImageAspectFlags {
         match self {
-            Self::Colour | Self::StandIn(_) | Self::Compressed(_) => vk::ImageAspectFlags::COLOR,
+            Self::Colour | Self::StandIn(_) | Self::SamplePlanes | Self::Compressed(_) => vk::ImageAspectFlags::COLOR,
             Self::Depth16 | Self::Depth24 | Self::Depth32 => vk::ImageAspectFlags::DEPTH,
             Self::Stencil => vk::ImageAspectFlags::STENCIL,
         }
@@ -128,7 +130,7 @@ impl Class {
     /// The format of an image whose first plane has this class and elements of `bytes`.
     pub fn image_format(self, bytes: u8, with_stencil: bool) -> F {
         match self {
-            Self::Colour => bits_format(bytes),
+            Self::Colour | Self::SamplePlanes => bits_format(bytes),
             Self::StandIn(stand_in) => bits_format(stand_in.host.element().bytes),
             Self::Compressed(data) => family(data)[0],
             Self::Depth16 if !with_stencil => F::D16_UNORM,

@@ -1,6 +1,6 @@
 //! What a shader must know of a T#, and the host views that go with that.
 
-use super::cached::{Cached, describe};
+use super::cached::{Cached, SAMPLE_PLANES, describe};
 use super::format::{Class, bits_format};
 use super::plane::host_levels;
 use crate::vk::Device;
@@ -68,6 +68,10 @@ pub(super) fn view(texels: &Texels, image: HostImage, cached: &Cached, class: Cl
     let (kind, layers) = match image.kind {
         ViewKind::Volume => (vk::ImageViewType::TYPE_3D, Run::one(0)),
         ViewKind::Cubes => (vk::ImageViewType::CUBE_ARRAY, Run { count: view.layers.count / 6 * 6, ..view.layers }),
+        _ if class == Class::SamplePlanes => {
+            let [first, count] = [view.layers.first, view.layers.count].map(|layers| layers * SAMPLE_PLANES);
+            (vk::ImageViewType::TYPE_2D_ARRAY, Run { first, count })
+        }
         ViewKind::Layers | ViewKind::Samples => (vk::ImageViewType::TYPE_2D_ARRAY, view.layers),
     };
     let mut description = ViewDescription {

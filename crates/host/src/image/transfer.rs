@@ -226,7 +226,7 @@ impl Images {
         let cached = self.image(id);
         cx.begin(cached.uses(Access::Write).buffer(packed, Access::Read))?;
         let plane = &cached.planes[id.plane];
-        if piece.samples == 1 {
+        if piece.samples == 1 || plane.class == Class::SamplePlanes {
             let row_texels = piece.row_elements() * u32::from(plane.image.surface.element.texels[0]);
             let region = cached.region(id.plane, &piece.part, piece.rows.clone());
             cx.commands().copy_to_image(packed, row_texels, &cached.image, region);
@@ -258,7 +258,7 @@ impl Images {
         let cached = self.image(id);
         cx.begin(cached.uses(Access::Read).buffer(packed, Access::Overwrite))?;
         let plane = &cached.planes[id.plane];
-        if piece.samples == 1 {
+        if piece.samples == 1 || plane.class == Class::SamplePlanes {
             let texels = u32::from(plane.image.surface.element.texels[0]);
             let mut region = cached.region(id.plane, &piece.part, piece.rows.clone());
             region.extent.width = region.extent.width.min(piece.width * texels);

@@ -25,7 +25,6 @@ pub struct Lack {
 macro_rules! capabilities {
     (|$f:ident, $p:ident| $($name:ident = $feature:literal, $present:expr, $purpose:literal $(=> $stand_in:literal)?;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        #[allow(dead_code, reason = "a row may be there only to be reported")]
         pub(crate) enum Capability {
             $($name,)*
         }
@@ -69,7 +68,7 @@ capabilities! { |f, p|
 
     // Images and samplers.
     MultisampledStorage = "shaderStorageImageMultisample", f.core.shader_storage_image_multisample,
-        "a store to an image with samples";
+        "a store to an image with samples" => "a copy with a layer for each sample";
     Bindless = "shaderSampledImageArrayNonUniformIndexing",
         f.v12.shader_sampled_image_array_non_uniform_indexing & f.v12.runtime_descriptor_array
             & f.v12.descriptor_binding_partially_bound & f.v12.descriptor_binding_sampled_image_update_after_bind

@@ -1,5 +1,7 @@
 //! The state of a draw, as backends see it. Each block is rebuilt only when its registers change.
 
+use serde::{Deserialize, Serialize};
+
 /// The kinds of primitive that hosts assemble.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Topology {
@@ -38,7 +40,7 @@ impl Topology {
 }
 
 /// What reaches the rasteriser.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Shape {
     /// Points.
     Point,
@@ -63,7 +65,8 @@ impl Shape {
 }
 
 /// State that a host compiles into a pipeline.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
 pub struct FixedState {
     /// Primitives are dropped before the rasteriser.
     pub discard: bool,
@@ -100,7 +103,7 @@ pub struct FixedState {
 }
 
 /// Where the samples of each pixel of a quad lie, row by row.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SamplePlaces(pub [[u8; 8]; 4]);
 
 impl SamplePlaces {
@@ -118,7 +121,7 @@ impl SamplePlaces {
 }
 
 /// How a triangle is filled.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Fill {
     /// Its corners.
     Points,
@@ -130,7 +133,8 @@ pub enum Fill {
 }
 
 /// How one colour target is written.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
 pub struct TargetBlend {
     /// A bit for each channel of the host's attachment that is written.
     pub write_mask: u8,
@@ -139,7 +143,7 @@ pub struct TargetBlend {
 }
 
 /// A blend equation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Equation {
     /// What multiplies the program's colour.
     pub source: Factor,
@@ -150,7 +154,7 @@ pub struct Equation {
 }
 
 /// A blend factor: an operand, or one minus it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Factor {
     /// The operand.
     pub operand: BlendOperand,
@@ -159,7 +163,7 @@ pub struct Factor {
 }
 
 /// What a blend factor is made from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum BlendOperand {
     /// Zero.
     Zero,
@@ -184,7 +188,7 @@ pub enum BlendOperand {
 }
 
 /// What joins the two terms of a blend.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum BlendOp {
     /// Their sum.
     Add,

@@ -1,11 +1,13 @@
 //! The register state that shapes these programs.
 
+use serde::{Deserialize, Serialize};
+
 use super::layout::RECORD_BYTES;
 use crate::isa::ExportTarget;
 use crate::stage::{IndirectWords, MAX_VARYINGS, VertexOutputs};
 
 /// What a program that runs as compute starts with and gives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Abi {
     /// The hardware stage.
     pub role: Role,
@@ -43,7 +45,7 @@ impl Abi {
 }
 
 /// A hardware stage. RDNA merges LS into HS and ES into GS.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Role {
     /// LS: a vertex shader that leaves its outputs in LDS for the hull shader.
     Local,
@@ -93,7 +95,7 @@ pub enum Role {
 }
 
 /// What a stage's vertices are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Lanes {
     /// The draw's own.
     Vertices {
@@ -111,7 +113,7 @@ pub enum Lanes {
 }
 
 /// How a primitive shader assembles a list of triangles. A draw has a workgroup for each [`Self::triangles`] of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct List {
     /// The size of an index, or 0 if there are none.
     pub index_bytes: u8,
@@ -134,7 +136,8 @@ impl List {
 }
 
 /// The scalar registers that SPI_SHADER_PGM_RSRC2_VS turns on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
 pub struct VertexSgprs {
     /// The streamout configuration and write index.
     pub streamout: bool,
@@ -145,7 +148,7 @@ pub struct VertexSgprs {
 }
 
 /// How a host vertex shader takes its inputs from groups. Its vertex number is a place in [`Buffer::Vertices`](super::layout::Buffer).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Feed {
     /// What its vertices are.
     pub lanes: Lanes,
@@ -154,7 +157,7 @@ pub struct Feed {
 }
 
 /// How often a geometry shader runs for each primitive.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Instancing {
     /// In so many neighbouring lanes.
     Lanes(u8),
@@ -178,7 +181,7 @@ impl Instancing {
 }
 
 /// What a legacy geometry shader's messages mean.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Emits {
     /// How many vertices a thread may send to a stream. Later ones are dropped.
     pub max_vertices: u16,
@@ -187,7 +190,8 @@ pub struct Emits {
 }
 
 /// The exports that are kept for each vertex: its positions, then its parameters.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Exports {
     positions: u8,
     parameters: u64,

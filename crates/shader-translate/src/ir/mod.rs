@@ -25,6 +25,8 @@ pub(crate) use builder::Edge;
 pub use op::*;
 pub use validate::Invalid;
 
+use serde::{Deserialize, Serialize};
+
 use smallvec::SmallVec;
 
 /// The result of one instruction, and that instruction's name.
@@ -82,7 +84,7 @@ impl Type {
 }
 
 /// How many lanes a wave has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum WaveSize {
     /// 32 lanes.
     Wave32,

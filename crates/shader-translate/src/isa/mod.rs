@@ -2,6 +2,8 @@
 //!
 //! [`decode`] turns words into an [`Instruction`], whose types are the same for every generation.
 
+use serde::{Deserialize, Serialize};
+
 mod alu;
 mod decode;
 mod flow;
@@ -21,7 +23,7 @@ pub use operand::{InlineFloat, Operand, Part, Sgpr, Special, Type, Vgpr};
 pub use print::disassemble;
 
 /// An instruction set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Isa {
     /// GCN 2: Sea Islands and the PS4.
     Gfx7,

@@ -42,7 +42,7 @@ pub(super) fn emit(e: &mut Emitter, op: ImageOp, args: &[Value]) -> Result<Optio
         }
         ImageOp::Load(image) => {
             let read = if is_storage(image) { Op::ImageRead } else { Op::ImageFetch };
-            let mut operands = Ids::from_slice(&[load_image(e, image, places), integers(e, &args[..3])]);
+            let mut operands = Ids::from_slice(&[load_image(e, image, places), place(e, image, args)]);
             operands.extend(texel_operands(e, read, image, args[3]));
             result_bits(e, read, image.texel, 4, &operands)
         }
@@ -50,7 +50,7 @@ pub(super) fn emit(e: &mut Emitter, op: ImageOp, args: &[Value]) -> Result<Optio
             e.masked(mask, |e| {
                 let texel: Ids = args[4..].iter().map(|&dword| e.bits(dword)).collect();
                 let texel = construct(e, e.types.u32, &texel);
-                let mut operands = Ids::from_slice(&[load_image(e, image, places), integers(e, &args[..3]), texel]);
+                let mut operands = Ids::from_slice(&[load_image(e, image, places), place(e, image, args), texel]);
                 operands.extend(texel_operands(e, Op::ImageWrite, image, args[3]));
                 e.statement(Op::ImageWrite, &operands);
             });
@@ -71,6 +71,28 @@ fn is_storage(image: HostImage) -> bool {
     matches!(image.texel, Texel::Raw { .. })
 }
 
+/// Whether its samples are layers of their own.
+fn is_in_planes(e: &Emitter, image: HostImage) -> bool {
+    image.kind == ViewKind::Samples && is_storage(image) && !e.options.capabilities.multisampled_storage
+}
+
+/// The host's coordinates for `args`, which start with three of the guest's and the sample or level.
+fn place(e: &mut Emitter, image: HostImage, args: &[Value]) -> Id {
+    const PLANES: u32 = crate::Capabilities::SAMPLE_PLANES;
+    if !is_in_planes(e, image) {
+        return integers(e, &args[..3]);
+    }
+    let (types, [x, y, layer, sample]) = (e.types, [0, 1, 2, 3].map(|index| e.bits(args[index])));
+    let first = e.with_constant(Op::IMul, layer, PLANES);
+    let plane = e.op(Op::IAdd, types.u32, &[first, sample]);
+    let limits =
+        [e.with_constant(Op::ULessThan, layer, u32::MAX / PLANES), e.with_constant(Op::ULessThan, sample, PLANES)];
+    let (exists, outside) = (e.op(Op::LogicalAnd, types.bool, &limits), e.u32(u32::MAX));
+    let plane = e.op(Op::Select, types.u32, &[exists, plane, outside]);
+    let (unsigned, signed) = (construct(e, types.u32, &[x, y, plane]), e.vector(types.i32, 3));
+    e.op(Op::Bitcast, signed, &[unsigned])
+}
+
 fn is_whole(texel: Texel) -> bool {
     matches!(texel, Texel::Raw { whole: true, .. })
 }
@@ -85,7 +107,7 @@ fn component_type(e: &Emitter, texel: Texel) -> Id {
 }
 
 fn image_type(e: &mut Emitter, image: HostImage) -> Id {
-    let (samples, storage) = (image.kind == ViewKind::Samples, is_storage(image));
+    let (samples, storage) = (image.kind == ViewKind::Samples && !is_in_planes(e, image), is_storage(image));
     let format = match image.texel {
         texel if is_whole(texel) => {
             e.capability(Capability::Int64Atomics);
@@ -223,7 +245,7 @@ fn result_bits(e: &mut Emitter, op: Op, texel: Texel, count: u32, operands: &[Id
 /// The image operands that name a sample or a level.
 fn texel_operands(e: &mut Emitter, op: Op, image: HostImage, value: Value) -> Ids {
     let mut operands = match image.kind {
-        ViewKind::Samples => Ids::from_slice(&[ImageOperands::SAMPLE.bits(), e.bits(value)]),
+        ViewKind::Samples if !is_in_planes(e, image) => Ids::from_slice(&[ImageOperands::SAMPLE.bits(), e.bits(value)]),
         _ if is_storage(image) => Ids::new(),
         _ => Ids::from_slice(&[ImageOperands::LOD.bits(), e.bits(value)]),
     };
@@ -287,8 +309,8 @@ fn sample(
 
 fn atomic(e: &mut Emitter, image: HostImage, op: Atomic, args: &[Value]) -> Id {
     let (ty, unsigned) = (image_type(e, image), component_type(e, image.texel));
-    let sample = if image.kind == ViewKind::Samples { e.bits(args[3]) } else { e.u32(0) };
-    let place = [variable(e, Resource::Image(image), ty), integers(e, &args[..3]), sample];
+    let sample = if image.kind == ViewKind::Samples && !is_in_planes(e, image) { e.bits(args[3]) } else { e.u32(0) };
+    let place = [variable(e, Resource::Image(image), ty), place(e, image, args), sample];
     let pointer = e.pointer(StorageClass::Image, unsigned);
     let pointer = e.op(Op::ImageTexelPointer, pointer, &place);
     let (scope, relaxed) = (e.u32(Scope::Device as u32), e.u32(MemorySemantics::empty().bits()));
@@ -304,7 +326,11 @@ fn size(e: &mut Emitter, image: HostImage, places: HeapPlaces, level: Value) -> 
     e.capability(Capability::ImageQuery);
     let (loaded, unsigned) = (load_image(e, image, places), e.types.u32);
     let (three, four) = (e.vector(unsigned, 3), e.vector(unsigned, 4));
-    let parts = if is_storage(image) || image.kind == ViewKind::Samples {
+    let parts = if is_in_planes(e, image) {
+        let divisors = [1, 1, crate::Capabilities::SAMPLE_PLANES].map(|divisor| e.u32(divisor));
+        let operands = [e.op(Op::ImageQuerySize, three, &[loaded]), construct(e, unsigned, &divisors)];
+        [e.op(Op::UDiv, three, &operands), e.u32(1)]
+    } else if is_storage(image) || image.kind == ViewKind::Samples {
         [e.op(Op::ImageQuerySize, three, &[loaded]), e.u32(1)]
     } else {
         let level = e.bits(level);

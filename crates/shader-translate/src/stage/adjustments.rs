@@ -1,9 +1,11 @@
 //! What the hardware does to a pixel's depth and colour after its program, and hosts do not.
 
+use serde::{Deserialize, Serialize};
+
 use crate::ir::{Builder, Float, FloatOp, Lanes, Value};
 
 /// Changes to depth. Floats are kept as their bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct DepthAdjustment {
     /// The guest's program gives the depth. Otherwise it is the primitive's.
     pub exported: bool,
@@ -14,7 +16,7 @@ pub struct DepthAdjustment {
 }
 
 /// The depth bias of points and lines.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct LineBias {
     /// A depth.
     pub constant: u32,
@@ -27,7 +29,7 @@ pub struct LineBias {
 }
 
 /// The source's side of a MIN or MAX blend.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SourceScale {
     /// A bit for each colour target that has it.
     pub targets: u8,
@@ -40,7 +42,8 @@ pub struct SourceScale {
 }
 
 /// What becomes of one component.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
 pub struct SourceTerm {
     /// What multiplies it, and whether the factor is one minus that.
     pub factor: Option<(Scale, bool)>,
@@ -49,7 +52,7 @@ pub struct SourceTerm {
 }
 
 /// The blend factors that a pixel program knows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Scale {
     /// Zero.
     Zero,
@@ -64,7 +67,7 @@ pub enum Scale {
 }
 
 /// MIN or MAX with zero.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Bound {
     /// MIN.
     AtMostZero,

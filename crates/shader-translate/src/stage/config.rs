@@ -1,5 +1,7 @@
 //! The register state that shapes a vertex or pixel program's inputs and outputs.
 
+use serde::{Deserialize, Serialize};
+
 use super::adjustments::{DepthAdjustment, SourceScale};
 
 /// How many distances every host clips and culls by, together.
@@ -25,7 +27,8 @@ pub mod state_word {
 pub const WINDOW_SIZE: f32 = 16384.0;
 
 /// A program that runs as a host vertex shader: a wave of one lane for each vertex.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
 pub struct VertexStage {
     /// How many scalar registers are loaded from user data.
     pub user_sgprs: u8,
@@ -42,7 +45,7 @@ pub struct VertexStage {
 }
 
 /// The hardware stage that a vertex program was written for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Launch {
     /// Code of Doorbell's own, which takes no registers.
     #[default]
@@ -64,7 +67,8 @@ pub enum Launch {
 }
 
 /// Which words of user data an indirect draw fills from its arguments.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
 pub struct IndirectWords {
     /// The base vertex, or the first vertex of a draw without indices.
     pub base_vertex: Option<u8>,
@@ -77,7 +81,7 @@ pub struct IndirectWords {
 /// Primitives that hosts lack, drawn without indices as lists of triangles or lines.
 ///
 /// The host numbers its vertices from 0.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Expansion {
     /// The host assembles the primitives.
     #[default]
@@ -101,7 +105,8 @@ pub enum Expansion {
 }
 
 /// How the host's viewport differs from the guest's, so that primitives can run past that one's edge.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Widening {
     /// How often its width and its height are doubled.
     pub doublings: [u8; 2],
@@ -110,7 +115,8 @@ pub struct Widening {
 }
 
 /// What a vertex's position and parameter exports mean.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
 pub struct VertexOutputs {
     /// The form of the position.
     pub position: PositionForm,
@@ -156,7 +162,8 @@ impl VertexOutputs {
 }
 
 /// How PA_CL_VTE_CNTL says a position is given.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
 pub struct PositionForm {
     /// x and y count pixels, and no viewport scales them.
     pub in_pixels: bool,
@@ -171,7 +178,7 @@ pub struct PositionForm {
 }
 
 /// The source of a point's size.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum PointSize {
     /// [`state_word::POINT_SIZE`].
     State,
@@ -180,7 +187,7 @@ pub enum PointSize {
 }
 
 /// A plane that bounds depth in clip space.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum DepthPlane {
     /// z = 0.
     NearZero,
@@ -191,7 +198,7 @@ pub enum DepthPlane {
 }
 
 /// How a parameter varies over a primitive.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Interpolation {
     /// The provoking vertex's bits.
     #[default]
@@ -203,7 +210,8 @@ pub enum Interpolation {
 }
 
 /// A parameter, read in one way. One that is read in two ways takes two host locations.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Varying {
     /// The number of the parameter export.
     pub parameter: u8,
@@ -216,7 +224,8 @@ pub struct Varying {
 }
 
 /// The varyings of a pixel program, in the order of their host locations.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Varyings {
     list: [Varying; MAX_VARYINGS],
     count: u8,
@@ -246,7 +255,8 @@ impl std::hash::Hash for Varyings {
 }
 
 /// A pixel program: a wave of one quad.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
 pub struct PixelStage {
     /// How many scalar registers are loaded from user data.
     pub user_sgprs: u8,
@@ -319,11 +329,11 @@ pub struct HostTests {
 }
 
 /// The source of each attribute.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Attributes(pub [Attribute; MAX_VARYINGS]);
 
 /// The source of an attribute, from SPI_PS_INPUT_CNTL.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Attribute {
     /// A constant: bit 1 is x, y and z, and bit 0 is w.
     Constant(u8),
@@ -348,7 +358,7 @@ impl Default for Attribute {
 }
 
 /// One component of a point sprite's coordinate.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum SpriteComponent {
     /// 0.
     #[default]
@@ -364,7 +374,7 @@ pub enum SpriteComponent {
 }
 
 /// How an export packs its components, in the order of SPI_SHADER_COL_FORMAT's values.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum ExportFormat {
     /// Nothing.
     #[default]
@@ -398,7 +408,7 @@ impl ExportFormat {
 }
 
 /// The type in which a host attachment takes its colours.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum ColorType {
     /// Floats, for normalised formats too.
     #[default]
@@ -410,7 +420,8 @@ pub enum ColorType {
 }
 
 /// One colour export.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
 pub struct ColorExport {
     /// How it is packed; [`ExportFormat::Zero`] if nothing takes it.
     pub format: ExportFormat,
@@ -423,7 +434,8 @@ pub struct ColorExport {
 }
 
 /// The depth export.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
 pub struct DepthExport {
     /// Depth replaces the primitive's.
     pub depth: bool,

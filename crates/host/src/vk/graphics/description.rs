@@ -15,6 +15,16 @@ pub(crate) struct Formats {
 }
 
 impl Formats {
+    /// Whether each is a format that attachments of its kind are ever given.
+    pub(crate) fn are_known(&self) -> bool {
+        use vk::Format as F;
+        let is_color =
+            |format: &F| (F::UNDEFINED..F::D16_UNORM).contains(format) || *format == F::A4R4G4B4_UNORM_PACK16;
+        self.colors.iter().all(is_color)
+            && [F::UNDEFINED, F::D16_UNORM, F::D32_SFLOAT, F::D32_SFLOAT_S8_UINT].contains(&self.depth)
+            && (self.stencil == F::UNDEFINED || [self.depth, self.stencil] == [F::D32_SFLOAT_S8_UINT; 2])
+    }
+
     /// One more than the last slot that has a colour attachment.
     pub(super) fn color_count(&self) -> usize {
         self.colors.iter().rposition(|&format| format != vk::Format::UNDEFINED).map_or(0, |last| last + 1)
