@@ -72,7 +72,7 @@ pub(super) static TABLE: &[Quirk] = &[
     },
     Quirk { since: Some((23, 0)), ..lavapipe("FLUSHES_DOUBLES", "26 flushes denormal doubles, which 22.3 keeps") },
     lavapipe("ENDS_WORKGROUPS_EARLY", "22.3 and 26 end a workgroup when its first subgroup ends"),
-    lavapipe("CUTS_LOOPS", "22.3 and 26 end every loop once a shader has gone round 65,535 times"),
+    lavapipe("CUTS_LOOPS", "22.3 ends every loop after 65,535 rounds in all; on 26 it is a precaution"),
     old_lavapipe("COHERENT_VECTORS", "22.3 takes the barriers of Vulkan's memory model for control barriers"),
     lavapipe("SUBGROUP_BARRIERS_WAIT", "26 makes a subgroup's barrier wait for the workgroup, and then loses atomics"),
     lavapipe("IGNORES_ALIGNMENT", "speed only: the processor loads and stores at any address"),
