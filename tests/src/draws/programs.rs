@@ -205,6 +205,7 @@ fn ordered_pixels_see_what_earlier_primitives_stored() {
         v_mad_u32_u24 v3, v3, 10, v2
         buffer_store_dword v3, off, s[0:3], 0 glc
         s_waitcnt_vscnt null, 0
+        s_sendmsg sendmsg(MSG_ORDERED_PS_DONE)
         exp null off, off, off, off done vm
         s_endpgm";
     let mut scene = Scene::new();

@@ -3,6 +3,7 @@
 mod chain;
 mod counters;
 mod culling;
+mod fast_launch;
 mod lists;
 mod streamout;
 mod tessellation;

@@ -143,7 +143,17 @@ pub(super) fn primitive_role(
 ) -> Role {
     let item = registers.field(VGT_ESGS_RING_ITEMSIZE::ITEMSIZE).max(1) as u16;
     let item = (!registers.is_set(VGT_SHADER_STAGES_EN::PRIMGEN_PASSTHRU_EN)).then_some(item);
-    Role::Primitive { item, instancing, amplification: amplification.map(|each| each as u16), exports }
+    let fast = registers.is_set(VGT_SHADER_STAGES_EN::GS_FAST_LAUNCH);
+    Role::Primitive { item, instancing, amplification: amplification.map(|each| each as u16), fast, exports }
+}
+
+/// Refuses any fast launch but a mesh shader's, in which each subgroup is given one point.
+pub(super) fn check_fast_launch(registers: &RegisterFile, source: &Source) -> Result<(), Cause> {
+    let is_mesh = registers.field(VGT_SHADER_STAGES_EN::GS_FAST_LAUNCH) == 1
+        && registers.is_set(VGT_SHADER_STAGES_EN::GS_EN)
+        && registers.field(VGT_GS_ONCHIP_CNTL::GS_PRIMS_PER_SUBGRP) == 1
+        && source.primitive == Primitive::Plain(Topology::Points);
+    if is_mesh { Ok(()) } else { Err(Cause::unsupported("a fast launch whose subgroups take more than one point")) }
 }
 
 /// What limits the groups of the stage that follows primitive assembly or the tessellator.

@@ -80,6 +80,8 @@ pub enum Role {
         instancing: Instancing,
         /// With a geometry shader: how many vertices each run may give.
         amplification: Option<u16>,
+        /// It is launched fast, as mesh shaders are: every thread gets the first vertex of its subgroup.
+        fast: bool,
         /// What is kept of its exports.
         exports: Exports,
     },

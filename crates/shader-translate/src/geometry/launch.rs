@@ -238,7 +238,8 @@ impl<'a, 'b> Wave<'a, 'b> {
     }
 
     fn vertex_record(&mut self, slots: u32) -> [Value; 4] {
-        let (index, mask) = (scaled(self.cx, self.group, slots, self.thread), self.cx.ult(self.thread, self.vertices));
+        let own = if matches!(self.abi.role, Role::Primitive { fast: true, .. }) { self.zero } else { self.thread };
+        let (index, mask) = (scaled(self.cx, self.group, slots, own), self.cx.ult(own, self.vertices));
         match &self.list {
             Some(list) => list.vertex,
             None => records::record(self.cx, Buffer::Vertices, index, mask),

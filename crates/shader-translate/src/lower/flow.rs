@@ -94,8 +94,11 @@ fn lower_graph(listing: &Listing, graph: &Graph, config: &Config, reads_corners:
 impl Context<'_> {
     /// Passes an `s_sendmsg` to the stage. A compute wave's messages go nowhere.
     pub fn send_message(&mut self, message: u16) -> Result<()> {
+        const ORDERED_PS_DONE: u16 = 7;
         match &self.config.stage {
             Stage::Compute(_) => Ok(()),
+            // The host's critical section is the whole program.
+            Stage::Pixel(_) if message == ORDERED_PS_DONE => Ok(()),
             Stage::Vertex(_) | Stage::Pixel(_) => stage::message(self, message),
             Stage::Geometry(abi) => geometry::message(self, abi, message),
         }

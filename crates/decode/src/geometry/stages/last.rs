@@ -4,11 +4,22 @@ use shader_translate::Config;
 use shader_translate::geometry::{Feed, VertexSgprs};
 use shader_translate::stage::{Launch, VertexStage};
 
-use super::*;
+use super::programs::Request;
+use super::{Stages, corners_by_stream};
 use crate::arena::push;
+use crate::context::Context;
 use crate::draw::interface::vertex_launch;
+use crate::draw::stage::StageRegisters;
+use crate::geometry::rings::StageRings;
+use crate::geometry::shape;
+use operations::Cause;
 use operations::draw::Shader;
 use operations::geometry::LastStage;
+use operations::geometry::{Ring, Stage, Stream};
+use pm4::registers::*;
+use shader_translate::WaveSize;
+use shader_translate::geometry::layout::GROUP_LANES;
+use shader_translate::geometry::{Exports, Instancing, Role};
 
 /// The vertex shader that hands on stored exports. `words` are its user data.
 pub(in crate::geometry) fn replay(cx: &mut Context<'_>, stage: VertexStage, words: &[u32]) -> Result<Shader, Cause> {

@@ -62,7 +62,7 @@ impl<'a, 'b> Stages<'a, 'b> {
     ) -> Result<Self, Cause> {
         let is_gcn = cx.guest.family() == Family::Gcn;
         if !is_gcn && cx.registers.is_set(GS_FAST_LAUNCH) {
-            return Err(Cause::unsupported("a primitive shader that is launched fast, as mesh shaders are"));
+            shape::check_fast_launch(cx.registers, &source)?;
         }
         let mut state = [0; state_word::END];
         state_words(cx.registers, draw.outputs, &mut state);
@@ -99,7 +99,11 @@ impl<'a, 'b> Stages<'a, 'b> {
         let is_streamed = streams.iter().any(|stream| stream.streamout.is_some());
 
         let instancing = shape::instancing(self.cx.registers, is_primitive_shader);
-        let amplification = self.cx.registers.field(GE_NGG_SUBGRP_CNTL::PRIM_AMP_FACTOR).clamp(1, MAX_THREADS);
+        let mut amplification = self.cx.registers.field(GE_NGG_SUBGRP_CNTL::PRIM_AMP_FACTOR);
+        if self.cx.registers.is_set(GS_FAST_LAUNCH) {
+            amplification = amplification.max(self.cx.registers.field(VGT_GS_MAX_VERT_OUT::MAX_VERT_OUT));
+        }
+        let amplification = amplification.clamp(1, MAX_THREADS);
         let amplification = (amplifies && is_primitive_shader).then_some(amplification);
         let threads_each = instancing.lanes() * amplification.unwrap_or(1);
         if threads_each > MAX_THREADS {

@@ -6,9 +6,17 @@ use shader_translate::geometry::Abi;
 use shader_translate::trace::{TraceInput, Traced};
 use shader_translate::{Config, Program};
 
-use super::*;
+use super::Stages;
 use crate::arena::push;
+use crate::context::Context;
+use crate::draw::stage::StageRegisters;
+use crate::geometry::rings::{self, StageRings};
+use operations::Cause;
 use operations::draw::Shader;
+use operations::geometry::{Ring, Stage};
+use pm4::registers::Register;
+use shader_translate::geometry::layout::word;
+use shader_translate::geometry::{Lanes, Role};
 
 /// A program to run as compute.
 pub(super) struct Request {
