@@ -47,6 +47,12 @@ fn the_pixels_of_a_wave_take_turns_at_an_atomic_in_lds() {
 }
 
 #[test]
+fn barycentric_coordinates_are_the_weights_of_the_second_and_third_vertex() {
+    let mut scene = shading(Generation::Gfx10_3, "v_mov_b32 v2, v0\n v_mul_f32 v3, 2.0, v1");
+    assert_eq!(pixel(&mut scene), [2.5 / 16.0, 9.0 / 16.0]);
+}
+
+#[test]
 fn a_pixel_program_keeps_or_flushes_denormals_as_its_mode_says_and_rounds_a_multiply_add_once() {
     for (mode, expected) in [(0, 0.0), (3, 2.5 / 1024.0)] {
         let code = format!(

@@ -141,6 +141,7 @@ fn helpers_load_as_pixels_do() {
         scene.rig.write(SPARE, &[3f32, 4.0, 5.0, 6.0, 7.0].map(f32::to_bits)).unwrap();
         scene.stream.set(SPI_SHADER_USER_DATA_PS.at(4), &[SPARE as u32, 0, 32, 0x3101_6fac]);
         scene.set(SPI_SHADER_PGM_RSRC2_PS, SPI_SHADER_PGM_RSRC2_PS::USER_SGPR.of(8));
+        scene.stream.set(SPI_PS_INPUT_ENA, &[SPI_PS_INPUT_ENA::POS_X_FLOAT_ENA.mask(); 2]);
         let across = "v_mov_b32_dpp v3, v2 quad_perm:[1,0,3,2] row_mask:0xf bank_mask:0xf";
         scene.program(PIXEL_PROGRAM, &format!("s_mov_b64 s[20:21], exec\ns_wqm_b64 exec, exec\n{load}\n{across}\ns_mov_b64 exec, s[20:21]\nexp mrt0 v3, v3, off, off done vm\ns_endpgm"));
         scene.set(PA_SC_GENERIC_SCISSOR_BR, 8 << 16 | 3).draw(primitive::RECTANGLES, &cover(0.5, 1.0));

@@ -40,7 +40,11 @@ pub(crate) fn lower(listing: &Listing, config: &Config) -> Result<Lowered> {
     let graph = Graph::new(listing)?;
     let Stage::Pixel(pixels) = &config.stage else { return lower_graph(listing, &graph, config, false) };
     let reads_corners = stage::corners::are_read(listing, pixels);
-    lower_graph(listing, &graph, config, reads_corners)
+    let lowered = lower_graph(listing, &graph, config, reads_corners)?;
+    if !reads_corners && stage::barycentrics::are_numbers(&lowered.ir) {
+        return lower_graph(listing, &graph, config, true);
+    }
+    Ok(lowered)
 }
 
 fn lower_graph(listing: &Listing, graph: &Graph, config: &Config, reads_corners: bool) -> Result<Lowered> {

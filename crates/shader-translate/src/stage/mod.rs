@@ -2,7 +2,7 @@
 
 mod adjustments;
 mod analysis;
-
+pub(crate) mod barycentrics;
 mod config;
 pub(crate) mod corners;
 pub(crate) mod edges;
