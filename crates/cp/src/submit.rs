@@ -41,6 +41,14 @@ impl<'a> From<Buffer<'a>> for Commands<'a> {
 }
 
 /// One submission.
+///
+/// ```
+/// use cp::{Buffer, Flip, Queue, Submit};
+///
+/// // 512 dwords of the title's packets, and a flip after them.
+/// let commands = [Buffer::guest(0x10_0000, 512).into()];
+/// let submit = Submit { flip: Some(Flip::default()), ..Submit::new(Queue::GRAPHICS, &commands) };
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Submit<'a> {
     /// The queue that runs it.

@@ -32,6 +32,21 @@ pub enum DisplayTiling {
 }
 
 /// A picture in guest memory, as a title registers it with its video port.
+///
+/// ```
+/// use doorbell::{BackendChoice, Config, DisplayBuffer, DisplayFormat, DisplayTiling, Generation, Gpu, Span};
+///
+/// let mut config = Config::new(Generation::Ps5);
+/// config.backend = BackendChoice::Cpu;
+/// let gpu = Gpu::new(config)?;
+/// gpu.map(Span::new(0x10_0000, 4 * 64 * 64))?;
+/// gpu.write(0x10_0000, &[10, 20, 30, 255])?;
+///
+/// let (format, tiling) = (DisplayFormat::Rgba8, DisplayTiling::Linear);
+/// let display = DisplayBuffer { address: 0x10_0000.into(), width: 64, height: 64, pitch: 0, format, tiling };
+/// assert_eq!(gpu.read_display(&display)?[..4], [10, 20, 30, 255]);
+/// # Ok::<(), doorbell::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DisplayBuffer {
     /// Where it starts.

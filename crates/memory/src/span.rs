@@ -94,6 +94,13 @@ impl fmt::Debug for GuestAddress {
 }
 
 /// The bytes from `start` up to, but not including, `end`.
+///
+/// ```
+/// use memory::Span;
+///
+/// let page = Span::new(0x1000, 0x1000);
+/// assert!(page.covers(Span::new(0x1ffc, 4)) && !page.overlaps(Span::new(0x2000, 4)));
+/// ```
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Span {
     /// The first byte.

@@ -1,6 +1,6 @@
 //! What each arithmetic operation of the IR computes.
 //!
-//! Each meaning is one small function, handed to an [`Apply`]. Folding and tracing call it on one
+//! Each meaning is one small function, handed to an `Apply`. Folding and tracing call it on one
 //! set of operands; the interpreter compiles it into a loop over a wave's lanes.
 
 use half::f16;

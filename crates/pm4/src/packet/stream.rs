@@ -14,6 +14,14 @@ const END_OF_PIPE: (u64, u64) = (0x28, 5);
 ///
 /// The named methods write the common packets as a driver for the generation would.
 /// [`packet`](Self::packet) writes any other.
+///
+/// ```
+/// use pm4::{Generation, packet::Stream};
+///
+/// let mut stream = Stream::new(Generation::Ps5);
+/// stream.fill(0x10_0000, 7, 1024).label(0x10_2000, 1);
+/// assert_eq!(stream.words()[0] >> 30, 3, "it starts with a packet of type 3");
+/// ```
 #[derive(Clone, Debug)]
 pub struct Stream {
     generation: Generation,
