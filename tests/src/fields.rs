@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use cp::image::{Sampler, Texture};
 use cp::registers::Family;
-use cp::support::{self, Entry, Place, Reader, State};
+use cp::support::{self, Entry, Holder, Reader, State};
 use cp::{Generation, Guest};
 
 fn root() -> &'static Path {
@@ -75,7 +75,7 @@ fn every_field_is_read_or_has_another_state() {
         let mut naming = sources.iter().filter(|Source(_, words)| words.contains(owner));
         match (reader, entry.place) {
             (Reader::Through(text), _) => sources.iter().any(|Source(code, _)| code.contains(text)),
-            (_, Place::Descriptor { dword, mask }) => is_decoded(entry, dword.into(), mask),
+            (_, Holder::Descriptor { dword, mask }) => is_decoded(entry, dword.into(), mask),
             (Reader::Itself, _) if !name.is_empty() => naming.any(|Source(code, words)| {
                 words.contains(name) && [name, "*", "{"].iter().any(|rest| code.contains(&format!("{owner}::{rest}")))
             }),

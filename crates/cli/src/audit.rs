@@ -4,7 +4,7 @@ use crate::backend::{Host, Prepare};
 use crate::survey::{Surveyor, survey};
 use anyhow::{Context, Result};
 use doorbell::capture::Reader;
-use doorbell::inspect::support::{self, Entry, Place, State};
+use doorbell::inspect::support::{self, Entry, Holder, State};
 use doorbell::inspect::{Observer, PacketRan, image::Bound};
 use doorbell::packet::{Described, Header};
 use doorbell::registers::{Bank, Family, Register, named};
@@ -58,7 +58,7 @@ struct Finding {
 struct Auditor {
     generation: Generation,
     /// The fields of this family that are listed when they are set.
-    doubtful: Vec<(Entry, Class, &'static str)>,
+    unsure: Vec<(Entry, Class, &'static str)>,
     /// Each register with one of those, or with none because it has no name.
     watched: Vec<(Register, Option<usize>)>,
     findings: Mutex<BTreeMap<(Class, String), Finding>>,
@@ -72,7 +72,7 @@ impl Auditor {
     fn new(generation: Generation, with_host: bool) -> Self {
         let family = generation.family();
         let own = support::entries().iter().filter(|entry| entry.family.is_none_or(|only| only == family));
-        let doubtful: Vec<_> = own
+        let unsure: Vec<_> = own
             .filter_map(|&entry| match entry.state {
                 State::Refused => Some((entry, Class::Refused, "")),
                 State::Unchecked(note) => Some((entry, Class::Unchecked, note)),
@@ -86,13 +86,11 @@ impl Auditor {
             match known.contains(&register.index()).then(|| register.describe(family)).flatten() {
                 None => watched.push((register, None)),
                 Some(description) => watched.extend(
-                    (0..doubtful.len())
-                        .filter(|&n| doubtful[n].0.owner == description.name())
-                        .map(|n| (register, Some(n))),
+                    (0..unsure.len()).filter(|&n| unsure[n].0.owner == description.name()).map(|n| (register, Some(n))),
                 ),
             }
         }
-        Self { generation, doubtful, watched, findings: Mutex::default() }
+        Self { generation, unsure, watched, findings: Mutex::default() }
     }
 
     /// What one packet uses. Registers count when a draw or a dispatch runs with them.
@@ -102,10 +100,10 @@ impl Auditor {
             found.insert((Class::Reading, kind.name().to_owned()), "");
         }
         let described = Described::new(packet.words, self.generation.family());
-        for (entry, class, note) in &self.doubtful {
+        for (entry, class, note) in &self.unsure {
             let is_used = match entry.place {
-                Place::Packet(own, _) => Some(own) == kind,
-                Place::Descriptor { dword, mask } if entry.owner == "T#" && !packet.programs.is_empty() => {
+                Holder::Packet(own, _) => Some(own) == kind,
+                Holder::Descriptor { dword, mask } if entry.owner == "T#" && !packet.programs.is_empty() => {
                     packet.arenas.images.bound.iter().any(|bound| {
                         matches!(*bound, Bound::Texture(index) if packet.arenas.images.texture(index).words[usize::from(dword)] & mask != 0)
                     })
@@ -113,16 +111,16 @@ impl Auditor {
                 _ => false,
             };
             if is_used {
-                let name = if let Place::Packet(..) = entry.place { entry.owner.to_owned() } else { label(entry) };
+                let name = if let Holder::Packet(..) = entry.place { entry.owner.to_owned() } else { label(entry) };
                 found.insert((*class, name), *note);
             }
         }
         let is_work = described.fields().any(|(name, _)| name == "INITIATOR");
         let Some(registers) = packet.registers.filter(|_| is_work) else { return found };
         for &(register, entry) in self.watched.iter().filter(|&&(register, _)| registers.get(register) != 0) {
-            match entry.map(|n| &self.doubtful[n]) {
+            match entry.map(|n| &self.unsure[n]) {
                 None => _ = found.insert((Class::Unknown, format!("register {:#x}", register.index())), ""),
-                Some((entry @ Entry { place: Place::Register(field), .. }, class, note)) => {
+                Some((entry @ Entry { place: Holder::Register(field), .. }, class, note)) => {
                     if field.is_set(registers.get(register)) {
                         found.insert((*class, label(entry)), *note);
                     }

@@ -4,7 +4,7 @@ use crate::prepare::preparation::Environment;
 use crate::prepare::prepared::Prepared;
 use crate::spans::WrittenSpans;
 use crate::submit::{Buffer, Submit};
-use crate::walk::{Cursor, Reach, Walker, Work};
+use crate::walk::{Cursor, Extent, Walker, Work};
 use crate::{CommandProcessor, Error, Setup};
 use memory::{Memory, MemoryError, Span};
 use operations::{Backend, Batch, Cause, Failed, Fence, Operation, Queue, SubmissionId};
@@ -18,7 +18,7 @@ pub fn written_spans(guest: &Guest, memory: &Arc<Memory>, submit: &Submit<'_>) -
     let environment = Environment::new(guest.clone(), memory.clone(), false);
     let mut prepared = Prepared::default();
     let mut walker = Walker::new(guest.generation, submit.queue);
-    walker.prepare((&environment, None), &Work::new(submit), Cursor::default(), Reach::Submission, &mut prepared);
+    walker.prepare((&environment, None), &Work::new(submit), Cursor::default(), Extent::Submission, &mut prepared);
     WrittenSpans::of(&prepared, memory)
 }
 

@@ -1,6 +1,6 @@
 //! Finding a packet's programs, and binding what their descriptors name.
 
-use crate::context::Context;
+use crate::decoder::Decoder;
 use crate::image::resolve::resolve;
 use crate::output::{UsedProgram, Value};
 use crate::traces::{TraceKey, Vacancy};
@@ -14,7 +14,7 @@ use shader_translate::trace::{TraceInput, Traced};
 use shader_translate::{Config, Program, Stage};
 use std::sync::Arc;
 
-impl Context<'_> {
+impl Decoder<'_> {
     /// The program at `address`. If it calls a subroutine, it depends on `user_data` too.
     #[inline]
     pub(crate) fn program(

@@ -1,6 +1,6 @@
 //! From the compute registers and a dispatch packet to a [`Dispatch`].
 
-use crate::context::Context;
+use crate::decoder::Decoder;
 use memory::Span;
 use operations::{Cause, Dispatch, Groups, Operation};
 use pm4::registers::*;
@@ -27,7 +27,7 @@ pub struct Pipeline {
 impl Pipeline {
     /// `groups` is the packet's own: the id past the last workgroup, or thread, on each axis.
     /// An empty grid has no pipeline, whatever the registers hold.
-    fn decode(cx: &mut Context<'_>, groups: Groups, initiator: u32) -> Result<Option<Self>, Cause> {
+    fn decode(cx: &mut Decoder<'_>, groups: Groups, initiator: u32) -> Result<Option<Self>, Cause> {
         use COMPUTE_DISPATCH_INITIATOR::*;
         use COMPUTE_NUM_THREAD_X::*;
         let sizes: [u32; 3] = from_fn(|axis| cx.registers.get(COMPUTE_NUM_THREAD_X.at(axis)));
@@ -85,7 +85,7 @@ impl Pipeline {
     }
 
     /// How many threads a dispatch has whose packet gives `ends`.
-    pub(crate) fn threads(cx: &mut Context<'_>, ends: [u32; 3], initiator: u32) -> Result<u64, Cause> {
+    pub(crate) fn threads(cx: &mut Decoder<'_>, ends: [u32; 3], initiator: u32) -> Result<u64, Cause> {
         let Some(Self { config: Config { stage: Stage::Compute(stage), .. }, groups: Groups::Direct(counts), .. }) =
             Self::decode(cx, Groups::Direct(ends), initiator)?
         else {
@@ -107,7 +107,7 @@ impl Pipeline {
 }
 
 fn config(
-    cx: &Context<'_>,
+    cx: &Decoder<'_>,
     wave: WaveSize,
     [threads, partial_threads]: [[u32; 3]; 2],
     ordering: Option<Ordering>,
@@ -145,7 +145,7 @@ fn config(
 }
 
 /// Prepares a dispatch packet.
-pub fn prepare(cx: &mut Context<'_>, groups: Groups, initiator: u32) -> Result<(), Cause> {
+pub fn prepare(cx: &mut Decoder<'_>, groups: Groups, initiator: u32) -> Result<(), Cause> {
     let Some(pipeline) = Pipeline::decode(cx, groups, initiator)? else { return Ok(()) };
     let ids = pipeline.group_ids();
     let mut user_data = [0; USER_DATA + 6];
@@ -153,7 +153,7 @@ pub fn prepare(cx: &mut Context<'_>, groups: Groups, initiator: u32) -> Result<(
     user_data[USER_DATA..].copy_from_slice([ids.map(|ids| ids.last), pipeline.first_group].as_flattened());
     let address = cx.registers.address(COMPUTE_PGM_LO, COMPUTE_PGM_HI);
     let program = cx.program(address, &pipeline.config, &user_data)?;
-    let input = TraceInput { groups: ids, program_address: address.get(), ..Context::trace_input(&user_data) };
+    let input = TraceInput { groups: ids, program_address: address.get(), ..Decoder::trace_input(&user_data) };
     let arguments = cx.trace(&program, &input)?;
     if COMPUTE_DISPATCH_INITIATOR::ORDERED_APPEND_ENBL.is_set(initiator) {
         cx.fill(Span::GDS.start + SYNC_OFFSET + 4 * u64::from(GWS_RESOURCES), 0, 4 * u64::from(ORDERED_TURNS))?;

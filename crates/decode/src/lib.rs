@@ -5,7 +5,7 @@
 
 mod arena;
 mod binding;
-mod context;
+mod decoder;
 pub mod dispatch;
 pub mod draw;
 pub mod geometry;
@@ -19,7 +19,7 @@ pub mod statistics;
 mod traces;
 pub mod unknown;
 
-pub use context::{Caches, Context};
+pub use decoder::{Caches, Decoder};
 pub use output::{CurrentPacket, Output, UsedProgram, Value};
 pub use programs::{Override, ProgramCache};
 pub use reads::Reads;

@@ -3,7 +3,7 @@
 //! What goes into the pipeline is counted here, from packets. What comes out of it is counted by the backend. A guest
 //! only subtracts one sample from another, so a queue that has never taken one counts nothing and pays nothing.
 
-use crate::context::Context;
+use crate::decoder::Decoder;
 use crate::dispatch::Pipeline;
 use crate::draw::assembly::Assembly;
 use crate::draw::indices::IndexState;
@@ -50,7 +50,7 @@ pub fn keep_across(registers: &mut RegisterFile, reset: fn(&mut RegisterFile)) {
 }
 
 /// The event SAMPLE_PIPELINESTAT.
-pub fn sample(cx: &mut Context<'_>, address: GuestAddress) -> Result<(), Cause> {
+pub fn sample(cx: &mut Decoder<'_>, address: GuestAddress) -> Result<(), Cause> {
     let mut known = [0; 11];
     let span = cx.mapped(GuestAddress::new(address.get() & !7), size_of_val(&known) as u64)?;
     for (statistic, counter) in COUNTERS {
@@ -68,7 +68,7 @@ fn add(registers: &mut RegisterFile, counter: Internal, amount: u64) {
 
 /// Counts the threads of a dispatch that has been prepared.
 #[cold]
-pub fn count_dispatch(cx: &mut Context<'_>, groups: Groups, initiator: u32) -> Result<(), Cause> {
+pub fn count_dispatch(cx: &mut Decoder<'_>, groups: Groups, initiator: u32) -> Result<(), Cause> {
     if !cx.registers.is_set(COMPUTE_PIPELINESTAT_ENABLE::PIPELINESTAT_ENABLE) {
         return Ok(());
     }
@@ -83,7 +83,7 @@ pub fn count_dispatch(cx: &mut Context<'_>, groups: Groups, initiator: u32) -> R
 
 /// Counts what goes into a draw that has been prepared.
 #[cold]
-pub fn count_draw(cx: &mut Context<'_>, packet: &DrawPacket) -> Result<(), Cause> {
+pub fn count_draw(cx: &mut Decoder<'_>, packet: &DrawPacket) -> Result<(), Cause> {
     let family = cx.guest.family();
     let Some(assembly) = Assembly::decode(cx.registers, family)? else { return Ok(()) };
     let [tessellates, amplifies] =
@@ -120,7 +120,7 @@ pub fn count_draw(cx: &mut Context<'_>, packet: &DrawPacket) -> Result<(), Cause
 }
 
 /// The lengths of the runs of vertices between restarts.
-fn strips(cx: &mut Context<'_>, indices: Option<Indices>, vertices: u32) -> Result<Vec<u32>, Cause> {
+fn strips(cx: &mut Decoder<'_>, indices: Option<Indices>, vertices: u32) -> Result<Vec<u32>, Cause> {
     const MOST_INDICES: u32 = 1 << 23;
     let Some(Indices { span, bytes, restart: Some(restart) }) = indices else { return Ok(vec![vertices]) };
     if vertices > MOST_INDICES {

@@ -1,13 +1,4 @@
 //! What a [`Gpu`](crate::Gpu) is made from.
-///
-/// ```
-/// use doorbell::{Cache, Config, Generation, OnFault};
-///
-/// let mut config = Config::new(Generation::Ps5);
-/// config.cache = Cache::Folder("shader-cache".into());
-/// config.memory_budget = Some(4 << 30);
-/// config.settings.on_fault = OnFault::Skip;
-/// ```
 
 use crate::inspect::{Observer, OperationFilter};
 use crate::sharing::protection::{Protect, system_protect};
@@ -48,6 +39,15 @@ pub enum Cache {
 }
 
 /// What a [`Gpu`](crate::Gpu) is made from.
+///
+/// ```
+/// use doorbell::{Cache, Config, Generation, OnFault};
+///
+/// let mut config = Config::new(Generation::Ps5);
+/// config.cache = Cache::Folder("shader-cache".into());
+/// config.memory_budget = Some(4 << 30);
+/// config.settings.on_fault = OnFault::Skip;
+/// ```
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Config {

@@ -8,8 +8,8 @@ use std::time::Instant;
 
 use crate::acquire::{self, Obstacle, Stop};
 use crate::compile::{Ahead, Compiler, Scrutiny};
-use crate::context::Context;
 use crate::draw::Draws;
+use crate::encoder::Encoder;
 use crate::geometry::Geometry;
 use crate::image::Images;
 use crate::recorder::Recorder;
@@ -155,7 +155,7 @@ impl HostBackend {
         let compiler = Arc::new(Compiler::new(&device, recording.argument_layout().clone(), options)?);
         let residency =
             Residency::new(memory.clone(), Budget::new(&device, options.memory_budget, options.buffer_budget));
-        let cx = Context::new(recording, residency, compiler.cache().clone())?;
+        let cx = Encoder::new(recording, residency, compiler.cache().clone())?;
         let recorder = Recorder::new(cx, Images::new(options.image_budget), Shaders::new(compiler.clone()));
         let engine = Engine { recorder, draws: Draws::new(&compiler), geometry: Geometry::default() };
         let shared = Arc::new(Shared(Mutex::new(engine)));
@@ -188,7 +188,7 @@ impl Backend for HostBackend {
             if matches!(rest[0], Operation::Geometry(_)) && self.ahead.compiler.is_busy() {
                 MutexGuard::unlocked(&mut engine, || self.ahead.wait_for(&rest[..1], batch.arenas));
             }
-            if engine.recorder.cx.is_ripe(batch.operations.len() - index) {
+            if engine.recorder.cx.should_submit(batch.operations.len() - index) {
                 engine.recorder.cx.submit().map_err(|cause| Failed { index, cause })?;
             }
             engine.recorder.cx.operation = batch.first + index as u64;

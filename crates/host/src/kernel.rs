@@ -4,7 +4,7 @@ use std::ffi::CString;
 use std::sync::Arc;
 
 use crate::Result;
-use crate::context::Context;
+use crate::encoder::Encoder;
 use crate::vk::{Commands, Descriptor, Pipeline, PipelineCache, PipelineLayout, SetLayout, ShaderModule};
 use ash::vk::{DescriptorType, PipelineBindPoint};
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
@@ -28,7 +28,7 @@ pub(crate) struct Kernel {
 #[derive(Default)]
 pub(crate) struct Kernels(FxHashMap<(usize, &'static str), Arc<Kernel>>);
 
-impl Context {
+impl Encoder {
     /// The kernel at `entry` of a constant source. It is compiled on first use.
     pub(crate) fn kernel(&mut self, source: &'static str, entry: &'static str) -> Result<Arc<Kernel>> {
         let key = (source.as_ptr() as usize, entry);

@@ -4,8 +4,8 @@
 //! Open a [`HostDevice`], and give a [`HostBackend`] on it to the command processor.
 //!
 //! Inside, each layer uses only those before it: `vk` wraps Vulkan, `recording` orders commands
-//! and submits them, `residency` keeps copies of guest memory, and `context` joins those two. The
-//! `image` cache stands beside the context in a `recorder`, through which `transfer`, `compute`,
+//! and submits them, `residency` keeps copies of guest memory, and `encoder` joins those two. The
+//! `image` cache stands beside the encoder in a `recorder`, through which `transfer`, `compute`,
 //! `draw` and `geometry` record operations for the `backend`.
 
 mod acquire;
@@ -13,8 +13,8 @@ mod backend;
 mod bindless;
 mod compile;
 mod compute;
-mod context;
 mod draw;
+mod encoder;
 mod error;
 mod eviction;
 mod geometry;

@@ -18,7 +18,7 @@ use shader_translate::trace::{Binding, Holder, Pointee};
 use smallvec::SmallVec;
 
 use crate::acquire::{Obstacle, Result};
-use crate::context::Context;
+use crate::encoder::Encoder;
 use crate::recorder::Recorder;
 use crate::recording::{Access, Uses};
 use crate::residency::GuestReader;
@@ -60,7 +60,7 @@ impl Pointers {
     }
 
     /// The pages that the pointers in `holders` reach, unless that is too much to search.
-    fn search(&mut self, cx: &mut Context, search: Search) -> Result<Option<Arc<SpanSet>>> {
+    fn search(&mut self, cx: &mut Encoder, search: Search) -> Result<Option<Arc<SpanSet>>> {
         if std::mem::replace(&mut self.generation, cx.memory().generation()) != cx.memory().generation() {
             self.found.clear();
         }
@@ -186,7 +186,7 @@ impl Recorder {
     }
 }
 
-impl Context {
+impl Encoder {
     /// Adds the paged uses of `spans`, at the addresses where their copies are.
     pub(crate) fn declare_pages(&self, spans: impl IntoIterator<Item = Span>, access: Access, uses: &mut Uses) {
         for span in spans {

@@ -5,11 +5,11 @@ use operations::image::Cases;
 
 use crate::acquire::{Obstacle, Result, Stop};
 use crate::bindless::Bindless;
-use crate::context::Context;
+use crate::encoder::Encoder;
 use crate::image::Images;
 use crate::pointers::Pointers;
 use crate::readback::EarlyReadback;
-use crate::recording::{Reach, Use, Uses};
+use crate::recording::{Route, Use, Uses};
 use crate::shaders::Shaders;
 use crate::trial::{History, Trial};
 
@@ -19,7 +19,7 @@ const MOST_READBACKS: u32 = 4096;
 const MOST_EVICTIONS: u32 = 64;
 
 pub(crate) struct Recorder {
-    pub cx: Context,
+    pub cx: Encoder,
     pub images: Images,
     pub shaders: Shaders,
     pub bindless: Bindless,
@@ -33,12 +33,12 @@ pub(crate) struct Recorder {
 }
 
 impl Recorder {
-    pub(crate) fn new(cx: Context, images: Images, shaders: Shaders) -> Self {
+    pub(crate) fn new(cx: Encoder, images: Images, shaders: Shaders) -> Self {
         let (bindless, pointers, history, early) = Default::default();
         Self { cx, images, shaders, bindless, cases: None, pointers, trial: None, history, early }
     }
 
-    /// [`Context::begin`] for an operation of the guest's, which also claims what it may write. It is the last of
+    /// [`Encoder::begin`] for an operation of the guest's, which also claims what it may write. It is the last of
     /// acquiring, so an operation begins with all of its guest memory at once.
     pub(crate) fn begin(&mut self, uses: &Uses) -> Result<()> {
         self.take_over(uses)?;
@@ -72,7 +72,7 @@ impl Recorder {
             self.cx.residency.prepare(&mut self.cx.recording, uses)?;
         }
         for used in uses.of_guest().filter(|used| used.access.writes()) {
-            if used.reach == Reach::Paged && (used.span == Span::GUEST || self.trial.is_some()) {
+            if used.route == Route::Paged && (used.span == Span::GUEST || self.trial.is_some()) {
                 self.cx.residency.claim_unconfirmed(used.span)?;
             } else {
                 self.cx.claim(used.span)?;
@@ -85,7 +85,7 @@ impl Recorder {
     #[inline]
     pub(crate) fn join_reads(&mut self, uses: &Uses) -> bool {
         let mut is_plain =
-            |used: Use| !used.access.writes() && (used.reach == Reach::Host || !self.images.may_be_newer(used.span));
+            |used: Use| !used.access.writes() && (used.route == Route::Host || !self.images.may_be_newer(used.span));
         uses.iter().all(&mut is_plain) && self.cx.residency.is_ready(uses) && self.cx.join_open_pass(uses)
     }
 

@@ -6,7 +6,7 @@ use crate::Result;
 use crate::acquire;
 use crate::bindless::Maps;
 use crate::compile::Wanted;
-use crate::context::Context;
+use crate::encoder::Encoder;
 use crate::image::{ImageBindings, ProgramRun};
 use crate::recorder::Recorder;
 use crate::recording::{Access, Uses};
@@ -58,7 +58,7 @@ pub(crate) fn span_of(addresses: Option<std::ops::Range<u64>>) -> Span {
 
 impl Recorder {
     /// Finds the shader for one run of `program`, adds what it reaches to `uses`, and adds its
-    /// images to `images`. The operation then begins, and calls [`Context::bind_arguments`].
+    /// images to `images`. The operation then begins, and calls [`Encoder::bind_arguments`].
     #[inline]
     pub(crate) fn bind<'a>(
         &mut self,
@@ -122,7 +122,7 @@ impl Recorder {
     }
 }
 
-impl Context {
+impl Encoder {
     /// Makes `bound`, which was the last to be bound for its stage, serve another run with the same images. It adds the
     /// uses of those bindings that differ, and fails if the run needs another shader.
     #[inline]

@@ -18,7 +18,7 @@ use shader_translate::descriptor_map::{Key, keyed, missed_keys};
 use shader_translate::{Program, Stage};
 
 use crate::acquire::Result;
-use crate::context::Context;
+use crate::encoder::Encoder;
 use crate::image::Images;
 use crate::pointers::is_small;
 use crate::recorder::Recorder;
@@ -90,7 +90,7 @@ impl Trial {
     }
 
     /// Puts a slot's keyed map on the device. The operation must declare that it writes it.
-    pub fn add_map(&mut self, cx: &mut Context, program: &Arc<Program>, slot: u16, words: &[u32]) -> Result<Slice> {
+    pub fn add_map(&mut self, cx: &mut Encoder, program: &Arc<Program>, slot: u16, words: &[u32]) -> Result<Slice> {
         let buffer = cx.device_buffer(size_of_val(words) as u64)?;
         let (staged, map) = (cx.stage(bytemuck::cast_slice(words))?, buffer.whole());
         cx.order_early(Uses::new().buffer(map, Access::Overwrite))?.copy(staged, map);
@@ -101,7 +101,7 @@ impl Trial {
     /// Adds to `uses` the pages that `program` is granted, of those that it has `wanted`.
     pub fn declare_pages(
         &mut self,
-        (cx, images): (&mut Context, &Images),
+        (cx, images): (&mut Encoder, &Images),
         program: &Arc<Program>,
         wanted: &[(Span, Access)],
         uses: &mut Uses,
@@ -136,7 +136,7 @@ impl Trial {
     }
 
     /// Keeps a copy of `span`, whose buffers hold its newest bytes, unless this round has one already.
-    pub fn save(&mut self, cx: &mut Context, span: Span) -> Result<()> {
+    pub fn save(&mut self, cx: &mut Encoder, span: Span) -> Result<()> {
         let unsaved: Vec<Span> = cx.memory().mapped(span).into_iter().flat_map(|span| self.saved.gaps(span)).collect();
         for span in unsaved {
             let copy = cx.device_buffer(span.len())?;
@@ -157,7 +157,7 @@ impl Trial {
     }
 
     /// Waits for the round, and grants what it has missed.
-    fn read_report(&mut self, cx: &mut Context, images: &Images) -> Result<Report> {
+    fn read_report(&mut self, cx: &mut Encoder, images: &Images) -> Result<Report> {
         #[derive(Clone, Copy)]
         enum Part {
             Fault,

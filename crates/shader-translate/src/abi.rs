@@ -47,7 +47,7 @@ pub mod page_table {
     pub const ENTRIES: u32 = 1 << LEVEL_BITS;
     /// Where a leaf's marks start: a dword for each page, which a store to the page sets to 1.
     pub const MARKS_OFFSET: u32 = 8 * ENTRIES;
-    /// Where its guards start: a dword for each page, which only a shader on [`Trial`](crate::Trial) heeds.
+    /// Where its guards start: a dword for each page, which only a shader on [`Trial`](crate::Trial) reads.
     pub const GUARDS_OFFSET: u32 = 12 * ENTRIES;
     /// The size of a leaf.
     pub const LEAF_BYTES: u32 = 16 * ENTRIES;

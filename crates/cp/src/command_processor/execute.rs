@@ -8,7 +8,7 @@ use super::shared::Shared;
 use crate::prepare::prepared::{Action, End, Gate, Prepared, Step};
 use crate::private::{PipeStage, PrivatePacket};
 use crate::submit::Signal;
-use crate::walk::{Atomic, Reach, Walker};
+use crate::walk::{Atomic, Extent, Walker};
 use decode::register_file::{Internal, RegisterFile};
 use decode::unknown::UnknownRegisters;
 use memory::{Memory, MemoryError, Span};
@@ -139,9 +139,9 @@ impl Executor<'_> {
     /// Prepares from the cursor to the next wait, and runs that. Only this raises the faults of packets.
     fn run_here(&mut self, walker: &mut Walker, running: &mut Running) -> Result<bool, Stopped> {
         let mut prepared = self.prepared.take().unwrap_or_default();
-        let reach = if self.settings.prepare == PrepareMode::Serial { Reach::Packet } else { Reach::Part };
+        let extent = if self.settings.prepare == PrepareMode::Serial { Extent::Packet } else { Extent::Part };
         let began = self.shared.observer.as_ref().map(|observer| (observer, Instant::now()));
-        walker.prepare((&self.shared.environment, None), &running.work, running.cursor.clone(), reach, &mut prepared);
+        walker.prepare((&self.shared.environment, None), &running.work, running.cursor.clone(), extent, &mut prepared);
         let stale = running.stale.take();
         self.counted.prepared_again += u64::from(stale.is_some());
         self.counted.prepared_on_cp += u64::from(!std::mem::replace(&mut running.prepared_here, true));
@@ -157,7 +157,7 @@ impl Executor<'_> {
         if let Some(next) = part.next.as_deref() {
             (running.cursor, running.gate) = (next.clone(), part.gate);
         }
-        let registers = (reach == Reach::Packet).then_some(&walker.registers);
+        let registers = (extent == Extent::Packet).then_some(&walker.registers);
         let result = self.run_part(&prepared, 0, registers).and_then(|()| match &prepared.end {
             End::Finished => Ok(false),
             End::Paused | End::Sliced | End::Unsettled(_) => Ok(true),

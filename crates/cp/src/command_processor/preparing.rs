@@ -11,7 +11,7 @@ use super::sync::MutexGuard;
 use crate::limits;
 use crate::prepare::prepared::{End, Prepared};
 use crate::prepare::reads::QueuedStores;
-use crate::walk::{Cursor, Reach, Work};
+use crate::walk::{Cursor, Extent, Work};
 use memory::GuestAddress;
 use operations::{Queue, SubmissionId};
 use smallvec::SmallVec;
@@ -150,8 +150,8 @@ impl<'a> Submitting<'a> {
         let began = shared.observer.as_ref().map(|_| Instant::now());
         let ahead = Ahead { shared, queue: self.queue, unissued: &unissued };
         let reads = (&shared.environment, Some(&ahead as &dyn QueuedStores));
-        let reach = first_slice.map_or(Reach::Submission, Reach::Slice);
-        front.walker.prepare(reads, &self.work, Cursor::default(), reach, &mut prepared);
+        let extent = first_slice.map_or(Extent::Submission, Extent::Slice);
+        front.walker.prepare(reads, &self.work, Cursor::default(), extent, &mut prepared);
         self.preparations += 1;
         self.reports.extend(began.map(|began| shared.report(name, false, began, &prepared)));
         self.look_ahead(&front, &prepared);
@@ -202,10 +202,11 @@ impl<'a> Submitting<'a> {
         while let Some(cursor) = next {
             number += 1;
             state.queues[self.queue].slices.more_will_come = true;
-            let (reach, mut slice) = (slices::reach(state.first_slice, number), state.spares.pop().unwrap_or_default());
+            let (extent, mut slice) =
+                (slices::extent(state.first_slice, number), state.spares.pop().unwrap_or_default());
             drop(state);
             self.shared.ring_processor();
-            front.walker.go_on((&self.shared.environment, None), &self.work, cursor, reach, &mut slice);
+            front.walker.go_on((&self.shared.environment, None), &self.work, cursor, extent, &mut slice);
             self.look_ahead(front, &slice);
             next = take_stock(front, &slice);
             state = self.shared.state.lock();

@@ -4,7 +4,7 @@
 //! queue meanwhile is caught by the command processor's own check of each slice's reads.
 
 use crate::prepare::prepared::Prepared;
-use crate::walk::Reach;
+use crate::walk::Extent;
 use std::collections::VecDeque;
 
 /// The operations of a first slice. With few cores, the two threads would only take turns with the host's driver.
@@ -13,9 +13,9 @@ pub(super) fn first_size() -> Option<usize> {
 }
 
 /// How far slice `number` goes. Each costs a fresh decoding of all state, so they grow, and the last takes the rest.
-pub(super) fn reach(first_size: Option<usize>, number: u32) -> Reach {
+pub(super) fn extent(first_size: Option<usize>, number: u32) -> Extent {
     const MOST_SLICES: u32 = 256;
-    first_size.filter(|_| number < MOST_SLICES).map_or(Reach::Submission, |size| Reach::Slice(size << number.min(3)))
+    first_size.filter(|_| number < MOST_SLICES).map_or(Extent::Submission, |size| Extent::Slice(size << number.min(3)))
 }
 
 /// The later slices of a queue's first submission.

@@ -83,8 +83,8 @@ impl<'a> Preparation<'a> {
 
     /// What a packet reads memory and adds operations through.
     #[inline]
-    pub fn decoder(&mut self) -> decode::Context<'_> {
-        decode::Context {
+    pub fn decoder(&mut self) -> decode::Decoder<'_> {
+        decode::Decoder {
             guest: self.guest,
             memory: &self.environment.memory,
             reads: &mut self.reads,

@@ -45,7 +45,7 @@ impl<'a> Windows<'a> {
     fn open(&mut self, span: Span, bounds: Span) -> Option<usize> {
         let region = self.memory.region(span.start).filter(|region| region.span().covers(span))?;
         let within = bounds.intersection(region.span())?;
-        let mut candidates = [REACH, PAGE].into_iter().filter_map(|reach| span.aligned(reach).intersection(within));
+        let mut candidates = [REACH, PAGE].into_iter().filter_map(|extent| span.aligned(extent).intersection(within));
         let window = candidates.find(|&window| !self.memory.is_on_device([window]))?;
         let mut index = self.open.len();
         if index < WINDOWS {

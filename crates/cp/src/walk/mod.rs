@@ -34,7 +34,7 @@ use std::sync::Arc;
 
 /// How far one preparation goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Reach {
+pub(crate) enum Extent {
     /// To the end of the submission, guessing that nothing changes during its waits.
     Submission,
     /// The same, but it stops after so many operations.
@@ -45,7 +45,7 @@ pub(crate) enum Reach {
     Packet,
 }
 
-impl Reach {
+impl Extent {
     /// The [`Preparation::size`] at which it stops anyway.
     fn size(self) -> usize {
         if self == Self::Submission { 1 << 24 } else { 1 << 18 }
@@ -100,11 +100,11 @@ impl Walker {
         reads: (&Environment, Option<&dyn QueuedStores>),
         work: &Work,
         cursor: Cursor,
-        reach: Reach,
+        extent: Extent,
         out: &mut Prepared,
     ) {
         self.caches.own.clear();
-        self.go_on(reads, work, cursor, reach, out);
+        self.go_on(reads, work, cursor, extent, out);
     }
 
     /// The same after a slice, whose writes still count as the submission's own.
@@ -113,7 +113,7 @@ impl Walker {
         (environment, queued): (&Environment, Option<&dyn QueuedStores>),
         work: &Work,
         cursor: Cursor,
-        reach: Reach,
+        extent: Extent,
         out: &mut Prepared,
     ) {
         let cx = Preparation::new(environment, queued, &mut self.registers, &mut self.caches, out);
@@ -123,7 +123,7 @@ impl Walker {
             private_tags: &self.private_tags,
             work,
             cursor,
-            reach,
+            extent,
             drawer: &mut self.drawer,
             gate: None,
         };
@@ -141,7 +141,7 @@ struct Walk<'a> {
     private_tags: &'a PrivateTags,
     work: &'a Work,
     cursor: Cursor,
-    reach: Reach,
+    extent: Extent,
     drawer: &'a mut Drawer,
     /// The wait that ends the current part.
     gate: Option<Gate>,
@@ -175,9 +175,9 @@ impl Walk<'_> {
             if let Some(end) = end {
                 return end;
             }
-            let is_full = self.cx.size() > self.reach.size() || self.cx.operations().len() >= self.reach.operations();
-            if is_full || self.reach == Reach::Packet || (self.reach == Reach::Part && self.gate.is_some()) {
-                return if matches!(self.reach, Reach::Slice(_)) { End::Sliced } else { End::Paused };
+            let is_full = self.cx.size() > self.extent.size() || self.cx.operations().len() >= self.extent.operations();
+            if is_full || self.extent == Extent::Packet || (self.extent == Extent::Part && self.gate.is_some()) {
+                return if matches!(self.extent, Extent::Slice(_)) { End::Sliced } else { End::Paused };
             }
         }
         if self.gate.is_some() {
@@ -220,9 +220,9 @@ impl Walk<'_> {
 
     /// Prepares the fetched packets, up to one that changes the stream's course.
     fn packets(&mut self, frame: Frame, Fetched { words: fetched, ahead }: Fetched<'_>) -> Option<End> {
-        let one_by_one = self.reach == Reach::Packet || self.cx.is_observed();
+        let one_by_one = self.extent == Extent::Packet || self.cx.is_observed();
         let (mut words, mut at) = (fetched, 0);
-        let (mut turn, most_operations) = (None, self.reach.operations());
+        let (mut turn, most_operations) = (None, self.extent.operations());
         while turn.is_none() && self.cx.operations().len() < most_operations {
             if !one_by_one && self.cx.registers.internal(Internal::Shadowed) == 0 {
                 at += plain::set_registers(self.cx.registers, &words[at.min(words.len())..]);

@@ -4,7 +4,7 @@ use shader_translate::stage::{Expansion, VertexOutputs, Widening};
 use shader_translate::trace::ArenaRange;
 
 use crate::arena::push;
-use crate::context::Context;
+use crate::decoder::Decoder;
 use crate::draw::adjustments::Adjustments;
 use crate::draw::assembly::Assembly;
 use crate::draw::dirty::Dirty;
@@ -44,7 +44,7 @@ pub struct Drawer {
 
 impl Drawer {
     /// Prepares a draw packet.
-    pub fn draw(&mut self, cx: &mut Context<'_>, packet: &DrawPacket) -> Result<(), Cause> {
+    pub fn draw(&mut self, cx: &mut Decoder<'_>, packet: &DrawPacket) -> Result<(), Cause> {
         let Some(count) = packet.amount(cx.registers) else { return Ok(()) };
         // No host tells a vertex shader its draw's first index.
         if let DrawCount::Indirect(IndirectDraw { start_index: Some(_), .. }) = packet.count {
@@ -97,13 +97,13 @@ impl Drawer {
     }
 
     #[cold]
-    fn draw_unrolled(&mut self, cx: &mut Context<'_>, packet: &DrawPacket) -> Result<(), Cause> {
+    fn draw_unrolled(&mut self, cx: &mut Decoder<'_>, packet: &DrawPacket) -> Result<(), Cause> {
         packet.unroll(cx, |cx, direct| self.draw(cx, direct))
     }
 
     /// Draws each piece that the clip rectangles leave, or else each face.
     #[cold]
-    fn draw_in_parts(&mut self, cx: &mut Context<'_>, packet: &DrawPacket) -> Result<(), Cause> {
+    fn draw_in_parts(&mut self, cx: &mut Decoder<'_>, packet: &DrawPacket) -> Result<(), Cause> {
         use DB_DEPTH_CONTROL::*;
         if scissors::is_pieced(cx.registers) {
             return self.draw_passes(cx, packet, &passes::for_pieces(cx.registers));
@@ -122,7 +122,7 @@ impl Drawer {
     #[cold]
     fn draw_in_turns(
         &mut self,
-        cx: &mut Context<'_>,
+        cx: &mut Decoder<'_>,
         packet: &DrawPacket,
         shape: Shape,
         cause: Cause,
@@ -141,7 +141,7 @@ impl Drawer {
         })
     }
 
-    fn draw_passes(&mut self, cx: &mut Context<'_>, packet: &DrawPacket, passes: &[Pass]) -> Result<(), Cause> {
+    fn draw_passes(&mut self, cx: &mut Decoder<'_>, packet: &DrawPacket, passes: &[Pass]) -> Result<(), Cause> {
         let first = cx.operations().len();
         for pass in passes {
             if cx.operations()[first..].last().is_some_and(|earlier| passes::stores_early(earlier, cx.arenas)) {
@@ -156,7 +156,7 @@ impl Drawer {
     }
 
     /// Prepares the event ZPASS_DONE.
-    pub fn sample_counts(cx: &mut Context<'_>, address: GuestAddress) -> Result<(), Cause> {
+    pub fn sample_counts(cx: &mut Decoder<'_>, address: GuestAddress) -> Result<(), Cause> {
         let (address, backends) = (GuestAddress::new(address.get() & !7), cx.guest.render_backends);
         let Some(last) = backends.checked_sub(1) else { return Ok(()) };
         let (all, packet) = (cx.mapped(address, 16 * u64::from(last) + 8)?, cx.output.packet.place);
@@ -167,7 +167,7 @@ impl Drawer {
         Ok(())
     }
 
-    fn update_assembly(&mut self, cx: &mut Context<'_>) -> Result<(), Cause> {
+    fn update_assembly(&mut self, cx: &mut Decoder<'_>) -> Result<(), Cause> {
         if self.dirty.contains(Dirty::SURFACES) {
             self.bound = Bound::default();
             self.dirty |= Dirty::USAGE;
@@ -184,7 +184,7 @@ impl Drawer {
     }
 
     /// Each group is decoded after those that it depends on.
-    fn update_raster(&mut self, cx: &mut Context<'_>, assembly: &Assembly) -> Result<(), Cause> {
+    fn update_raster(&mut self, cx: &mut Decoder<'_>, assembly: &Assembly) -> Result<(), Cause> {
         let mut dirty = std::mem::take(&mut self.dirty);
         if dirty.contains(Dirty::REFUSALS) {
             cx.registers.refuse(refusals::DRAW, 0)?;
@@ -258,7 +258,7 @@ impl Drawer {
     #[inline]
     fn vertex_shader(
         &mut self,
-        cx: &mut Context<'_>,
+        cx: &mut Decoder<'_>,
         packet: &DrawPacket,
         form: (Shape, Expansion),
         vertices: &Vertices,
@@ -274,7 +274,7 @@ impl Drawer {
 }
 
 #[inline]
-fn check(cx: &Context<'_>, vertices: &Vertices) -> Result<(), Cause> {
+fn check(cx: &Decoder<'_>, vertices: &Vertices) -> Result<(), Cause> {
     match vertices.count {
         Count::Direct { vertices, instances } if u64::from(vertices) * u64::from(instances) > MOST_VERTICES => {
             Err(Cause::limit("the number of vertices in a draw", MOST_VERTICES))

@@ -1,6 +1,6 @@
 //! What a draw packet asks for.
 
-use crate::context::Context;
+use crate::decoder::Decoder;
 use crate::register_file::RegisterFile;
 use memory::GuestAddress;
 use operations::Cause;
@@ -96,8 +96,8 @@ impl DrawPacket {
     #[cold]
     pub(crate) fn unroll(
         &self,
-        cx: &mut Context<'_>,
-        mut each: impl FnMut(&mut Context<'_>, &Self) -> Result<(), Cause>,
+        cx: &mut Decoder<'_>,
+        mut each: impl FnMut(&mut Decoder<'_>, &Self) -> Result<(), Cause>,
     ) -> Result<(), Cause> {
         let DrawCount::Indirect(indirect) = self.count else { return each(cx, self) };
         let size = IndirectArguments::size(self.indices.is_some()) as usize / 4;

@@ -4,7 +4,7 @@
 //! each primitive, and only those that cover different pixels, or whose order cannot show, run one after the other.
 
 use crate::arena::push;
-use crate::context::Context;
+use crate::decoder::Decoder;
 use crate::draw::pass::Pass;
 use crate::draw::scissors::{self, WITHIN_FIRST};
 use crate::register_file::RegisterFile;
@@ -62,7 +62,7 @@ pub(super) fn stores_early(operation: &Operation, arenas: &Arenas) -> bool {
 }
 
 /// Whether the pixel program of any pass from operation `first` on writes memory.
-pub(super) fn pixels_store(cx: &Context<'_>, first: usize) -> bool {
+pub(super) fn pixels_store(cx: &Decoder<'_>, first: usize) -> bool {
     let pixel = |operation: &Operation| if let Operation::Draw(draw) = operation { draw.raster.pixel } else { None };
     cx.operations()[first..].iter().filter_map(pixel).any(|shader| stores(&shader, cx.arenas))
 }
@@ -84,7 +84,7 @@ fn corners_and_step(draw: &Draw) -> Option<(u32, u32)> {
 
 /// Makes a draw of each primitive of the last one, if it has only a few.
 #[cold]
-pub(super) fn one_by_one(cx: &mut Context<'_>) -> Result<(), Cause> {
+pub(super) fn one_by_one(cx: &mut Decoder<'_>) -> Result<(), Cause> {
     const FEW_VERTICES: u32 = 96;
     let last = cx.operations().len() - 1;
     if let Operation::Draw(draw) = &cx.operations()[last]
@@ -98,7 +98,7 @@ pub(super) fn one_by_one(cx: &mut Context<'_>) -> Result<(), Cause> {
 }
 
 /// Has the passes from operation `first` on take turns for each primitive, and says whether they can.
-pub(super) fn take_turns(cx: &mut Context<'_>, first: usize) -> Result<bool, Cause> {
+pub(super) fn take_turns(cx: &mut Decoder<'_>, first: usize) -> Result<bool, Cause> {
     let as_draw = |operation: &Operation| if let Operation::Draw(draw) = operation { Some(*draw) } else { None };
     let Some(draws) = cx.operations()[first..].iter().map(as_draw).collect::<Option<Vec<_>>>() else {
         return Ok(false);

@@ -12,7 +12,7 @@ use shader_translate::trace::{ArenaRange, IdRange};
 use shader_translate::{Config, Program, Stage, WaveSize};
 use smallvec::SmallVec;
 
-use crate::context::Context;
+use crate::decoder::Decoder;
 use crate::draw::adjustments::Adjustments;
 use crate::draw::assembly::Assembly;
 use crate::draw::interface;
@@ -79,7 +79,7 @@ pub(super) struct PixelProgram {
 
 impl PixelProgram {
     pub fn find(
-        cx: &mut Context<'_>,
+        cx: &mut Decoder<'_>,
         known: &mut KnownPrograms,
         assembly: &Assembly,
         usage: &Usage,
@@ -116,12 +116,12 @@ impl PixelProgram {
 
     /// Whether it serves another draw, when only user data has changed.
     #[inline]
-    pub fn serves(&self, cx: &Context<'_>) -> bool {
+    pub fn serves(&self, cx: &Decoder<'_>) -> bool {
         self.tracer.is_current(cx)
     }
 
     #[inline]
-    pub fn trace(&mut self, cx: &mut Context<'_>) -> Result<Option<Shader>, Cause> {
+    pub fn trace(&mut self, cx: &mut Decoder<'_>) -> Result<Option<Shader>, Cause> {
         match self.tracer.again(cx, SPI_SHADER_USER_DATA_PS, self.user_sgprs) {
             Ok(shader) => Ok(Some(shader)),
             Err(vacancy) => {
@@ -149,7 +149,7 @@ pub(super) struct VertexProgram {
 impl VertexProgram {
     /// `None` if the program cannot be lowered for a wave of one lane.
     pub fn find(
-        cx: &mut Context<'_>,
+        cx: &mut Decoder<'_>,
         packet: &DrawPacket,
         (shape, expansion): (Shape, Expansion),
         outputs: VertexOutputs,
@@ -168,7 +168,7 @@ impl VertexProgram {
 
     /// Whether it serves another draw, when only user data has changed.
     #[inline]
-    pub fn serves(&self, cx: &Context<'_>, packet: &DrawPacket, expansion: Expansion) -> bool {
+    pub fn serves(&self, cx: &Decoder<'_>, packet: &DrawPacket, expansion: Expansion) -> bool {
         self.expansion == expansion
             && self.indirect == packet.indirect_words(self.registers.user_data())
             && self.tracer.is_current(cx)
@@ -178,7 +178,7 @@ impl VertexProgram {
     #[inline]
     pub fn trace(
         &mut self,
-        cx: &mut Context<'_>,
+        cx: &mut Decoder<'_>,
         known: &mut KnownPrograms,
         vertices: &Vertices,
     ) -> Result<Option<Shader>, Cause> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::context::Context;
+use crate::decoder::Decoder;
 use crate::draw::assembly::{ColorMode, forced_planes};
 use crate::draw::scissors;
 use crate::draw::targets::{self, Bound};
@@ -12,7 +12,7 @@ use operations::{Cause, Operation};
 use pm4::registers::*;
 
 /// Prepares a draw in one of the colour block's special modes, or one that copies depth to colour.
-pub(super) fn prepare(cx: &mut Context<'_>, bound: &mut Bound, mode: ColorMode) -> Result<(), Cause> {
+pub(super) fn prepare(cx: &mut Decoder<'_>, bound: &mut Bound, mode: ColorMode) -> Result<(), Cause> {
     use DB_RENDER_CONTROL::*;
     let area = scissors::scissor(cx.registers, 0);
     let work = match mode {
@@ -38,7 +38,7 @@ pub(super) fn prepare(cx: &mut Context<'_>, bound: &mut Bound, mode: ColorMode) 
 }
 
 /// Copies the forced planes that are written to another place than they are read from, and says whether there are any.
-pub(super) fn move_depth(cx: &mut Context<'_>, bound: &mut Bound) -> Result<bool, Cause> {
+pub(super) fn move_depth(cx: &mut Decoder<'_>, bound: &mut Bound) -> Result<bool, Cause> {
     let Some(from) = bound.depth(cx)?.cloned() else { return Ok(false) };
     let (forced, mut any) = (forced_planes(cx.registers), false);
     for (plane, to) in written_elsewhere(&from, cx.registers, cx.guest).into_iter().enumerate() {

@@ -1,6 +1,6 @@
 //! The registers that say which program a hardware stage runs.
 
-use crate::context::Context;
+use crate::decoder::Decoder;
 use memory::GuestAddress;
 use operations::Cause;
 use pm4::registers::*;
@@ -41,7 +41,7 @@ impl StageRegisters {
     }
 
     /// Every stage keeps the fields that it shares with the others where the pixel stage has them.
-    pub fn user_sgprs(self, cx: &Context<'_>) -> u8 {
+    pub fn user_sgprs(self, cx: &Decoder<'_>) -> u8 {
         use SPI_SHADER_PGM_RSRC2_PS::*;
         let resources = cx.registers.get(self.resources.at(1));
         match cx.guest.family() {
@@ -50,7 +50,7 @@ impl StageRegisters {
         }
     }
 
-    pub fn wave(self, cx: &Context<'_>) -> WaveSize {
+    pub fn wave(self, cx: &Decoder<'_>) -> WaveSize {
         if cx.guest.family() == Family::Rdna && cx.registers.is_set(self.wave32) {
             WaveSize::Wave32
         } else {
@@ -72,7 +72,7 @@ impl StageRegisters {
     }
 
     /// The stage's configuration. Only that of pixels has its LDS.
-    pub fn config(self, cx: &Context<'_>, stage: Stage) -> Config {
+    pub fn config(self, cx: &Decoder<'_>, stage: Stage) -> Config {
         use SPI_SHADER_PGM_RSRC2_PS::*;
         const SCRATCH_GRANULE: u32 = 1024;
         const LDS_GRANULE: u32 = 512;
@@ -93,17 +93,17 @@ impl StageRegisters {
     }
 
     /// The program that the stage points to.
-    pub fn program(self, cx: &mut Context<'_>, config: &Config) -> Result<Arc<Program>, Cause> {
+    pub fn program(self, cx: &mut Decoder<'_>, config: &Config) -> Result<Arc<Program>, Cause> {
         cx.program(self.program_address(cx), config, &self.words(cx))
     }
 
     #[inline]
-    pub fn program_address(self, cx: &Context<'_>) -> GuestAddress {
+    pub fn program_address(self, cx: &Decoder<'_>) -> GuestAddress {
         cx.registers.address(self.address, self.address.at(1))
     }
 
     #[inline]
-    pub fn words(self, cx: &Context<'_>) -> [u32; 32] {
+    pub fn words(self, cx: &Decoder<'_>) -> [u32; 32] {
         cx.registers.values(self.user_data(), 32).try_into().expect("the length is right")
     }
 }

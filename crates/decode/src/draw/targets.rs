@@ -6,7 +6,7 @@ use shader_translate::stage::ColorType;
 use surface::NumberFormat;
 
 use crate::arena::push;
-use crate::context::Context;
+use crate::decoder::Decoder;
 use crate::draw::assembly::{Assembly, ColorMode};
 use crate::draw::blend::{Blend, alpha_to_coverage, is_dual_source, reads_constant_color};
 use crate::image::target::{color_writes, depth_writes, written_elsewhere};
@@ -123,7 +123,7 @@ pub(super) struct Bound {
 }
 
 impl Bound {
-    pub fn color(&mut self, cx: &Context<'_>, slot: usize) -> Result<Option<&mut Arc<ColorTarget>>, Cause> {
+    pub fn color(&mut self, cx: &Decoder<'_>, slot: usize) -> Result<Option<&mut Arc<ColorTarget>>, Cause> {
         let known = &mut self.colors[slot];
         if known.is_none() {
             *known = Some(cx.registers.color_target(slot, cx.guest)?.map(Arc::new));
@@ -131,7 +131,7 @@ impl Bound {
         Ok(known.iter_mut().flatten().next())
     }
 
-    pub fn depth(&mut self, cx: &Context<'_>) -> Result<Option<&Arc<DepthTarget>>, Cause> {
+    pub fn depth(&mut self, cx: &Decoder<'_>) -> Result<Option<&Arc<DepthTarget>>, Cause> {
         if self.depth.is_none() {
             self.depth = Some(cx.registers.depth_target(cx.guest)?.map(Arc::new));
         }
@@ -139,7 +139,7 @@ impl Bound {
     }
 
     /// Works out what a draw uses, and gives a set of attachments that holds it.
-    pub fn attach(&mut self, cx: &mut Context<'_>, assembly: &Assembly) -> Result<(Usage, u32), Cause> {
+    pub fn attach(&mut self, cx: &mut Decoder<'_>, assembly: &Assembly) -> Result<(Usage, u32), Cause> {
         use DB_DEPTH_CONTROL::*;
         let (mut usage, mut needed) = (Usage::default(), Targets::default());
         let registers = &*cx.registers;
@@ -211,7 +211,7 @@ impl Bound {
         Ok((usage, self.join(cx, needed, samples)))
     }
 
-    fn join(&mut self, cx: &mut Context<'_>, needed: Targets, samples: u32) -> u32 {
+    fn join(&mut self, cx: &mut Decoder<'_>, needed: Targets, samples: u32) -> u32 {
         let fits = |set: &Targets| set.extent() == needed.extent() && set.views().all(|view| view.samples() == samples);
         let Some(index) = self.set.filter(|&index| fits(&cx.arenas.draws.targets[index as usize])) else {
             return *self.set.insert(add(cx, needed));
@@ -225,7 +225,7 @@ impl Bound {
     }
 
     /// A set of its own for the colour targets in `slots`.
-    pub fn colors_alone(&mut self, cx: &mut Context<'_>, slots: impl Iterator<Item = usize>) -> Result<u32, Cause> {
+    pub fn colors_alone(&mut self, cx: &mut Decoder<'_>, slots: impl Iterator<Item = usize>) -> Result<u32, Cause> {
         let mut set = Targets::default();
         for slot in slots {
             set.colors[slot] = self.color(cx, slot)?.cloned();
@@ -245,12 +245,12 @@ fn even_out(set: &mut Targets, samples: u32) {
     }
 }
 
-pub(super) fn add(cx: &mut Context<'_>, set: Targets) -> u32 {
+pub(super) fn add(cx: &mut Decoder<'_>, set: Targets) -> u32 {
     note_writes(cx, &set);
     push(&mut cx.arenas.draws.targets, set)
 }
 
-fn note_writes(cx: &mut Context<'_>, set: &Targets) {
+fn note_writes(cx: &mut Decoder<'_>, set: &Targets) {
     let colors = set.colors.iter().flatten().flat_map(|target| color_writes(target));
     let depth = set.depth.iter().flat_map(|target| depth_writes(target, set.writes_depth, set.writes_stencil));
     for (span, writer) in colors.chain(depth) {

@@ -7,7 +7,7 @@ use shader_translate::trace::{Found, IdRange, TraceInput, Traced};
 use smallvec::SmallVec;
 
 use crate::arena::push;
-use crate::context::Context;
+use crate::decoder::Decoder;
 use crate::draw::stage::StageRegisters;
 use crate::traces::{TraceKey, Vacancy};
 use memory::GuestAddress;
@@ -49,7 +49,7 @@ impl Ids {
 }
 
 impl Tracer {
-    pub fn new(cx: &mut Context<'_>, program: Arc<Program>, registers: StageRegisters) -> Self {
+    pub fn new(cx: &mut Decoder<'_>, program: Arc<Program>, registers: StageRegisters) -> Self {
         let address = registers.program_address(cx);
         let words = ones(program.user_data_of_jumps() & u64::from(u32::MAX), 0);
         let pointers = words.map(|word| registers.user_data().at(word)).map(|at| (at, cx.registers.get(at))).collect();
@@ -76,13 +76,13 @@ impl Tracer {
 
     /// Whether the user data still leads to the same subroutine.
     #[inline]
-    pub fn is_current(&self, cx: &Context<'_>) -> bool {
+    pub fn is_current(&self, cx: &Decoder<'_>) -> bool {
         self.pointers.iter().all(|&(register, value)| cx.registers.get(register) == value)
     }
 
     /// An earlier run's results with the user data at `first`, if any serve. Otherwise, where this run's may be kept.
     #[inline(always)]
-    pub fn again(&self, cx: &mut Context<'_>, first: Register, words: usize) -> Result<Shader, Option<Vacancy>> {
+    pub fn again(&self, cx: &mut Decoder<'_>, first: Register, words: usize) -> Result<Shader, Option<Vacancy>> {
         if !self.may_share {
             return Err(None);
         }
@@ -93,12 +93,12 @@ impl Tracer {
     #[inline(never)]
     pub fn trace(
         &mut self,
-        cx: &mut Context<'_>,
+        cx: &mut Decoder<'_>,
         (words, ids): (&[u32], Ids),
         vacancy: Option<Vacancy>,
         accepts: impl FnOnce(&Arc<Program>, &[u32]) -> bool,
     ) -> Result<Option<Shader>, Cause> {
-        let (trace, mut input) = (self.program.trace(), Context::trace_input(words));
+        let (trace, mut input) = (self.program.trace(), Decoder::trace_input(words));
         (input.program_address, input.unknown_user_data) = (self.address.get(), self.unknown);
         trace.read(&input, &mut cx.reads, &mut cx.arenas.trace);
         // Where the vertices are known, as without indices, tight bounds save uploads.
@@ -132,7 +132,7 @@ impl Tracer {
 
 /// Whether loose bounds lose nothing: written spans must be tight, and the page table is slow.
 #[inline]
-fn costs_nothing(traced: &Traced, cx: &Context<'_>) -> bool {
+fn costs_nothing(traced: &Traced, cx: &Decoder<'_>) -> bool {
     let mut bindings = traced.bindings.of(&cx.arenas.trace.bindings).iter();
     traced.unbounded_reads.or(traced.unbounded_writes).is_none()
         && bindings.all(|binding| !binding.paged && binding.written.is_empty() && binding.size <= SHARED_BYTES)

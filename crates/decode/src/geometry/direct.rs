@@ -2,7 +2,7 @@
 //!
 //! Indirect arguments are left for the backend, unless a program's descriptors depend on them.
 
-use crate::context::Context;
+use crate::decoder::Decoder;
 use crate::draw::handover::Handover;
 use crate::draw::packet::{DrawCount, IndirectDraw};
 use crate::draw::programs::KnownPrograms;
@@ -14,7 +14,7 @@ use operations::geometry::{Source, Work};
 use operations::{Cause, Operation};
 
 /// Prepares a draw as a list that its program assembles, as the last draw was, and says so if it can be one.
-pub(crate) fn prepare_as_last(cx: &mut Context<'_>, lists: &mut Lists, draw: &Handover<'_>) -> Result<bool, Cause> {
+pub(crate) fn prepare_as_last(cx: &mut Decoder<'_>, lists: &mut Lists, draw: &Handover<'_>) -> Result<bool, Cause> {
     if lists.prepare_mesh(cx, draw)? {
         return Ok(true);
     }
@@ -26,7 +26,7 @@ pub(crate) fn prepare_as_last(cx: &mut Context<'_>, lists: &mut Lists, draw: &Ha
 
 /// Prepares a draw that is more than a host vertex shader can do.
 pub(crate) fn prepare(
-    cx: &mut Context<'_>,
+    cx: &mut Decoder<'_>,
     (known, lists): (&mut KnownPrograms, &mut Lists),
     draw: &Handover<'_>,
 ) -> Result<(), Cause> {
@@ -34,7 +34,7 @@ pub(crate) fn prepare(
         return Ok(());
     }
     let unsized_source = shape::source(cx, draw)?;
-    let mut push = |cx: &mut Context<'_>, source| push(cx, (known, lists), draw, source);
+    let mut push = |cx: &mut Decoder<'_>, source| push(cx, (known, lists), draw, source);
     let arguments = match draw.vertices.count {
         Count::Direct { vertices, instances } => {
             return unsized_source.sized(vertices, instances)?.map_or(Ok(()), |source| push(cx, source).map(drop));
@@ -58,7 +58,7 @@ pub(crate) fn prepare(
 
 /// Says whether it could do without the arguments that `source` leaves unread.
 fn push(
-    cx: &mut Context<'_>,
+    cx: &mut Decoder<'_>,
     (known, lists): (&mut KnownPrograms, &mut Lists),
     draw: &Handover<'_>,
     source: Source,

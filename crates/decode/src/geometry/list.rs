@@ -11,7 +11,7 @@ use shader_translate::geometry::{Abi, Exports, Instancing, Lanes, List, MeshLimi
 use shader_translate::stage::{IndirectWords, VertexOutputs, VertexStage};
 use shader_translate::{Config, Program, Stage};
 
-use crate::context::Context;
+use crate::decoder::Decoder;
 use crate::draw::handover::Handover;
 use crate::draw::stage::StageRegisters;
 use crate::draw::tracer::{Ids, Tracer};
@@ -70,7 +70,7 @@ struct ComputePrograms {
 }
 
 impl Form {
-    fn of(cx: &Context<'_>, draw: &Handover<'_>, is_indirect: bool) -> Self {
+    fn of(cx: &Decoder<'_>, draw: &Handover<'_>, is_indirect: bool) -> Self {
         let indirect = is_indirect.then(|| draw.packet.indirect_words(REGISTERS.user_data()).unwrap_or_default());
         Self {
             index_bytes: draw.vertices.indices.map_or(0, |indices| indices.bytes),
@@ -83,19 +83,19 @@ impl Form {
 
 impl<T> Found<T> {
     #[inline]
-    fn serves(&self, cx: &Context<'_>, form: Form) -> bool {
+    fn serves(&self, cx: &Decoder<'_>, form: Form) -> bool {
         self.form == form && self.program.as_ref().is_none_or(|(assembler, _)| assembler.tracer.is_current(cx))
     }
 }
 
 impl Assembler {
-    fn new(cx: &mut Context<'_>, program: Arc<Program>) -> Self {
+    fn new(cx: &mut Decoder<'_>, program: Arc<Program>) -> Self {
         let user_sgprs = REGISTERS.user_sgprs(cx).into();
         Self { tracer: Tracer::new(cx, program, REGISTERS).without(BACKEND_WORDS), user_sgprs }
     }
 
     #[inline]
-    fn trace(&mut self, cx: &mut Context<'_>) -> Result<Option<Shader>, Cause> {
+    fn trace(&mut self, cx: &mut Decoder<'_>) -> Result<Option<Shader>, Cause> {
         match self.tracer.again(cx, REGISTERS.user_data(), self.user_sgprs) {
             Ok(shader) => Ok(Some(shader)),
             Err(vacancy) => {
@@ -115,7 +115,7 @@ impl Lists {
 
     /// Prepares a draw for a mesh shader, and says so, if it can be one.
     #[inline]
-    pub(super) fn prepare_mesh(&mut self, cx: &mut Context<'_>, draw: &Handover<'_>) -> Result<bool, Cause> {
+    pub(super) fn prepare_mesh(&mut self, cx: &mut Decoder<'_>, draw: &Handover<'_>) -> Result<bool, Cause> {
         let (Some(limits), vertices) = (cx.shared_programs.mesh_limits, draw.vertices) else { return Ok(false) };
         let restarts = vertices.indices.is_some_and(|indices| indices.restart.is_some());
         if draw.primitive != Primitive::Plain(Topology::Triangles) || restarts {
@@ -143,7 +143,7 @@ impl Lists {
     /// Adds a draw to the arena of short lists and gives its place, if it can be one.
     pub(super) fn prepare_short(
         &mut self,
-        cx: &mut Context<'_>,
+        cx: &mut Decoder<'_>,
         draw: &Handover<'_>,
         source: Source,
     ) -> Result<Option<u32>, Cause> {
@@ -167,7 +167,7 @@ impl Lists {
 }
 
 /// Whether a draw's only stage is a primitive shader that gives triangles, and reads no state word.
-fn may_assemble(cx: &Context<'_>, draw: &Handover<'_>) -> bool {
+fn may_assemble(cx: &Decoder<'_>, draw: &Handover<'_>) -> bool {
     use VGT_SHADER_STAGES_EN::*;
     let others = [HS_EN, GS_EN, GS_FAST_LAUNCH, VGT_PRIMITIVEID_EN::PRIMITIVEID_EN];
     let is_alone = cx.guest.family() == Family::Rdna
@@ -183,13 +183,13 @@ fn may_assemble(cx: &Context<'_>, draw: &Handover<'_>) -> bool {
     is_alone && is_plain && host_reads_indices(&VertexStage { outputs: *draw.outputs, ..VertexStage::default() })
 }
 
-fn lds_bytes(cx: &Context<'_>) -> u32 {
+fn lds_bytes(cx: &Decoder<'_>) -> u32 {
     shape::lds_bytes(cx.registers, SPI_SHADER_PGM_RSRC2_GS::LDS_SIZE)
 }
 
 /// The primitive shader, in workgroups of `threads`, unless a descriptor depends on what only the backend knows.
 fn program(
-    cx: &mut Context<'_>,
+    cx: &mut Decoder<'_>,
     (list, threads): (List, u32),
     exports: Exports,
     mesh: Option<VertexOutputs>,
@@ -213,7 +213,7 @@ fn program(
 
 impl MeshProgram {
     fn find(
-        cx: &mut Context<'_>,
+        cx: &mut Decoder<'_>,
         draw: &Handover<'_>,
         form: Form,
         limits: MeshLimits,
@@ -240,7 +240,7 @@ impl MeshProgram {
 }
 
 impl ComputePrograms {
-    fn find(cx: &mut Context<'_>, draw: &Handover<'_>, form: Form) -> Result<Option<(Assembler, Self)>, Cause> {
+    fn find(cx: &mut Decoder<'_>, draw: &Handover<'_>, form: Form) -> Result<Option<(Assembler, Self)>, Cause> {
         if !may_assemble(cx, draw) {
             return Ok(None);
         }

@@ -3,7 +3,7 @@
 use shader_translate::geometry::layout::GROUP_LANES;
 use shader_translate::geometry::{Exports, Instancing, Role};
 
-use crate::context::Context;
+use crate::decoder::Decoder;
 use crate::draw::handover::Handover;
 use crate::register_file::RegisterFile;
 use operations::Cause;
@@ -16,7 +16,7 @@ const MAX_CONTROL_POINTS: u32 = 32;
 pub(super) const MAX_THREADS: u32 = 256;
 
 /// The primitives of a draw, but for their number.
-pub(super) fn source(cx: &Context<'_>, draw: &Handover<'_>) -> Result<Source, Cause> {
+pub(super) fn source(cx: &Decoder<'_>, draw: &Handover<'_>) -> Result<Source, Cause> {
     use Topology::*;
     let registers = &*cx.registers;
     let tessellates = registers.is_set(VGT_SHADER_STAGES_EN::HS_EN);
@@ -98,7 +98,7 @@ pub(super) fn tessellator_mode(registers: &RegisterFile) -> Result<TessellatorMo
     Ok(TessellatorMode { domain, partitioning, corners, counterclockwise, bounds })
 }
 
-pub(super) fn hull_groups(cx: &Context<'_>, domain: Domain, wave_lanes: u32) -> Result<HullGroups, Cause> {
+pub(super) fn hull_groups(cx: &Decoder<'_>, domain: Domain, wave_lanes: u32) -> Result<HullGroups, Cause> {
     use VGT_HS_OFFCHIP_PARAM::*;
     const WHOLE_OFF_CHIP_BUFFER: u32 = 32 << 10;
     let registers = &*cx.registers;

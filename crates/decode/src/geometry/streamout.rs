@@ -5,7 +5,7 @@
 
 use shader_translate::trace::Binding;
 
-use crate::context::Context;
+use crate::decoder::Decoder;
 use crate::register_file::{Internal, RegisterFile};
 use memory::GuestAddress;
 use operations::geometry::{BYTE_OFFSETS_START, COUNTERS_START, STREAMOUT_STATE, Streamout, Work};
@@ -37,7 +37,7 @@ pub(super) fn bound(registers: &RegisterFile, buffer: u8, binding: &mut Binding)
 }
 
 /// STRMOUT_BUFFER_UPDATE: stores how much of a buffer is filled, and then says where to go on.
-pub fn buffer_update(cx: &mut Context<'_>, body: [u32; 5]) -> Result<(), Cause> {
+pub fn buffer_update(cx: &mut Decoder<'_>, body: [u32; 5]) -> Result<(), Cause> {
     const FROM_PACKET: u32 = 0;
     const FROM_MEMORY: u32 = 2;
     let (buffer, in_bytes) = (BUFFER.get(&body), IN_BYTES.is_set(&body));
@@ -64,7 +64,7 @@ pub fn buffer_update(cx: &mut Context<'_>, body: [u32; 5]) -> Result<(), Cause> 
 }
 
 /// SAMPLE_STREAMOUTSTATS: stores a stream's two counters, each with bit 63 set.
-pub fn sample_statistics(cx: &mut Context<'_>, stream: u32, address: GuestAddress) -> Result<(), Cause> {
+pub fn sample_statistics(cx: &mut Decoder<'_>, stream: u32, address: GuestAddress) -> Result<(), Cause> {
     const VALID: u32 = 0x80;
     let address = GuestAddress::new(address.get() & !7);
     cx.copy(address, STREAMOUT_STATE.start + COUNTERS_START + 16 * u64::from(stream), 16)?;

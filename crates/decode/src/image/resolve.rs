@@ -1,6 +1,6 @@
 //! From the descriptors that a trace found to decoded textures and samplers, and the spans they write.
 
-use crate::context::Context;
+use crate::decoder::Decoder;
 use memory::GuestAddress;
 use operations::image::{Bound, Content, Deferred, Resolved, Sampler};
 use operations::{Cause, Writer};
@@ -13,7 +13,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 /// Decodes the descriptors of `traced`, and notes what stores to its images may write.
 #[inline]
-pub(crate) fn resolve(cx: &mut Context<'_>, program: &Program, traced: &Traced) -> Result<Resolved, Cause> {
+pub(crate) fn resolve(cx: &mut Decoder<'_>, program: &Program, traced: &Traced) -> Result<Resolved, Cause> {
     let start = cx.arenas.images.bound.len() as u32;
     let mut has_deferred = false;
     for index in traced.descriptors.start..traced.descriptors.end {
@@ -43,7 +43,7 @@ pub(crate) fn resolve(cx: &mut Context<'_>, program: &Program, traced: &Traced) 
 
 /// Leaves a slot to the backend, which reads its table when the operation's turn comes.
 #[cold]
-fn defer(cx: &mut Context<'_>, program: &Program, traced: &Traced, descriptor: &Descriptor) -> Deferred {
+fn defer(cx: &mut Decoder<'_>, program: &Program, traced: &Traced, descriptor: &Descriptor) -> Deferred {
     let (slot, last) = (descriptor.slot, descriptor.words[0]);
     let Slot { kind, written, compares, asks_status, .. } = program.trace().slots()[usize::from(slot)];
     if written {
@@ -57,7 +57,7 @@ fn defer(cx: &mut Context<'_>, program: &Program, traced: &Traced, descriptor: &
     Deferred { slot, last, border_colours, identity: hasher.digest128(), barriers: cx.arenas.images.defer(cx.guest) }
 }
 
-fn border_colours(cx: &Context<'_>, program: &Program) -> GuestAddress {
+fn border_colours(cx: &Decoder<'_>, program: &Program) -> GuestAddress {
     if matches!(program.config().stage, shader_translate::Stage::Compute(_)) {
         cx.registers.address(TA_CS_BC_BASE_ADDR, TA_CS_BC_BASE_ADDR_HI)
     } else {
@@ -66,13 +66,13 @@ fn border_colours(cx: &Context<'_>, program: &Program) -> GuestAddress {
 }
 
 /// An entry of the table of border colours. A hole reads zero.
-fn border_colour(cx: &mut Context<'_>, program: &Program, entry: u32) -> [u32; 4] {
+fn border_colour(cx: &mut Decoder<'_>, program: &Program, entry: u32) -> [u32; 4] {
     let table = border_colours(cx, program);
     let mut colour = [0; 4];
     cx.read(table + u64::from(entry) * 16, &mut colour).map_or([0; 4], |()| colour)
 }
 
-fn note_stores(cx: &mut Context<'_>, texture: u32) {
+fn note_stores(cx: &mut Decoder<'_>, texture: u32) {
     let Content::Texels(texels) = &cx.arenas.images.texture(texture).content else { return };
     let data = texels.view.spans(&texels.layout).into_iter().map(|span| (span, Writer::Image));
     let metadata = texels.view.metadata_spans(&texels.layout).map(|span| (span, Writer::Metadata));

@@ -13,7 +13,7 @@ use shader_translate::trace::SlotKind;
 use smallvec::SmallVec;
 
 use crate::acquire::Result;
-use crate::context::Context;
+use crate::encoder::Encoder;
 use crate::image::{self, HeapView, Images, SpanIndex};
 use crate::vk::image::{HeapHandle, HeapPlace, HeapSet, SetEntry};
 
@@ -181,7 +181,7 @@ impl Members {
     /// Loads a member's texels, puts it in the heap, and says whether there was room. Its image then ages with `used`.
     pub fn make_current(
         &mut self,
-        (cx, images): (&mut Context, &mut Images),
+        (cx, images): (&mut Encoder, &mut Images),
         member: u32,
         used: &Arc<AtomicU64>,
     ) -> Result<bool> {
@@ -227,7 +227,7 @@ impl Members {
 
 /// A texture's kind in the heap, and its current views: as layers or a volume, and then as cubes if it is any.
 fn texture_views(
-    (cx, images): (&mut Context, &mut Images),
+    (cx, images): (&mut Encoder, &mut Images),
     texture: &Texture,
     usage: Usage,
     used: &Arc<AtomicU64>,

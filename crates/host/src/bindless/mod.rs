@@ -27,7 +27,7 @@ use self::members::{Members, Usage};
 use self::scan::Scan;
 use self::table::Table;
 use crate::acquire::Result;
-use crate::context::Context;
+use crate::encoder::Encoder;
 use crate::image::Images;
 use crate::residency::GuestReader;
 use crate::vk::image::HeapHandle;
@@ -92,7 +92,7 @@ impl Bindless {
     }
 
     /// Whether the slot's descriptors can be in the heap.
-    fn serves(cx: &Context, run: ProgramRun<'_>, slot: u16) -> bool {
+    fn serves(cx: &Encoder, run: ProgramRun<'_>, slot: u16) -> bool {
         cx.device().has(Capability::Bindless) && !run.program.trace().slots()[usize::from(slot)].written
     }
 
@@ -110,7 +110,7 @@ impl Bindless {
     /// Adds the cases of a slot that a table fills, and gives its indexed map. `None` if only a trial can fill it.
     pub fn fill_from_table(
         &mut self,
-        (cx, images): (&mut Context, &mut Images),
+        (cx, images): (&mut Encoder, &mut Images),
         run: ProgramRun<'_>,
         deferred: &Deferred,
         cases: &mut Cases,
@@ -145,7 +145,7 @@ impl Bindless {
     /// Adds the cases of a slot for the `keys` that trials have found, and gives the words of its keyed map.
     pub fn fill_from_keys(
         &mut self,
-        (cx, images): (&mut Context, &mut Images),
+        (cx, images): (&mut Encoder, &mut Images),
         run: ProgramRun<'_>,
         (deferred, keys): (&Deferred, &[Key]),
         cases: &mut Cases,

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 use super::members::{Members, Usage};
 use super::table::Table;
 use crate::acquire::Result;
-use crate::context::Context;
+use crate::encoder::Encoder;
 use crate::image::{Images, SpanIndex};
 use crate::residency::GuestReader;
 
@@ -53,7 +53,7 @@ impl Scan {
     /// Brings `table` up to date.
     pub fn read(
         &mut self,
-        (cx, images): (&mut Context, &mut Images),
+        (cx, images): (&mut Encoder, &mut Images),
         run: ProgramRun<'_>,
         deferred: &Deferred,
         table: &mut Table,

@@ -10,7 +10,7 @@ use shader_translate::ir::image::{Class, DescriptorKind};
 
 use super::members::Members;
 use crate::acquire::Result;
-use crate::context::Context;
+use crate::encoder::Encoder;
 use crate::image::Images;
 use crate::recording::{Access, Uses};
 use crate::vk::{Buffer, Slice};
@@ -108,7 +108,7 @@ impl Table {
     }
 
     /// Whether all its textures can be on the device at once, beside an operation's targets and buffers.
-    fn fits_in(&self, budget: u64, cx: &Context, members: &Members) -> bool {
+    fn fits_in(&self, budget: u64, cx: &Encoder, members: &Members) -> bool {
         let room = budget - budget / 4;
         self.bytes <= room || {
             let spans: SpanSet = self.held.keys().map(|&member| members.span(member)).collect();
@@ -120,7 +120,7 @@ impl Table {
     /// has the targets of the one before, with no barrier of the guest's between them.
     pub fn make_current(
         &mut self,
-        (cx, images): (&mut Context, &mut Images),
+        (cx, images): (&mut Encoder, &mut Images),
         members: &mut Members,
         continues_pass: bool,
     ) -> Result<bool> {
@@ -172,7 +172,7 @@ impl Table {
     }
 
     /// Its indexed map on the device, whose last entry serves every higher index. The operation must declare the read.
-    pub fn indexed_map(&mut self, cx: &mut Context) -> Result<Slice> {
+    pub fn indexed_map(&mut self, cx: &mut Encoder) -> Result<Slice> {
         /// Changed entries this near to each other are copied together.
         const NEAR: u32 = 256;
         let (count, size) = (self.entries.len(), entry_offset(self.entries.len() as u32).next_multiple_of(16));

@@ -3,7 +3,7 @@
 use super::indirect;
 use super::pass::Applied;
 use crate::acquire::Result;
-use crate::context::Context;
+use crate::encoder::Encoder;
 use crate::recorder::Recorder;
 use crate::recording::{Access, Uses};
 use crate::vk::graphics::IndirectDraws;
@@ -61,7 +61,7 @@ impl Source {
     }
 
     #[inline]
-    fn slice(self, cx: &Context) -> Slice {
+    fn slice(self, cx: &Encoder) -> Slice {
         match self {
             Self::Guest(span) => cx.slice(span),
             Self::Host(slice) | Self::Found(_, slice) => slice,
@@ -123,7 +123,7 @@ impl Call {
 
     /// What a mesh shader is told of it.
     #[inline]
-    pub(super) fn list_arguments(&self, cx: &Context) -> Option<ListArguments> {
+    pub(super) fn list_arguments(&self, cx: &Encoder) -> Option<ListArguments> {
         let mut list = ListArguments { index_offset: self.mesh?.offset, ..ListArguments::default() };
         if let Some((indices, _)) = self.indices {
             list.indices = indices.slice(cx).into();
@@ -138,7 +138,7 @@ impl Call {
     }
 
     #[inline]
-    fn record_mesh(&self, cx: &Context, mesh: Mesh) {
+    fn record_mesh(&self, cx: &Encoder, mesh: Mesh) {
         match self.amount {
             Amount::Direct { vertices, instances, .. } => {
                 cx.pass_commands().draw_mesh((vertices / 3 * instances).div_ceil(mesh.group_triangles));
@@ -151,7 +151,7 @@ impl Call {
     }
 
     #[inline]
-    pub(super) fn record(&self, cx: &Context, applied: &mut Applied) {
+    pub(super) fn record(&self, cx: &Encoder, applied: &mut Applied) {
         if let Some(mesh) = self.mesh {
             applied.forget_topology();
             return self.record_mesh(cx, mesh);

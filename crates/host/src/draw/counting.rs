@@ -8,7 +8,7 @@
 use std::sync::Arc;
 
 use crate::acquire::Result;
-use crate::context::Context;
+use crate::encoder::Encoder;
 use crate::kernel::Kernel;
 use crate::recorder::Recorder;
 use crate::recording::{Access, Uses};
@@ -85,7 +85,7 @@ fn run(commands: Commands<'_>, kernel: &Kernel, [results, totals, counters]: [Sl
 }
 
 impl Used {
-    fn new(cx: &mut Context, queries: &Arc<Queries>, kernels: &'static str) -> Result<Self> {
+    fn new(cx: &mut Encoder, queries: &Arc<Queries>, kernels: &'static str) -> Result<Self> {
         let (results, accumulate) = (
             cx.scratch(queries.bytes * u64::from(STORES_AT) + 8 * MOST_STORES as u64)?,
             cx.kernel(kernels, "accumulate")?,
@@ -93,7 +93,7 @@ impl Used {
         Ok(Self { queries: queries.clone(), results, accumulate, begun: 0, active: false })
     }
 
-    fn begin(&mut self, cx: &Context) {
+    fn begin(&mut self, cx: &Encoder) {
         cx.commands().reset_query(&self.queries, self.begun);
         cx.pass_commands().begin_query(&self.queries, self.begun);
         (self.begun, self.active) = (self.begun + 1, true);
@@ -166,7 +166,7 @@ impl Tally {
 
 impl Counting {
     /// The tally of the open pass, if that counts.
-    fn tally(&self, cx: &Context) -> Option<&Mutex<Tally>> {
+    fn tally(&self, cx: &Encoder) -> Option<&Mutex<Tally>> {
         // The pass's epilogue holds the other reference.
         self.pass.as_ref().filter(|tally| cx.pass_is_open() && Arc::strong_count(tally) > 1).map(|tally| &**tally)
     }
@@ -176,7 +176,7 @@ impl Counting {
     }
 
     /// For a draw that counts: adds the running counts to its uses, unless the open pass has them, and says whether it did.
-    pub fn declare(&mut self, cx: &mut Context, counts: Counts, uses: &mut Uses) -> bool {
+    pub fn declare(&mut self, cx: &mut Encoder, counts: Counts, uses: &mut Uses) -> bool {
         if self.active != counts && self.tally(cx).is_some_and(|tally| !tally.lock().has_room_for(counts)) {
             cx.end_pass();
         }
@@ -188,7 +188,7 @@ impl Counting {
     }
 
     /// Makes the open pass one that counts.
-    pub fn start(&mut self, cx: &mut Context, counts: Counts) -> Result<()> {
+    pub fn start(&mut self, cx: &mut Encoder, counts: Counts) -> Result<()> {
         let queries = match &self.sample_queries {
             Some(queries) => queries,
             None => self.sample_queries.insert(Arc::new(Queries::of_samples(cx.device())?)),
@@ -217,7 +217,7 @@ impl Counting {
 
     /// Begins and ends queries, so that the next draw is counted as it asks.
     #[inline]
-    pub fn count(&mut self, cx: &Context, counts: Counts) {
+    pub fn count(&mut self, cx: &Encoder, counts: Counts) {
         let before = std::mem::replace(&mut self.active, counts);
         if before == counts {
             return;
@@ -245,7 +245,7 @@ impl Counting {
         let offset = address.get() % STRIDE;
         let query =
             recorder.cx.residency.home(GuestAddress::new(address.get() - offset).span(STRIDE * u64::from(backends)));
-        let counters = |cx: &Context| cx.slice(query).part(offset, query.len() - 8);
+        let counters = |cx: &Encoder| cx.slice(query).part(offset, query.len() - 8);
         let (half, mut uses) = ((offset / 8) as usize, Uses::new());
         uses.guest(query, Access::Write);
         recorder.make_resident(&uses)?;

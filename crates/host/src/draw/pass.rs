@@ -2,10 +2,10 @@
 
 use super::pipelines::{GraphicsPipeline, StateId};
 use crate::acquire::Result;
-use crate::context::Context;
+use crate::encoder::Encoder;
 use crate::image::ImageBindings;
 use crate::recorder::Recorder;
-use crate::recording::{Reach, Uses};
+use crate::recording::{Route, Uses};
 use crate::vk::Commands;
 use crate::vk::graphics::{Attachments, BoundIndices, Formats};
 use ash::vk;
@@ -19,8 +19,8 @@ pub(super) struct Attached {
     targets: Targets,
     /// Where the current batch has targets that these serve.
     index: Option<u32>,
-    /// The image cache's epoch, in which they are current and count as written.
-    epoch: Option<u64>,
+    /// The image cache's version, in which they are current and count as written.
+    version: Option<u64>,
     attachments: Attachments,
     uses: Uses,
     is_empty: bool,
@@ -56,7 +56,7 @@ impl Attached {
     }
 
     /// A pass without attachments is only as large as its draws' scissors, since its area costs a tiler time.
-    fn cover(&mut self, cx: &mut Context, viewports: &[Viewport]) {
+    fn cover(&mut self, cx: &mut Encoder, viewports: &[Viewport]) {
         let limits = cx.device().limits();
         let (greatest, old) =
             ([limits.max_framebuffer_width, limits.max_framebuffer_height], self.attachments.area.end);
@@ -75,7 +75,7 @@ impl Attached {
         if still_current && self.targets.holds(targets) && self.targets.extent() == targets.extent() {
             return Ok(());
         }
-        self.epoch = None;
+        self.version = None;
         let (mut uses, writes) = (Uses::new(), [targets.writes_depth, targets.writes_stencil]);
         let mut attachments =
             recorder.images.attach(&mut recorder.cx, &colors(targets), targets.depth.as_deref(), writes, &mut uses)?;
@@ -87,7 +87,7 @@ impl Attached {
             recorder.cx.end_pass();
         }
         (self.targets, self.attachments, self.uses) = (targets.clone(), attachments, uses);
-        self.epoch = Some(recorder.images.epoch());
+        self.version = Some(recorder.images.version());
         Ok(())
     }
 
@@ -109,7 +109,7 @@ impl Attached {
     /// Whether nothing has become of their images since they were acquired.
     #[inline]
     pub fn is_current(&self, recorder: &Recorder) -> bool {
-        self.epoch == Some(recorder.images.epoch())
+        self.version == Some(recorder.images.version())
     }
 
     /// Whether another draw with the same `uses` needs no ordering after the last: it must write nothing
@@ -117,13 +117,13 @@ impl Attached {
     #[inline]
     pub fn serves_again(&self, uses: &Uses) -> bool {
         !self.is_empty
-            && uses.iter().all(|used| !used.access.writes() && used.reach != Reach::Paged)
+            && uses.iter().all(|used| !used.access.writes() && used.route != Route::Paged)
             && !self.uses.writes_any_of(uses)
     }
 
     /// Orders a draw, and says whether it has opened a pass.
     #[inline]
-    pub fn begin(&self, cx: &mut Context, uses: &Uses) -> Result<bool> {
+    pub fn begin(&self, cx: &mut Encoder, uses: &Uses) -> Result<bool> {
         cx.begin_draw(uses, &self.uses, |commands| commands.begin_pass(&self.attachments))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::kernel::Kernel;
 use super::scratch::Region;
-use super::step::{Buffers, Grid, KernelStep, Place, Round, Step};
+use super::step::{Buffers, Grid, KernelBuffer, KernelStep, Round, Step};
 use crate::acquire::Result;
 use crate::draw::{Amount, Call, Draws, Source, VertexWork};
 use crate::image::ImageBindings;
@@ -133,9 +133,9 @@ pub(super) fn kernel(
     let kernel = recorder.cx.kernel(source, entry)?;
     let region = |region: Region| region.of(scratch.expect("the step was laid out in scratch memory"));
     let guest = match step.bindings[0] {
-        Place::Scratch(_) => None,
-        Place::Indices => indices.map(|span| (span, Access::Read)),
-        Place::Streamout => Some((STREAMOUT_STATE, Access::Write)),
+        KernelBuffer::Scratch(_) => None,
+        KernelBuffer::Indices => indices.map(|span| (span, Access::Read)),
+        KernelBuffer::Streamout => Some((STREAMOUT_STATE, Access::Write)),
     };
     let mut uses = Uses::new();
     if let Some(scratch) = scratch {
@@ -146,8 +146,8 @@ pub(super) fn kernel(
     }
     recorder.begin(&uses)?;
 
-    let slice = |place: &Place| match *place {
-        Place::Scratch(part) => region(part),
+    let slice = |place: &KernelBuffer| match *place {
+        KernelBuffer::Scratch(part) => region(part),
         _ => recorder.cx.slice(guest.expect("guest memory is a kernel's first binding").0).bindable().0,
     };
     let descriptors: SmallVec<[_; 12]> = (0..).zip(step.bindings.iter().map(slice).map(Descriptor::storage)).collect();

@@ -1,6 +1,6 @@
 //! Sharing out the scratch buffer.
 
-use crate::context::Context;
+use crate::encoder::Encoder;
 use crate::recording::{Access, Uses};
 use crate::vk::{Buffer, Device, Slice};
 use operations::Cause;
@@ -19,7 +19,7 @@ pub(super) struct Scratch {
 
 impl Scratch {
     /// The buffer, and the range of it that is taken.
-    pub fn take(&mut self, cx: &mut Context, bytes: u64) -> crate::acquire::Result<(Slice, Slice)> {
+    pub fn take(&mut self, cx: &mut Encoder, bytes: u64) -> crate::acquire::Result<(Slice, Slice)> {
         let size = self.buffer.as_ref().map_or(0, |buffer| buffer.len());
         if !self.buffer.as_ref().is_some_and(|buffer| cx.ends_pass(Uses::new().buffer(buffer.whole(), Access::Write))) {
             self.taken = 0;

@@ -30,13 +30,13 @@ pub(super) struct KernelStep {
     pub kernel: Kernel,
     pub parameters: SmallVec<[u32; 16]>,
     /// By binding number.
-    pub bindings: SmallVec<[Place; 12]>,
+    pub bindings: SmallVec<[KernelBuffer; 12]>,
     pub grid: Grid,
 }
 
 /// What a kernel binds.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Place {
+pub(super) enum KernelBuffer {
     Scratch(Region),
     /// The draw's index buffer.
     Indices,

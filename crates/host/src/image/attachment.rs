@@ -6,7 +6,7 @@ use super::kernels::formats;
 use super::plane::Part;
 use super::{Images, PlaneId};
 use crate::acquire::Result;
-use crate::context::Context;
+use crate::encoder::Encoder;
 use crate::recording::{Access, Uses};
 use crate::vk::Slice;
 use crate::vk::graphics::{Attachments, Formats};
@@ -43,21 +43,21 @@ impl Images {
     /// those draws write depth, and stencil.
     pub(crate) fn attach(
         &mut self,
-        cx: &mut Context,
+        cx: &mut Encoder,
         colors: &[Option<ColorTarget>; 8],
         depth: Option<&DepthTarget>,
         writes: [bool; 2],
         uses: &mut Uses,
     ) -> Result<Attachments> {
-        self.attached.clear();
-        self.attached_epoch = None;
+        self.written.attached.clear();
+        self.written.attached_version = None;
         let [writes_depth, writes_stencil] = writes;
         let mut all = Attachments { writes_depth, writes_stencil, ..Attachments::default() };
         for (slot, target) in colors.iter().enumerate().filter_map(|(slot, target)| Some((slot, target.as_ref()?))) {
             let (id, format, view) = self.colour(cx, target, true)?;
             (all.formats.colors[slot], all.colors[slot]) = (format, Some(view));
             uses.resource(self.plane(id).resource, Access::Write);
-            self.attached.push((id, target.view));
+            self.written.attached.push((id, target.view));
         }
         if let Some(target) = depth {
             let (format, view) = self.depth(cx, target, writes, uses)?;
@@ -73,7 +73,7 @@ impl Images {
 
     pub(super) fn colour(
         &mut self,
-        cx: &mut Context,
+        cx: &mut Encoder,
         target: &ColorTarget,
         writes: bool,
     ) -> Result<(PlaneId, vk::Format, ViewHandle)> {
@@ -88,7 +88,7 @@ impl Images {
 
     pub(super) fn depth(
         &mut self,
-        cx: &mut Context,
+        cx: &mut Encoder,
         target: &DepthTarget,
         writes: [bool; 2],
         uses: &mut Uses,
@@ -102,14 +102,14 @@ impl Images {
             let id = PlaneId { image, plane };
             self.refresh(cx, id, view, &ClearValues::of_depth(target, class, writes))?;
             uses.resource(self.plane(id).resource, if writes { Access::Write } else { Access::Read });
-            self.attached.extend(writes.then_some((id, *view)));
+            self.written.attached.extend(writes.then_some((id, *view)));
         }
         let (cached, view) = (self.image(PlaneId { image, plane: 0 }), target.view());
         Ok((cached.format, cached.attachment(cached.format, view.levels.first, view.layers)?))
     }
 
     /// A copy of the first layer of a target's depth, with the texels in each row and the bytes in each texel.
-    pub(crate) fn depth_texels(&mut self, cx: &mut Context, target: &DepthTarget) -> Result<(Slice, u32, u32)> {
+    pub(crate) fn depth_texels(&mut self, cx: &mut Encoder, target: &DepthTarget) -> Result<(Slice, u32, u32)> {
         self.depth(cx, target, [false; 2], &mut Uses::new())?;
         let view = target.view();
         let id = self.find(cx, view, Class::depth(view.format).unwrap_or(Class::Depth32), None)?;
@@ -120,7 +120,7 @@ impl Images {
     /// Does what a draw that eliminates fast clears or decompresses does: every clear reaches the texels.
     pub(crate) fn decompress(
         &mut self,
-        cx: &mut Context,
+        cx: &mut Encoder,
         colors: &[Option<ColorTarget>; 8],
         depth: Option<&DepthTarget>,
     ) -> Result<()> {
@@ -128,9 +128,9 @@ impl Images {
             self.colour(cx, target, true)?;
         }
         if let Some(target) = depth.filter(|target| target.view().metadata.is_some()) {
-            let attached = self.attached.len();
+            let attached = self.written.attached.len();
             self.depth(cx, target, [true; 2], &mut Uses::new())?;
-            self.attached.truncate(attached);
+            self.written.attached.truncate(attached);
         }
         Ok(())
     }
@@ -138,7 +138,7 @@ impl Images {
     /// Averages the samples of `from` into `to`, within `within`.
     pub(crate) fn resolve(
         &mut self,
-        cx: &mut Context,
+        cx: &mut Encoder,
         from: &ColorTarget,
         to: &ColorTarget,
         within: Rectangle,

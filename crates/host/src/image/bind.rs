@@ -6,7 +6,7 @@ use super::sampler::SamplerKey;
 use super::textures::View;
 use super::{ImageBindings, Images, PlaneId, kind};
 use crate::acquire::Result;
-use crate::context::Context;
+use crate::encoder::Encoder;
 use crate::recording::{Access, Uses};
 use crate::vk::image::{SetEntry, ViewHandle};
 use crate::vk::{Capability, Device};
@@ -14,6 +14,16 @@ use memory::Memory;
 use operations::Cause;
 use operations::image::{Border, Bound, ProgramRun, Sampler, Texels, Texture};
 use shader_translate::ir::image::{DescriptorKind, HEAP, HostImage, Resource, Texel, ViewKind, binding};
+
+/// The host's objects for the guest's descriptors.
+#[derive(Default)]
+pub(super) struct Descriptors {
+    pub textures: super::textures::Textures,
+    pub sets: super::set::Sets,
+    samplers: super::sampler::Samplers,
+    /// Room for the kinds of one run.
+    kinds: Vec<DescriptorKind>,
+}
 
 /// As [`Images::specialisation`], on any thread.
 pub(crate) fn specialisation(device: &Device, memory: &Memory, run: ProgramRun) -> Vec<u32> {
@@ -25,36 +35,36 @@ pub(crate) fn specialisation(device: &Device, memory: &Memory, run: ProgramRun) 
 impl Images {
     /// The words that choose the variant of a program for its descriptors.
     #[inline]
-    pub(crate) fn specialisation(&mut self, cx: &Context, run: ProgramRun) -> &[u32] {
-        self.kinds.clear();
+    pub(crate) fn specialisation(&mut self, cx: &Encoder, run: ProgramRun) -> &[u32] {
+        self.descriptors.kinds.clear();
         if !run.bound().is_empty() {
-            let mut kinds = std::mem::take(&mut self.kinds);
+            let mut kinds = std::mem::take(&mut self.descriptors.kinds);
             let meets_heap = run.meets_heap();
             run.kinds(&mut kinds, |texture| {
-                let mut kind = self.textures.get(cx, texture).kind;
+                let mut kind = self.descriptors.textures.get(cx, texture).kind;
                 if let Some(texels) = texture.texels().filter(|_| meets_heap && kind.has_texels()) {
                     kind::meet_any_sampler(cx.device(), texels, &mut kind);
                 }
                 kind
             });
-            self.kinds = kinds;
+            self.descriptors.kinds = kinds;
         }
-        DescriptorKind::words(&self.kinds)
+        DescriptorKind::words(&self.descriptors.kinds)
     }
 
     /// Makes the images among a shader's `resources` current, and adds them to `uses` and `bindings`.
     pub(crate) fn bind_resources(
         &mut self,
-        cx: &mut Context,
+        cx: &mut Encoder,
         run: ProgramRun,
         resources: &[Resource],
         uses: &mut Uses,
         bindings: &mut ImageBindings,
     ) -> Result<()> {
-        if std::mem::replace(&mut self.stored_to_by, cx.operation) != cx.operation {
-            self.stored_to.clear();
-            if self.samplers.trim() {
-                self.sets.forget();
+        if std::mem::replace(&mut self.written.stored_to_by, cx.operation) != cx.operation {
+            self.written.stored_to.clear();
+            if self.descriptors.samplers.trim() {
+                self.descriptors.sets.forget();
             }
         }
         let mismatch = || Cause::Shader("a shader's binding is not of its descriptor's kind".into());
@@ -68,7 +78,7 @@ impl Images {
                         (texture(image.descriptor)?, raw && run.is_written(image.descriptor.into()));
                     let View { plane, handle: view, .. } = self.ready(cx, texture, image, writes, uses)?;
                     if writes {
-                        self.stored_to.push((plane, texture.1.view));
+                        self.written.stored_to.push((plane, texture.1.view));
                     }
                     if raw { SetEntry::Storage(view) } else { SetEntry::Sampled(view) }
                 }
@@ -87,28 +97,28 @@ impl Images {
                     }
                     match last_sampler {
                         Some((last, entry)) if last == key => entry,
-                        _ => last_sampler.insert((key, self.samplers.entry(cx.device(), key)?)).1,
+                        _ => last_sampler.insert((key, self.descriptors.samplers.entry(cx.device(), key)?)).1,
                     }
                 }
             };
             bindings.entries.push((binding(index, &run.program.config().stage), entry));
         }
-        Ok(self.sets.prepare(cx.device(), bindings)?)
+        Ok(self.descriptors.sets.prepare(cx.device(), bindings)?)
     }
 
     /// The view that `image` stands for, current and added to `uses`.
     #[inline]
     fn ready(
         &mut self,
-        cx: &mut Context,
+        cx: &mut Encoder,
         (texture, texels): (&Texture, &Texels),
         image: HostImage,
         writes: bool,
         uses: &mut Uses,
     ) -> Result<View> {
         let (usage, access) = ((image.kind, image.texel, writes), if writes { Access::Write } else { Access::Read });
-        if let Some(view) = self.textures.get(cx, texture).views.iter().find(|view| view.usage == usage)
-            && let Some(cached) = self.cached.get_mut(&view.plane.image)
+        if let Some(view) = self.descriptors.textures.get(cx, texture).views.iter().find(|view| view.usage == usage)
+            && let Some(cached) = self.catalogue.cached.get_mut(&view.plane.image)
             && cached.planes[view.plane.plane].version == view.version
         {
             cached.used = cx.operation;
@@ -119,7 +129,7 @@ impl Images {
         let (plane, view) = self.current_view(cx, regraded.as_ref().unwrap_or(texels), image, writes)?;
         uses.resource(self.plane(plane).resource, access);
         let view = View { usage, version: self.plane(plane).version, plane, handle: view };
-        let views = &mut self.textures.get(cx, texture).views;
+        let views = &mut self.descriptors.textures.get(cx, texture).views;
         views.retain(|view| view.usage != usage);
         views.push(view);
         Ok(view)
@@ -128,7 +138,7 @@ impl Images {
     /// Makes what `texels` shows current, and gives the view of it that `image` stands for.
     pub(super) fn current_view(
         &mut self,
-        cx: &mut Context,
+        cx: &mut Encoder,
         texels: &Texels,
         image: HostImage,
         writes: bool,

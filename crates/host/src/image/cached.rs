@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::format::Class;
 use super::plane::{Part, Plane};
 use crate::acquire::{Obstacle, Result};
-use crate::context::Context;
+use crate::encoder::Encoder;
 use crate::recording::{Access, Uses};
 use crate::vk::image::{Image, ImageView, Region, ViewDescription, ViewHandle};
 use crate::vk::{Capability, Device};
@@ -98,7 +98,7 @@ pub(super) fn describe(
 
 impl Cached {
     /// An image for `planes`, which have one size.
-    pub fn new(cx: &mut Context, planes: SmallVec<[Plane; 1]>) -> Result<Self> {
+    pub fn new(cx: &mut Encoder, planes: SmallVec<[Plane; 1]>) -> Result<Self> {
         let (plane, with_stencil) = (&planes[0], planes.iter().any(|plane| plane.class == Class::Stencil));
         let info = describe(cx.device(), &plane.image.surface, plane.levels.clone(), plane.class, with_stencil);
         let format = info.format;

@@ -7,11 +7,11 @@
 
 use super::format::Class;
 use super::kernels::{CoverKey, Source};
-use super::plane::{Heeded, Part};
+use super::plane::{ClearsShown, Part};
 use super::transfer::Piece;
 use super::{Images, PlaneId};
 use crate::acquire::Result;
-use crate::context::Context;
+use crate::encoder::Encoder;
 use crate::recording::{Access, Uses};
 use crate::vk::Descriptor;
 use memory::Span;
@@ -47,7 +47,7 @@ const UNDECIDED: [u32; FIRST_TEXEL + 1] = [1, 1, 1, 1, 1, 0];
 
 impl Job {
     /// Points the job at `marks`, which an operation that has just begun declared.
-    fn read(&mut self, cx: &Context, marks: Span) -> Descriptor {
+    fn read(&mut self, cx: &Encoder, marks: Span) -> Descriptor {
         let (dwords, lead) = cx.slice(marks).bindable();
         self.first = lead / 4;
         Descriptor::storage(dwords)
@@ -56,7 +56,7 @@ impl Job {
 
 /// What an access takes a cleared texel to hold.
 pub(super) struct ClearValues {
-    heeded: Heeded,
+    clears_shown: ClearsShown,
     /// The bits in the registers. A texture unit has none.
     registers: Option<[u32; 2]>,
     alpha_on_msb: bool,
@@ -65,19 +65,19 @@ pub(super) struct ClearValues {
 
 impl ClearValues {
     pub fn of_texture(alpha_on_msb: bool, writes: bool) -> Self {
-        let heeded = if writes { Heeded::Consumed } else { Heeded::AsTexture };
-        Self { heeded, registers: None, alpha_on_msb, htile_has_stencil: true }
+        let clears_shown = if writes { ClearsShown::Consumed } else { ClearsShown::AsTexture };
+        Self { clears_shown, registers: None, alpha_on_msb, htile_has_stencil: true }
     }
 
     pub fn of_colour(target: &ColorTarget, writes: bool) -> Self {
         let alpha_on_msb = matches!(target.swap, ComponentSwap::Standard | ComponentSwap::Alternate);
-        Self { heeded: as_target(writes), registers: Some(target.clear), alpha_on_msb, htile_has_stencil: false }
+        Self { clears_shown: as_target(writes), registers: Some(target.clear), alpha_on_msb, htile_has_stencil: false }
     }
 
     pub fn of_depth(target: &DepthTarget, class: Class, writes: bool) -> Self {
         let value = if class == Class::Stencil { target.stencil_clear.into() } else { target.depth_clear };
         let htile_has_stencil = target.htile_has_stencil;
-        Self { heeded: as_target(writes), registers: Some([value, 0]), alpha_on_msb: false, htile_has_stencil }
+        Self { clears_shown: as_target(writes), registers: Some([value, 0]), alpha_on_msb: false, htile_has_stencil }
     }
 
     /// The bits of a cleared texel, for each choice whose value the CPU knows.
@@ -99,8 +99,8 @@ impl ClearValues {
     }
 }
 
-fn as_target(writes: bool) -> Heeded {
-    if writes { Heeded::Consumed } else { Heeded::AsTarget }
+fn as_target(writes: bool) -> ClearsShown {
+    if writes { ClearsShown::Consumed } else { ClearsShown::AsTarget }
 }
 
 /// The bits of a texel whose colour is 1 and alpha 0, and of the reverse. Integers count their largest value as 1.
@@ -141,9 +141,9 @@ fn fields(kind: MetadataKind, class: Class, htile_has_stencil: bool) -> Option<[
 
 impl Images {
     /// Brings `shown`, which is current, up to date with the metadata of `view`.
-    pub(super) fn heed_metadata(
+    pub(super) fn show_clears(
         &mut self,
-        cx: &mut Context,
+        cx: &mut Encoder,
         id: PlaneId,
         view: &View,
         shown: &[Part],
@@ -158,13 +158,13 @@ impl Images {
         // Of a volume's first level, a view may show only some slices.
         let shown: Vec<_> =
             shown.iter().map(|part| if view.levels.count == 1 { slices(part) } else { part.clone() }).collect();
-        for part in self.plane(id).select(&shown, |state| state.heeded < values.heeded) {
+        for part in self.plane(id).select(&shown, |state| state.clears_shown < values.clears_shown) {
             let spans = self.plane(id).metadata_spans(&part);
             for &span in &spans {
                 self.before_read(cx, span)?;
-                self.watched.insert(span);
+                self.coherence.watched.insert(span);
             }
-            if values.heeded == Heeded::Consumed {
+            if values.clears_shown == ClearsShown::Consumed {
                 self.mark_written(cx, id, std::slice::from_ref(&part))?;
                 spans.iter().try_for_each(|&span| cx.claim(span))?;
             }
@@ -178,13 +178,13 @@ impl Images {
                     values,
                 )?;
             }
-            if values.heeded == Heeded::Consumed {
+            if values.clears_shown == ClearsShown::Consumed {
                 for span in spans {
                     self.outdate_texels(span, None);
                     expand(cx, span, keep, expanded)?;
                 }
             }
-            self.plane(id).update(&part, |state| state.heeded = values.heeded);
+            self.plane(id).update(&part, |state| state.clears_shown = values.clears_shown);
         }
         Ok(())
     }
@@ -195,7 +195,7 @@ impl Images {
             let plane = self.plane(id);
             plane.metadata = Some(metadata);
             for part in plane.whole().collect::<Vec<_>>() {
-                plane.update(&part, |state| state.heeded = Heeded::Not);
+                plane.update(&part, |state| state.clears_shown = ClearsShown::Not);
             }
             self.file(id.image, true);
             self.note_outdated(id);
@@ -204,7 +204,7 @@ impl Images {
 
     fn clear_if_marked(
         &mut self,
-        cx: &mut Context,
+        cx: &mut Encoder,
         id: PlaneId,
         layer: Part,
         kind: u32,
@@ -222,7 +222,7 @@ impl Images {
         if cx.memory().require_mapped(marks).is_err() {
             return Ok(());
         }
-        tracing::debug!(image = %plane.image.address, ?layer, kind, "heed metadata");
+        tracing::debug!(image = %plane.image.address, ?layer, kind, "show clears");
         let (surface, aspect, stand_in) = (plane.image.surface, plane.class.aspect(), plane.class.stand_in());
         let kept = |texel| stand_in.map_or(texel, |stand_in| bytemuck::cast(stand_in.convert(bytemuck::cast(texel))));
         let cached = self.image(id);
@@ -273,7 +273,7 @@ impl Images {
 }
 
 /// Sets each dword of `span` to `ones`, but for the bits to `keep`.
-fn expand(cx: &mut Context, span: Span, keep: u32, ones: u32) -> Result<()> {
+fn expand(cx: &mut Encoder, span: Span, keep: u32, ones: u32) -> Result<()> {
     let span = Span { end: span.start + span.len() / 4 * 4, ..span };
     if keep == 0 {
         cx.begin(Uses::new().guest(span, Access::Overwrite))?;

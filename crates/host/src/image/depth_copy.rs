@@ -7,7 +7,7 @@ use super::kernels::Source;
 use super::plane::Part;
 use super::transfer::Piece;
 use crate::acquire::Result;
-use crate::context::Context;
+use crate::encoder::Encoder;
 use crate::recording::{Access, Uses};
 use crate::vk::Descriptor;
 use operations::Cause;
@@ -36,7 +36,7 @@ fn layer(view: &View, layer: u32) -> Part {
 impl Images {
     pub(crate) fn copy_depth(
         &mut self,
-        cx: &mut Context,
+        cx: &mut Encoder,
         from: &DepthTarget,
         to: &ColorTarget,
         copy: DepthCopy,

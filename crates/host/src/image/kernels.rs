@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Images;
 use super::cached::aspects;
 use crate::Result;
-use crate::context::Context;
+use crate::encoder::Encoder;
 use crate::kernel::{Kernel, compile_wgsl};
 use crate::vk::graphics::{Attachments, Formats, GraphicsState};
 use crate::vk::image::ViewHandle;
@@ -129,7 +129,7 @@ pub(super) struct Kernels {
 }
 
 impl Images {
-    pub(super) fn kernel(&mut self, cx: &Context, source: Source, entry: &'static str) -> Result<Arc<Kernel>> {
+    pub(super) fn kernel(&mut self, cx: &Encoder, source: Source, entry: &'static str) -> Result<Arc<Kernel>> {
         if let Some(kernel) = self.kernels.compute.get(&(source, entry)) {
             return Ok(kernel.clone());
         }
@@ -137,7 +137,7 @@ impl Images {
         Ok(self.kernels.compute.entry((source, entry)).or_insert(Arc::new(kernel)).clone())
     }
 
-    pub(super) fn cover(&mut self, cx: &Context, key: CoverKey) -> Result<Arc<Cover>> {
+    pub(super) fn cover(&mut self, cx: &Encoder, key: CoverKey) -> Result<Arc<Cover>> {
         if let Some(cover) = self.kernels.covers.get(&key) {
             return Ok(cover.clone());
         }
@@ -158,7 +158,7 @@ pub(super) fn formats(format: vk::Format) -> Formats {
 }
 
 impl Cover {
-    fn new(cx: &Context, key: CoverKey) -> Result<Self> {
+    fn new(cx: &Encoder, key: CoverKey) -> Result<Self> {
         let module = |stage, entry| -> Result<_> {
             let (words, _) = compile_wgsl(&key.source.text(entry), stage, "main")?;
             Ok(ShaderModule::new(cx.device(), &words)?)

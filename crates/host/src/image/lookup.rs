@@ -2,13 +2,26 @@
 
 use super::cached::Cached;
 use super::format::Class;
+use super::index::Index;
 use super::plane::{Plane, Standing};
 use super::{Images, PlaneId};
 use crate::acquire::Result;
-use crate::context::Context;
-use memory::Span;
+use crate::encoder::Encoder;
+use memory::{GuestAddress, Span};
 use operations::image::{Image, View};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+
+/// The host images by number, and the ways to find them.
+#[derive(Default)]
+pub(super) struct Catalogue {
+    pub cached: FxHashMap<u32, Cached>,
+    next_number: u32,
+    /// Oldest first.
+    by_address: FxHashMap<GuestAddress, SmallVec<[PlaneId; 2]>>,
+    /// Images, under the spans of their planes and of those planes' metadata.
+    pub index: Index,
+}
 
 impl Images {
     /// The planes that start where `view`'s image does, oldest first.
@@ -16,13 +29,13 @@ impl Images {
         &'a self,
         view: &View,
     ) -> impl DoubleEndedIterator<Item = (PlaneId, &'a Plane)> + use<'a> {
-        let ids = self.by_address.get(&view.image.address).into_iter().flatten();
-        ids.map(|&id| (id, &self.cached[&id.image].planes[id.plane]))
+        let ids = self.catalogue.by_address.get(&view.image.address).into_iter().flatten();
+        ids.map(|&id| (id, &self.catalogue.cached[&id.image].planes[id.plane]))
     }
 
     /// A plane that shows `view`, of the class `usual` or the one that is `also` possible. One that
     /// needs no loading is taken first.
-    pub(super) fn find(&mut self, cx: &mut Context, view: &View, usual: Class, also: Option<Class>) -> Result<PlaneId> {
+    pub(super) fn find(&mut self, cx: &mut Encoder, view: &View, usual: Class, also: Option<Class>) -> Result<PlaneId> {
         let fitting = self
             .planes_at(view)
             .filter(|(_, plane)| (plane.class == usual || Some(plane.class) == also) && plane.shows(view));
@@ -38,20 +51,22 @@ impl Images {
     }
 
     /// The image whose planes show exactly `views`, in that order.
-    pub(super) fn find_together(&mut self, cx: &mut Context, views: &[(&View, Class)]) -> Result<u32> {
+    pub(super) fn find_together(&mut self, cx: &mut Encoder, views: &[(&View, Class)]) -> Result<u32> {
         let fits = |planes: &[Plane]| {
             planes.len() == views.len()
                 && planes.iter().zip(views).all(|(plane, (view, class))| plane.class == *class && plane.shows(view))
         };
-        let found =
-            self.planes_at(views[0].0).map(|(id, _)| id.image).rfind(|number| fits(&self.cached[number].planes));
+        let found = self
+            .planes_at(views[0].0)
+            .map(|(id, _)| id.image)
+            .rfind(|number| fits(&self.catalogue.cached[number].planes));
         let image = found.map_or_else(|| self.create(cx, views), Ok)?;
         self.image(PlaneId { image, plane: 0 }).used = cx.operation;
         Ok(image)
     }
 
     /// Makes an image for `views`. It takes over from any that have only some of its layers or levels.
-    fn create(&mut self, cx: &mut Context, views: &[(&View, Class)]) -> Result<u32> {
+    fn create(&mut self, cx: &mut Encoder, views: &[(&View, Class)]) -> Result<u32> {
         let (first, class) = views[0];
         let mut surface = first.image.surface;
         let mut outgrown = SmallVec::<[u32; 2]>::new();
@@ -61,7 +76,7 @@ impl Images {
                 .filter(|&union| union != plane.image.surface && union.layout().is_ok())
             {
                 surface = union;
-                outgrown.extend((self.cached[&id.image].last_use() < cx.operation).then_some(id.image));
+                outgrown.extend((self.catalogue.cached[&id.image].last_use() < cx.operation).then_some(id.image));
             }
         }
         let plane = |&(view, class): &(&View, Class)| {
@@ -77,26 +92,30 @@ impl Images {
         self.statistics.bytes += cached.image.bytes();
         self.statistics.images_made += 1;
         cx.residency.budget.images = self.statistics.bytes;
-        let number = self.next_number;
-        self.next_number = number.wrapping_add(1);
+        let number = self.catalogue.next_number;
+        self.catalogue.next_number = number.wrapping_add(1);
         for (index, plane) in cached.planes.iter().enumerate() {
-            self.by_address.entry(plane.image.address).or_default().push(PlaneId { image: number, plane: index });
+            self.catalogue
+                .by_address
+                .entry(plane.image.address)
+                .or_default()
+                .push(PlaneId { image: number, plane: index });
         }
-        self.cached.insert(number, cached);
+        self.catalogue.cached.insert(number, cached);
         self.file(number, true);
         self.keep_to_budget(cx)?;
         Ok(number)
     }
 
     /// Drops the stale images in `span` if it has many, since each write there must look at them all.
-    fn thin_out(&mut self, cx: &mut Context, span: Span) {
+    fn thin_out(&mut self, cx: &mut Encoder, span: Span) {
         const CROWD: usize = 32;
-        let near = self.index.near(span);
+        let near = self.catalogue.index.near(span);
         if near.len() < CROWD {
             return;
         }
         for number in near {
-            let cached = &self.cached[&number];
+            let cached = &self.catalogue.cached[&number];
             if cached.last_use() < cx.operation && cached.planes.iter().all(Plane::is_stale) {
                 self.remove(cx, number);
             }
@@ -105,13 +124,14 @@ impl Images {
 
     /// Puts an image into the index, or takes it out.
     pub(super) fn file(&mut self, number: u32, present: bool) {
-        for span in self.cached[&number].planes.iter().flat_map(|plane| [plane.span(), plane.metadata_span()]) {
-            if present { self.index.insert(span, number) } else { self.index.remove(span, number) }
+        for span in self.catalogue.cached[&number].planes.iter().flat_map(|plane| [plane.span(), plane.metadata_span()])
+        {
+            if present { self.catalogue.index.insert(span, number) } else { self.catalogue.index.remove(span, number) }
         }
     }
 
     /// Evicts the images that were used longest ago, with some room to spare so that sorting is rare.
-    fn keep_to_budget(&mut self, cx: &mut Context) -> Result<()> {
+    fn keep_to_budget(&mut self, cx: &mut Encoder) -> Result<()> {
         if self.statistics.bytes <= self.budget {
             return Ok(());
         }
@@ -128,13 +148,13 @@ impl Images {
 
     /// Each image's last use, its number and its bytes.
     pub(crate) fn ages(&self) -> impl Iterator<Item = (u64, u32, u64)> {
-        self.cached.iter().map(|(&number, cached)| (cached.last_use(), number, cached.image.bytes()))
+        self.catalogue.cached.iter().map(|(&number, cached)| (cached.last_use(), number, cached.image.bytes()))
     }
 
     /// Stores what only this image holds, drops it, and gives the spans of its planes.
-    pub(crate) fn evict(&mut self, cx: &mut Context, image: u32) -> Result<SmallVec<[Span; 2]>> {
+    pub(crate) fn evict(&mut self, cx: &mut Encoder, image: u32) -> Result<SmallVec<[Span; 2]>> {
         let mut spans = SmallVec::new();
-        for plane in 0..self.cached.get(&image).map_or(0, |cached| cached.planes.len()) {
+        for plane in 0..self.catalogue.cached.get(&image).map_or(0, |cached| cached.planes.len()) {
             let id = PlaneId { image, plane };
             let whole: SmallVec<[_; 16]> = self.plane(id).whole().collect();
             self.store_dirty(cx, id, &whole)?;
@@ -144,23 +164,23 @@ impl Images {
         Ok(spans)
     }
 
-    pub(super) fn remove(&mut self, cx: &mut Context, number: u32) {
-        let Some(planes) = self.cached.get(&number).map(|cached| cached.planes.len()) else { return };
+    pub(super) fn remove(&mut self, cx: &mut Encoder, number: u32) {
+        let Some(planes) = self.catalogue.cached.get(&number).map(|cached| cached.planes.len()) else { return };
         (0..planes).for_each(|plane| self.note_outdated(PlaneId { image: number, plane }));
         self.file(number, false);
-        let Some(cached) = self.cached.remove(&number) else { return };
+        let Some(cached) = self.catalogue.cached.remove(&number) else { return };
         for plane in &cached.planes {
-            let ids = self.by_address.entry(plane.image.address).or_default();
+            let ids = self.catalogue.by_address.entry(plane.image.address).or_default();
             ids.retain(|id| id.image != number);
             if ids.is_empty() {
-                self.by_address.remove(&plane.image.address);
+                self.catalogue.by_address.remove(&plane.image.address);
             }
         }
         self.statistics.bytes -= cached.image.bytes();
         cx.residency.budget.images = self.statistics.bytes;
-        self.sets.forget();
-        self.attached.retain(|(id, _)| id.image != number);
-        self.holed.retain(|(id, _)| id.image != number);
-        self.stored_to.retain(|(id, _)| id.image != number);
+        self.descriptors.sets.forget();
+        self.written.attached.retain(|(id, _)| id.image != number);
+        self.coherence.holed.retain(|(id, _)| id.image != number);
+        self.written.stored_to.retain(|(id, _)| id.image != number);
     }
 }

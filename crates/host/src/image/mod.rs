@@ -31,14 +31,9 @@ pub(crate) use bind::specialisation;
 pub(crate) use bindless::HeapView;
 pub(crate) use index::Index as SpanIndex;
 pub(crate) use kind::{kind_on_host, meet_any_sampler};
-use memory::{GuestAddress, SpanSet};
 pub(crate) use operations::image::ProgramRun;
-use operations::image::View;
-use rustc_hash::FxHashMap;
 pub(crate) use sampler::sampler_for_any_image;
 pub(crate) use set::{ImageBindings, set_layout};
-use shader_translate::ir::image::DescriptorKind;
-use smallvec::SmallVec;
 
 use self::cached::Cached;
 use self::plane::Plane;
@@ -76,37 +71,13 @@ impl crate::HostBackend {
 /// All the images of one device.
 #[derive(Default)]
 pub(crate) struct Images {
-    cached: FxHashMap<u32, Cached>,
-    next_number: u32,
-    /// Oldest first.
-    by_address: FxHashMap<GuestAddress, SmallVec<[PlaneId; 2]>>,
-    /// Images, under the spans of their planes and of those planes' metadata.
-    index: index::Index,
-    /// At least the bytes whose change would make some part stale, or its metadata news.
-    watched: watch::Watch,
-    /// At least the bytes of every dirty part.
-    dirty: watch::Watch,
-    /// Changes whenever a part loses standing, so that what was acquired must be acquired again.
-    epoch: u64,
-    /// What the operation `stored_to_by` has bound for stores.
-    stored_to: Vec<(PlaneId, View)>,
-    stored_to_by: u64,
-    /// What draws write, and the epoch in which all of that was known to be dirty.
-    attached: Vec<(PlaneId, View)>,
-    attached_epoch: Option<u64>,
-    /// Dirty parts that have holes, and so hold texels that guest memory has dropped.
-    holed: Vec<(PlaneId, plane::Part)>,
-    /// Once the bindless heap has any view: the bytes of the images whose views may be stale.
-    outdated: Option<SpanSet>,
-    /// What the current round of a trial stores to.
-    saved: Vec<(PlaneId, View)>,
+    catalogue: lookup::Catalogue,
+    coherence: coherence::Coherence,
+    written: coherence::Written,
+    descriptors: bind::Descriptors,
+    kernels: kernels::Kernels,
     statistics: ImageStatistics,
     budget: u64,
-    textures: textures::Textures,
-    kinds: Vec<DescriptorKind>,
-    sets: set::Sets,
-    samplers: sampler::Samplers,
-    kernels: kernels::Kernels,
 }
 
 impl Images {
@@ -116,18 +87,18 @@ impl Images {
     }
 
     /// The most bytes that images may take.
-    pub(crate) fn budget(&self, cx: &crate::context::Context) -> u64 {
+    pub(crate) fn budget(&self, cx: &crate::encoder::Encoder) -> u64 {
         self.budget.min(cx.residency.budget.bytes())
     }
 
     /// While this stays the same, every attachment that was acquired is still current.
     #[inline]
-    pub(crate) fn epoch(&self) -> u64 {
-        self.epoch
+    pub(crate) fn version(&self) -> u64 {
+        self.coherence.version
     }
 
     fn image(&mut self, id: PlaneId) -> &mut Cached {
-        self.cached.get_mut(&id.image).expect("ids of removed images are not kept")
+        self.catalogue.cached.get_mut(&id.image).expect("ids of removed images are not kept")
     }
 
     fn plane(&mut self, id: PlaneId) -> &mut Plane {

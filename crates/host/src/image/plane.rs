@@ -33,7 +33,7 @@ impl Standing {
 
 /// How far a part has followed its metadata since either was last written from outside.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Heeded {
+pub(super) enum ClearsShown {
     #[default]
     Not,
     /// It shows the clears that need no register, which are all that a texture unit sees.
@@ -47,7 +47,7 @@ pub(super) enum Heeded {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct State {
     pub standing: Standing,
-    pub heeded: Heeded,
+    pub clears_shown: ClearsShown,
 }
 
 /// Neighbouring slices of one level.
@@ -67,7 +67,7 @@ pub(super) struct Plane {
     pub resource: Resource,
     /// The guest's levels that the host image has.
     pub levels: Range<u32>,
-    /// The metadata that the states' `heeded` refer to.
+    /// The metadata that the states' `clears_shown` refer to.
     pub metadata: Option<Metadata>,
     /// Changes whenever its views may no longer show what they should.
     pub version: u64,

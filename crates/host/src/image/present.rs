@@ -6,7 +6,7 @@ use super::format::Class;
 use super::kernels::Source;
 use super::plane::Part;
 use crate::acquire::Result;
-use crate::context::Context;
+use crate::encoder::Encoder;
 use crate::recording::{Access, Uses};
 use crate::vk::Descriptor;
 use crate::{HostBackend, HostDevice};
@@ -101,7 +101,7 @@ impl HostBackend {
 }
 
 impl Images {
-    fn copy_out(&mut self, cx: &mut Context, view: &View, swap: ComponentSwap, texture: &wgpu::Texture) -> Result<()> {
+    fn copy_out(&mut self, cx: &mut Encoder, view: &View, swap: ComponentSwap, texture: &wgpu::Texture) -> Result<()> {
         let id = self.find(cx, view, Class::Colour, None)?;
         self.refresh(cx, id, view, &ClearValues::of_texture(true, false))?;
         let part = Part { level: view.levels.first, slices: view.layers.range() };

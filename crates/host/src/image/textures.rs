@@ -8,7 +8,7 @@ use shader_translate::ir::image::{DescriptorKind, Texel, ViewKind};
 use smallvec::SmallVec;
 
 use super::{PlaneId, kind};
-use crate::context::Context;
+use crate::encoder::Encoder;
 use crate::vk::image::ViewHandle;
 
 const KEPT_TEXTURES: usize = 1 << 16;
@@ -42,7 +42,7 @@ impl Default for Textures {
 
 impl Textures {
     #[inline]
-    pub fn get(&mut self, cx: &Context, texture: &Texture) -> &mut Known {
+    pub fn get(&mut self, cx: &Encoder, texture: &Texture) -> &mut Known {
         self.known.entry(texture.words).or_insert_with(|| {
             self.bytes.extend(texture.texels().map(|texels| texels.view.image.span(0..texels.layout.size())));
             Known { kind: kind::kind_on_host(cx.device(), cx.memory(), texture), views: SmallVec::new() }

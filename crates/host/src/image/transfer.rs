@@ -7,7 +7,7 @@ use super::kernels::{CoverKey, Elements, Source};
 use super::plane::{Part, Plane};
 use super::{Images, PlaneId};
 use crate::acquire::Result;
-use crate::context::Context;
+use crate::encoder::Encoder;
 use crate::recording::{Access, Uses};
 use crate::vk::image::{SetEntry, ViewDescription};
 use crate::vk::{Descriptor, Slice};
@@ -61,7 +61,7 @@ fn runs(range: Range<u32>, size: u64) -> impl Iterator<Item = Range<u32>> + Clon
 }
 
 /// Whether nothing has ever been written to a part.
-fn is_blank(cx: &Context, plane: &Plane, part: &Part) -> bool {
+fn is_blank(cx: &Encoder, plane: &Plane, part: &Part) -> bool {
     let memory = cx.memory();
     let blank = |&span: &Span| {
         memory.claimed(span).is_empty() && memory.touched(span).is_empty() && memory.aliases(span).is_empty()
@@ -91,7 +91,7 @@ impl Images {
     }
 
     /// Cuts `part` so that each piece's packed and tiled bytes fit a binding.
-    pub(super) fn pieces(&mut self, cx: &Context, id: PlaneId, part: &Part) -> impl Iterator<Item = Piece> + use<> {
+    pub(super) fn pieces(&mut self, cx: &Encoder, id: PlaneId, part: &Part) -> impl Iterator<Item = Piece> + use<> {
         let whole = self.piece(id, part.clone());
         let row_bytes = u64::from(whole.row_elements() * whole.samples) * u64::from(whole.elements.packed_bytes);
         let placed = self.plane(id).layout.levels()[part.level as usize];
@@ -112,7 +112,7 @@ impl Images {
     }
 
     /// Copies `part` from the buffers into the image.
-    pub(super) fn load(&mut self, cx: &mut Context, id: PlaneId, part: &Part) -> Result<()> {
+    pub(super) fn load(&mut self, cx: &mut Encoder, id: PlaneId, part: &Part) -> Result<()> {
         let cached = self.image(id);
         let plane = &cached.planes[id.plane];
         if !plane.is_volume() && !matches!(plane.class, Class::Compressed(_)) && is_blank(cx, plane, part) {
@@ -144,7 +144,7 @@ impl Images {
     }
 
     /// Copies `part` from the image into the buffers. Padding stays as it is.
-    pub(super) fn store(&mut self, cx: &mut Context, id: PlaneId, part: &Part) -> Result<()> {
+    pub(super) fn store(&mut self, cx: &mut Encoder, id: PlaneId, part: &Part) -> Result<()> {
         tracing::debug!(image = ?self.plane(id).image, ?part, "store");
         self.statistics.stores += 1;
         for piece in self.pieces(cx, id, part) {
@@ -155,7 +155,7 @@ impl Images {
     }
 
     /// Detiles a piece of colour straight into the image.
-    fn detile_to_layers(&mut self, cx: &mut Context, id: PlaneId, piece: &Piece) -> Result<()> {
+    fn detile_to_layers(&mut self, cx: &mut Encoder, id: PlaneId, piece: &Piece) -> Result<()> {
         let cached = self.image(id);
         let view = cached.view(ViewDescription {
             kind: vk::ImageViewType::TYPE_2D_ARRAY,
@@ -171,7 +171,7 @@ impl Images {
     }
 
     /// Detiles a piece into `packed`, or tiles it from there if `access` to guest memory writes.
-    fn reorder(&mut self, cx: &mut Context, id: PlaneId, piece: &Piece, packed: Slice, access: Access) -> Result<()> {
+    fn reorder(&mut self, cx: &mut Encoder, id: PlaneId, piece: &Piece, packed: Slice, access: Access) -> Result<()> {
         let (entry, packed_access) =
             if access.writes() { ("tile", Access::Read) } else { ("detile", Access::Overwrite) };
         let mut uses = Uses::new();
@@ -188,7 +188,7 @@ impl Images {
     /// Runs an entry of `tiling.wgsl`, with its `access` to guest memory. `uses` and `other` are its other end.
     fn run_tiling(
         &mut self,
-        cx: &mut Context,
+        cx: &mut Encoder,
         (id, piece): (PlaneId, &Piece),
         (entry, access): (&'static str, Access),
         mut uses: Uses,
@@ -222,7 +222,7 @@ impl Images {
     }
 
     /// Writes packed elements to the image.
-    pub(super) fn put(&mut self, cx: &mut Context, id: PlaneId, piece: &Piece, packed: Slice) -> Result<()> {
+    pub(super) fn put(&mut self, cx: &mut Encoder, id: PlaneId, piece: &Piece, packed: Slice) -> Result<()> {
         let cached = self.image(id);
         cx.begin(cached.uses(Access::Write).buffer(packed, Access::Read))?;
         let plane = &cached.planes[id.plane];
@@ -253,7 +253,7 @@ impl Images {
     }
 
     /// Reads packed elements from the image.
-    pub(super) fn take(&mut self, cx: &mut Context, id: PlaneId, piece: &Piece) -> Result<Slice> {
+    pub(super) fn take(&mut self, cx: &mut Encoder, id: PlaneId, piece: &Piece) -> Result<Slice> {
         let packed = cx.scratch(piece.packed_bytes())?;
         let cached = self.image(id);
         cx.begin(cached.uses(Access::Read).buffer(packed, Access::Overwrite))?;

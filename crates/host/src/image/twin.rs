@@ -7,7 +7,7 @@ use super::plane::{Part, Plane, Standing};
 use super::transfer::Piece;
 use super::{Images, PlaneId};
 use crate::acquire::Result;
-use crate::context::Context;
+use crate::encoder::Encoder;
 use crate::recording::Access;
 use memory::Span;
 
@@ -30,12 +30,12 @@ fn twin_part(plane: &Plane, part: &Part, other: &Plane) -> Option<Part> {
 
 impl Images {
     /// Fills `part` from an image that holds newer texels than the buffers, if one has all of them.
-    pub(super) fn copy_from_twin(&mut self, cx: &mut Context, id: PlaneId, part: &Part) -> Result<bool> {
+    pub(super) fn copy_from_twin(&mut self, cx: &mut Encoder, id: PlaneId, part: &Part) -> Result<bool> {
         let span = self.plane(id).spans(part).into_iter().fold(Span::EMPTY, Span::hull);
-        if !self.dirty.overlaps(span) {
+        if !self.coherence.dirty.overlaps(span) {
             return Ok(false);
         }
-        let plane_of = |id: PlaneId| &self.cached[&id.image].planes[id.plane];
+        let plane_of = |id: PlaneId| &self.catalogue.cached[&id.image].planes[id.plane];
         let mut others = self.planes_near(span, Some(id)).into_iter();
         let Some((source, twin)) =
             others.find_map(|other| Some((other, twin_part(plane_of(id), part, plane_of(other))?)))
@@ -46,7 +46,7 @@ impl Images {
         if self.piece(source, twin.clone()).elements != whole.elements {
             return Ok(false);
         }
-        let (from, to) = (&self.cached[&source.image], &self.cached[&id.image]);
+        let (from, to) = (&self.catalogue.cached[&source.image], &self.catalogue.cached[&id.image]);
         if from.format == to.format && from.planes[source.plane].class == to.planes[id.plane].class {
             cx.begin(from.uses(Access::Read).append(&to.uses(Access::Write)))?;
             let regions = [from.region(source.plane, &twin, whole.rows.clone()), to.region(id.plane, part, whole.rows)];
@@ -59,7 +59,7 @@ impl Images {
             }
         }
         self.plane(source).update(&twin, |state| state.standing = Standing::Copied);
-        self.epoch += 1;
+        self.coherence.version += 1;
         self.statistics.copies += 1;
         Ok(true)
     }

@@ -1,6 +1,6 @@
 //! Sets of accesses, and whether an operation must wait for one of them.
 
-use super::uses::{Access, Reach, Use, Uses};
+use super::uses::{Access, Route, Use, Uses};
 use memory::{Span, SpanSet};
 
 /// Spans that are cheap to add, and are sorted only when a question needs it. Draws add far more
@@ -65,7 +65,7 @@ pub(super) struct Accesses {
 }
 
 fn space(used: Use) -> usize {
-    usize::from(used.reach == Reach::Host)
+    usize::from(used.route == Route::Host)
 }
 
 impl Accesses {

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use ash::vk::PipelineBindPoint;
 
 pub(crate) use flight::{DRAW_TOO_LARGE, GRID_TOO_LARGE, HostFence, PAST_INDICES, Waiter};
-pub(crate) use uses::{Access, Reach, Resource, Use, Uses};
+pub(crate) use uses::{Access, Resource, Route, Use, Uses};
 
 use crate::acquire;
 use crate::vk::{Buffer, Commands, Device, PipelineLayout, Serial, SetLayout, Slice, Submitted};
@@ -336,7 +336,7 @@ impl Recording {
 
     /// Whether the GPU should start on what has been recorded, while `to_come` more operations are.
     #[inline]
-    pub(crate) fn is_ripe(&self, to_come: usize) -> bool {
+    pub(crate) fn should_submit(&self, to_come: usize) -> bool {
         const MOST_OPERATIONS: u32 = 4096;
         const MOST_BYTES: u64 = 16 << 20;
         // The first submission after a fence is small, since the GPU may have nothing to do.

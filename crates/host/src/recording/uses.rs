@@ -33,7 +33,7 @@ pub(crate) struct Resource(pub(super) u64);
 
 /// How an operation gets at a span.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Reach {
+pub(crate) enum Route {
     /// Guest memory, as one slice.
     Slice,
     /// Guest memory, through the page table.
@@ -46,7 +46,7 @@ pub(crate) enum Reach {
 pub(crate) struct Use {
     pub span: Span,
     pub access: Access,
-    pub reach: Reach,
+    pub route: Route,
 }
 
 /// Everything that one operation reads and writes.
@@ -61,29 +61,29 @@ impl Uses {
     /// Guest memory that will be wanted as one slice. Its holes read zero and drop writes.
     #[inline]
     pub(crate) fn guest(&mut self, span: Span, access: Access) -> &mut Self {
-        self.push(span, access, Reach::Slice)
+        self.push(span, access, Route::Slice)
     }
 
     /// Guest memory that is reached through the page table: [`Span::GUEST`] if it has no bounds.
     pub(crate) fn paged(&mut self, span: Span, access: Access) -> &mut Self {
-        self.push(span, access, Reach::Paged)
+        self.push(span, access, Route::Paged)
     }
 
     /// Part of a buffer that is no copy of guest memory, such as scratch.
     pub(crate) fn buffer(&mut self, slice: Slice, access: Access) -> &mut Self {
         let start = BUFFERS + slice.address() % RESOURCES;
-        self.push(Span::from_raw(start, start + slice.len()), access, Reach::Host)
+        self.push(Span::from_raw(start, start + slice.len()), access, Route::Host)
     }
 
     #[inline]
     pub(crate) fn resource(&mut self, resource: Resource, access: Access) -> &mut Self {
         let start = RESOURCES + resource.0;
-        self.push(Span::from_raw(start, start + 1), access, Reach::Host)
+        self.push(Span::from_raw(start, start + 1), access, Route::Host)
     }
 
     /// A read of every [`Resource`], for a shader that indexes the bindless heap.
     pub(crate) fn all_resources(&mut self) -> &mut Self {
-        self.push(ALL_RESOURCES, Access::Read, Reach::Host)
+        self.push(ALL_RESOURCES, Access::Read, Route::Host)
     }
 
     /// Leaves out of [`all_resources`](Self::all_resources) those that `attachments` writes.
@@ -93,7 +93,7 @@ impl Uses {
         if self.0.len() < count {
             let written: SpanSet =
                 attachments.iter().filter(|used| used.access.writes()).map(|used| used.span).collect();
-            written.gaps(ALL_RESOURCES).for_each(|span| _ = self.push(span, Access::Read, Reach::Host));
+            written.gaps(ALL_RESOURCES).for_each(|span| _ = self.push(span, Access::Read, Route::Host));
         }
     }
 
@@ -121,13 +121,13 @@ impl Uses {
     /// The uses of guest memory.
     #[inline]
     pub(crate) fn of_guest(&self) -> impl Iterator<Item = Use> + '_ {
-        self.iter().filter(|used| used.reach != Reach::Host)
+        self.iter().filter(|used| used.route != Route::Host)
     }
 
     #[inline]
-    fn push(&mut self, span: Span, access: Access, reach: Reach) -> &mut Self {
+    fn push(&mut self, span: Span, access: Access, route: Route) -> &mut Self {
         if !span.is_empty() {
-            self.0.push(Use { span, access, reach });
+            self.0.push(Use { span, access, route });
         }
         self
     }

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use crate::Error;
 use crate::acquire::{Obstacle, Result};
-use crate::recording::{Access, Reach, Recording, Uses};
+use crate::recording::{Access, Recording, Route, Uses};
 use crate::vk::{Buffer, Location, Slice};
 use memory::{Changes, Memory, PAGE, Span, SpanSet};
 
@@ -102,11 +102,11 @@ impl Residency {
     /// Whether what `uses` reaches is known to need no preparing.
     #[inline]
     pub(crate) fn is_ready(&self, uses: &Uses) -> bool {
-        uses.of_guest().all(|used| used.reach == Reach::Slice && self.ready.holds(used.span))
+        uses.of_guest().all(|used| used.route == Route::Slice && self.ready.holds(used.span))
     }
 
     fn prepare_slowly(&mut self, recording: &mut Recording, uses: &Uses) -> Result<()> {
-        let slices = || uses.of_guest().filter(|used| used.reach == Reach::Slice);
+        let slices = || uses.of_guest().filter(|used| used.route == Route::Slice);
         // Slices that share a page get one block, or each could be cut out of the other's.
         while let Some(homeless) =
             slices().find(|used| !self.ready.holds(used.span) && self.blocks.holding(used.span).is_none())
@@ -116,14 +116,14 @@ impl Residency {
             self.add_block(recording, run.unwrap_or(homeless.span))?;
         }
         for used in uses.of_guest() {
-            match (used.reach, used.access) {
-                (Reach::Paged, access) => self.prepare_paged(recording, used.span, access)?,
+            match (used.route, used.access) {
+                (Route::Paged, access) => self.prepare_paged(recording, used.span, access)?,
                 (_, Access::Overwrite) => {}
                 _ if self.ready.holds(used.span) => {}
                 _ => self.upload(recording, used.span)?,
             }
         }
-        if uses.of_guest().any(|used| used.reach == Reach::Paged) {
+        if uses.of_guest().any(|used| used.route == Route::Paged) {
             self.update_page_table(recording)?;
         }
         if let Some(now) = self.now {

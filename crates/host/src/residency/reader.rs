@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::Residency;
 use crate::acquire::{Obstacle, Result};
-use crate::context::Context;
+use crate::encoder::Encoder;
 
 /// Bytes that the device holds are read back this far ahead, since a table is read in order.
 const READ_AHEAD: u64 = 1 << 20;
@@ -27,7 +27,7 @@ pub(crate) struct GuestReader {
 }
 
 impl GuestReader {
-    pub fn new(cx: &Context) -> Self {
+    pub fn new(cx: &Encoder) -> Self {
         Self {
             memory: cx.residency.memory().clone(),
             page: Span::EMPTY,

@@ -86,7 +86,7 @@ pub struct View {
     pub levels: Run,
     /// The layers shown, or the slices of a volume's first level shown.
     pub layers: Run,
-    /// The metadata that accesses through this view heed.
+    /// The metadata that accesses through this view follow.
     pub metadata: Option<Metadata>,
 }
 

@@ -37,7 +37,7 @@ pub enum Reader {
 
 /// Where a field is.
 #[derive(Clone, Copy, Debug)]
-pub enum Place {
+pub enum Holder {
     /// In a register, or the first of several alike.
     Register(Field),
     /// In a dword of a descriptor.
@@ -57,7 +57,7 @@ pub struct Entry {
     /// The family, if only one has it.
     pub family: Option<Family>,
     /// Where it is.
-    pub place: Place,
+    pub place: Holder,
     /// What becomes of it.
     pub state: State,
 }
@@ -136,32 +136,32 @@ fn list() -> Vec<Entry> {
     let mut add = |owner, name, family, place| {
         let ruled = rules.iter().find(|rule| rule.covers(owner, name));
         let state = match place {
-            Place::Register(field) if refusals::is_refused(field) => State::Refused,
+            Holder::Register(field) if refusals::is_refused(field) => State::Refused,
             _ => ruled.map_or(State::Honoured(Reader::Itself), |rule| rule.state),
         };
         entries.push(Entry { owner, name, family, place, state });
     };
     for register in registers::tables() {
         if register.fields.is_empty() {
-            add(register.name, "", register.family, Place::Register(Field::new(register.first, 0, 31)));
+            add(register.name, "", register.family, Holder::Register(Field::new(register.first, 0, 31)));
         }
         for info in register.fields {
-            add(register.name, info.name, info.family.or(register.family), Place::Register(info.field));
+            add(register.name, info.name, info.family.or(register.family), Holder::Register(info.field));
         }
     }
     for &(owner, family, dword, fields) in descriptors::WORDS {
         for field in fields.split(' ') {
             let parts: Vec<_> = field.split(':').collect();
             let [first, bits] = [1, 2].map(|n| parts[n].parse::<u32>().expect("a field has a place and a width"));
-            add(owner, parts[0], family, Place::Descriptor { dword, mask: u32::MAX >> (32 - bits) << first });
+            add(owner, parts[0], family, Holder::Descriptor { dword, mask: u32::MAX >> (32 - bits) << first });
         }
     }
     for &kind in Kind::ALL {
         if kind.fields().is_empty() {
-            add(kind.name(), "", None, Place::Packet(kind, None));
+            add(kind.name(), "", None, Holder::Packet(kind, None));
         }
         for &field in kind.fields() {
-            add(kind.name(), field.name(), None, Place::Packet(kind, Some(field)));
+            add(kind.name(), field.name(), None, Holder::Packet(kind, Some(field)));
         }
     }
     entries

@@ -5,7 +5,7 @@ use super::records::{self, scaled};
 use super::{Abi, Emits, Role};
 use crate::error::{Error, Result};
 use crate::ir::{Alu, Value};
-use crate::lower::Context;
+use crate::lower::Lowerer;
 
 const GS: u16 = 2;
 const GS_DONE: u16 = 3;
@@ -15,7 +15,7 @@ const CUT: u16 = 1 << 4;
 const EMIT: u16 = 1 << 5;
 
 /// Lowers s_sendmsg.
-pub(crate) fn message(cx: &mut Context, abi: &Abi, message: u16) -> Result<()> {
+pub(crate) fn message(cx: &mut Lowerer, abi: &Abi, message: u16) -> Result<()> {
     match (message & 0xf, abi.role) {
         (GS | GS_DONE, Role::Geometry { emits, .. }) => {
             let stream = usize::from(message >> 8 & 3);
@@ -35,7 +35,7 @@ pub(crate) fn message(cx: &mut Context, abi: &Abi, message: u16) -> Result<()> {
     }
 }
 
-pub(super) fn clear_logs(cx: &mut Context, emits: Emits) {
+pub(super) fn clear_logs(cx: &mut Lowerer, emits: Emits) {
     let (log, all, zero) = (log(cx, emits), cx.bool(true), cx.u32(0));
     for stream in (0..4).filter(|&stream| emits.corners[stream] != 0) {
         records::store(cx, Buffer::LOGS[stream], log, all, &[zero; 4]);
@@ -43,12 +43,12 @@ pub(super) fn clear_logs(cx: &mut Context, emits: Emits) {
 }
 
 /// Where the thread's log starts.
-fn log(cx: &mut Context, emits: Emits) -> Value {
+fn log(cx: &mut Lowerer, emits: Emits) -> Value {
     let thread = records::global_thread(cx);
     cx.mul_imm(thread, 4 * log_dwords(emits.max_vertices.into()))
 }
 
-fn emit(cx: &mut Context, emits: Emits, stream: usize) {
+fn emit(cx: &mut Lowerer, emits: Emits, stream: usize) {
     let (buffer, log, exec) = (Buffer::LOGS[stream], log(cx, emits), cx.exec());
     let [vertices, in_strip, primitives, unused] = records::load(cx, buffer, log, exec);
     let has_room = cx.ult_imm(vertices, emits.max_vertices.into());
@@ -67,7 +67,7 @@ fn emit(cx: &mut Context, emits: Emits, stream: usize) {
     records::store(cx, buffer, log, emitted, &counts);
 }
 
-fn cut(cx: &mut Context, emits: Emits, stream: usize) {
+fn cut(cx: &mut Lowerer, emits: Emits, stream: usize) {
     let (log, exec, zero) = (log(cx, emits), cx.exec(), cx.u32(0));
     let in_strip = cx.add_imm(log, 4);
     records::store(cx, Buffer::LOGS[stream], in_strip, exec, &[zero]);

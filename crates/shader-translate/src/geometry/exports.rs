@@ -6,11 +6,11 @@ use crate::error::{Error, Result};
 use crate::ir::stage::StageOp;
 use crate::ir::{Op, Type, Value};
 use crate::isa::{Export, ExportTarget};
-use crate::lower::Context;
+use crate::lower::Lowerer;
 use crate::stage;
 
 /// Lowers EXP.
-pub(crate) fn export(cx: &mut Context, abi: &Abi, export: &Export) -> Result<()> {
+pub(crate) fn export(cx: &mut Lowerer, abi: &Abi, export: &Export) -> Result<()> {
     let (Role::Primitive { exports, .. } | Role::Vertex { exports, .. }) = abi.role else {
         return Err(Error::unsupported("an export from a stage that is not the last before the rasteriser"));
     };
@@ -32,7 +32,7 @@ pub(crate) fn export(cx: &mut Context, abi: &Abi, export: &Export) -> Result<()>
 }
 
 /// Keeps the primitive of each thread in `mask`.
-pub(super) fn primitive(cx: &mut Context, abi: &Abi, primitive: Value, mask: Value) {
+pub(super) fn primitive(cx: &mut Lowerer, abi: &Abi, primitive: Value, mask: Value) {
     if abi.mesh().is_some() {
         cx.emit(Op::Stage(StageOp::Primitive), Type::Void, &[mask, primitive]);
         return;

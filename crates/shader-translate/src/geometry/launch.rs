@@ -5,12 +5,12 @@ use super::records::{self, StreamoutSgprs, divide, ring_offset, scaled, set_sgpr
 use super::{Abi, Instancing, Lanes, List, Role, VertexSgprs, emit, exports, list};
 use crate::error::Result;
 use crate::ir::{Alu, Input, Value};
-use crate::lower::Context;
+use crate::lower::Lowerer;
 
 /// RDNA's merged stages have eight scalar registers of their own before their user data.
 const MERGED_USER_DATA: u8 = 8;
 
-pub(crate) fn prologue(cx: &mut Context, abi: &Abi) -> Result<()> {
+pub(crate) fn prologue(cx: &mut Lowerer, abi: &Abi) -> Result<()> {
     let instancing = match abi.role {
         Role::Geometry { instancing, .. } | Role::Primitive { instancing, .. } => instancing,
         _ => Instancing::ONCE,
@@ -35,7 +35,7 @@ pub(crate) fn prologue(cx: &mut Context, abi: &Abi) -> Result<()> {
 }
 
 struct Wave<'a, 'b> {
-    cx: &'a mut Context<'b>,
+    cx: &'a mut Lowerer<'b>,
     abi: &'a Abi,
     instancing: Instancing,
     /// Set if no kernel has written the group's records.
@@ -63,7 +63,7 @@ struct Primitive {
 }
 
 impl<'a, 'b> Wave<'a, 'b> {
-    fn new(cx: &'a mut Context<'b>, abi: &'a Abi, instancing: Instancing) -> Self {
+    fn new(cx: &'a mut Lowerer<'b>, abi: &'a Abi, instancing: Instancing) -> Self {
         let (run, all, zero) = (cx.input(Input::GroupId(0)), cx.bool(true), cx.u32(0));
         let (group, _) = divide(cx, run, instancing.workgroups());
         let list = match abi.lanes {

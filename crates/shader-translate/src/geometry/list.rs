@@ -9,7 +9,7 @@ use super::records::{self, divide, scaled};
 use super::sharing::{self, Vertex};
 use crate::ir::stage::{self, StageOp};
 use crate::ir::{Builder, Input, Memory, Op, Space, Type, Value, Width};
-use crate::lower::Context;
+use crate::lower::Lowerer;
 
 /// What assembly gives one thread of a group.
 pub(super) struct Assembled {
@@ -117,7 +117,7 @@ struct Thread {
     corners: Value,
 }
 
-pub(super) fn assemble(cx: &mut Context, list: List) -> Assembled {
+pub(super) fn assemble(cx: &mut Lowerer, list: List) -> Assembled {
     let is_mesh = cx.config.stage.mesh().is_some();
     let (draw, thread, zero) = (Draw::of(cx, list, is_mesh), records::thread(cx), cx.u32(0));
     let Thread { run, vertices, vertex, corners } = match list.shared_vertices {
@@ -193,7 +193,7 @@ fn with_shared_vertices(b: &mut Builder, draw: Draw, (triangles, room): (u32, u3
 }
 
 /// Stores the indices of the primitive that a thread exports, in the lanes of `mask`.
-pub(super) fn export(cx: &mut Context, list: List, primitive: Value, mask: Value) {
+pub(super) fn export(cx: &mut Lowerer, list: List, primitive: Value, mask: Value) {
     let (threads, run, thread) = (records::threads(cx), cx.input(Input::GroupId(0)), records::thread(cx));
     let (is_drawn, last, zero) = (cx.ult_imm(primitive, NULL_PRIMITIVE), cx.u32(threads - 1), cx.u32(0));
     let indices = [0, 10, 20].map(|shift| {

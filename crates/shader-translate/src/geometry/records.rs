@@ -4,7 +4,7 @@ use super::layout::{Buffer, RECORD_BYTES, word};
 use super::{Lanes, VertexSgprs};
 use crate::ir::{Builder, Input, Memory, Space, Value, Width};
 use crate::isa::{Sgpr, Vgpr};
-use crate::lower::Context;
+use crate::lower::Lowerer;
 
 pub(super) fn load<const N: usize>(b: &mut Builder, buffer: Buffer, offset: Value, mask: Value) -> [Value; N] {
     let words = b.load(Memory::new(Space::System(buffer as u8), Width::Dwords(N as u8)), offset, mask);
@@ -38,23 +38,23 @@ pub(super) fn divide(b: &mut Builder, a: Value, divisor: u32) -> (Value, Value) 
 }
 
 /// The lane's number in its workgroup.
-pub(super) fn thread(cx: &mut Context) -> Value {
+pub(super) fn thread(cx: &mut Lowerer) -> Value {
     let (lanes, wave, lane) = (cx.wave().lanes(), wave(cx), cx.input(Input::LaneId));
     scaled(cx, wave, lanes, lane)
 }
 
 /// The wave's number in its workgroup.
-pub(super) fn wave(cx: &mut Context) -> Value {
+pub(super) fn wave(cx: &mut Lowerer) -> Value {
     if threads(cx) > cx.wave().lanes() { cx.input(Input::WaveId) } else { cx.u32(0) }
 }
 
 /// The size of a workgroup.
-pub(super) fn threads(cx: &Context) -> u32 {
+pub(super) fn threads(cx: &Lowerer) -> u32 {
     cx.config.workgroup().map_or(1, |size| size[0])
 }
 
 /// The lane's number in the dispatch.
-pub(super) fn global_thread(cx: &mut Context) -> Value {
+pub(super) fn global_thread(cx: &mut Lowerer) -> Value {
     let (threads, run, thread) = (threads(cx), cx.input(Input::GroupId(0)), thread(cx));
     scaled(cx, run, threads, thread)
 }
@@ -66,7 +66,7 @@ pub(super) fn ring_offset(b: &mut Builder, slot_word: usize, group: Value) -> Va
 }
 
 /// Gives a stage of GCN's tessellation the LDS of its hull group.
-pub(super) fn share_lds(cx: &mut Context, hull_group: Value) {
+pub(super) fn share_lds(cx: &mut Lowerer, hull_group: Value) {
     if cx.isa().is_gcn() {
         let bytes = cx.config.lds_bytes;
         let base = cx.mul_imm(hull_group, bytes);
@@ -74,20 +74,20 @@ pub(super) fn share_lds(cx: &mut Context, hull_group: Value) {
     }
 }
 
-pub(super) fn set_sgprs(cx: &mut Context, first: u8, values: &[Value]) {
+pub(super) fn set_sgprs(cx: &mut Lowerer, first: u8, values: &[Value]) {
     for (index, &value) in (0..).zip(values) {
         cx.set_sgpr(Sgpr(first).offset(index), value);
     }
 }
 
-pub(super) fn set_vgprs(cx: &mut Context, first: u8, values: &[Value]) {
+pub(super) fn set_vgprs(cx: &mut Lowerer, first: u8, values: &[Value]) {
     for (index, &value) in (0..).zip(values) {
         cx.set_vgpr(Vgpr(first + index), value);
     }
 }
 
 /// The four vector registers of a vertex in the VS or ES stage.
-pub(super) fn vertex_vgprs(cx: &mut Context, lanes: Lanes, record: [Value; 4]) -> [Value; 4] {
+pub(super) fn vertex_vgprs(cx: &mut Lowerer, lanes: Lanes, record: [Value; 4]) -> [Value; 4] {
     let Lanes::Vertices { step_rates, primitive_id } = lanes else { return record };
     let [vertex, instance, zero, primitive] = record;
     let is_gcn = cx.isa().is_gcn();

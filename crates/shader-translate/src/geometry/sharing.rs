@@ -55,8 +55,8 @@ pub(super) fn number(b: &mut Builder, vertices: [Vertex; 3], lane: Value, mask: 
     let numbered = [0, 1, 2].map(|corner| {
         let ((address, _, takes_part), difference) = (entered[corner], differences[corner]);
         let (less_one, is_own) = (b.add_imm(difference, u32::MAX), b.eq_imm(difference, 0));
-        let is_twin = b.ult_imm(less_one, 255);
-        let (follows, won) = (b.and(takes_part, is_twin), b.and(takes_part, is_own));
+        let is_repeated = b.ult_imm(less_one, 255);
+        let (follows, won) = (b.and(takes_part, is_repeated), b.and(takes_part, is_own));
         let leads = b.not(follows);
         let is_new = b.and(mask, leads);
         let (below, all) = count_lanes(b, is_new);

@@ -5,14 +5,14 @@ use super::records::{self, StreamoutSgprs, set_sgprs, set_vgprs};
 use super::{Exports, Feed, Lanes};
 use crate::ir::{Input, Value};
 use crate::isa::ExportTarget;
-use crate::lower::Context;
+use crate::lower::Lowerer;
 use crate::stage::{self, Expansion, Launch, VertexStage};
 
 /// Hands the host the exports that a program stored when it ran as compute.
-pub(crate) fn replay(cx: &mut Context, stage: &VertexStage, host_vertex: Value) {
+pub(crate) fn replay(cx: &mut Lowerer, stage: &VertexStage, host_vertex: Value) {
     let (outputs, mut listed, all) = (&stage.outputs, slot(cx, stage, host_vertex), cx.bool(true));
     let exports = Exports::used_by(outputs);
-    let load = |cx: &mut Context, listed, place| {
+    let load = |cx: &mut Lowerer, listed, place| {
         let (vertex, place) = (if outputs.hides_edges() { cx.field(listed, 0, 31) } else { listed }, cx.u32(place));
         let offset = records::scaled(cx, vertex, exports.bytes(), place);
         records::load::<4>(cx, Buffer::Exports, offset, all)
@@ -48,7 +48,7 @@ pub(crate) fn replay(cx: &mut Context, stage: &VertexStage, host_vertex: Value) 
 }
 
 /// Replaces the registers that a vertex shader would get from the host with those of a group's vertex.
-pub(crate) fn feed(cx: &mut Context, stage: &VertexStage, feed: Feed, host_vertex: Value) {
+pub(crate) fn feed(cx: &mut Lowerer, stage: &VertexStage, feed: Feed, host_vertex: Value) {
     let (vertex, all, zero) = (slot(cx, stage, host_vertex), cx.bool(true), cx.u32(0));
     let record = records::record(cx, Buffer::Vertices, vertex, all);
     let group = cx.shr_imm(vertex, GROUP_LANES.ilog2());
@@ -82,7 +82,7 @@ pub fn host_reads_indices(stage: &VertexStage) -> bool {
 }
 
 /// The place of a host's vertex among those of all groups.
-fn slot(cx: &mut Context, stage: &VertexStage, host_vertex: Value) -> Value {
+fn slot(cx: &mut Lowerer, stage: &VertexStage, host_vertex: Value) -> Value {
     if host_reads_indices(stage) {
         return host_vertex;
     }

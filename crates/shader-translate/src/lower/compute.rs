@@ -1,12 +1,12 @@
 //! The registers that a compute wave starts with.
 
-use super::Context;
+use super::Lowerer;
 use crate::config::{ComputeStage, Ordering};
 use crate::error::Result;
 use crate::ir::{Input, Value};
 use crate::isa::{Isa, Sgpr, Vgpr};
 
-pub(super) fn prologue(cx: &mut Context, stage: &ComputeStage) -> Result<()> {
+pub(super) fn prologue(cx: &mut Lowerer, stage: &ComputeStage) -> Result<()> {
     let mut words: Vec<Value> = (0..stage.user_sgprs).map(|index| cx.input(Input::UserData(index))).collect();
     words.extend((0..3).filter(|&axis| stage.group_ids[usize::from(axis)]).map(|axis| cx.input(Input::GroupId(axis))));
     if stage.group_info {
@@ -41,14 +41,14 @@ pub(super) fn prologue(cx: &mut Context, stage: &ComputeStage) -> Result<()> {
 }
 
 /// A thread's id, in a form that shows how few bits it has.
-fn local_id(cx: &mut Context, stage: &ComputeStage, axis: u8) -> Value {
+fn local_id(cx: &mut Lowerer, stage: &ComputeStage, axis: u8) -> Value {
     let id = cx.input(Input::LocalId(axis));
     cx.and_imm(id, u32::from(stage.threads[usize::from(axis)]).next_power_of_two() - 1)
 }
 
 /// TG_SIZE: the number of waves in bits 5:0, the wave's number in 11:6, and bit 31 in the first wave.
 /// gfx10.3 repeats the wave's number in bits 24:20. With ordering, bits 16:6 hold its place in the order instead.
-fn group_info(cx: &mut Context, stage: &ComputeStage) -> Value {
+fn group_info(cx: &mut Lowerer, stage: &ComputeStage) -> Value {
     let waves = threads(stage).div_ceil(cx.wave().lanes());
     let wave = cx.input(Input::WaveId);
     let wave = cx.and_imm(wave, waves.next_power_of_two() - 1);
@@ -62,7 +62,7 @@ fn group_info(cx: &mut Context, stage: &ComputeStage) -> Value {
 }
 
 /// How many waves, or workgroups, of the dispatch were launched before this one.
-pub(super) fn place_in_order(cx: &mut Context, stage: &ComputeStage, ordering: Ordering) -> Value {
+pub(super) fn place_in_order(cx: &mut Lowerer, stage: &ComputeStage, ordering: Ordering) -> Value {
     let group = (0..3).rev().fold(cx.u32(0), |outer, axis| {
         let [first, last] =
             [ComputeStage::FIRST_GROUP, ComputeStage::LAST_GROUP].map(|word| cx.input(Input::UserData(word + axis)));

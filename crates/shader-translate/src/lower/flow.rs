@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::registers::{JoinId, Register, Registers, Snapshot};
-use super::{Context, alu, compute, image, memory};
+use super::{Lowerer, alu, compute, image, memory};
 use crate::abi::FaultKind;
 use crate::cfg::{Exit, Graph, Listing, Node, Step};
 use crate::code::CodeOffset;
@@ -51,7 +51,7 @@ fn lower_graph(listing: &Listing, graph: &Graph, config: &Config, reads_corners:
     let mut builder = Builder::new(config.wave, 64 + VALUES_PER_INSTRUCTION * listing.nodes.len());
     let registers = Registers::new(&mut builder, config.mode, graph.blocks.len());
     let has_forks = !listing.resumptions.is_empty();
-    let mut cx = Context {
+    let mut cx = Lowerer {
         config,
         reads_corners,
         builder,
@@ -95,7 +95,7 @@ fn lower_graph(listing: &Listing, graph: &Graph, config: &Config, reads_corners:
     Ok(Lowered { ir: cx.builder.finish(), keeps_denormals, jumps })
 }
 
-impl Context<'_> {
+impl Lowerer<'_> {
     /// Passes an `s_sendmsg` to the stage. A compute wave's messages go nowhere.
     pub fn send_message(&mut self, message: u16) -> Result<()> {
         const ORDERED_PS_DONE: u16 = 7;

@@ -1,6 +1,6 @@
 //! Indirect jumps, calls and returns.
 
-use super::Context;
+use super::Lowerer;
 use super::alu::source64;
 use super::registers::Register;
 use crate::abi::FaultKind;
@@ -18,7 +18,7 @@ pub(super) struct Met {
     pointer: Value,
 }
 
-impl Context<'_> {
+impl Lowerer<'_> {
     /// A merged stage finds the address of its second half in s6 and s7.
     pub(super) fn offer_second_half(&mut self) {
         for half in 0..2 {

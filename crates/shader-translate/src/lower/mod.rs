@@ -1,6 +1,6 @@
 //! What each instruction means, as IR.
 //!
-//! [`Context`] holds the wave's registers as SSA values. Each family of instructions reads them,
+//! [`Lowerer`] holds the wave's registers as SSA values. Each family of instructions reads them,
 //! composes IR through the [`Builder`] that the context dereferences to, and writes them.
 
 pub(crate) mod alu;
@@ -24,7 +24,7 @@ use crate::ir::{Alu, Builder, Float, Input, Lanes, Op, Type, Value, WaveSize};
 use crate::isa::{Isa, Sgpr, Vgpr};
 
 /// The state of a wave at one point of its program. Registers start as zero, and EXEC as all lanes.
-pub(crate) struct Context<'a> {
+pub(crate) struct Lowerer<'a> {
     /// What shapes the program.
     pub config: &'a Config,
     /// Whether it is a pixel program that reads [`corners`](crate::stage::corners).
@@ -41,7 +41,7 @@ pub(crate) struct Context<'a> {
     has_early_valid_mask: bool,
 }
 
-impl Deref for Context<'_> {
+impl Deref for Lowerer<'_> {
     type Target = Builder;
 
     fn deref(&self) -> &Builder {
@@ -49,13 +49,13 @@ impl Deref for Context<'_> {
     }
 }
 
-impl DerefMut for Context<'_> {
+impl DerefMut for Lowerer<'_> {
     fn deref_mut(&mut self) -> &mut Builder {
         &mut self.builder
     }
 }
 
-impl Context<'_> {
+impl Lowerer<'_> {
     /// The instruction set.
     pub fn isa(&self) -> Isa {
         self.config.isa

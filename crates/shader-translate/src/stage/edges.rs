@@ -7,7 +7,7 @@ use super::{Interpolation, Varying, VertexOutputs, export_vertex};
 use crate::ir::stage::StageOp;
 use crate::ir::{Builder, Op, Type, Value};
 use crate::isa::ExportTarget;
-use crate::lower::Context;
+use crate::lower::Lowerer;
 
 /// The parameter that carries the weights. No export of a guest's has its number.
 pub(crate) const WEIGHTS: u8 = 64;
@@ -21,7 +21,7 @@ impl VertexOutputs {
 }
 
 /// Hands on the weights of a triangle's `corner` as `parameter`. Bit 31 of `hidden` says that the edge which it begins is.
-pub(crate) fn export_weights(cx: &mut Context, outputs: &VertexOutputs, parameter: u8, corner: Value, hidden: Value) {
+pub(crate) fn export_weights(cx: &mut Lowerer, outputs: &VertexOutputs, parameter: u8, corner: Value, hidden: Value) {
     let (sign, one, zero, all) = (cx.and_imm(hidden, SIGN), cx.f32(1.0), cx.u32(0), cx.bool(true));
     let own = cx.or(sign, one);
     let weights = [0, 1, 2, 3].map(|n| {

@@ -12,14 +12,14 @@ use crate::error::{Error, Result};
 use crate::ir::stage::{Input, StageOp};
 use crate::ir::{Alu, Builder, Float, FloatOp, Function, Op, Value};
 use crate::isa::{Interp, InterpOp, Operand};
-use crate::lower::Context;
+use crate::lower::Lowerer;
 
 /// The bits of SPI_PS_INPUT_ENA for perspective and for linear coordinates.
 const PERSPECTIVE_INPUTS: u16 = 0x0f;
 const LINEAR_INPUTS: u16 = 0x70;
 
 /// Lowers an interpolation instruction.
-pub(crate) fn interpolate(cx: &mut Context, interp: &Interp) -> Result<()> {
+pub(crate) fn interpolate(cx: &mut Lowerer, interp: &Interp) -> Result<()> {
     let Stage::Pixel(stage) = &cx.config.stage else {
         return Err(Error::unsupported("interpolation outside a pixel shader"));
     };
@@ -56,8 +56,8 @@ pub(crate) fn interpolate(cx: &mut Context, interp: &Interp) -> Result<()> {
 }
 
 /// What the hardware works out from the corners' own parameters, if the attribute has any.
-fn step(cx: &mut Context, attribute: Attribute, interp: &Interp) -> Result<Option<Value>> {
-    let term = |cx: &mut Context, term| corners::term(cx, attribute, interp, term);
+fn step(cx: &mut Lowerer, attribute: Attribute, interp: &Interp) -> Result<Option<Value>> {
+    let term = |cx: &mut Lowerer, term| corners::term(cx, attribute, interp, term);
     let (slope, start) = match interp.op {
         InterpOp::Mov(which) => return Ok(term(cx, which.min(2))),
         InterpOp::P1 | InterpOp::P1llF16 => (0, term(cx, 2)),
@@ -69,7 +69,7 @@ fn step(cx: &mut Context, attribute: Attribute, interp: &Interp) -> Result<Optio
     Ok(term(cx, slope).zip(start).map(|(slope, start)| float(cx, FloatOp::Fma, &[slope, weight, start])))
 }
 
-fn coordinate(cx: &mut Context, operand: Operand) -> Result<Value> {
+fn coordinate(cx: &mut Lowerer, operand: Operand) -> Result<Value> {
     match operand {
         Operand::Vgpr(register) => Ok(cx.vgpr(register)),
         _ => Err(Error::unsupported("interpolating at coordinates that are not in vector registers")),

@@ -24,13 +24,13 @@ use crate::error::{Error, Result};
 use crate::ir::stage::{Input, Output, StageOp};
 use crate::ir::{self, Builder, Float, FloatOp, Op, Type, Value};
 use crate::isa::{Export, ExportTarget, Sgpr};
-use crate::lower::Context;
+use crate::lower::Lowerer;
 
 /// The id of s_sendmsg's GS_ALLOC_REQ.
 const ALLOCATE: u16 = 9;
 
 /// Fills the registers that a wave starts with.
-pub(crate) fn prologue(cx: &mut Context) -> Result<()> {
+pub(crate) fn prologue(cx: &mut Lowerer) -> Result<()> {
     match &cx.config.stage {
         Stage::Vertex(stage) => vertex::prologue(cx, stage),
         Stage::Pixel(stage) => pixel::prologue(cx, stage),
@@ -39,7 +39,7 @@ pub(crate) fn prologue(cx: &mut Context) -> Result<()> {
 }
 
 /// Lowers EXP.
-pub(crate) fn export(cx: &mut Context, export: &Export) -> Result<()> {
+pub(crate) fn export(cx: &mut Lowerer, export: &Export) -> Result<()> {
     let mask = cx.exec();
     match &cx.config.stage {
         Stage::Vertex(_) if export.target == ExportTarget::Primitive => {
@@ -57,7 +57,7 @@ pub(crate) fn export(cx: &mut Context, export: &Export) -> Result<()> {
 }
 
 /// Lowers s_sendmsg.
-pub(crate) fn message(cx: &mut Context, message: u16) -> Result<()> {
+pub(crate) fn message(cx: &mut Lowerer, message: u16) -> Result<()> {
     if message & 0xf != ALLOCATE {
         return Err(Error::unsupported(format!("message {message:#x} from a vertex or pixel shader")));
     }
@@ -67,7 +67,7 @@ pub(crate) fn message(cx: &mut Context, message: u16) -> Result<()> {
 }
 
 /// The components that an export enables. Compressed ones are in the low 16 bits.
-fn raw_components(cx: &mut Context, export: &Export) -> [Option<Value>; 4] {
+fn raw_components(cx: &mut Lowerer, export: &Export) -> [Option<Value>; 4] {
     std::array::from_fn(|n| match export.compressed {
         false => (export.enable >> n & 1 != 0).then(|| cx.vgpr(export.sources[n])),
         true => (export.enable >> (n & 2) & 3 != 0).then(|| {
@@ -78,14 +78,14 @@ fn raw_components(cx: &mut Context, export: &Export) -> [Option<Value>; 4] {
 }
 
 /// The components of a vertex's export, which are half floats if it is compressed.
-pub(crate) fn float_components(cx: &mut Context, export: &Export) -> [Option<Value>; 4] {
+pub(crate) fn float_components(cx: &mut Lowerer, export: &Export) -> [Option<Value>; 4] {
     let components = raw_components(cx, export);
     components.map(|value| {
         value.map(|value| if export.compressed { cx.convert(Float::F16, Float::F32, value) } else { value })
     })
 }
 
-fn load_user_data(cx: &mut Context, first: u8, count: u8) {
+fn load_user_data(cx: &mut Lowerer, first: u8, count: u8) {
     for word in 0..count.min(32) {
         let value = cx.input(ir::Input::UserData(word));
         cx.set_sgpr(Sgpr(first + word), value);

@@ -7,9 +7,9 @@ use crate::Result;
 use crate::ir::stage::{Input, Location};
 use crate::ir::{self, Alu, Builder, Float, FloatOp, Value};
 use crate::isa::{Sgpr, Vgpr};
-use crate::lower::Context;
+use crate::lower::Lowerer;
 
-pub(super) fn prologue(cx: &mut Context, stage: &PixelStage) -> Result<()> {
+pub(super) fn prologue(cx: &mut Lowerer, stage: &PixelStage) -> Result<()> {
     load_user_data(cx, 0, stage.user_sgprs);
     // The primitive mask comes first. It is zero: one primitive, and no promise that centroids are centres.
     let scratch = cx.input(ir::Input::ScratchOffset);
@@ -45,7 +45,7 @@ pub(super) fn prologue(cx: &mut Context, stage: &PixelStage) -> Result<()> {
 }
 
 /// The registers that one bit of SPI_PS_INPUT_ENA stands for.
-fn values(cx: &mut Context, stage: &PixelStage, bit: u8) -> SmallVec<[Value; 3]> {
+fn values(cx: &mut Lowerer, stage: &PixelStage, bit: u8) -> SmallVec<[Value; 3]> {
     let (reads_corners, b) = (cx.reads_corners, &mut **cx);
     let point = |b: &mut Builder, at, linear| {
         let point = [0, 1].map(|axis| input(b, Input::Barycentric { at, linear, axis }));

@@ -4,9 +4,9 @@ use super::{ColorExport, ColorType, ExportFormat, PixelStage, SourceScale, float
 use crate::ir::stage::Output;
 use crate::ir::{Alu, Builder, Float, FloatOp, Value};
 use crate::isa::{Export, ExportTarget};
-use crate::lower::Context;
+use crate::lower::Lowerer;
 
-pub(super) fn export(cx: &mut Context, stage: &PixelStage, export: &Export) {
+pub(super) fn export(cx: &mut Lowerer, stage: &PixelStage, export: &Export) {
     let (mask, mut components) = (cx.exec(), raw_components(cx, export));
     match export.target {
         ExportTarget::Mrt(n) => {

@@ -7,7 +7,7 @@ use crate::geometry::layout::word::USER_DATA_ADDRESS;
 use crate::ir::stage::Input;
 use crate::ir::{self, Builder, Value};
 use crate::isa::{Sgpr, Vgpr};
-use crate::lower::Context;
+use crate::lower::Lowerer;
 
 /// The vertices that an NGG wave is told its primitive has. If it exports just these, it leaves primitives alone.
 const CORNERS: [u32; 3] = [0x25, 0x13, 0x39];
@@ -18,7 +18,7 @@ pub(super) const PRIMITIVE: u32 = CORNERS[0] | CORNERS[1] << 10 | CORNERS[2] << 
 /// An NGG wave has eight scalar registers of its own before its user data.
 const NGG_USER_DATA: u8 = 8;
 
-pub(super) fn prologue(cx: &mut Context, stage: &VertexStage) -> Result<()> {
+pub(super) fn prologue(cx: &mut Lowerer, stage: &VertexStage) -> Result<()> {
     if stage.outputs.host_clip_distances() + stage.outputs.host_cull_distances() > HOST_DISTANCES {
         return Err(Error::Limit { what: "clip and cull planes", limit: HOST_DISTANCES });
     }
@@ -79,7 +79,7 @@ pub(super) fn prologue(cx: &mut Context, stage: &VertexStage) -> Result<()> {
     Ok(())
 }
 
-fn set_vgprs(cx: &mut Context, values: &[(u8, Value)]) {
+fn set_vgprs(cx: &mut Lowerer, values: &[(u8, Value)]) {
     for &(register, value) in values {
         cx.set_vgpr(Vgpr(register), value);
     }

@@ -6,11 +6,11 @@ use super::{
 use crate::ir::stage::Output;
 use crate::ir::{self, Alu, Builder, Float, FloatOp, Value};
 use crate::isa::ExportTarget;
-use crate::lower::Context;
+use crate::lower::Lowerer;
 
 /// Hands one export of a vertex to the host, in the lanes of `mask`. Components that are not enabled are `None`.
 pub(crate) fn export_vertex(
-    cx: &mut Context,
+    cx: &mut Lowerer,
     outputs: &VertexOutputs,
     target: ExportTarget,
     components: [Option<Value>; 4],

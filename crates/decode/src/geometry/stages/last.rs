@@ -7,7 +7,7 @@ use shader_translate::stage::{Launch, VertexStage};
 use super::programs::Request;
 use super::{Stages, corners_by_stream};
 use crate::arena::push;
-use crate::context::Context;
+use crate::decoder::Decoder;
 use crate::draw::interface::vertex_launch;
 use crate::draw::stage::StageRegisters;
 use crate::geometry::rings::StageRings;
@@ -22,10 +22,10 @@ use shader_translate::geometry::layout::GROUP_LANES;
 use shader_translate::geometry::{Exports, Instancing, Role};
 
 /// The vertex shader that hands on stored exports. `words` are its user data.
-pub(in crate::geometry) fn replay(cx: &mut Context<'_>, stage: VertexStage, words: &[u32]) -> Result<Shader, Cause> {
+pub(in crate::geometry) fn replay(cx: &mut Decoder<'_>, stage: VertexStage, words: &[u32]) -> Result<Shader, Cause> {
     let config = Config::new(cx.guest.generation.isa(), WaveSize::Wave64, shader_translate::Stage::Vertex(stage));
     let program = cx.own_program(&config)?;
-    let arguments = cx.trace(&program, &Context::trace_input(words))?;
+    let arguments = cx.trace(&program, &Decoder::trace_input(words))?;
     Ok(Shader { program: push(&mut cx.arenas.draws.programs, program), arguments })
 }
 

@@ -9,7 +9,7 @@ use shader_translate::geometry::{Emits, Exports, Instancing, Lanes, Role, host_r
 use shader_translate::stage::state_word;
 use smallvec::SmallVec;
 
-use crate::context::Context;
+use crate::decoder::Decoder;
 use crate::draw::handover::Handover;
 use crate::draw::interface::state_words;
 use crate::draw::programs::KnownPrograms;
@@ -37,7 +37,7 @@ const GEOMETRY: StageRegisters = StageRegisters { address: SPI_SHADER_PGM_LO_GS,
 
 /// One draw, while its stages are prepared.
 pub(super) struct Stages<'a, 'b> {
-    cx: &'a mut Context<'b>,
+    cx: &'a mut Decoder<'b>,
     known: &'a mut KnownPrograms,
     draw: &'a Handover<'a>,
     source: Source,
@@ -55,7 +55,7 @@ pub(super) struct Stages<'a, 'b> {
 
 impl<'a, 'b> Stages<'a, 'b> {
     pub fn new(
-        cx: &'a mut Context<'b>,
+        cx: &'a mut Decoder<'b>,
         known: &'a mut KnownPrograms,
         draw: &'a Handover<'a>,
         source: Source,

@@ -8,7 +8,7 @@ use shader_translate::{Config, Program};
 
 use super::Stages;
 use crate::arena::push;
-use crate::context::Context;
+use crate::decoder::Decoder;
 use crate::draw::stage::StageRegisters;
 use crate::geometry::rings::{self, StageRings};
 use operations::Cause;
@@ -55,7 +55,7 @@ impl Stages<'_, '_> {
     /// Descriptors of rings may claim 4 GiB, which must not send them through the page table.
     pub(super) fn trace(&mut self, registers: StageRegisters, program: &Program, reads: Option<Ring>) -> Traced {
         self.words[..32].copy_from_slice(self.cx.registers.values(registers.user_data(), 32));
-        let mut input = Context::trace_input(&self.words);
+        let mut input = Decoder::trace_input(&self.words);
         input.program_address = self.cx.registers.address(registers.address, registers.address.at(1)).get();
         input.unpaged = rings::mask(rings::at_ring_offsets(program));
         let (unread, needed) = (
@@ -83,7 +83,7 @@ impl Stages<'_, '_> {
     ) -> Result<Stage, Cause> {
         let bindings = &mut self.cx.arenas.trace.bindings[traced.bindings.start as usize..traced.bindings.end as usize];
         let rings = self.rings.take(self.cx.registers, (&program, bindings), rings)?;
-        let arguments = self.cx.bind(&program, &Context::trace_input(&self.words), traced)?;
+        let arguments = self.cx.bind(&program, &Decoder::trace_input(&self.words), traced)?;
         let shader = Shader { program: push(&mut self.cx.arenas.draws.programs, program), arguments };
         Ok(Stage { shader, rings, bases })
     }

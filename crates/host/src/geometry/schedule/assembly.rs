@@ -1,6 +1,6 @@
 //! The steps that turn a draw's vertices into groups of primitives.
 
-use super::{Arena, Buffers, Grid, Items, Kernel, Place, Region, Round, Rounds, Steps, group_bindings, sums};
+use super::{Arena, Buffers, Grid, Items, Kernel, KernelBuffer, Region, Round, Rounds, Steps, group_bindings, sums};
 use operations::draw::{Primitive, Topology};
 use operations::geometry::Source;
 use shader_translate::geometry::layout::GROUP_LANES;
@@ -80,11 +80,11 @@ impl<'a> Assembler<'a> {
     }
 
     /// A kernel binds something even where it reads nothing.
-    fn indices(&self, unread: Region) -> Place {
+    fn indices(&self, unread: Region) -> KernelBuffer {
         if self.source.indices.is_some_and(|indices| !indices.span.is_empty()) {
-            Place::Indices
+            KernelBuffer::Indices
         } else {
-            Place::Scratch(unread)
+            KernelBuffer::Scratch(unread)
         }
     }
 

@@ -11,7 +11,7 @@ mod tests;
 
 use super::kernel::Kernel;
 use super::scratch::{Arena, Region};
-use super::step::{Buffers, Grid, KernelStep, Place, Round, Step};
+use super::step::{Buffers, Grid, KernelBuffer, KernelStep, Round, Step};
 use operations::Cause;
 use operations::geometry::{Stage, StagedDraw};
 use shader_translate::geometry::layout::{Buffer, GROUP_LANES, RECORD_BYTES};
@@ -111,10 +111,10 @@ impl<'a> Steps<'a> {
         kernel: Kernel,
         grid: impl Into<Grid>,
         parameters: &[u32],
-        first: Option<Place>,
+        first: Option<KernelBuffer>,
         rest: &[Region],
     ) {
-        let bindings = first.into_iter().chain(rest.iter().copied().map(Place::Scratch)).collect();
+        let bindings = first.into_iter().chain(rest.iter().copied().map(KernelBuffer::Scratch)).collect();
         self.0.push(Step::Kernel(KernelStep { kernel, parameters: parameters.into(), bindings, grid: grid.into() }));
     }
 

@@ -144,7 +144,7 @@ impl<'a> Tail<'a> {
                 Kernel::Reserve,
                 Grid::Fixed(1),
                 parameters.as_flattened(),
-                Some(Place::Streamout),
+                Some(KernelBuffer::Streamout),
                 &bindings,
             );
         }
@@ -159,6 +159,6 @@ impl<'a> Tail<'a> {
 /// The step that follows loading a streamout buffer's offset.
 pub(in crate::geometry) fn resume(buffer: u8, in_bytes: bool) -> KernelStep {
     let parameters = [[0; 4], [0; 4], [buffer.into(), 0, in_bytes.into(), 0]];
-    let bindings = [Place::Streamout].into_iter().collect();
+    let bindings = [KernelBuffer::Streamout].into_iter().collect();
     KernelStep { kernel: Kernel::Resume, parameters: parameters.as_flattened().into(), bindings, grid: Grid::Fixed(1) }
 }

@@ -4,9 +4,9 @@ use super::Real;
 use crate::ir::{Alu, Builder, Value};
 use crate::isa::Type;
 use crate::isa::operation::{Relation, Test};
-use crate::lower::Context;
+use crate::lower::Lowerer;
 
-pub(super) fn test(cx: &mut Context, test: Test, ty: Type, a: Value, b: Value) -> Value {
+pub(super) fn test(cx: &mut Lowerer, test: Test, ty: Type, a: Value, b: Value) -> Value {
     match test {
         Test::Holds(relation) if ty.is_float() => floats(&mut Real::new(cx, ty), relation, a, b),
         Test::Holds(relation) => integers(cx, relation, ty, a, b),

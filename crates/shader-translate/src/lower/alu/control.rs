@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::ir::Value;
 use crate::isa::operation::{ControlOp, ScalarOp};
 use crate::isa::{BranchCondition, Operand, Scalar, Sgpr, Special};
-use crate::lower::Context;
+use crate::lower::Lowerer;
 use crate::lower::registers::Register;
 
 /// The numbers of hardware registers.
@@ -21,7 +21,7 @@ const FLAT_SCR_LO: u32 = 20;
 const HW_ID2: u32 = 24;
 const SHADER_CYCLES: u32 = 29;
 
-pub(super) fn lower(cx: &mut Context, op: ControlOp, scalar: &Scalar) -> Result<()> {
+pub(super) fn lower(cx: &mut Lowerer, op: ControlOp, scalar: &Scalar) -> Result<()> {
     let immediate = u32::from(scalar.immediate);
     let (register, offset, width) = (immediate & 63, immediate >> 6 & 31, (immediate >> 11) + 1);
     match op {
@@ -50,13 +50,13 @@ pub(super) fn lower(cx: &mut Context, op: ControlOp, scalar: &Scalar) -> Result<
     Ok(())
 }
 
-fn set_mode_field(cx: &mut Context, value: Value, offset: u32, width: u32) -> Result<()> {
+fn set_mode_field(cx: &mut Lowerer, value: Value, offset: u32, width: u32) -> Result<()> {
     let field = u32::MAX >> (32 - width) << offset;
     let kept = cx.mode() & !field;
     ir!(cx, set_mode(or_imm(and_imm(shl_imm(value, offset), field), kept)))
 }
 
-fn hardware_register(cx: &mut Context, register: u32) -> Result<Value> {
+fn hardware_register(cx: &mut Lowerer, register: u32) -> Result<Value> {
     const TRAP_EN: u32 = 1 << 6;
     const VALID: u32 = 1 << 16;
     Ok(match register {
@@ -79,7 +79,7 @@ fn hardware_register(cx: &mut Context, register: u32) -> Result<Value> {
 }
 
 /// Whether a conditional branch is taken. Those of a subvector loop, forks and joins also change registers.
-pub(crate) fn branch_condition(cx: &mut Context, scalar: &Scalar) -> Value {
+pub(crate) fn branch_condition(cx: &mut Lowerer, scalar: &Scalar) -> Value {
     let ScalarOp::Control(ControlOp::Branch(condition)) = scalar.opcode.op else {
         return cx.bool(true);
     };
@@ -109,7 +109,7 @@ pub(crate) fn branch_condition(cx: &mut Context, scalar: &Scalar) -> Value {
 }
 
 /// If the low half has work, it runs alone while `saved` keeps the high half of EXEC.
-fn begin_subvector(cx: &mut Context, saved: Sgpr) -> Value {
+fn begin_subvector(cx: &mut Lowerer, saved: Sgpr) -> Value {
     let (low, high, zero) = (cx.sgpr(Sgpr::EXEC_LO), cx.sgpr(Sgpr::EXEC_HI), cx.u32(0));
     let (low_runs, idle) = (cx.nonzero(low), ir!(cx, eq_imm(or(low, high), 0)));
     ir!(cx, set_sgpr(saved, select(idle, sgpr(saved), select(low_runs, high, zero))));
@@ -118,7 +118,7 @@ fn begin_subvector(cx: &mut Context, saved: Sgpr) -> Value {
 }
 
 /// After the low half, the high half runs while `saved` keeps the low half of EXEC; then both come back.
-fn end_subvector(cx: &mut Context, saved: Sgpr) -> Value {
+fn end_subvector(cx: &mut Lowerer, saved: Sgpr) -> Value {
     let (low, high, other) = (cx.sgpr(Sgpr::EXEC_LO), cx.sgpr(Sgpr::EXEC_HI), cx.sgpr(saved));
     let high_ran = cx.nonzero(high);
     let again = ir!(cx, and(not(high_ran), nonzero(other)));

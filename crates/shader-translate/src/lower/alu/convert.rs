@@ -4,10 +4,10 @@ use super::{Real, bits, float};
 use crate::ir::{Alu, FloatOp, Value};
 use crate::isa::operation::ConvertOp;
 use crate::isa::{Modifiers, Type};
-use crate::lower::Context;
+use crate::lower::Lowerer;
 
 pub(super) fn compute(
-    cx: &mut Context,
+    cx: &mut Lowerer,
     op: ConvertOp,
     [from, to]: [Type; 2],
     clamp: bool,

@@ -4,14 +4,14 @@ use super::operand::source64;
 use super::source;
 use crate::ir::{Alu, Value};
 use crate::isa::{Operand, Scalar, Sgpr};
-use crate::lower::Context;
+use crate::lower::Lowerer;
 use crate::lower::registers::Register;
 
 /// MODE's CSP has three bits.
 const DEPTHS: u8 = 8;
 
 /// Runs the side with fewer lanes first, and says whether that is the one at `target`.
-pub(super) fn fork(cx: &mut Context, condition: Operand, target: Value) -> Value {
+pub(super) fn fork(cx: &mut Lowerer, condition: Operand, target: Value) -> Value {
     let (all, condition) = (cx.sgpr64(Sgpr::EXEC_LO), source64(cx, condition));
     let passing = cx.and(all, condition);
     let failing = cx.xor(all, passing);
@@ -34,7 +34,7 @@ pub(super) fn fork(cx: &mut Context, condition: Operand, target: Value) -> Value
 }
 
 /// Says whether lanes still wait, and if so makes them the active ones.
-pub(super) fn join(cx: &mut Context, scalar: &Scalar) -> Value {
+pub(super) fn join(cx: &mut Lowerer, scalar: &Scalar) -> Value {
     let (depth, before_fork) = (cx.read(Register::FORKS), source(cx, scalar.src[0]));
     let pops = cx.ne(depth, before_fork);
     let depth = ir!(cx, and_imm(sub(depth, flag(pops)), { u32::from(DEPTHS - 1) }));
@@ -44,13 +44,13 @@ pub(super) fn join(cx: &mut Context, scalar: &Scalar) -> Value {
     pops
 }
 
-/// Whether the lanes that a join has just popped go on at [`Context::next_address`].
-pub(crate) fn resumes_next(cx: &mut Context) -> Value {
+/// Whether the lanes that a join has just popped go on at [`Lowerer::next_address`].
+pub(crate) fn resumes_next(cx: &mut Lowerer) -> Value {
     ir!(cx, eq({ popped(cx, 2) }, lo(next_address())))
 }
 
 /// A word of the entry that lies just past the stack's top.
-fn popped(cx: &mut Context, word: u8) -> Value {
+fn popped(cx: &mut Lowerer, word: u8) -> Value {
     let (depth, first) = (cx.read(Register::FORKS), cx.sgpr(Sgpr(word)));
     (1..DEPTHS)
         .fold(first, |found, n| ir!(cx, select(eq_imm(depth, { u32::from(n) }), sgpr({ Sgpr(4 * n + word) }), found)))

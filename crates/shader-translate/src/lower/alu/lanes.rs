@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::ir::{Alu, Input, Lanes, Terminator, Value};
 use crate::isa::operation::{LaneOp, Relative};
 use crate::isa::{Dpp16, Ds, Operand, RowPattern, Shuffle, Vector};
-use crate::lower::Context;
+use crate::lower::Lowerer;
 
 /// Which lane each lane reads.
 #[derive(Clone, Copy)]
@@ -17,7 +17,7 @@ enum Route {
 }
 
 impl Route {
-    fn fetch(self, cx: &mut Context, value: Value) -> Value {
+    fn fetch(self, cx: &mut Lowerer, value: Value) -> Value {
         match self {
             Self::Quad(pattern) => cx.lanes(Lanes::QuadSwizzle(pattern), &[value]),
             Self::Lane(lane) => cx.lanes(Lanes::Shuffle, &[value, lane]),
@@ -25,13 +25,13 @@ impl Route {
     }
 
     /// The same, but an inactive lane gives zero.
-    fn fetch_active(self, cx: &mut Context, value: Value) -> Value {
+    fn fetch_active(self, cx: &mut Lowerer, value: Value) -> Value {
         let offered = ir!(cx, select(exec(), value, u32(0)));
         self.fetch(cx, offered)
     }
 
     /// The route on which each lane reads `pick(lane)`.
-    fn by(cx: &mut Context, pick: impl Fn(&mut Context, Value) -> Value) -> Self {
+    fn by(cx: &mut Lowerer, pick: impl Fn(&mut Lowerer, Value) -> Value) -> Self {
         let lane = cx.input(Input::LaneId);
         Self::Lane(pick(cx, lane))
     }
@@ -46,7 +46,7 @@ struct Fallback {
 }
 
 /// What each lane reads, and the lanes that are written. `exists` marks lanes whose source is in their row.
-fn gather(cx: &mut Context, value: Value, route: Route, exists: Value, fallback: Fallback) -> (Value, Value) {
+fn gather(cx: &mut Lowerer, value: Value, route: Route, exists: Value, fallback: Fallback) -> (Value, Value) {
     let exec = cx.exec();
     if fallback.zero {
         let read = if fallback.fetch_inactive { route.fetch(cx, value) } else { route.fetch_active(cx, value) };
@@ -61,9 +61,9 @@ fn gather(cx: &mut Context, value: Value, route: Route, exists: Value, fallback:
 }
 
 /// DPP16's first source, and the lanes that are written.
-pub(super) fn dpp16(cx: &mut Context, value: Value, dpp: Dpp16) -> (Value, Value) {
+pub(super) fn dpp16(cx: &mut Lowerer, value: Value, dpp: Dpp16) -> (Value, Value) {
     let mut exists = cx.bool(true);
-    let in_row = |cx: &mut Context| ir!(cx, and_imm(input({ Input::LaneId }), 15));
+    let in_row = |cx: &mut Lowerer| ir!(cx, and_imm(input({ Input::LaneId }), 15));
     let route = match dpp.pattern {
         RowPattern::QuadPermute(pattern) => Route::Quad(pattern),
         RowPattern::ShiftLeft(by) | RowPattern::ShiftRight(by) | RowPattern::RotateRight(by) => {
@@ -87,7 +87,7 @@ pub(super) fn dpp16(cx: &mut Context, value: Value, dpp: Dpp16) -> (Value, Value
 }
 
 /// DPP8's first source, and the lanes that are written.
-pub(super) fn dpp8(cx: &mut Context, value: Value, selectors: u32, fetch_inactive: bool) -> (Value, Value) {
+pub(super) fn dpp8(cx: &mut Lowerer, value: Value, selectors: u32, fetch_inactive: bool) -> (Value, Value) {
     let route = Route::by(cx, |cx, lane| {
         ir!(cx, or(and_imm(lane, 56), and_imm(shr(u32(selectors), mul_imm(and_imm(lane, 7), 3)), 7)))
     });
@@ -96,14 +96,14 @@ pub(super) fn dpp8(cx: &mut Context, value: Value, selectors: u32, fetch_inactiv
 }
 
 /// The route to lane `(lane & and | or) ^ xor` of the same 32.
-fn masks(cx: &mut Context, and: u32, or: u32, xor: u32) -> Route {
+fn masks(cx: &mut Lowerer, and: u32, or: u32, xor: u32) -> Route {
     if and | 3 == 31 && or | xor < 4 {
         return Route::Quad((0..4).map(|lane| ((lane & and | or) ^ xor) << (2 * lane)).sum::<u32>() as u8);
     }
     Route::by(cx, |cx, lane| ir!(cx, xor(or_imm(and_imm(lane, { and | 32 }), or), u32(xor))))
 }
 
-pub(super) fn lower(cx: &mut Context, op: LaneOp, vector: &Vector) {
+pub(super) fn lower(cx: &mut Lowerer, op: LaneOp, vector: &Vector) {
     let Vector { dst, sdst, src, modifiers, .. } = *vector;
     match op {
         LaneOp::ReadFirst => {
@@ -148,7 +148,7 @@ pub(super) fn lower(cx: &mut Context, op: LaneOp, vector: &Vector) {
 }
 
 /// Whether a mask is known to hold a lane here. Compilers branch around a read of the first lane when it holds none.
-fn has_a_lane(cx: &mut Context, mask: Value) -> bool {
+fn has_a_lane(cx: &mut Lowerer, mask: Value) -> bool {
     /// How many dominators are looked at.
     const REACH: usize = 16;
     let any = cx.any(mask);
@@ -171,7 +171,7 @@ fn has_a_lane(cx: &mut Context, mask: Value) -> bool {
 }
 
 /// Lowers a DS instruction that touches no memory. None of them crosses between groups of 32 lanes.
-pub(crate) fn shuffle(cx: &mut Context, ds: &Ds, shuffle: Shuffle) -> Result<()> {
+pub(crate) fn shuffle(cx: &mut Lowerer, ds: &Ds, shuffle: Shuffle) -> Result<()> {
     let (address, offset) = (cx.vgpr(ds.address), u32::from(ds.offset));
     let result = if shuffle == Shuffle::Swizzle {
         swizzle(cx, offset).fetch_active(cx, address)
@@ -186,7 +186,7 @@ pub(crate) fn shuffle(cx: &mut Context, ds: &Ds, shuffle: Shuffle) -> Result<()>
     Ok(())
 }
 
-fn swizzle(cx: &mut Context, offset: u32) -> Route {
+fn swizzle(cx: &mut Lowerer, offset: u32) -> Route {
     let (low, middle) = (offset & 31, offset >> 5 & 31);
     match offset {
         0..0x8000 => masks(cx, low, middle, offset >> 10),
@@ -204,7 +204,7 @@ fn swizzle(cx: &mut Context, offset: u32) -> Route {
 }
 
 /// Each lane gets the data of the highest active lane that names it, or zero.
-fn scatter(cx: &mut Context, data: Value, named: Value) -> Value {
+fn scatter(cx: &mut Lowerer, data: Value, named: Value) -> Value {
     let (lane, zero) = (cx.input(Input::LaneId), cx.u32(0));
     let named = ir!(cx, select(exec(), named, u32(32)));
     (0..32).fold(zero, |result, sender| {

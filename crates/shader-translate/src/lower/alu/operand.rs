@@ -2,20 +2,20 @@
 
 use crate::ir::{self, Memory, Space, Value, Width};
 use crate::isa::{Operand, Sgpr, Special, Type};
-use crate::lower::Context;
+use crate::lower::Lowerer;
 
 /// An operand as a B32.
-pub(crate) fn source(cx: &mut Context, operand: Operand) -> Value {
+pub(crate) fn source(cx: &mut Lowerer, operand: Operand) -> Value {
     read(cx, operand, Type::U32)
 }
 
 /// The same, as a B64.
-pub(crate) fn source64(cx: &mut Context, operand: Operand) -> Value {
+pub(crate) fn source64(cx: &mut Lowerer, operand: Operand) -> Value {
     read(cx, operand, Type::U64)
 }
 
 /// An operand as a Bool if `ty` is a mask, as a B64 if it is that wide, and otherwise as a whole B32.
-pub(super) fn read(cx: &mut Context, operand: Operand, ty: Type) -> Value {
+pub(super) fn read(cx: &mut Lowerer, operand: Operand, ty: Type) -> Value {
     let wide = ty.bits() == 64;
     match operand {
         Operand::Sgpr(first) if ty == Type::Mask => cx.mask(first),
@@ -37,7 +37,7 @@ pub(super) fn read(cx: &mut Context, operand: Operand, ty: Type) -> Value {
 }
 
 /// An operand as a B32 that is right in inactive lanes too.
-pub(super) fn read_all_lanes(cx: &mut Context, operand: Operand) -> Value {
+pub(super) fn read_all_lanes(cx: &mut Lowerer, operand: Operand) -> Value {
     match operand {
         Operand::Vgpr(register) => cx.vgpr_all_lanes(register),
         _ => source(cx, operand),
@@ -50,12 +50,12 @@ pub(super) fn holder(ty: Type) -> ir::Type {
 }
 
 /// Writes one or two scalar registers, by the value's type.
-pub(super) fn write_scalar(cx: &mut Context, first: Sgpr, value: Value) {
+pub(super) fn write_scalar(cx: &mut Lowerer, first: Sgpr, value: Value) {
     if cx.ty(value) == ir::Type::B64 { cx.set_sgpr64(first, value) } else { cx.set_sgpr(first, value) }
 }
 
 /// A special source, as a B64.
-fn special(cx: &mut Context, source: Special) -> Value {
+fn special(cx: &mut Lowerer, source: Special) -> Value {
     let last = u64::from(u32::MAX);
     match source {
         Special::SharedBase => cx.u64(Special::SHARED_APERTURE),
@@ -74,7 +74,7 @@ fn special(cx: &mut Context, source: Special) -> Value {
 }
 
 /// M0 holds an address in bits 15:0, the size's logarithm in 17:16, and in bit 18 whether to sign-extend.
-fn lds_direct(cx: &mut Context) -> Value {
+fn lds_direct(cx: &mut Lowerer) -> Value {
     let m0 = cx.sgpr(Sgpr::M0);
     let dword = ir!(cx, load({ Memory::new(Space::Lds, Width::Dwords(1)) }, and_imm(m0, 0xfffc), exec()));
     let spare = ir!(cx, sub(u32(32), shl(u32(8), field(m0, 16, 2))));

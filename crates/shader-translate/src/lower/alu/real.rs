@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use crate::ir::{Float, FloatOp, Value};
 use crate::isa::{Modifiers, Type};
-use crate::lower::Context;
+use crate::lower::Lowerer;
 
 /// MODE's bit that makes clamping turn NaN into zero.
 const DX10_CLAMP: u32 = 1 << 8;
@@ -16,12 +16,12 @@ const FP16_OVFL: u32 = crate::Config::FP16_OVFL;
 
 /// The context, with float operations in one format.
 pub(crate) struct Real<'c, 'a> {
-    cx: &'c mut Context<'a>,
+    cx: &'c mut Lowerer<'a>,
     pub(super) format: Float,
 }
 
 impl<'a> Deref for Real<'_, 'a> {
-    type Target = Context<'a>;
+    type Target = Lowerer<'a>;
 
     fn deref(&self) -> &Self::Target {
         self.cx
@@ -44,7 +44,7 @@ macro_rules! operations {
 
 impl<'c, 'a> Real<'c, 'a> {
     /// Arithmetic on `ty`. Anything but half and double precision counts as single.
-    pub fn new(cx: &'c mut Context<'a>, ty: Type) -> Self {
+    pub fn new(cx: &'c mut Lowerer<'a>, ty: Type) -> Self {
         let format = match ty {
             Type::F16 => Float::F16,
             Type::F64 => Float::F64,

@@ -3,10 +3,10 @@
 use crate::ir::{Alu, Lanes, Value};
 use crate::isa::operation::Relative;
 use crate::isa::{Sgpr, Vgpr};
-use crate::lower::Context;
+use crate::lower::Lowerer;
 
 /// What M0 adds to the source's and the destination's numbers, where it adds anything.
-pub(super) fn indices(cx: &mut Context, relative: Relative) -> [Option<Value>; 2] {
+pub(super) fn indices(cx: &mut Lowerer, relative: Relative) -> [Option<Value>; 2] {
     let m0 = cx.sgpr(Sgpr::M0);
     match relative {
         Relative::Source => [Some(m0), None],
@@ -17,7 +17,7 @@ pub(super) fn indices(cx: &mut Context, relative: Relative) -> [Option<Value>; 2
 }
 
 /// Each number below `end` that `first + index` may be, with a Bool that says whether it is.
-fn candidates(cx: &mut Context, first: u8, end: u32, index: Value) -> Vec<(u8, Value)> {
+fn candidates(cx: &mut Lowerer, first: u8, end: u32, index: Value) -> Vec<(u8, Value)> {
     // Compilers clamp an index, and then take each lane's in turn.
     let clamped = cx.operands_of(index, Lanes::ReadFirst).map_or(index, |[lanes, _]| lanes);
     let bound = [Alu::UMin, Alu::And].into_iter().filter_map(|op| cx.operands_of::<2>(clamped, op)).flatten();
@@ -33,26 +33,26 @@ fn candidates(cx: &mut Context, first: u8, end: u32, index: Value) -> Vec<(u8, V
 const SGPRS: u32 = Sgpr::VCC_LO.0 as u32;
 
 /// A scalar register. One out of range reads as s0.
-pub(super) fn read_sgpr(cx: &mut Context, first: Sgpr, index: Value) -> Value {
+pub(super) fn read_sgpr(cx: &mut Lowerer, first: Sgpr, index: Value) -> Value {
     let outside = cx.sgpr(Sgpr(0));
     let candidates = candidates(cx, first.0, SGPRS, index).into_iter();
     candidates.fold(outside, |others, (n, chosen)| ir!(cx, select(chosen, sgpr({ Sgpr(n) }), others)))
 }
 
 /// Writes a scalar register, unless it is out of range.
-pub(super) fn write_sgpr(cx: &mut Context, first: Sgpr, index: Value, value: Value) {
+pub(super) fn write_sgpr(cx: &mut Lowerer, first: Sgpr, index: Value, value: Value) {
     for (n, chosen) in candidates(cx, first.0, SGPRS, index) {
         let register = Sgpr(n);
         ir!(cx, set_sgpr(register, select(chosen, value, sgpr(register))));
     }
 }
 
-fn vgpr_count(cx: &Context) -> u32 {
+fn vgpr_count(cx: &Lowerer) -> u32 {
     cx.config.first_shared_vgpr.map_or(256, u32::from)
 }
 
 /// A vector register, in all lanes. One out of range reads as v0.
-pub(super) fn read_vgpr(cx: &mut Context, first: Vgpr, index: Option<Value>) -> Value {
+pub(super) fn read_vgpr(cx: &mut Lowerer, first: Vgpr, index: Option<Value>) -> Value {
     let Some(index) = index else { return cx.vgpr_all_lanes(first) };
     let outside = cx.vgpr_all_lanes(Vgpr(0));
     let candidates = candidates(cx, first.0, vgpr_count(cx), index).into_iter();
@@ -60,7 +60,7 @@ pub(super) fn read_vgpr(cx: &mut Context, first: Vgpr, index: Option<Value>) -> 
 }
 
 /// Writes a vector register in the lanes of `mask`, unless it is out of range.
-pub(super) fn write_vgpr(cx: &mut Context, first: Vgpr, index: Option<Value>, value: Value, mask: Value) {
+pub(super) fn write_vgpr(cx: &mut Lowerer, first: Vgpr, index: Option<Value>, value: Value, mask: Value) {
     let Some(index) = index else { return cx.set_vgpr_where(first, value, mask) };
     for (n, chosen) in candidates(cx, first.0, vgpr_count(cx), index) {
         ir!(cx, set_vgpr_where({ Vgpr(n) }, value, and(mask, chosen)));

@@ -6,10 +6,10 @@ use crate::error::Result;
 use crate::ir::{self, Builder, Lanes, Value};
 use crate::isa::operation::{BitOp, ControlOp, Relation, Relative, ScalarOp as Op};
 use crate::isa::{Operand, Scalar, Sgpr, Type};
-use crate::lower::Context;
+use crate::lower::Lowerer;
 
 /// Lowers a scalar instruction that control runs through.
-pub(crate) fn scalar(cx: &mut Context, scalar: &Scalar) -> Result<()> {
+pub(crate) fn scalar(cx: &mut Lowerer, scalar: &Scalar) -> Result<()> {
     let Scalar { opcode, dst, src, .. } = *scalar;
     let op = opcode.op;
     // Most instructions of this kind are waits, which need no operand.
@@ -22,8 +22,8 @@ pub(crate) fn scalar(cx: &mut Context, scalar: &Scalar) -> Result<()> {
     }
     let x = read(cx, src[0], opcode.src[0]);
     let y = if opcode.src[1] == Type::None { x } else { read(cx, src[1], opcode.src[1]) };
-    let old = |cx: &mut Context| read(cx, Operand::Sgpr(dst), opcode.dst);
-    let tested = |cx: &mut Context, result| {
+    let old = |cx: &mut Lowerer| read(cx, Operand::Sgpr(dst), opcode.dst);
+    let tested = |cx: &mut Lowerer, result| {
         cx.defer_scc((|b, [result, ..]| b.nonzero(result), [result; 3]));
         (result, None)
     };
@@ -129,7 +129,7 @@ fn subtraction_overflows(b: &mut Builder, [x, y, difference]: [Value; 3]) -> Val
 
 /// Moves or logic as wide as a wave, done lane by lane if a source is a lane mask.
 /// Folding would find the same, by way of the mask's bits.
-fn on_masks(cx: &mut Context, scalar: &Scalar) -> Option<()> {
+fn on_masks(cx: &mut Lowerer, scalar: &Scalar) -> Option<()> {
     let (op, [x, y]) = (scalar.opcode.op, scalar.src);
     let exec = Operand::Sgpr(Sgpr::EXEC_LO);
     let (function, y) = match op {
@@ -154,12 +154,12 @@ fn on_masks(cx: &mut Context, scalar: &Scalar) -> Option<()> {
 }
 
 /// The lowest bit of each group of four, set if any of the group is.
-fn any_of_each_quad(cx: &mut Context, x: Value) -> Value {
+fn any_of_each_quad(cx: &mut Lowerer, x: Value) -> Value {
     let (ty, pairs) = (cx.ty(x), ir!(cx, or(x, shr_imm(x, 1))));
     ir!(cx, and(or(pairs, shr_imm(pairs, 2)), bits(ty, 0x1111_1111_1111_1111)))
 }
 
-fn whole_quads(cx: &mut Context, x: Value) -> Value {
+fn whole_quads(cx: &mut Lowerer, x: Value) -> Value {
     if cx.ty(x) == cx.wave().mask_type() && cx.constant(x).is_none() {
         let mask = cx.lane_bit(x);
         return ir!(cx, ballot(lanes({ Lanes::QuadAny }, { &[mask] })));
@@ -168,14 +168,14 @@ fn whole_quads(cx: &mut Context, x: Value) -> Value {
 }
 
 /// Gathers a bit from each quad, by closing up gaps of twice the size at each step.
-fn quad_mask(cx: &mut Context, x: Value, ty: Type) -> Value {
+fn quad_mask(cx: &mut Lowerer, x: Value, ty: Type) -> Value {
     let steps = [(3, 0x0303_0303_0303_0303), (6, 0x000f_000f_000f_000f), (12, 0x0000_00ff_0000_00ff), (24, 0xffff)];
     let quads = any_of_each_quad(cx, x);
     steps.into_iter().fold(quads, |x, (gap, keep)| ir!(cx, and(or(x, shr_imm(x, gap)), bits({ holder(ty) }, keep))))
 }
 
 /// Doubles each bit, by opening gaps of half the size at each step.
-fn replicate(cx: &mut Context, x: Value) -> Value {
+fn replicate(cx: &mut Lowerer, x: Value) -> Value {
     let steps = [(8, 0x00ff_00ff), (4, 0x0f0f_0f0f), (2, 0x3333_3333), (1, 0x5555_5555)];
     let [low, high] = [0, 16].map(|offset| {
         let half = cx.field(x, offset, 16);
@@ -185,7 +185,7 @@ fn replicate(cx: &mut Context, x: Value) -> Value {
     cx.pack(low, high)
 }
 
-fn move_relative(cx: &mut Context, scalar: &Scalar, relative: Relative, x: Value) {
+fn move_relative(cx: &mut Lowerer, scalar: &Scalar, relative: Relative, x: Value) {
     let [from, to] = relative::indices(cx, relative);
     let mut words = if cx.ty(x) == ir::Type::B64 { vec![cx.lo(x), cx.hi(x)] } else { vec![x] };
     if let (Operand::Sgpr(first), Some(index)) = (scalar.src[0], from) {

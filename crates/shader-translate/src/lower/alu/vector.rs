@@ -8,10 +8,10 @@ use crate::error::Result;
 use crate::ir::{Float, Value};
 use crate::isa::operation::{ConvertOp, FloatOp, IntOp, Test, VectorOp};
 use crate::isa::{Isa, Modifiers, Operand, Select, Sgpr, Type, Unused, Vector, VectorEncoding};
-use crate::lower::Context;
+use crate::lower::Lowerer;
 
 /// Lowers a vector ALU instruction.
-pub(crate) fn vector(cx: &mut Context, vector: &Vector) -> Result<()> {
+pub(crate) fn vector(cx: &mut Lowerer, vector: &Vector) -> Result<()> {
     match vector.opcode.op {
         VectorOp::Nop => {}
         VectorOp::Lane(op) => lanes::lower(cx, op, vector),
@@ -29,7 +29,7 @@ pub(crate) fn vector(cx: &mut Context, vector: &Vector) -> Result<()> {
 }
 
 /// The sources' registers or constants, after DPP, and the lanes that are written.
-fn fetch(cx: &mut Context, vector: &Vector, index: Option<Value>) -> ([Value; 3], Value) {
+fn fetch(cx: &mut Lowerer, vector: &Vector, index: Option<Value>) -> ([Value; 3], Value) {
     let types = vector.opcode.src;
     let (first, written) = match (vector.src[0], vector.encoding) {
         (Operand::Vgpr(register), VectorEncoding::Dpp16(dpp)) => {
@@ -60,7 +60,7 @@ fn constant_type(isa: Isa, vector: &Vector, n: usize) -> Type {
 }
 
 struct Lowering<'c, 'a> {
-    cx: &'c mut Context<'a>,
+    cx: &'c mut Lowerer<'a>,
     vector: &'c Vector,
     raw: [Value; 3],
     written: Value,
@@ -275,7 +275,7 @@ impl Lowering<'_, '_> {
 }
 
 /// `v_mqsad_u32_u8`, the one opcode whose operands are wider than a value.
-fn quad_sad(cx: &mut Context, vector: &Vector) {
+fn quad_sad(cx: &mut Lowerer, vector: &Vector) {
     let (bytes, reference) = (read(cx, vector.src[0], Type::U64), read(cx, vector.src[1], Type::U32));
     let before = [0, 1, 2, 3].map(|n| match vector.src[2] {
         Operand::Vgpr(first) => cx.vgpr(first.offset(n)),

@@ -15,7 +15,7 @@ mod texel;
 pub(crate) use expand::expand;
 use smallvec::SmallVec;
 
-use super::{Context, memory};
+use super::{Lowerer, memory};
 use crate::config::Stage;
 use crate::error::Result;
 use crate::ir::access::DescriptorUse;
@@ -39,7 +39,7 @@ fn atomic_operands(op: isa::Atomic) -> u8 {
     if matches!(op, isa::Atomic::CompareSwap | isa::Atomic::FCompareSwap) { 2 } else { 1 }
 }
 
-pub(crate) fn lower(cx: &mut Context, image: &Image) -> Result<()> {
+pub(crate) fn lower(cx: &mut Lowerer, image: &Image) -> Result<()> {
     use isa::ImageOp::*;
     let count = components(image);
     let (data, results) = match image.op {
@@ -84,7 +84,7 @@ pub(crate) fn lower(cx: &mut Context, image: &Image) -> Result<()> {
     Ok(())
 }
 
-fn operands(cx: &mut Context, image: &Image, access: GuestAccess) -> SmallVec<[Value; 20]> {
+fn operands(cx: &mut Lowerer, image: &Image, access: GuestAccess) -> SmallVec<[Value; 20]> {
     // Only a descriptor that may be written is bound as raw bits.
     let raw = matches!(image.op, isa::ImageOp::Load { packing, .. } if packing != isa::Packing::Converted);
     let dwords = if image.r128 { 4 } else { 8 };

@@ -6,7 +6,7 @@
 use std::array::from_fn;
 
 use super::format::{float_of, real};
-use super::{Context, access, resource_words};
+use super::{Lowerer, access, resource_words};
 use crate::error::Result;
 use crate::ir::access::{AccessOp, Action, Transfer};
 use crate::ir::{Builder, Float, FloatOp, Value, Width};
@@ -34,7 +34,7 @@ struct Node {
     words: [Value; 4],
 }
 
-pub(crate) fn intersect_ray(cx: &mut Context, image: &Image) -> Result<()> {
+pub(crate) fn intersect_ray(cx: &mut Lowerer, image: &Image) -> Result<()> {
     let wide = image.op == ImageOp::IntersectRay { wide: true };
     let words = resource_words(cx, image.resource);
     let low = cx.vgpr(image.addresses.get(0));
@@ -63,7 +63,7 @@ pub(crate) fn intersect_ray(cx: &mut Context, image: &Image) -> Result<()> {
     Ok(())
 }
 
-fn read_ray(cx: &mut Context, image: &Image, first: u8) -> Ray {
+fn read_ray(cx: &mut Lowerer, image: &Image, first: u8) -> Ray {
     let mut dword = |n: usize| cx.vgpr(image.addresses.get(first + n as u8));
     let (extent, origin) = (dword(0), from_fn(|axis| dword(1 + axis)));
     let rest: [Value; 6] = from_fn(|n| dword(4 + if image.a16 { n / 2 } else { n }));

@@ -1,7 +1,7 @@
 //! DS: the local and the global data share.
 
 use super::vector::{lds_lane_address, loaded, read, stored, width, write};
-use super::{Context, MaskedAddress, Values, access, atomic, bundle, dwords, plain, sync};
+use super::{Lowerer, MaskedAddress, Values, access, atomic, bundle, dwords, plain, sync};
 use crate::config::Stage;
 use crate::error::Result;
 
@@ -9,7 +9,7 @@ use crate::ir::access::{AccessOp, Action, OnChip, Transfer};
 use crate::ir::{Alu, Lanes, Space, Value, Width};
 use crate::isa::{Access, Atomic, Ds, DsOp, Pair, Part, Sgpr};
 
-pub(crate) fn ds(cx: &mut Context, ds: &Ds) -> Result<()> {
+pub(crate) fn ds(cx: &mut Lowerer, ds: &Ds) -> Result<()> {
     let (exec, offset) = (cx.exec(), u32::from(ds.offset));
     let whole = |bytes| Access { bytes, signed: false, part: Part::Whole };
     let dword = Width::Dwords(1);
@@ -76,20 +76,20 @@ pub(crate) fn ds(cx: &mut Context, ds: &Ds) -> Result<()> {
     Ok(())
 }
 
-fn write_pair(cx: &mut Context, ds: &Ds, pair: Pair, results: [Value; 2]) {
+fn write_pair(cx: &mut Lowerer, ds: &Ds, pair: Pair, results: [Value; 2]) {
     let count = pair.bytes / 4;
     write(cx, ds.dst, results[0], count);
     write(cx, ds.dst.offset(count), results[1], count);
 }
 
-fn at_offset(cx: &mut Context, ds: &Ds, offset: u32, action: Action, data: &[Value]) -> Value {
+fn at_offset(cx: &mut Lowerer, ds: &Ds, offset: u32, action: Action, data: &[Value]) -> Value {
     let (base, exec) = (cx.vgpr(ds.address), cx.exec());
     let address = cx.add_imm(base, offset);
     within_m0(cx, ds, address, exec, action, data)
 }
 
 /// M0 holds GDS's base above its size. On GCN it also limits LDS.
-fn within_m0(cx: &mut Context, ds: &Ds, address: Value, mask: Value, action: Action, data: &[Value]) -> Value {
+fn within_m0(cx: &mut Lowerer, ds: &Ds, address: Value, mask: Value, action: Action, data: &[Value]) -> Value {
     if !ds.gds && !cx.isa().is_gcn() {
         return transfer(cx, ds, address, mask, action, data);
     }
@@ -112,7 +112,7 @@ fn within_m0(cx: &mut Context, ds: &Ds, address: Value, mask: Value, action: Act
 }
 
 /// A load, or with `data` a store, of which each dword is held against M0 by itself.
-fn dword_by_dword(cx: &mut Context, ds: &Ds, [address, mask]: [Value; 2], count: u8, data: &[Value]) -> Value {
+fn dword_by_dword(cx: &mut Lowerer, ds: &Ds, [address, mask]: [Value; 2], count: u8, data: &[Value]) -> Value {
     let mut loaded = Values::new();
     for n in 0..count {
         let address = cx.add_imm(address, 4 * u32::from(n));
@@ -124,7 +124,7 @@ fn dword_by_dword(cx: &mut Context, ds: &Ds, [address, mask]: [Value; 2], count:
     if loaded.is_empty() { mask } else { bundle(cx, &loaded) }
 }
 
-fn transfer(cx: &mut Context, ds: &Ds, address: Value, mask: Value, action: Action, data: &[Value]) -> Value {
+fn transfer(cx: &mut Lowerer, ds: &Ds, address: Value, mask: Value, action: Action, data: &[Value]) -> Value {
     // GCN's data shares ignore the low bits of an address. Vertex work keeps to the dwords of its records.
     let is_single = matches!(ds.op, DsOp::Read(_) | DsOp::Write(_));
     let unaligned = is_single && !ds.gds && !cx.isa().is_gcn() && matches!(cx.config.stage, Stage::Compute(_));
@@ -140,7 +140,7 @@ fn transfer(cx: &mut Context, ds: &Ds, address: Value, mask: Value, action: Acti
 }
 
 /// The first active lane moves the counter by the number of active lanes, and all get its old value.
-fn count_lanes(cx: &mut Context, ds: &Ds, op: Atomic) {
+fn count_lanes(cx: &mut Lowerer, ds: &Ds, op: Atomic) {
     let (m0, exec) = (cx.sgpr(Sgpr::M0), cx.exec());
     let base = cx.field(m0, if ds.gds { 16 } else { 0 }, 16);
     let address = cx.add_imm(base, ds.offset.into());
@@ -159,7 +159,7 @@ fn count_lanes(cx: &mut Context, ds: &Ds, op: Atomic) {
 
 /// The data lies a signed number of dwords from the address. That number is the offset, or with
 /// the offset's top bit set, the address's own top 15 bits.
-fn from_second_address(cx: &mut Context, ds: &Ds, op: Atomic, wide: bool) {
+fn from_second_address(cx: &mut Lowerer, ds: &Ds, op: Atomic, wide: bool) {
     let (register, exec) = (cx.vgpr(ds.address), cx.exec());
     let (address, distance) = if ds.offset >> 15 == 1 {
         (cx.and_imm(register, 0x1_ffff), cx.sar_imm(register, 17))
@@ -176,7 +176,7 @@ fn from_second_address(cx: &mut Context, ds: &Ds, op: Atomic, wide: bool) {
     within_m0(cx, ds, address, exec, Action::Atomic { op, wide }, &[data, data]);
 }
 
-fn conditional_exchange(cx: &mut Context, ds: &Ds, count: u8) {
+fn conditional_exchange(cx: &mut Lowerer, ds: &Ds, count: u8) {
     let (base, exec) = (cx.vgpr(ds.address), cx.exec());
     let address = cx.add_imm(base, ds.offset.into());
     let address = cx.and_imm(address, 0x1_0000 - 4 * u32::from(count));

@@ -23,7 +23,7 @@ pub(crate) use vector::{buffer, flat};
 
 use smallvec::SmallVec;
 
-use super::Context;
+use super::Lowerer;
 use crate::ir::access::{AccessOp, Action, DescriptorUse, Transfer};
 use crate::ir::image::ImageOp;
 use crate::ir::{Alu, Builder, Function, Memory, Op, Space, Type, Value};
@@ -33,7 +33,7 @@ use crate::trace::SlotKind;
 type Values = SmallVec<[Value; 4]>;
 
 /// The handle of the T# or S# in `dwords` registers from `first` on: see [`AccessOp::Descriptor`].
-pub(crate) fn descriptor(cx: &mut Context, first: Sgpr, dwords: u8, usage: DescriptorUse) -> Value {
+pub(crate) fn descriptor(cx: &mut Lowerer, first: Sgpr, dwords: u8, usage: DescriptorUse) -> Value {
     let mut words: SmallVec<[Value; 8]> = (0..dwords).map(|n| cx.sgpr(first.offset(n))).collect();
     if usage.kind == SlotKind::Sampler && cx.isa() == Isa::Ps5 {
         words[3] = without_quad_mask(cx, words[3]);
@@ -97,6 +97,6 @@ fn dwords(b: &mut Builder, result: Value, count: u8) -> Values {
 }
 
 /// The four words of the V# that starts at `first`.
-fn resource_words(cx: &mut Context, first: Sgpr) -> [Value; 4] {
+fn resource_words(cx: &mut Lowerer, first: Sgpr) -> [Value; 4] {
     [0, 1, 2, 3].map(|n| cx.sgpr(first.offset(n)))
 }

@@ -1,12 +1,12 @@
 //! SMEM and SMRD.
 
-use super::{Context, Values, access, dwords, resource_words};
+use super::{Lowerer, Values, access, dwords, resource_words};
 use crate::error::Result;
 use crate::ir::access::{AccessOp, Action, OnChip, Transfer};
 use crate::ir::{Input, Lanes, Value, Width};
 use crate::isa::{Atomic, Smem, SmemOp, SmemSpace};
 
-pub(crate) fn smem(cx: &mut Context, smem: &Smem) -> Result<()> {
+pub(crate) fn smem(cx: &mut Lowerer, smem: &Smem) -> Result<()> {
     let every_lane = cx.bool(true);
     match smem.op {
         SmemOp::Load(count) => {
@@ -48,7 +48,7 @@ pub(crate) fn smem(cx: &mut Context, smem: &Smem) -> Result<()> {
 }
 
 /// The shader clock, as a B32. It orders events and measures no time: each reading moves it on.
-pub(crate) fn clock(cx: &mut Context) -> Value {
+pub(crate) fn clock(cx: &mut Lowerer) -> Value {
     let (lane, exec) = (cx.input(Input::LaneId), cx.exec());
     let first_lane = cx.eq_imm(lane, 0);
     let (mask, zero, one) = (cx.or(exec, first_lane), cx.u32(0), cx.u32(1));
@@ -57,12 +57,12 @@ pub(crate) fn clock(cx: &mut Context) -> Value {
     cx.lanes(Lanes::ReadFirst, &[readings, exec])
 }
 
-fn write(cx: &mut Context, smem: &Smem, words: &[Value]) {
+fn write(cx: &mut Lowerer, smem: &Smem, words: &[Value]) {
     (0..).zip(words).for_each(|(n, &word)| cx.set_sgpr(smem.data.offset(n), word));
 }
 
 /// Makes an access `dword` dwords past the instruction's address.
-fn transfer(cx: &mut Context, smem: &Smem, action: Action, dword: u8, mask: Value, data: &[Value]) -> Value {
+fn transfer(cx: &mut Lowerer, smem: &Smem, action: Action, dword: u8, mask: Value, data: &[Value]) -> Value {
     let transfer = Transfer { scalar: true, coherent: smem.cache.glc, gcn: cx.isa().is_gcn(), ..Transfer::new(action) };
     let zero = cx.u32(0);
     let register = smem.soffset.map_or(zero, |register| cx.sgpr(register));

@@ -2,7 +2,7 @@
 //!
 //! Both work on counters in [`OnChip::Sync`]. Lane 0 acts for the wave, whatever EXEC is.
 
-use super::{Context, access};
+use super::{Lowerer, access};
 use crate::abi::FaultKind;
 use crate::config::{ComputeStage, Stage};
 use crate::ir::access::{AccessOp, Action, OnChip, Transfer};
@@ -68,12 +68,12 @@ fn was_released(b: &mut Builder, before: Value, now: Value) -> Value {
 }
 
 /// The first active lane's data, or lane 0's if there is none. It is in the place of the address.
-fn first_data(cx: &mut Context, ds: &Ds) -> Value {
+fn first_data(cx: &mut Lowerer, ds: &Ds) -> Value {
     let (data, exec) = (cx.vgpr_all_lanes(ds.address), cx.exec());
     cx.lanes(Lanes::ReadFirst, &[data, exec])
 }
 
-pub(super) fn gws(cx: &mut Context, ds: &Ds, op: Gws) {
+pub(super) fn gws(cx: &mut Lowerer, ds: &Ds, op: Gws) {
     let m0 = cx.sgpr(Sgpr::M0);
     let base = cx.shr_imm(m0, 16);
     let resource = cx.add_imm(base, ds.offset.into());
@@ -122,7 +122,7 @@ pub(super) fn gws(cx: &mut Context, ds: &Ds, op: Gws) {
 /// Adds to or swaps up to four counters in GDS, after the waves that were launched before this one have.
 ///
 /// A wave takes up to [`ORDERED_TURNS`] turns. Each is a count of the waves that have released it.
-pub(super) fn ordered_count(cx: &mut Context, ds: &Ds) {
+pub(super) fn ordered_count(cx: &mut Lowerer, ds: &Ds) {
     let [counter, control] = ds.offset.to_le_bytes().map(u32::from);
     let [releases, is_done, swaps, is_other] = [0, 1, 4, 5].map(|bit| control >> bit & 1 != 0);
     let (Stage::Compute(stage @ ComputeStage { ordering: Some(ordering), .. }), false) = (&cx.config.stage, is_other)

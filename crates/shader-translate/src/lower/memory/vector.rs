@@ -1,6 +1,6 @@
 //! MUBUF, MTBUF, FLAT, GLOBAL and SCRATCH.
 
-use super::{Context, MaskedAddress, Values, access, bundle, dwords, plain, resource, resource_words};
+use super::{Lowerer, MaskedAddress, Values, access, bundle, dwords, plain, resource, resource_words};
 use crate::abi::FaultKind;
 use crate::config::Stage;
 use crate::error::Result;
@@ -11,7 +11,7 @@ use crate::lower::alu;
 
 const DWORD: Access = Access { bytes: 4, signed: false, part: Part::Whole };
 
-pub(crate) fn buffer(cx: &mut Context, buffer: &Buffer) -> Result<()> {
+pub(crate) fn buffer(cx: &mut Lowerer, buffer: &Buffer) -> Result<()> {
     let Some((transfer, data)) = begin(cx, buffer.op, buffer.format, buffer.data, buffer.cache) else { return Ok(()) };
     let (exec, zero) = (cx.exec(), cx.u32(0));
     let mut words = resource_words(cx, buffer.resource);
@@ -50,7 +50,7 @@ pub(crate) fn buffer(cx: &mut Context, buffer: &Buffer) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn flat(cx: &mut Context, flat: &Flat) -> Result<()> {
+pub(crate) fn flat(cx: &mut Lowerer, flat: &Flat) -> Result<()> {
     let Some((transfer, data)) = begin(cx, flat.op, None, flat.data, flat.cache) else { return Ok(()) };
     let (exec, zero) = (cx.exec(), cx.u32(0));
     let result = if flat.segment == Segment::Scratch {
@@ -71,7 +71,7 @@ pub(crate) fn flat(cx: &mut Context, flat: &Flat) -> Result<()> {
     Ok(())
 }
 
-fn flat_address(cx: &mut Context, flat: &Flat) -> Value {
+fn flat_address(cx: &mut Lowerer, flat: &Flat) -> Value {
     let offset = match (flat.op, flat.address) {
         (MemoryOp::LoadAddTid | MemoryOp::StoreAddTid, _) => lane_offset(cx),
         (_, Some(address)) => cx.vgpr(address),
@@ -90,7 +90,7 @@ fn flat_address(cx: &mut Context, flat: &Flat) -> Value {
 
 /// Sends each lane to LDS, scratch or memory, by its address. Only RDNA programs can learn where
 /// the apertures are.
-fn through_apertures(cx: &mut Context, transfer: Transfer, address: Value, data: &[Value]) -> Value {
+fn through_apertures(cx: &mut Lowerer, transfer: Transfer, address: Value, data: &[Value]) -> Value {
     let apertures = [
         (Special::SHARED_APERTURE, Space::Lds, cx.config.lds_bytes),
         (Special::PRIVATE_APERTURE, Space::Scratch, cx.config.scratch_bytes),
@@ -124,7 +124,7 @@ fn through_apertures(cx: &mut Context, transfer: Transfer, address: Value, data:
 
 /// The lanes of `mask` whose address is a plain one, zero- or sign-extended from 48 bits. Any other is a fault: it is
 /// meant for LDS or scratch, whose apertures GCN's kernel places where no register shows.
-fn outside_apertures(cx: &mut Context, address: Value, mask: Value) -> Value {
+fn outside_apertures(cx: &mut Lowerer, address: Value, mask: Value) -> Value {
     let high = cx.hi(address);
     let top = cx.sar_imm(high, 16);
     let top = cx.add_imm(top, 1);
@@ -138,7 +138,7 @@ fn outside_apertures(cx: &mut Context, address: Value, mask: Value) -> Value {
 /// What an opcode does, with the data that it takes from its registers. A cache operation is
 /// complete when this returns.
 fn begin(
-    cx: &mut Context,
+    cx: &mut Lowerer,
     op: MemoryOp,
     format: Option<TypedFormat>,
     data: Vgpr,
@@ -176,7 +176,7 @@ fn begin(
 }
 
 /// Puts a result in its registers, or in LDS at this offset from M0. Gives how many registers a load filled.
-fn finish(cx: &mut Context, op: MemoryOp, dst: Vgpr, cache: CachePolicy, to_lds: Option<u32>, result: Value) -> u8 {
+fn finish(cx: &mut Lowerer, op: MemoryOp, dst: Vgpr, cache: CachePolicy, to_lds: Option<u32>, result: Value) -> u8 {
     match (op, to_lds) {
         (MemoryOp::Load(_) | MemoryOp::LoadFormat(_), Some(offset)) => {
             let word = cx.extract(result, 0);
@@ -203,13 +203,13 @@ fn finish(cx: &mut Context, op: MemoryOp, dst: Vgpr, cache: CachePolicy, to_lds:
 }
 
 /// Four times the lane's number.
-fn lane_offset(cx: &mut Context) -> Value {
+fn lane_offset(cx: &mut Lowerer) -> Value {
     let lane = cx.input(Input::LaneId);
     cx.shl_imm(lane, 2)
 }
 
 /// The lane's dword in the row of LDS that starts `offset` bytes past M0's low half.
-pub(super) fn lds_lane_address(cx: &mut Context, offset: u32) -> Value {
+pub(super) fn lds_lane_address(cx: &mut Lowerer, offset: u32) -> Value {
     let m0 = cx.sgpr(Sgpr::M0);
     let (base, lane) = (cx.and_imm(m0, 0xffff), lane_offset(cx));
     let address = cx.add(base, lane);
@@ -225,22 +225,22 @@ pub(super) fn width(access: Access) -> Width {
 }
 
 /// One register, or two as a B64.
-pub(super) fn read(cx: &mut Context, first: Vgpr, wide: bool) -> Value {
+pub(super) fn read(cx: &mut Lowerer, first: Vgpr, wide: bool) -> Value {
     if wide { cx.vgpr64(first) } else { cx.vgpr(first) }
 }
 
 /// Writes a B64, or `count` dwords of another result.
-pub(super) fn write(cx: &mut Context, first: Vgpr, result: Value, count: u8) {
+pub(super) fn write(cx: &mut Lowerer, first: Vgpr, result: Value, count: u8) {
     (0..).zip(dwords(cx, result, count)).for_each(|(n, word)| cx.set_vgpr(first.offset(n), word));
 }
 
 /// What an unformatted store takes from its registers.
-pub(super) fn stored(cx: &mut Context, access: Access, first: Vgpr) -> Values {
+pub(super) fn stored(cx: &mut Lowerer, access: Access, first: Vgpr) -> Values {
     (0..access.registers()).map(|n| read_part(cx, first.offset(n), access.part)).collect()
 }
 
 /// Puts an unformatted load in its registers, and gives their number.
-pub(super) fn loaded(cx: &mut Context, access: Access, first: Vgpr, result: Value) -> u8 {
+pub(super) fn loaded(cx: &mut Lowerer, access: Access, first: Vgpr, result: Value) -> u8 {
     for n in 0..access.registers() {
         let word = cx.extract(result, n);
         let word = extend(cx, access, word);
@@ -249,7 +249,7 @@ pub(super) fn loaded(cx: &mut Context, access: Access, first: Vgpr, result: Valu
     access.registers()
 }
 
-fn extend(cx: &mut Context, access: Access, word: Value) -> Value {
+fn extend(cx: &mut Lowerer, access: Access, word: Value) -> Value {
     if access.signed { cx.signed_field(word, 0, 8 * u32::from(access.bytes)) } else { word }
 }
 
@@ -262,12 +262,12 @@ fn component_place(first: Vgpr, start: Part, n: u8) -> (Vgpr, Part) {
 }
 
 /// A register, with the part in its low bits and anything above.
-fn read_part(cx: &mut Context, register: Vgpr, part: Part) -> Value {
+fn read_part(cx: &mut Lowerer, register: Vgpr, part: Part) -> Value {
     let word = cx.vgpr(register);
     if part == Part::High { cx.shr_imm(word, 16) } else { word }
 }
 
-fn write_part(cx: &mut Context, register: Vgpr, part: Part, value: Value) {
+fn write_part(cx: &mut Lowerer, register: Vgpr, part: Part, value: Value) {
     let (placed, kept) = match part {
         Part::Whole => return cx.set_vgpr(register, value),
         Part::Low => (cx.and_imm(value, 0xffff), 0xffff_0000),

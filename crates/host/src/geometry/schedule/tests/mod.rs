@@ -43,8 +43,8 @@ impl Bench {
             for step in &steps.0 {
                 let Step::Kernel(step) = step else { panic!("{step:?} is no kernel") };
                 let mut step = step.clone();
-                if let Place::Indices = step.bindings[0] {
-                    step.bindings[0] = Place::Scratch(self.indices);
+                if let KernelBuffer::Indices = step.bindings[0] {
+                    step.bindings[0] = KernelBuffer::Scratch(self.indices);
                 }
                 record::kernel(recorder, &step, Some(self.scratch.whole()), None)?;
             }

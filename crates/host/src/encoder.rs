@@ -1,7 +1,7 @@
 //! Recording with guest memory at hand. The image cache works at this level, and all else through
 //! the [`Recorder`](crate::recorder::Recorder), which keeps images and buffers coherent.
 //!
-//! An operation declares its [`Uses`], calls [`Context::begin`], and only then asks for slices and
+//! An operation declares its [`Uses`], calls [`Encoder::begin`], and only then asks for slices and
 //! records: beginning can move a span to another buffer.
 
 use std::ops::{Deref, DerefMut};
@@ -10,12 +10,12 @@ use std::sync::Arc;
 use crate::Error;
 use crate::acquire::Result;
 use crate::kernel::Kernels;
-use crate::recording::{Access, Reach, Recording, Uses};
+use crate::recording::{Access, Recording, Route, Uses};
 use crate::residency::Residency;
 use crate::vk::{Buffer, Commands, Location, PipelineCache, Slice};
 use memory::{Memory, Span};
 
-pub(crate) struct Context {
+pub(crate) struct Encoder {
     pub recording: Recording,
     pub residency: Residency,
     pub kernels: Kernels,
@@ -30,7 +30,7 @@ pub(crate) struct Context {
     pub arguments: [Vec<u32>; 3],
 }
 
-impl Context {
+impl Encoder {
     pub(crate) fn new(
         recording: Recording,
         residency: Residency,
@@ -80,7 +80,7 @@ impl Context {
     #[inline]
     fn prepare(&mut self, uses: &Uses) -> Result<Option<Box<Uses>>> {
         self.residency.prepare(&mut self.recording, uses)?;
-        let table = self.residency.page_table().filter(|_| uses.iter().any(|used| used.reach == Reach::Paged));
+        let table = self.residency.page_table().filter(|_| uses.iter().any(|used| used.route == Route::Paged));
         Ok(table.map(|table| {
             let mut all = Box::new(uses.clone());
             all.buffer(table, Access::Read);
@@ -107,7 +107,7 @@ impl Context {
     }
 }
 
-impl Deref for Context {
+impl Deref for Encoder {
     type Target = Recording;
 
     fn deref(&self) -> &Recording {
@@ -115,7 +115,7 @@ impl Deref for Context {
     }
 }
 
-impl DerefMut for Context {
+impl DerefMut for Encoder {
     fn deref_mut(&mut self) -> &mut Recording {
         &mut self.recording
     }

@@ -44,7 +44,7 @@ impl Caches {
 }
 
 /// A preparation, as one packet sees it.
-pub struct Context<'a> {
+pub struct Decoder<'a> {
     /// The guest's GPU.
     pub guest: &'a Guest,
     /// For asking what is mapped. Its bytes must be read through `reads`.
@@ -63,7 +63,7 @@ pub struct Context<'a> {
     pub output: &'a mut Output,
 }
 
-impl Context<'_> {
+impl Decoder<'_> {
     /// Reads what the packet will find at `address`. Keep to packets, code, descriptors and pointers.
     #[inline]
     pub fn read(&mut self, address: GuestAddress, words: &mut [u32]) -> Result<(), Cause> {
