@@ -154,6 +154,10 @@ struct Balls {
   }
 
   Pipeline pipeline(Gpu& gpu, const std::string& declarations, const std::string& item, const Set& set) const {
+    return gpu.graphics(describe(declarations, item), set);
+  }
+
+  GraphicsDesc describe(const std::string& declarations, const std::string& item) const {
     GraphicsDesc desc{.vertex = declarations + R"(
                         layout(location = 0) in vec3 point;
                         layout(location = 0) out vec3 normal;
@@ -174,7 +178,7 @@ struct Balls {
                       .attributes = {{0, 0, VK_FORMAT_R32G32B32_SFLOAT, 0}},
                       .depth_format = kD32};
     desc.raster.cullMode = VK_CULL_MODE_BACK_BIT;
-    return gpu.graphics(desc, set);
+    return desc;
   }
 
   template <class Draw> void run(Gpu& gpu, Draw draw) const {
@@ -260,24 +264,6 @@ SCENE(bench_queries, "5,000 draws a frame, each inside an occlusion query of its
   gpu.check("counts", counts);
 }
 
-SCENE(bench_readback, "500 draws a frame, and a picture of 64 KiB that the CPU reads before the next") {
-  Image target = color_target(gpu);
-  const Buffer picture = gpu.buffer(128 * 128 * 4);
-  const Set set = gpu.set({});
-  const Pipeline pipeline = gpu.graphics({.vertex = kBox, .fragment = kFlat}, set);
-  for (uint32_t frame = 0; frame < kFrames; frame++) {
-    Commands commands = gpu.begin();
-    commands.begin_pass({{&target, kBackdrop}});
-    commands.bind(pipeline, set);
-    for (uint32_t i = 0; i < 500 * gpu.scale; i++) draw(commands, random_box(gpu));
-    commands.end_pass();
-    commands.download(target, picture);
-    gpu.run(commands);
-    gpu.check("picture" + std::to_string(frame), picture, {"u8", 1});
-    gpu.frame();
-  }
-}
-
 SCENE(bench_async, "a shadow pass of 2,000 instanced meshes, while a compute queue runs a long kernel") {
   const Balls balls(gpu, 4);
   const Buffer items = gpu.buffer(gpu.random_words(2 * 2000 * gpu.scale)), sums = gpu.local_buffer(std::vector<uint32_t>(1 << 16));
@@ -304,4 +290,49 @@ SCENE(bench_async, "a shadow pass of 2,000 instanced meshes, while a compute que
     vkCmdDrawIndexed(commands, balls.count, 2000 * gpu.scale, 0, 0, 0);
   });
   gpu.wait(*running);
+}
+
+SCENE(bench_forward, "forward shading with 4 samples: 600 meshes, and 64 lights at each pixel; scale multiplies the pixels") {
+  constexpr auto kFour = VK_SAMPLE_COUNT_4_BIT;
+  const uint32_t side = 64 * uint32_t(4 * std::sqrt(gpu.scale)), meshes = 600;
+  const Balls balls(gpu, 8);
+  Image samples = gpu.image({.width = side, .height = side, .usage = kColorUse, .samples = kFour});
+  Image depth = gpu.image({.format = kD32, .width = side, .height = side, .usage = kDepthUse, .samples = kFour});
+  Image resolved = color_target(gpu, side, side);
+  const Set set = gpu.set({storage(gpu.local_buffer(gpu.random_words(2 * meshes))), sampled(pattern(gpu), gpu.sampler(VK_FILTER_LINEAR)),
+                           uniform(gpu.local_buffer(gpu.random_floats(64 * 8)))});
+  GraphicsDesc desc = balls.describe("layout(binding = 0) readonly buffer Items { uvec2 items[]; };", "items[gl_InstanceIndex]");
+  desc.fragment = R"(
+    struct Light { vec4 place, color; };
+    layout(binding = 1) uniform sampler2D skin;
+    layout(binding = 2) uniform Lights { Light lights[64]; };
+    layout(push_constant) uniform View { float side; uint count; };
+    layout(location = 0) in vec3 normal;
+    layout(location = 1) flat in vec4 tint;
+    layout(location = 0) out vec4 pixel;
+    void main() {
+      vec3 here = vec3(gl_FragCoord.xy / side, gl_FragCoord.z), n = normalize(normal), lit = vec3(0);
+      vec3 albedo = mix(tint, texture(skin, normal.xy), 0.25).rgb;
+      for (uint i = 0; i < count; i++) {
+        vec3 to = lights[i].place.xyz - here, l = normalize(to), h = normalize(l - vec3(0, 0, 1));
+        float falloff = 1 / (1 + 40 * dot(to, to)), shine = pow(max(dot(n, h), 0.001), 8 + 24 * lights[i].place.w);
+        lit += (albedo * max(dot(n, l), 0) + shine) * lights[i].color.rgb * falloff;
+      }
+      pixel = vec4(lit / (1 + lit), 1);
+    })";
+  desc.multisample.rasterizationSamples = kFour;
+  const Pipeline pipeline = gpu.graphics(desc, set);
+  for (uint32_t frame = 0; frame < kFrames; frame++) {
+    Commands commands = gpu.begin();
+    commands.begin_pass({{&samples, clear_color(0, 0, 0), &resolved}}, {&depth, kFar});
+    bind_vertices(commands, balls.vertices);
+    vkCmdBindIndexBuffer(commands, balls.indices.handle, 0, VK_INDEX_TYPE_UINT16);
+    commands.bind(pipeline, set);
+    commands.push(std::pair{float(side), 64u});
+    for (uint32_t mesh = 0; mesh < meshes; mesh++) vkCmdDrawIndexed(commands, balls.count, 1, 0, 0, mesh);
+    commands.end_pass();
+    gpu.run(commands);
+    gpu.frame();
+  }
+  gpu.check("picture", resolved, 4, side * side / 8);
 }

@@ -5,19 +5,14 @@ use crate::state::State;
 use doorbell::{Event, Fault, SubmissionId, Wait};
 use std::os::unix::fs::FileExt;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
-use std::sync::{Arc, Weak};
+use std::sync::Weak;
 use std::time::{Duration, Instant};
 
 /// The kernel resets a queue that makes no progress. Here, a wait is abandoned once two looks so far apart have met it.
 const LOCKUP_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Starts the thread that handles a device's events. It ends with the device.
-pub(crate) fn start(device: &Arc<Device>, events: Receiver<Event>) -> std::io::Result<()> {
-    let device = Arc::downgrade(device);
-    std::thread::Builder::new().name("interrupts".into()).spawn(move || handle(&device, &events)).map(drop)
-}
-
-fn handle(device: &Weak<Device>, events: &Receiver<Event>) {
+/// Handles a device's events, until the device is dropped.
+pub(crate) fn handle(device: &Weak<Device>, events: &Receiver<Event>) {
     let (mut waited, mut looked) = (Vec::new(), Instant::now());
     loop {
         let event = events.recv_timeout(LOCKUP_TIMEOUT.saturating_sub(looked.elapsed()));
