@@ -4,8 +4,8 @@ use crate::device::Device;
 use crate::state::State;
 use doorbell::{Event, Fault, SubmissionId, Wait};
 use std::os::unix::fs::FileExt;
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::Weak;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 /// The kernel resets a queue that makes no progress. Here, a wait is abandoned once two looks so far apart have met it.

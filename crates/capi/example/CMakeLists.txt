@@ -14,3 +14,9 @@ target_link_libraries(calls PRIVATE Doorbell::static)
 
 add_executable(driver driver.c)
 target_link_libraries(driver PRIVATE Doorbell::shared)
+
+find_package(X11)
+if(X11_FOUND)
+  add_executable(window window.cpp)
+  target_link_libraries(window PRIVATE Doorbell::shared Vulkan::Vulkan X11::X11)
+endif()

@@ -5,7 +5,7 @@
  * must be valid for what the function reads or writes through it.
  *
  * A frontend that was built with this header runs with every later library of the same soname. DoorbellConfig,
- * DoorbellStatistics and DoorbellEvent grow at their ends, and no other struct changes. */
+ * DoorbellStatistics, DoorbellFrameStatistics and DoorbellEvent grow at their ends, and no other struct changes. */
 #ifndef DOORBELL_H
 #define DOORBELL_H
 
@@ -51,6 +51,9 @@
 
 // A software adapter compiles every program, also those that the interpreter would run in its place.
 #define DOORBELL_OPTION_NEVER_INTERPRET 2
+
+// The guest's markers, draw numbers and program hashes become Vulkan debug labels and object names.
+#define DOORBELL_OPTION_DEBUG_LABELS 4
 
 // A time limit that never passes.
 #define DOORBELL_FOREVER 18446744073709551615ull
@@ -181,7 +184,7 @@ typedef enum DoorbellEventKind {
   DOORBELL_EVENT_KIND_PRIVATE,
 } DoorbellEventKind;
 
-// A Vulkan device that Doorbell has opened, for the frontend and any number of GPUs to share.
+// A Vulkan device that Doorbell has opened or adopted, for the frontend and any number of GPUs to share.
 typedef struct DoorbellDevice DoorbellDevice;
 
 // One guest GPU.
@@ -190,9 +193,27 @@ typedef struct DoorbellGpu DoorbellGpu;
 // What keeps a presented image alive.
 typedef struct DoorbellImageOwner DoorbellImageOwner;
 
+// What keeps a `DoorbellDeviceNeeds` valid.
+typedef struct DoorbellNeedsOwner DoorbellNeedsOwner;
+
 // Packets in the host's memory, as a driver for one generation would write them. One thread at a time may use it.
 // A call that fails appends nothing.
 typedef struct DoorbellStream DoorbellStream;
+
+// What Doorbell wants of a device that the frontend makes.
+typedef struct DoorbellDeviceNeeds {
+  // The device extensions to enable. VK_KHR_swapchain is among them.
+  const char *const *extensions;
+  // How many there are.
+  uint32_t extension_count;
+  // The VkQueueFlags of the one queue that Doorbell uses.
+  uint32_t queue_flags;
+  // A VkPhysicalDeviceFeatures2 and its chain, for the end of VkDeviceCreateInfo's pNext. It enables nearly every
+  // feature up to Vulkan 1.3 that the adapter has, so put only other extensions' structures before it.
+  const void *features;
+  // For `doorbell_adopt_device` and `doorbell_release_needs`.
+  struct DoorbellNeedsOwner *owner;
+} DoorbellDeviceNeeds;
 
 // What can change while work is queued.
 typedef struct DoorbellSettings {
@@ -305,6 +326,28 @@ typedef struct DoorbellDisplayBuffer {
   bool tiled;
 } DoorbellDisplayBuffer;
 
+// An image of the frontend's that takes a picture, such as one of its swapchain's.
+typedef struct DoorbellPresentTarget {
+  // The VkImage: 2D, with one sample and the usage COLOR_ATTACHMENT. All of its first level and layer is written.
+  uint64_t image;
+  // Its VkFormat: 8-bit RGBA or BGRA as UNORM or SRGB, 10-bit UNORM in either order, or 16-bit float RGBA.
+  int32_t format;
+  // Its width. A picture of another size is stretched to fit.
+  uint32_t width;
+  // Its height.
+  uint32_t height;
+  // The VkImageLayout to leave it in, such as PRESENT_SRC_KHR.
+  int32_t layout;
+  // A VkSemaphore to wait for first, such as that of vkAcquireNextImageKHR, or 0. Its signal must have been submitted.
+  uint64_t wait;
+  // Its value, if it is a timeline semaphore.
+  uint64_t wait_value;
+  // A VkSemaphore to signal when the image is ready, or 0.
+  uint64_t signal;
+  // Its value, if it is a timeline semaphore.
+  uint64_t signal_value;
+} DoorbellPresentTarget;
+
 // A display buffer as a Vulkan image, in the layout SHADER_READ_ONLY_OPTIMAL. It can be sampled or copied from.
 typedef struct DoorbellImage {
   // The VkImage.
@@ -399,9 +442,56 @@ typedef struct DoorbellStatistics {
   uint64_t unknown_registers;
 } DoorbellStatistics;
 
+// What happened from one flip to the next, on all queues. Later releases add fields at its end.
+typedef struct DoorbellFrameStatistics {
+  // The frame's number, from 1. It is 0 before the first flip.
+  uint64_t number;
+  // The time between the two flips.
+  uint64_t wall_ns;
+  // The time inside `doorbell_submit`, on all threads together.
+  uint64_t submitting_ns;
+  // The time for which the command processor's thread was busy.
+  uint64_t busy_ns;
+  // The time for which the host's GPU ran, if it has a clock.
+  uint64_t gpu_ns;
+  // Submissions queued.
+  uint64_t submissions;
+  // Draws run.
+  uint64_t draws;
+  // Dispatches run.
+  uint64_t dispatches;
+  // The host's barriers.
+  uint64_t barriers;
+  // Its render passes.
+  uint64_t passes;
+  // Pipelines that were made, which is where a stutter comes from.
+  uint64_t pipelines;
+  // Times that part of an image was detiled or tiled back.
+  uint64_t image_conversions;
+} DoorbellFrameStatistics;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+// Says what Doorbell wants of a device on a VkPhysicalDevice, or fails with what that lacks. The VkInstance is for
+// Vulkan 1.3 or later, with VK_KHR_surface and VK_KHR_get_physical_device_properties2, and for debug labels with
+// VK_EXT_debug_utils. `get_instance_proc_addr` is the vkGetInstanceProcAddr that it came from.
+enum DoorbellStatus doorbell_device_needs(const void *get_instance_proc_addr,
+                                          uint64_t instance,
+                                          uint64_t physical_device,
+                                          struct DoorbellDeviceNeeds *needs);
+
+// Adopts a VkDevice that was made with those needs, and one of its queues. Doorbell never destroys the device or its
+// instance, which must outlive the result, every GPU on it and every presented image.
+enum DoorbellStatus doorbell_adopt_device(const struct DoorbellNeedsOwner *owner,
+                                          uint64_t vulkan_device,
+                                          uint32_t queue_family,
+                                          uint32_t queue_index,
+                                          struct DoorbellDevice **device);
+
+// Frees what `doorbell_device_needs` gave. A device that was adopted with it lives on. `owner` may be null.
+enum DoorbellStatus doorbell_release_needs(struct DoorbellNeedsOwner *owner);
 
 // Names the title that runs, once, before its first submission. The programs and pipelines that it uses are then kept
 // in a journal in the cache folder, and those of its earlier runs are compiled in the background.
@@ -527,7 +617,13 @@ enum DoorbellStatus doorbell_close_device(struct DoorbellDevice *device);
 // Calls `use_queue` while Doorbell leaves the VkQueue alone, as Vulkan requires. It must not call Doorbell.
 enum DoorbellStatus doorbell_with_queue(const struct DoorbellDevice *device, void (*use_queue)(void *user), void *user);
 
-// Makes a new image of a display buffer, with the results of all the work that has run. It does not wait for the
+// Draws a display buffer over the frontend's image, with the results of all the work that has run. That is one pass
+// and one submission, and it does not wait for the GPU. The target's handles must last until the work has finished.
+enum DoorbellStatus doorbell_present_to(const struct DoorbellGpu *gpu,
+                                        const struct DoorbellDisplayBuffer *buffer,
+                                        const struct DoorbellPresentTarget *target);
+
+// Gives an image from a pool with a display buffer, with the results of all the work that has run. It does not wait for the
 // GPU. `semaphore`, a VkSemaphore or 0, is signalled when the image is ready; a timeline semaphore, with `value`.
 enum DoorbellStatus doorbell_present(const struct DoorbellGpu *gpu,
                                      const struct DoorbellDisplayBuffer *buffer,
@@ -535,7 +631,7 @@ enum DoorbellStatus doorbell_present(const struct DoorbellGpu *gpu,
                                      uint64_t value,
                                      struct DoorbellImage *image);
 
-// Frees an image, once the frontend's own work on it has finished. `owner` may be null.
+// Gives an image back to the pool, once the frontend's own work on it has finished. `owner` may be null.
 enum DoorbellStatus doorbell_release_image(struct DoorbellImageOwner *owner);
 
 // Reads a display buffer into tightly packed rows, in its own format. `bytes` must be their size. It needs no device.
@@ -655,6 +751,11 @@ enum DoorbellStatus doorbell_finish_capture(const struct DoorbellGpu *gpu);
 enum DoorbellStatus doorbell_statistics_sized(const struct DoorbellGpu *gpu,
                                               struct DoorbellStatistics *statistics,
                                               size_t statistics_bytes);
+
+// What `doorbell_last_frame` calls, with the size that the caller's `DoorbellFrameStatistics` has.
+enum DoorbellStatus doorbell_last_frame_sized(const struct DoorbellGpu *gpu,
+                                              struct DoorbellFrameStatistics *frame,
+                                              size_t frame_bytes);
 
 // The guest's clock, as a timestamp would read it now.
 enum DoorbellStatus doorbell_timestamp(const struct DoorbellGpu *gpu, uint64_t *timestamp);
@@ -785,6 +886,11 @@ static inline DoorbellStatus doorbell_restore(const DoorbellConfig *config, cons
 // The counts and times so far.
 static inline DoorbellStatus doorbell_statistics(const DoorbellGpu *gpu, DoorbellStatistics *statistics) {
   return doorbell_statistics_sized(gpu, statistics, sizeof *statistics);
+}
+
+// The counts and times of the frame that ended with the last flip event. It never waits.
+static inline DoorbellStatus doorbell_last_frame(const DoorbellGpu *gpu, DoorbellFrameStatistics *frame) {
+  return doorbell_last_frame_sized(gpu, frame, sizeof *frame);
 }
 
 #endif  // DOORBELL_H

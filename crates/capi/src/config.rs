@@ -42,6 +42,9 @@ pub const DOORBELL_OPTION_DETERMINISTIC_CLOCK: u64 = 1;
 /// A software adapter compiles every program, also those that the interpreter would run in its place.
 pub const DOORBELL_OPTION_NEVER_INTERPRET: u64 = 2;
 
+/// The guest's markers, draw numbers and program hashes become Vulkan debug labels and object names.
+pub const DOORBELL_OPTION_DEBUG_LABELS: u64 = 4;
+
 /// A time limit that never passes.
 pub const DOORBELL_FOREVER: u64 = 0xffff_ffff_ffff_ffff;
 
@@ -128,13 +131,17 @@ impl DoorbellConfig {
             (None, _, adapter) => BackendChoice::Adapter(adapter),
         };
         config.settings = self.settings.over(config.settings)?;
-        if self.options & !(DOORBELL_OPTION_DETERMINISTIC_CLOCK | DOORBELL_OPTION_NEVER_INTERPRET) != 0 {
+        if self.options
+            & !(DOORBELL_OPTION_DETERMINISTIC_CLOCK | DOORBELL_OPTION_NEVER_INTERPRET | DOORBELL_OPTION_DEBUG_LABELS)
+            != 0
+        {
             return Err(invalid(format!("`options` is {:#x}, which has unknown bits", self.options)));
         }
         if self.options & DOORBELL_OPTION_DETERMINISTIC_CLOCK != 0 {
             config.settings.clock = Clock::Deterministic;
         }
         config.interpret_heavy_programs = self.options & DOORBELL_OPTION_NEVER_INTERPRET == 0;
+        config.debug_labels = self.options & DOORBELL_OPTION_DEBUG_LABELS != 0;
         config.memory_budget = (self.memory_budget != 0).then_some(self.memory_budget);
         config.image_budget = (self.image_budget != 0).then_some(self.image_budget);
         config.cache = match given!(self.cache_folder).optional().map(|folder| folder.text()).transpose()? {

@@ -6,7 +6,7 @@ use doorbell::{Gpu, HostDevice};
 /// One guest GPU.
 pub struct DoorbellGpu(pub(crate) Gpu);
 
-/// A Vulkan device that Doorbell has opened, for the frontend and any number of GPUs to share.
+/// A Vulkan device that Doorbell has opened or adopted, for the frontend and any number of GPUs to share.
 pub struct DoorbellDevice(pub(crate) HostDevice);
 
 pub(crate) fn boxed(gpu: Gpu) -> *mut DoorbellGpu {

@@ -1,6 +1,7 @@
 //! Doorbell's C API. `include/doorbell.h` is written from these sources, and opens with the rules for all pointers.
 #![expect(clippy::missing_safety_doc, reason = "the header states the one contract that every function has")]
 
+mod adopt;
 mod compiling;
 mod config;
 mod events;
@@ -17,6 +18,7 @@ mod streams;
 /// cbindgen:ignore
 mod unsized_calls;
 
+pub use adopt::*;
 pub use compiling::*;
 pub use config::*;
 pub use events::*;

@@ -5,7 +5,7 @@ use crate::status::{DoorbellStatus, Outcome, choose, given, guard, invalid};
 use ash::vk::{self, Handle};
 use doorbell::wgpu::hal::api::Vulkan;
 use doorbell::wgpu::{Texture, TextureFormat};
-use doorbell::{DisplayBuffer, DisplayFormat, DisplayTiling, HostDevice, RawHandles};
+use doorbell::{DisplayBuffer, DisplayFormat, DisplayTiling, HostDevice, PresentTarget, RawHandles, Semaphore};
 use std::ffi::{c_char, c_void};
 
 /// 8 bits each of red, green, blue and alpha, from the lowest up.
@@ -77,6 +77,29 @@ pub struct DoorbellImage {
     pub owner: *mut DoorbellImageOwner,
 }
 
+/// An image of the frontend's that takes a picture, such as one of its swapchain's.
+#[repr(C)]
+pub struct DoorbellPresentTarget {
+    /// The VkImage: 2D, with one sample and the usage COLOR_ATTACHMENT. All of its first level and layer is written.
+    pub image: u64,
+    /// Its VkFormat: 8-bit RGBA or BGRA as UNORM or SRGB, 10-bit UNORM in either order, or 16-bit float RGBA.
+    pub format: i32,
+    /// Its width. A picture of another size is stretched to fit.
+    pub width: u32,
+    /// Its height.
+    pub height: u32,
+    /// The VkImageLayout to leave it in, such as PRESENT_SRC_KHR.
+    pub layout: i32,
+    /// A VkSemaphore to wait for first, such as that of vkAcquireNextImageKHR, or 0. Its signal must have been submitted.
+    pub wait: u64,
+    /// Its value, if it is a timeline semaphore.
+    pub wait_value: u64,
+    /// A VkSemaphore to signal when the image is ready, or 0.
+    pub signal: u64,
+    /// Its value, if it is a timeline semaphore.
+    pub signal_value: u64,
+}
+
 /// Opens the best adapter whose name contains `adapter`, which may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn doorbell_open_device(
@@ -116,7 +139,26 @@ pub unsafe extern "C" fn doorbell_with_queue(
     })
 }
 
-/// Makes a new image of a display buffer, with the results of all the work that has run. It does not wait for the
+/// Draws a display buffer over the frontend's image, with the results of all the work that has run. That is one pass
+/// and one submission, and it does not wait for the GPU. The target's handles must last until the work has finished.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn doorbell_present_to(
+    gpu: *const DoorbellGpu,
+    buffer: *const DoorbellDisplayBuffer,
+    target: *const DoorbellPresentTarget,
+) -> DoorbellStatus {
+    on(given!(gpu), |gpu| {
+        let buffer = given!(buffer).get()?.buffer()?;
+        let &DoorbellPresentTarget { image, format, width, height, layout, wait, wait_value, signal, signal_value } =
+            given!(target).get()?;
+        let semaphore = |handle, value| (handle != 0).then_some(Semaphore { handle, value });
+        let (wait, signal) = (semaphore(wait, wait_value), semaphore(signal, signal_value));
+        // SAFETY: the caller vouches for the handles.
+        Ok(unsafe { gpu.present_to(&buffer, &PresentTarget { image, format, width, height, layout, wait, signal }) }?)
+    })
+}
+
+/// Gives an image from a pool with a display buffer, with the results of all the work that has run. It does not wait for the
 /// GPU. `semaphore`, a VkSemaphore or 0, is signalled when the image is ready; a timeline semaphore, with `value`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn doorbell_present(
@@ -156,7 +198,7 @@ pub unsafe extern "C" fn doorbell_present(
     })
 }
 
-/// Frees an image, once the frontend's own work on it has finished. `owner` may be null.
+/// Gives an image back to the pool, once the frontend's own work on it has finished. `owner` may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn doorbell_release_image(owner: *mut DoorbellImageOwner) -> DoorbellStatus {
     guard(|| free(given!(owner)))

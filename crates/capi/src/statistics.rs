@@ -98,6 +98,67 @@ pub unsafe extern "C" fn doorbell_statistics_sized(
     })
 }
 
+/// What happened from one flip to the next, on all queues. Later releases add fields at its end.
+#[repr(C)]
+pub struct DoorbellFrameStatistics {
+    /// The frame's number, from 1. It is 0 before the first flip.
+    pub number: u64,
+    /// The time between the two flips.
+    pub wall_ns: u64,
+    /// The time inside `doorbell_submit`, on all threads together.
+    pub submitting_ns: u64,
+    /// The time for which the command processor's thread was busy.
+    pub busy_ns: u64,
+    /// The time for which the host's GPU ran, if it has a clock.
+    pub gpu_ns: u64,
+    /// Submissions queued.
+    pub submissions: u64,
+    /// Draws run.
+    pub draws: u64,
+    /// Dispatches run.
+    pub dispatches: u64,
+    /// The host's barriers.
+    pub barriers: u64,
+    /// Its render passes.
+    pub passes: u64,
+    /// Pipelines that were made, which is where a stutter comes from.
+    pub pipelines: u64,
+    /// Times that part of an image was detiled or tiled back.
+    pub image_conversions: u64,
+}
+
+// SAFETY: its fields are numbers.
+unsafe impl Growing for DoorbellFrameStatistics {
+    const FIRST_BYTES: usize = 12 * 8;
+}
+
+/// What `doorbell_last_frame` calls, with the size that the caller's `DoorbellFrameStatistics` has.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn doorbell_last_frame_sized(
+    gpu: *const DoorbellGpu,
+    frame: *mut DoorbellFrameStatistics,
+    frame_bytes: usize,
+) -> DoorbellStatus {
+    on(given!(gpu), |gpu| {
+        let last = gpu.last_frame();
+        let counts = DoorbellFrameStatistics {
+            number: last.number,
+            wall_ns: last.wall.as_nanos() as u64,
+            submitting_ns: last.submitting.as_nanos() as u64,
+            busy_ns: last.busy.as_nanos() as u64,
+            gpu_ns: last.gpu.as_nanos() as u64,
+            submissions: last.submissions,
+            draws: last.draws,
+            dispatches: last.dispatches,
+            barriers: last.barriers,
+            passes: last.passes,
+            pipelines: last.pipelines,
+            image_conversions: last.image_conversions,
+        };
+        counts.write(given!(frame), frame_bytes)
+    })
+}
+
 /// The guest's clock, as a timestamp would read it now.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn doorbell_timestamp(gpu: *const DoorbellGpu, timestamp: *mut u64) -> DoorbellStatus {

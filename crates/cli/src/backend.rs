@@ -37,6 +37,9 @@ pub struct Host {
     /// Neither read nor write the on-disk shader and pipeline cache
     #[arg(long)]
     pub no_cache: bool,
+    /// Give the host's commands Vulkan debug labels, for RenderDoc and the like
+    #[arg(long)]
+    pub labels: bool,
 }
 
 impl Host {
@@ -57,6 +60,7 @@ impl Host {
             Prepare::Cp => PrepareMode::Processor,
             Prepare::Serial => PrepareMode::Serial,
         };
+        config.debug_labels = self.labels;
         if self.no_cache {
             config.cache = Cache::Off;
         }

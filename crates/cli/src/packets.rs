@@ -6,7 +6,7 @@ use crate::stepping::{Counter, Work};
 use crate::survey::{Surveyor, survey};
 use anyhow::{Context, Result};
 use doorbell::capture::{Reader, Record};
-use doorbell::inspect::{Observer, PacketRan};
+use doorbell::inspect::{Marker, Observer, PacketRan};
 use doorbell::packet::Described;
 use doorbell::registers::Family;
 use doorbell::{Gpu, Place, SubmissionId};
@@ -87,6 +87,7 @@ impl Printer {
             "name": described.header().kind().ok().map(|kind| format!("{kind:?}")),
             "opcode": described.header().opcode(),
             "skipped": packet.skipped,
+            "marker": packet.marker.map(Marker::to_string),
             "fields": object(described.fields()),
             "registers": described.registers().map(register).collect::<Vec<_>>(),
             "words": packet.words,
@@ -108,8 +109,12 @@ impl Printer {
         }
         let text = format!("{:#}", Described::new(packet.words, self.family));
         let (place, indent) = (packet.place.to_string(), 2 * packet.depth);
-        let note =
-            work.map(|work| format!(" [{work}]")).or(packet.skipped.then(|| " (skipped)".into())).unwrap_or_default();
+        let note = match (work, packet.marker) {
+            (Some(work), _) => format!(" [{work}]"),
+            _ if packet.skipped => " (skipped)".into(),
+            (None, Some(marker)) => format!(" [{marker}]"),
+            (None, None) => String::new(),
+        };
         for (index, line) in text.lines().enumerate() {
             let (place, note) = if index == 0 { (place.as_str(), note.as_str()) } else { ("", "") };
             writeln!(out, "  {place:14} {:indent$}{line}{note}", "")?;

@@ -58,8 +58,10 @@ impl Command {
 
         // The checks run in another process, so that a driver's crash is reported like any other failure.
         let (folder, mut worker, mut statuses) = (tempfile::tempdir()?, Worker::new(true), Vec::new());
-        let (capture, host) =
-            (folder.path().join("check.pm4cap"), Host { backend: Backend::Gpu, adapter: self.adapter, no_cache: true });
+        let (capture, host) = (
+            folder.path().join("check.pm4cap"),
+            Host { backend: Backend::Gpu, adapter: self.adapter, no_cache: true, ..Host::default() },
+        );
         for (name, bytes) in CHECKS {
             std::fs::write(&capture, bytes)?;
             let outcome = worker.run(&Job::plain(&capture, host.clone(), Prepare::Guest), TIME_LIMIT).outcome;

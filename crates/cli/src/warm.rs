@@ -51,7 +51,7 @@ fn warm(capture: &Path, host: &Host, progress: &ProgressBar) -> Result<u64> {
 impl Command {
     pub fn run(self) -> Result<Status> {
         let (captures, mut status) = (self.selection.captures()?, Status::Passed);
-        let host = Host { backend: Backend::Gpu, adapter: self.adapter, no_cache: false };
+        let host = Host { backend: Backend::Gpu, adapter: self.adapter, ..Host::default() };
         let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} captures, {msg}, {elapsed}")?;
         let progress = ProgressBar::new(captures.len() as u64).with_style(style);
         for capture in &captures {

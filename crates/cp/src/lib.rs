@@ -8,6 +8,7 @@
 
 mod command_processor;
 pub mod limits;
+mod markers;
 mod prepare;
 mod private;
 mod rig;
@@ -19,6 +20,7 @@ pub use command_processor::*;
 pub use decode::dispatch::Pipeline;
 pub use decode::register_file::RegisterFile;
 pub use decode::{Override, UsedProgram};
+pub use markers::Marker;
 pub use memory;
 pub use operations::{Arenas, Arguments, Backend, Batch, Failed, Fence, Late, Lookahead, Operation};
 pub use operations::{Cause, Condition, Dispatch, Fault, Groups, Place, Queue, SubmissionId, Wait};

@@ -88,6 +88,18 @@ impl Backend for Assisted {
         self.device.flush()
     }
 
+    fn has_clock(&self) -> bool {
+        self.device.has_clock()
+    }
+
+    fn shows_markers(&self) -> bool {
+        self.device.shows_markers()
+    }
+
+    fn set_markers(&mut self, open: &[Arc<str>]) {
+        self.device.set_markers(open);
+    }
+
     fn mesh_limits(&self) -> Option<shader_translate::geometry::MeshLimits> {
         self.device.mesh_limits()
     }

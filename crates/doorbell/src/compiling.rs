@@ -32,10 +32,6 @@ pub struct HostTotals {
 }
 
 impl Gpu {
-    fn host_backend(&self) -> Option<&host::HostBackend> {
-        if let Host::Device { backend, .. } = &self.inner.host { Some(backend) } else { None }
-    }
-
     /// What the adapter has been asked to do so far.
     pub fn host_totals(&self) -> HostTotals {
         let Host::Device { backend, interpreted, .. } = &self.inner.host else { return HostTotals::default() };
@@ -57,20 +53,20 @@ impl Gpu {
     /// Names the title that runs, once, before its first submission. The programs and pipelines that it uses are then
     /// kept in a journal in the cache folder, and those of its earlier runs are compiled in the background.
     pub fn set_title(&self, name: &str) -> Result<()> {
-        self.host_backend().map_or(Ok(()), |backend| Ok(backend.set_title(name)?))
+        self.inner.host.backend().map_or(Ok(()), |backend| Ok(backend.set_title(name)?))
     }
 
     /// Compiles the title's journal on all cores, and says whether all of it is done. `report` is told how many
     /// pipelines are done and how many there are. If it breaks, the rest is left to the background.
     pub fn warm_up(&self, mut report: impl FnMut(usize, usize) -> ControlFlow<()>) -> bool {
-        let Some(backend) = self.host_backend() else { return true };
+        let Some(backend) = self.inner.host.backend() else { return true };
         let reached = backend.warm_up(|progress| report(progress.done, progress.total));
         reached.done == reached.total
     }
 
     /// Waits for all that is being compiled ahead or in the background.
     pub fn finish_compiling(&self) {
-        if let Some(backend) = self.host_backend() {
+        if let Some(backend) = self.inner.host.backend() {
             backend.finish_compiling();
         }
     }

@@ -67,6 +67,9 @@ pub struct Config {
     pub memory_budget: Option<u64>,
     /// How much of that images may take. `None` is all of it.
     pub image_budget: Option<u64>,
+    /// Whether the guest's markers, draw numbers and program hashes become Vulkan debug labels and object names, for a
+    /// tool such as RenderDoc. It makes recording slower.
+    pub debug_labels: bool,
     /// How pages of trapped memory are protected. By default, with the system's own call.
     pub protect: Protect,
     /// What watches each packet and preparation, at some cost in speed.
@@ -90,6 +93,7 @@ impl Config {
             cache: Cache::default(),
             interpret_heavy_programs: true,
             protect: Arc::new(system_protect),
+            debug_labels: false,
             observer: None,
             gpu_times: None,
             memory_budget: None,

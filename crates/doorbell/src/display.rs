@@ -120,16 +120,29 @@ impl Gpu {
         Ok(self.view(buffer)?.0.read_elements(&self.inner.memory)?)
     }
 
-    /// A new texture of the [`device`](Self::device) with the buffer's picture: `Rgba8Unorm`, `Rgb10a2Unorm` or
+    /// A texture of the [`device`](Self::device) with the buffer's picture: `Rgba8Unorm`, `Rgb10a2Unorm` or
     /// `Rgba16Float`. Nothing passes through the CPU, and the call does not wait for the GPU. Whatever is submitted to
-    /// the device's queue afterwards can sample it or copy from it.
+    /// the device's queue afterwards can sample it or copy from it. It comes from a pool, and goes back when it is dropped.
     #[cfg(feature = "host")]
     pub fn present(&self, buffer: &DisplayBuffer) -> Result<crate::wgpu::Texture> {
-        let crate::gpu::Host::Device { backend, .. } = &self.inner.host else {
-            return Err(host::Error::NoAdapter.into());
-        };
+        let backend = self.inner.host.backend().ok_or(host::Error::NoAdapter)?;
         let _signals = self.defer_signals();
         let (view, swap) = self.view(buffer)?;
         Ok(backend.present(&view, swap)?)
+    }
+
+    /// Draws the buffer's picture over an image of the frontend's, such as one of its swapchain's. That is one pass and
+    /// one submission, and the call does not wait for the GPU.
+    ///
+    /// # Safety
+    /// The target's handles belong to the [`device`](Self::device), are as the target says, and last until the work has
+    /// finished.
+    #[cfg(feature = "host")]
+    pub unsafe fn present_to(&self, buffer: &DisplayBuffer, target: &crate::PresentTarget) -> Result<()> {
+        let backend = self.inner.host.backend().ok_or(host::Error::NoAdapter)?;
+        let _signals = self.defer_signals();
+        let (view, swap) = self.view(buffer)?;
+        // SAFETY: the caller's promise.
+        Ok(unsafe { backend.present_to(&view, swap, target) }?)
     }
 }

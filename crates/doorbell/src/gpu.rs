@@ -2,6 +2,7 @@
 
 use crate::config::{BackendChoice, Config};
 use crate::error::{Error, Result};
+use crate::frames::Frames;
 use crate::inspect::Filtered;
 use crate::recording::log::QueueLog;
 use crate::sharing::faults::Faults;
@@ -29,6 +30,13 @@ pub(crate) enum Host {
     },
 }
 
+#[cfg(feature = "host")]
+impl Host {
+    pub fn backend(&self) -> Option<&host::HostBackend> {
+        if let Self::Device { backend, .. } = self { Some(backend) } else { None }
+    }
+}
+
 pub(crate) struct Inner {
     pub processor: CommandProcessor,
     pub memory: Arc<Memory>,
@@ -52,8 +60,10 @@ impl Inner {
 
     fn note_event(&self, event: &Event) {
         self.log.tape.note_event(event);
-        if let Event::Fault(fault) = event {
-            tracing::warn!("{fault}");
+        match event {
+            Event::Fault(fault) => tracing::warn!("{fault}"),
+            Event::Flip(_) => self.log.frames.deliver_flip(),
+            _ => {}
         }
         #[cfg(feature = "host")]
         if let (Event::Fault(fault), Host::Device { device, .. }) = (event, &self.host)
@@ -98,6 +108,7 @@ fn open_backend(config: &Config, memory: &Arc<Memory>) -> Result<(Box<dyn Backen
     if config.omit_barriers {
         (options.omit_barriers, options.check_ordering) = (true, false);
     }
+    options.debug_labels = config.debug_labels;
     options.gpu_times.clone_from(&config.gpu_times);
     options.memory_budget = config.memory_budget.unwrap_or(options.memory_budget);
     options.image_budget = config.image_budget.unwrap_or(options.image_budget);
@@ -159,7 +170,7 @@ impl Gpu {
                 on_event(&Self { inner, is_owner: false }, event);
             }
         });
-        let log = Arc::new(QueueLog::default());
+        let log = Arc::new(QueueLog::new(Frames::new(&host)));
         let setup = Setup::new(config.guest, memory.clone(), backend);
         let processor = CommandProcessor::new(Setup {
             settings: config.settings,

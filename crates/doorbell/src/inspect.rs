@@ -1,7 +1,7 @@
 //! Looking inside a running [`Gpu`](crate::Gpu), for debuggers and tools. It costs nothing unless it is configured.
 
 pub use cp::memory::Memory;
-pub use cp::{Arenas, Groups, Observer, Operation, PacketRan, Preparation, Stale, UsedProgram, image, support};
+pub use cp::{Arenas, Groups, Marker, Observer, Operation, PacketRan, Preparation, Stale, UsedProgram, image, support};
 pub use shader_translate;
 pub use surface::ComponentSwap;
 

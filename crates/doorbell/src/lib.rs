@@ -29,6 +29,7 @@ mod compiling;
 mod config;
 mod display;
 mod error;
+mod frames;
 mod gpu;
 pub mod inspect;
 mod log;
@@ -51,11 +52,12 @@ pub use cp::{
 };
 pub use display::{DisplayBuffer, DisplayFormat, DisplayTiling};
 pub use error::{Error, Result};
+pub use frames::FrameStatistics;
 pub use gpu::Gpu;
 #[cfg(feature = "host")]
 pub use host::{
-    AdapterInfo, AdapterReport, Error as HostError, HostDevice, Lack, Quirk, RawHandles, adapter_reports, adapters,
-    wgpu,
+    AdapterInfo, AdapterReport, DeviceNeeds, Error as HostError, HostDevice, Lack, PresentTarget, Quirk, RawHandles,
+    Semaphore, adapter_reports, adapters, wgpu,
 };
 pub use log::{LogLevel, set_log};
 pub use sharing::protection::{Access, Protect, Protection};

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::acquire::{self, Obstacle, Stop};
 use crate::compile::{Ahead, Compiler, Scrutiny};
@@ -12,13 +12,16 @@ use crate::draw::Draws;
 use crate::encoder::Encoder;
 use crate::geometry::Geometry;
 use crate::image::Images;
+use crate::labels::Labels;
 use crate::recorder::Recorder;
 use crate::recording::Recording;
 use crate::residency::{Budget, Residency};
 use crate::shaders::Shaders;
+use crate::timestamps::DeviceClock;
 use crate::vk::Device;
 use crate::{Error, HostDevice, HostStatistics, Result};
 use memory::{Fetch, Memory, Span};
+use operations::draw::Query;
 use operations::{Arenas, Backend, Batch, Cause, Failed, Fence, Lookahead, Operation};
 use parking_lot::{Mutex, MutexGuard};
 use shader_translate::geometry::MeshLimits;
@@ -47,6 +50,8 @@ pub struct HostOptions {
     pub check_ordering: bool,
     /// Whether primitive shaders that cull run as mesh shaders, where the device has them. Otherwise they run as compute.
     pub mesh_shaders: bool,
+    /// Whether commands get Vulkan debug labels, and objects names. Each draw is then recorded by itself, which is slower.
+    pub debug_labels: bool,
     /// Gets the time for which each host submission ran on the GPU, as it finishes.
     pub gpu_times: Option<Sender<Range<Instant>>>,
     /// Records no barriers between operations, to show that the checker and a real GPU notice.
@@ -65,6 +70,7 @@ impl Default for HostOptions {
             compile_in_background: None,
             check_ordering: cfg!(debug_assertions),
             mesh_shaders: true,
+            debug_labels: false,
             gpu_times: None,
             #[cfg(feature = "test-switches")]
             omit_barriers: false,
@@ -86,18 +92,21 @@ pub(crate) struct Engine {
     pub recorder: Recorder,
     draws: Draws,
     geometry: Geometry,
+    clock: DeviceClock,
+    labels: Labels,
 }
 
 impl Engine {
     /// Records the first of `operations`, or several that go together, and says how many.
     #[inline]
     fn record(&mut self, operations: &[Operation], arenas: &Arenas) -> acquire::Result<usize> {
-        let Self { recorder, draws, geometry } = self;
+        let Self { recorder, draws, geometry, clock, .. } = self;
         let mut record = |recorder: &mut Recorder, operations: &[Operation]| {
             match &operations[0] {
                 &Operation::Copy { to, from } => recorder.copy(to, from)?,
                 &Operation::Fill { to, value } => recorder.fill(to, value)?,
                 Operation::Dispatch(dispatch) => recorder.dispatch(dispatch, arenas)?,
+                &Operation::Query(Query::Timestamp(timestamp)) => clock.store(recorder, timestamp)?,
                 Operation::Geometry(_) => return geometry.run(recorder, draws, operations, arenas),
                 _ => return draws.run(recorder, operations, arenas),
             }
@@ -114,6 +123,14 @@ impl Engine {
             }
             result => result,
         }
+    }
+
+    #[cold]
+    fn record_labelled(&mut self, operation: &Operation, arenas: &Arenas) -> acquire::Result<usize> {
+        self.recorder.cx.labels = self.labels.around(self.recorder.cx.operation, operation, arenas);
+        let recorded = self.record(std::slice::from_ref(operation), arenas);
+        self.recorder.cx.labels.clear();
+        recorded
     }
 }
 
@@ -145,23 +162,25 @@ pub struct HostBackend {
     shared: Arc<Shared>,
     pub(crate) ahead: Arc<Ahead>,
     mesh_limits: Option<MeshLimits>,
+    gpu_time: Arc<Mutex<Duration>>,
 }
 
 impl HostBackend {
     /// Makes the backend of `memory`, which must not have had one before.
     pub fn new(device: HostDevice, memory: Arc<Memory>, options: &HostOptions) -> Result<Self, Error> {
-        let device = Device::new(device)?;
+        let device = Device::new(device, options.debug_labels)?;
         let recording = Recording::new(device.clone(), options)?;
         let compiler = Arc::new(Compiler::new(&device, recording.argument_layout().clone(), options)?);
         let residency =
             Residency::new(memory.clone(), Budget::new(&device, options.memory_budget, options.buffer_budget));
         let cx = Encoder::new(recording, residency, compiler.cache().clone())?;
         let recorder = Recorder::new(cx, Images::new(options.image_budget), Shaders::new(compiler.clone()));
-        let engine = Engine { recorder, draws: Draws::new(&compiler), geometry: Geometry::default() };
+        let (gpu_time, (geometry, clock, labels)) = (recorder.cx.gpu_time(), Default::default());
+        let engine = Engine { recorder, draws: Draws::new(&compiler), geometry, clock, labels };
         let shared = Arc::new(Shared(Mutex::new(engine)));
         memory.attach(Arc::downgrade(&shared) as _);
         let mesh_limits = device.mesh_limits().filter(|_| options.mesh_shaders);
-        Ok(Self { shared, ahead: Arc::new(Ahead { compiler, memory }), mesh_limits })
+        Ok(Self { shared, ahead: Arc::new(Ahead { compiler, memory }), mesh_limits, gpu_time })
     }
 
     /// What the backend has asked of the host so far.
@@ -169,6 +188,11 @@ impl HostBackend {
         let recorder = &self.shared.0.lock().recorder;
         let device_bytes = recorder.cx.device().allocated_bytes();
         HostStatistics { translations: self.compile_statistics().translations, device_bytes, ..recorder.cx.statistics }
+    }
+
+    /// The time for which the submissions that have finished ran on the GPU. It never waits for recording.
+    pub fn gpu_time(&self) -> Duration {
+        *self.gpu_time.lock()
     }
 
     pub(crate) fn with_recorder<T>(&self, record: impl FnMut(&mut Recorder) -> acquire::Result<T>) -> Result<T> {
@@ -193,7 +217,10 @@ impl Backend for HostBackend {
             }
             engine.recorder.cx.operation = batch.first + index as u64;
             engine.recorder.cx.residency.age(batch.first + index as u64);
-            let recorded = engine.record(rest, batch.arenas);
+            let recorded = match self.shows_markers() {
+                true => engine.record_labelled(&rest[0], batch.arenas),
+                false => engine.record(rest, batch.arenas),
+            };
             if let Some(missing) = engine.recorder.shaders.missing.take() {
                 let made = MutexGuard::unlocked(&mut engine, || {
                     // One new pipeline is a sign of more.
@@ -218,6 +245,19 @@ impl Backend for HostBackend {
 
     fn mesh_limits(&self) -> Option<MeshLimits> {
         self.mesh_limits
+    }
+
+    fn has_clock(&self) -> bool {
+        self.ahead.compiler.device().clock_mask() != 0
+    }
+
+    #[inline]
+    fn shows_markers(&self) -> bool {
+        self.ahead.compiler.device().has_labels()
+    }
+
+    fn set_markers(&mut self, open: &[Arc<str>]) {
+        open.clone_into(&mut self.shared.0.lock().labels.markers);
     }
 
     fn lookahead(&self) -> Option<Lookahead> {

@@ -12,6 +12,7 @@ use crate::acquire::Result;
 use crate::kernel::Kernels;
 use crate::recording::{Access, Recording, Route, Uses};
 use crate::residency::Residency;
+use crate::unmapped::UnmappedDescriptors;
 use crate::vk::{Buffer, Commands, Location, PipelineCache, Slice};
 use memory::{Memory, Span};
 
@@ -28,6 +29,7 @@ pub(crate) struct Encoder {
     pub trial_fault_word: Option<Slice>,
     /// The argument blocks that were bound last: a vertex shader's, a pixel shader's and a compute shader's.
     pub arguments: [Vec<u32>; 3],
+    pub unmapped: UnmappedDescriptors,
 }
 
 impl Encoder {
@@ -49,6 +51,7 @@ impl Encoder {
             operation: 0,
             trial_fault_word: None,
             arguments: Default::default(),
+            unmapped: UnmappedDescriptors::default(),
         })
     }
 

@@ -28,6 +28,9 @@ pub enum Error {
         /// The missing version, extension or feature.
         lacks: &'static str,
     },
+    /// The frontend's own device cannot be used, for this reason.
+    #[error("the frontend's Vulkan device cannot be adopted: {0}")]
+    UnfitDevice(&'static str),
     /// `DOORBELL_QUIRKS` names a quirk that does not exist.
     #[error("DOORBELL_QUIRKS names \"{0}\", which is no quirk: `doorbell adapters --verbose` lists this machine's")]
     UnknownQuirk(String),

@@ -20,6 +20,7 @@ mod eviction;
 mod geometry;
 mod image;
 mod kernel;
+mod labels;
 mod pointers;
 mod readback;
 mod recorder;
@@ -27,8 +28,10 @@ mod recording;
 mod residency;
 mod shaders;
 mod statistics;
+mod timestamps;
 mod transfer;
 mod trial;
+mod unmapped;
 mod vk;
 
 pub use backend::{HostBackend, HostOptions};
@@ -36,7 +39,10 @@ pub use compile::{CompileStatistics, WarmUp};
 pub use error::Error;
 pub use image::ImageStatistics;
 pub use statistics::HostStatistics;
-pub use vk::{AdapterInfo, AdapterReport, HostDevice, Lack, Quirk, RawHandles, adapter_reports, adapters};
+pub use vk::{
+    AdapterInfo, AdapterReport, DeviceNeeds, HostDevice, Lack, PresentTarget, Quirk, RawHandles, Semaphore,
+    adapter_reports, adapters,
+};
 /// The version of wgpu whose device and queue a [`HostDevice`] shares.
 pub use wgpu;
 

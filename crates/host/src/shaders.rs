@@ -163,11 +163,15 @@ impl Encoder {
         if binding.paged {
             return Reached::default();
         }
-        let all = self.residency.trim(match (read.is_empty(), written.is_empty()) {
+        let reached = match (read.is_empty(), written.is_empty()) {
             (_, true) => read,
             (true, _) => written,
             _ => read.hull(written),
-        });
+        };
+        let all = self.residency.trim(reached);
+        if all.is_empty() && !reached.is_empty() {
+            self.note_unmapped(binding);
+        }
         let span = self.residency.home(all);
         let written = written
             .intersection(all)
@@ -177,6 +181,14 @@ impl Encoder {
         }
         uses.guest(written, if binding.only_adds { Access::Add } else { Access::Write });
         Reached { span, offset: all.start.get().wrapping_sub(binding.address) }
+    }
+
+    #[cold]
+    fn note_unmapped(&self, binding: &Binding) {
+        let span = memory::GuestAddress::from_raw(binding.address).span(binding.size.into());
+        if self.memory().mapped(span).is_empty() {
+            self.unmapped.note("a buffer", span);
+        }
     }
 
     /// Writes and binds the arguments of a dispatch's shader, or of a draw's vertex shader and

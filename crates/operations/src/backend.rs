@@ -1,5 +1,7 @@
 //! What the command processor asks of whatever runs its work.
 
+use std::sync::Arc;
+
 use crate::dispatch::Dispatch;
 use crate::fault::Cause;
 use crate::{draw, geometry, image};
@@ -28,6 +30,19 @@ pub trait Backend: Send {
     fn mesh_limits(&self) -> Option<MeshLimits> {
         None
     }
+
+    /// Whether it can take [timestamps](draw::Timestamp) as its work runs.
+    fn has_clock(&self) -> bool {
+        false
+    }
+
+    /// Whether it wants to be [told the guest's markers](Self::set_markers). It is asked once.
+    fn shows_markers(&self) -> bool {
+        false
+    }
+
+    /// Says which debug markers the guest has open around the next operations, outermost first.
+    fn set_markers(&mut self, _open: &[Arc<str>]) {}
 
     /// What is to see operations before their turn, so that it can start compiling. It is asked for once.
     fn lookahead(&self) -> Option<Lookahead> {

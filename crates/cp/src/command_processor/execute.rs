@@ -5,6 +5,7 @@ use super::flush::Unflushed;
 use super::observer::{PacketRan, Preparation, Stale};
 use super::settings::{Clock, Event, OnFault, PrepareMode, Settings, Statistics};
 use super::shared::Shared;
+use crate::markers::OpenMarkers;
 use crate::prepare::prepared::{Action, End, Gate, Prepared, Step};
 use crate::private::{PipeStage, PrivatePacket};
 use crate::submit::Signal;
@@ -12,7 +13,8 @@ use crate::walk::{Atomic, Extent, Walker};
 use decode::register_file::{Internal, RegisterFile};
 use decode::unknown::UnknownRegisters;
 use memory::{Memory, MemoryError, Span};
-use operations::{Backend, Batch, Cause, Fault, Operation, Place, Queue, SubmissionId, Wait};
+use operations::draw::{Query, Timestamp};
+use operations::{Arenas, Backend, Batch, Cause, Fault, Operation, Place, Queue, SubmissionId, Wait};
 use std::ops::Range;
 use std::time::Instant;
 
@@ -50,6 +52,9 @@ pub(super) struct Executor<'a> {
     pub prepared: Option<Box<Prepared>>,
     /// The submission whose turn it is.
     pub current: (Queue, SubmissionId),
+    /// When that turn began.
+    pub began: Instant,
+    pub markers: OpenMarkers,
 }
 
 impl Executor<'_> {
@@ -177,8 +182,10 @@ impl Executor<'_> {
         let Range { start: mut next, end } = prepared.share(index, |part| part.operations);
         for step in &prepared.schedule.steps[prepared.share(index, |part| part.steps)] {
             self.issue(prepared, std::mem::replace(&mut next, step.operations)..step.operations)?;
-            if let Err(error) = self.act(prepared, step, registers) {
-                self.fault(step.packet, error.into())?;
+            match self.act(prepared, step, registers) {
+                Ok(None) => {}
+                Ok(Some(operation)) => self.give_backend(&[operation], &[step.packet], &prepared.arenas)?,
+                Err(error) => self.fault(step.packet, error.into())?,
             }
             if self.halted {
                 return Err(Stopped);
@@ -188,32 +195,53 @@ impl Executor<'_> {
     }
 
     /// Gives operations to the backend.
-    fn issue(&mut self, prepared: &Prepared, mut range: Range<usize>) -> Result<(), Stopped> {
-        while !range.is_empty() {
-            let (operations, places) =
-                (&prepared.output.operations[range.clone()], &prepared.output.places[range.clone()]);
+    fn issue(&mut self, prepared: &Prepared, range: Range<usize>) -> Result<(), Stopped> {
+        self.give_backend(&prepared.output.operations[range.clone()], &prepared.output.places[range], &prepared.arenas)
+    }
+
+    fn give_backend(
+        &mut self,
+        mut operations: &[Operation],
+        mut places: &[Place],
+        arenas: &Arenas,
+    ) -> Result<(), Stopped> {
+        if self.shared.environment.shows_markers {
+            self.backend.set_markers(self.markers.of(self.current.0));
+        }
+        while !operations.is_empty() {
             let first = self.unflushed.note_operations(self.current, places);
-            let failed = self.backend.run(&Batch { operations, arenas: &prepared.arenas, first }).err();
+            let failed = self.backend.run(&Batch { operations, arenas, first }).err();
             let taken = failed.as_ref().map_or(operations.len(), |failed| failed.index.min(operations.len() - 1));
             for operation in &operations[..taken] {
                 self.counted.dispatches += u64::from(matches!(operation, Operation::Dispatch(_)));
                 self.counted.draws += u64::from(operation.is_draw());
             }
-            range.start += taken + 1;
-            if let Some(failed) = failed {
-                self.fault(places[taken], failed.cause)?;
-            }
+            let Some(failed) = failed else { break };
+            self.fault(places[taken], failed.cause)?;
+            (operations, places) = (&operations[taken + 1..], &places[taken + 1..]);
         }
         Ok(())
     }
 
-    fn act(&mut self, prepared: &Prepared, step: &Step, registers: Option<&RegisterFile>) -> Result<(), MemoryError> {
+    /// Takes a step, or gives the operation that does so on the backend.
+    fn act(
+        &mut self,
+        prepared: &Prepared,
+        step: &Step,
+        registers: Option<&RegisterFile>,
+    ) -> Result<Option<Operation>, MemoryError> {
         let memory = &self.shared.environment.memory;
         match step.action {
             Action::Store { address, ref words } => {
                 memory.publish()?;
                 memory
                     .write(address, bytemuck::cast_slice(&prepared.stored[words.start as usize..words.end as usize]))?;
+            }
+            Action::Timestamp(to) if self.backend_takes_timestamps() && to.start.get().is_multiple_of(4) => {
+                memory.require_mapped(to)?;
+                memory.publish()?;
+                let (earliest, khz) = (self.shared.clock.tick(true), self.shared.environment.guest.clock_khz);
+                return Ok(Some(Operation::Query(Query::Timestamp(Timestamp { to, earliest, khz }))));
             }
             Action::Timestamp(span) => self.store(span, self.timestamp())?,
             Action::StoreIf { condition, address, value } => {
@@ -222,7 +250,15 @@ impl Executor<'_> {
                 }
             }
             Action::Atomic(atomic) => self.store(atomic.span, atomic.apply(load(memory, atomic.span)?))?,
-            Action::Raise(Signal::Flip(flip)) => self.unflushed.signal(Event::Flip(flip)),
+            Action::Raise(Signal::Flip(flip)) => {
+                if let Some(log) = &self.shared.log {
+                    let mut so_far = self.shared.state.lock().statistics;
+                    so_far.add_turn(&self.counted, self.began.elapsed());
+                    log.flipped(&so_far);
+                }
+                self.unflushed.signal(Event::Flip(flip));
+            }
+            Action::Mark(ref marker) => self.markers.apply(self.current.0, marker),
             Action::Raise(Signal::Interrupt(interrupt)) => {
                 self.unflushed.signal(Event::Interrupt(self.current.0, interrupt))
             }
@@ -247,6 +283,7 @@ impl Executor<'_> {
                     depth: observed.depth,
                     words: &observed.words,
                     skipped: observed.skipped,
+                    marker: observed.marker.as_ref(),
                     operations: &prepared.output.operations[observed.operations.clone()],
                     arenas: &prepared.arenas,
                     writes: &prepared.output.writes[observed.writes.clone()],
@@ -255,7 +292,13 @@ impl Executor<'_> {
                 self.halted = self.shared.observer.as_ref().is_some_and(|observer| observer.packet(&ran).is_break());
             }
         }
-        Ok(())
+        Ok(None)
+    }
+
+    /// A capture must hold each timestamp's value, so while one runs they are taken here.
+    fn backend_takes_timestamps(&self) -> bool {
+        let is_captured = self.shared.log.as_ref().is_some_and(|log| log.is_listening());
+        self.settings.clock == Clock::Host && self.backend.has_clock() && !is_captured
     }
 
     fn timestamp(&self) -> u64 {

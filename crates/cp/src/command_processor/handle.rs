@@ -77,6 +77,7 @@ impl CommandProcessor {
         let shared = Arc::new(Shared {
             environment: Environment {
                 programs: decode::ProgramCache::new(backend.mesh_limits()),
+                shows_markers: backend.shows_markers(),
                 ..Environment::new(guest, memory, observer.is_some())
             },
             observer,

@@ -1,6 +1,6 @@
 //! How the queues are fed and steered, in the order in which that took effect.
 
-use super::settings::OnFault;
+use super::settings::{OnFault, Statistics};
 use crate::submit::{Flip, Ring, Submit};
 use operations::{Queue, SubmissionId};
 
@@ -44,4 +44,8 @@ pub trait Log: Send + Sync {
 
     /// A submission is about to store the time `now`. The result is stored in its place.
     fn timestamp(&self, submission: SubmissionId, now: u64) -> u64;
+
+    /// A queue has come to a flip, with these counts so far. It is called on the command processor's thread, with no
+    /// lock held, whether or not the log is listening.
+    fn flipped(&self, so_far: &Statistics);
 }

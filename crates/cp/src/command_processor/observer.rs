@@ -1,5 +1,6 @@
 //! Watching what the command processor does, for diagnostics. With no observer, none of it is gathered.
 
+use crate::markers::Marker;
 use crate::spans::WrittenSpans;
 use decode::UsedProgram;
 use decode::register_file::RegisterFile;
@@ -40,6 +41,8 @@ pub struct PacketRan<'a> {
     pub words: &'a [u32],
     /// Whether predication or an override left it out.
     pub skipped: bool,
+    /// The debug marker that it is.
+    pub marker: Option<&'a Marker>,
     /// What it gave the backend.
     pub operations: &'a [Operation],
     /// What those refer to.

@@ -8,6 +8,7 @@ use super::settings::Statistics;
 use super::shared::{Closer, Shared};
 use super::state::State;
 use super::sync::{self, MutexGuard};
+use crate::markers::OpenMarkers;
 use decode::unknown::UnknownRegisters;
 use operations::{Backend, Queue, SubmissionId};
 use std::sync::atomic::{Ordering, fence};
@@ -48,6 +49,8 @@ pub(super) fn run(shared: &Shared, backend: Box<dyn Backend>) {
         halted: false,
         prepared: None,
         current: (Queue::GRAPHICS, SubmissionId(0)),
+        began: Instant::now(),
+        markers: OpenMarkers::default(),
     };
     let mut next = 0;
     loop {
@@ -127,7 +130,7 @@ impl<'a> Executor<'a> {
         let id = queue.head().expect("a queue that can run has a submission");
         let starting = queue.running.replace(id).is_none().then(|| queue.queued.pop_front()).flatten();
         let (ends, sound, watched) = (queue.ends.clone(), queue.sound_version, queue.watched);
-        self.current = (queue.public_name(), id);
+        (self.current, self.began) = ((queue.public_name(), id), began);
         queue.woken = false;
         let slice = std::mem::take(&mut queue.slices.is_wanted).then(|| queue.slices.ready.pop_front());
         let abandoned = state.unfinished[&id].abandoned;
@@ -199,15 +202,7 @@ impl<'a> Executor<'a> {
     }
 
     fn end_stretch(&mut self, mut state: Locked<'a>, busy: Duration) -> Locked<'a> {
-        let (total, counted) = (&mut state.statistics, std::mem::take(&mut self.counted));
-        total.draws += counted.draws;
-        total.dispatches += counted.dispatches;
-        total.prepared_again += counted.prepared_again;
-        total.prepared_on_cp += counted.prepared_on_cp;
-        total.unbounded += counted.unbounded;
-        total.skipped += counted.skipped;
-        total.unknown_registers += counted.unknown_registers;
-        total.busy += busy;
+        state.statistics.add_turn(&std::mem::take(&mut self.counted), busy);
         (state.busy, state.unflushed) = (false, self.unflushed.since().is_some());
         self.shared.issued.notify_all();
         state

@@ -31,7 +31,8 @@ pub enum OnFault {
 /// Where timestamps come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Clock {
-    /// The host's time when the command processor reaches the packet.
+    /// The time at which the host's GPU has finished the work before the packet. On the CPU backend, and while a
+    /// capture runs, it is the time at which the command processor reaches the packet.
     #[default]
     Host,
     /// A count that grows by a fixed step with each timestamp, so that every run gives the same.
@@ -101,6 +102,20 @@ pub struct Statistics {
     pub waiting: Duration,
     /// The time for which the command processor's thread was busy.
     pub busy: Duration,
+}
+
+impl Statistics {
+    /// Adds what the command processor has counted in one turn.
+    pub(super) fn add_turn(&mut self, counted: &Self, busy: Duration) {
+        self.draws += counted.draws;
+        self.dispatches += counted.dispatches;
+        self.prepared_again += counted.prepared_again;
+        self.prepared_on_cp += counted.prepared_on_cp;
+        self.unbounded += counted.unbounded;
+        self.skipped += counted.skipped;
+        self.unknown_registers += counted.unknown_registers;
+        self.busy += busy;
+    }
 }
 
 /// A queue that cannot go on, and why.

@@ -18,11 +18,13 @@ pub(crate) struct Environment {
     pub programs: ProgramCache,
     /// Whether there is an observer, which is shown each packet.
     pub observed: bool,
+    /// Whether the backend shows the guest's debug markers.
+    pub shows_markers: bool,
 }
 
 impl Environment {
     pub fn new(guest: Guest, memory: Arc<Memory>, observed: bool) -> Self {
-        Self { guest, memory, programs: ProgramCache::default(), observed }
+        Self { guest, memory, programs: ProgramCache::default(), observed, shows_markers: false }
     }
 }
 
@@ -106,6 +108,12 @@ impl<'a> Preparation<'a> {
     #[inline]
     pub fn is_observed(&self) -> bool {
         self.environment.observed
+    }
+
+    /// Whether the backend shows the guest's debug markers.
+    #[inline]
+    pub fn shows_markers(&self) -> bool {
+        self.environment.shows_markers
     }
 
     /// Makes the next packet rely on nothing that earlier ones read or added: all registers count as dirty.

@@ -1,6 +1,7 @@
 //! What preparing makes: everything that the command processor needs to run some packets.
 
 use super::log::ReadLog;
+use crate::markers::Marker;
 use crate::private::{PipeStage, Tag};
 use crate::submit::Signal;
 use crate::walk::{Atomic, Cursor};
@@ -35,6 +36,8 @@ pub(crate) enum Action {
         stage: PipeStage,
         words: Box<[u32]>,
     },
+    /// Opens or closes one of the guest's debug markers.
+    Mark(Marker),
     /// Counts a draw or dispatch that the frontend's overrides left out.
     Overridden,
     /// Shows the packet that has just run to the observer.
@@ -47,6 +50,7 @@ pub(crate) struct Observed {
     pub words: Vec<u32>,
     pub depth: usize,
     pub skipped: bool,
+    pub marker: Option<Marker>,
     pub operations: Range<usize>,
     pub writes: Range<usize>,
     pub programs: Vec<UsedProgram>,

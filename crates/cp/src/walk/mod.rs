@@ -356,6 +356,7 @@ impl Walk<'_> {
             words: packet.to_vec(),
             depth: self.cursor.stack().depth() - 1,
             skipped,
+            marker: self.debug_marker(Header(packet[0])),
             operations: mark.operations..end.operations,
             writes: mark.writes..end.writes,
             programs: self.cx.output.packet.programs.replace(Vec::new()).unwrap_or_default(),

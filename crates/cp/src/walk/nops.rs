@@ -1,16 +1,17 @@
-//! What drivers and emulators hide in NOPs: the PS4's flips, and the frontend's private packets.
+//! What drivers and emulators hide in NOPs: the PS4's flips, debug markers, and the frontend's private packets.
 //!
 //! Most NOPs hold data that the GPU writes, or that nobody does. So a body counts as read only once its first dword has
 //! been seen to be a tag.
 
 use super::{Flow, Walk};
+use crate::markers::Marker;
 use crate::prepare::prepared::{Action, Gate};
 use crate::private::{PipeStage, Tag};
 use decode::Reads;
 use memory::{GuestAddress, Span};
 use operations::{Cause, Condition, Place};
 use pm4::Compare;
-use pm4::packet::{Header, NOP};
+use pm4::packet::{Header, Kind, NOP};
 use pm4::registers::Family;
 
 /// The PS4's flip markers, with whether each also stores its value, and whether it interrupts.
@@ -27,11 +28,16 @@ const PASSING: Gate =
 impl Walk<'_> {
     /// Acts on a NOP's tag, if it has one. `fetched` is the dword after its header, if that is at hand.
     pub(super) fn tagged_nop(&mut self, header: Header, fetched: Option<u32>) -> Result<Flow, Cause> {
+        if self.cx.shows_markers()
+            && let Some(marker) = self.debug_marker(header)
+        {
+            self.cx.act(Action::Mark(marker));
+        }
         let is_gcn = self.cx.guest.family() == Family::Gcn;
         if header.is_padding() || !(is_gcn || self.private_tags.is_any()) {
             return Ok(Flow::Next);
         }
-        let first = fetched.or_else(|| self.glance_at_body());
+        let first = fetched.or_else(|| self.glance_at_body(0));
         if is_gcn && first == Some(PATCHED_FLIP) && self.read_body(1)? == [PATCHED_FLIP] {
             self.flip();
         }
@@ -57,9 +63,18 @@ impl Walk<'_> {
         }
     }
 
-    /// The first dword of the body, without noting it, unless this submission computes it.
-    fn glance_at_body(&self) -> Option<u32> {
-        match self.body_place(0) {
+    /// The debug marker that the current packet is, if any. It changes no result, so its body does not count as read.
+    pub(super) fn debug_marker(&self, header: Header) -> Option<Marker> {
+        if header.opcode() != Some(Kind::NOP.opcode()) || header.is_padding() {
+            return None;
+        }
+        let text = || (1..header.body().min(Marker::DWORDS)).map_while(|index| self.glance_at_body(index)).collect();
+        Marker::decode(self.glance_at_body(0)?, text)
+    }
+
+    /// A dword of the body, without noting it, unless this submission computes it.
+    fn glance_at_body(&self, index: usize) -> Option<u32> {
+        match self.body_place(index) {
             Place::Guest(address) => {
                 let (reads, mut word) = (&self.cx.reads, [0]);
                 (!reads.own.has_unknown(address.span(4)) && reads.peek(address, &mut word) == 1).then_some(word[0])

@@ -1,19 +1,24 @@
 //! What the command processor tells a capture, and what a replay tells it back.
 
 use super::tape::Tape;
-use cp::{Entry, Log, SubmissionId};
+use crate::frames::Frames;
+use cp::{Entry, Log, Statistics, SubmissionId};
 use parking_lot::Mutex;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
-#[derive(Default)]
 pub(crate) struct QueueLog {
     pub tape: Arc<Tape>,
+    pub frames: Frames,
     /// In a replay: the times that each submission stored live, and has yet to store here.
     live_times: Mutex<HashMap<SubmissionId, VecDeque<u64>>>,
 }
 
 impl QueueLog {
+    pub fn new(frames: Frames) -> Self {
+        Self { tape: Arc::default(), frames, live_times: Mutex::default() }
+    }
+
     pub fn expect_timestamp(&self, submission: SubmissionId, value: u64) {
         self.live_times.lock().entry(submission).or_default().push_back(value);
     }
@@ -36,6 +41,10 @@ impl Log for QueueLog {
 
     fn note(&self, entry: Entry<'_>) {
         self.tape.note_entry(entry);
+    }
+
+    fn flipped(&self, so_far: &Statistics) {
+        self.frames.reach_flip(so_far);
     }
 
     fn timestamp(&self, submission: SubmissionId, now: u64) -> u64 {

@@ -15,6 +15,7 @@ use super::variant::Digest;
 use super::workers::Urgency;
 use super::{Compiler, Shader};
 use crate::image;
+use crate::labels::hashes;
 use crate::vk::graphics::{Library, Modules, Part, TARGET_SET};
 use crate::vk::{Capability, Pipeline, PipelineLayout, SetLayout};
 use shader_translate::ir::image::{HEAP_SET, Resource};
@@ -52,6 +53,15 @@ fn modules((vertex, pixel): &Pair) -> Modules<'_> {
     (&vertex.module, pixel.as_ref().map(|pixel| &pixel.module))
 }
 
+fn name(key: &PipelineKey) -> String {
+    match key {
+        PipelineKey::Compute(variant) => hashes([&variant.program]),
+        PipelineKey::Draw(draw) => {
+            hashes([&draw.vertex].into_iter().chain(&draw.pixel).map(|variant| &variant.program))
+        }
+    }
+}
+
 /// A key from a journal is not trusted to have each shader in its place.
 fn require_stage(fits: bool) -> Result<(), Cause> {
     if fits { Ok(()) } else { Err(Cause::Shader("a program is not of its pipeline's stage".into())) }
@@ -66,6 +76,7 @@ impl Compiler {
                 PipelineKey::Compute(variant) => self.compile_compute(&*self.shader(variant)?)?,
                 PipelineKey::Draw(draw) => self.compile_draw(draw, occasion)?,
             };
+            made.pipeline.set_name(|| name(key));
             self.counts.lock().pipelines += 1;
             if occasion == Occasion::Needed {
                 self.note_use(key);
@@ -172,6 +183,7 @@ impl Compiler {
         let _span = tracing::debug_span!("optimise").entered();
         let key = &stand_ins::for_draw(self.device(), key)?;
         let whole = Pipeline::graphics(self.cache(), &linked.layout, modules(&self.pair(key)?), &key.state)?;
+        whole.set_name(|| name(&key.clone().into()));
         linked.pipeline.replace_with(whole);
         self.counts.lock().optimised += 1;
         Ok(())

@@ -42,6 +42,14 @@ impl Images {
             let meets_heap = run.meets_heap();
             run.kinds(&mut kinds, |texture| {
                 let mut kind = self.descriptors.textures.get(cx, texture).kind;
+                if !kind.has_texels()
+                    && let Some(texels) = texture.texels()
+                {
+                    let span = texels.view.image.span(0..texels.layout.size());
+                    if cx.memory().mapped(span).is_empty() {
+                        cx.unmapped.note("an image", span);
+                    }
+                }
                 if let Some(texels) = texture.texels().filter(|_| meets_heap && kind.has_texels()) {
                     kind::meet_any_sampler(cx.device(), texels, &mut kind);
                 }

@@ -111,6 +111,10 @@ impl Cached {
             Err(crate::Error::OutOfMemory) => return Err(Obstacle::Full(bytes).into()),
             image => image?,
         };
+        image.set_name(|| {
+            let size = plane.image.surface.extent;
+            format!("{} {}×{}×{} {:?}", plane.image.address, size.width, size.height, size.depth, plane.class)
+        });
         Ok(Self { planes, image, format, used: cx.operation, table_used: None, views: FxHashMap::default() })
     }
 

@@ -36,9 +36,9 @@ pub(super) enum Source {
     Tiling(Elements),
     SamplesIn(Elements),
     SamplesOut(Elements),
-    Swap(Elements),
     DepthCopy(Elements),
     Clear,
+    Present,
 }
 
 impl Source {
@@ -51,7 +51,7 @@ impl Source {
             Self::Tiling(elements) => (elements, [PACKED, Addressing::WGSL, TILING]),
             Self::SamplesIn(elements) => (elements, [PACKED, COVER, include_str!("wgsl/samples_in.wgsl")]),
             Self::SamplesOut(elements) => (elements, [PACKED, include_str!("wgsl/samples_out.wgsl"), ""]),
-            Self::Swap(elements) => (elements, [PACKED, include_str!("wgsl/swap.wgsl"), ""]),
+            Self::Present => (Elements::default(), [COVER, include_str!("wgsl/present.wgsl"), ""]),
             Self::DepthCopy(elements) => (elements, [PACKED, include_str!("wgsl/depth_copy.wgsl"), ""]),
             Self::Clear => (Elements::default(), [COVER, Addressing::WGSL, include_str!("wgsl/clear.wgsl")]),
         };
@@ -114,7 +114,7 @@ impl CoverKey {
     }
 }
 
-/// A pipeline that draws one triangle over a whole attachment. Its shaders read up to four buffers.
+/// A pipeline that draws one triangle over a whole attachment. Its shaders read up to four buffers, or one image.
 pub(super) struct Cover {
     key: CoverKey,
     pipeline: Pipeline,
@@ -169,8 +169,13 @@ impl Cover {
             _ => "put_stencil",
         };
         let (vertex, pixel) = (module(ShaderStage::Vertex, "cover")?, module(ShaderStage::Fragment, pixel_entry)?);
-        let set =
-            SetLayout::pushed(cx.device(), &[0, 1, 2, 3].map(|binding| (binding, vk::DescriptorType::STORAGE_BUFFER)))?;
+        let set = match key.source {
+            Source::Present => SetLayout::pushed(cx.device(), &[(0, vk::DescriptorType::SAMPLED_IMAGE)])?,
+            _ => SetLayout::pushed(
+                cx.device(),
+                &[0, 1, 2, 3].map(|binding| (binding, vk::DescriptorType::STORAGE_BUFFER)),
+            )?,
+        };
         let layout = PipelineLayout::for_kernel(cx.device(), &set)?;
         let mut fixed =
             FixedState { samples: key.samples, sample_mask: u16::MAX, depth_clip: true, ..FixedState::default() };

@@ -56,13 +56,13 @@ impl Frame {
 
 /// Places the GPU's times on the CPU's clock, as early as they can be: no work starts before it is sent.
 #[derive(Default)]
-struct GpuClock(Option<(Duration, Instant)>);
+struct GpuClock(Option<(u64, Instant)>);
 
 impl GpuClock {
-    fn place(&mut self, sent: Instant, [start, end]: [Duration; 2]) -> Range<Instant> {
-        let started = self.0.map_or(sent, |(gpu, cpu)| sent.max(cpu + start.saturating_sub(gpu)));
+    fn place(&mut self, device: &Device, sent: Instant, [start, end]: [u64; 2]) -> Range<Instant> {
+        let started = self.0.map_or(sent, |(gpu, cpu)| sent.max(cpu + device.time_between(gpu, start)));
         self.0 = Some((start, started));
-        started..started + end.saturating_sub(start)
+        started..started + device.time_between(start, end)
     }
 }
 
@@ -81,6 +81,7 @@ struct Frames {
 pub(super) struct Flight {
     device: Arc<Device>,
     frames: Mutex<Frames>,
+    pub gpu_time: Arc<Mutex<Duration>>,
     gpu_times: Option<Sender<Range<Instant>>>,
 }
 
@@ -90,7 +91,7 @@ impl Flight {
     const MOST_BYTES: u64 = 48 << 20;
 
     pub(super) fn new(device: Arc<Device>, gpu_times: Option<Sender<Range<Instant>>>) -> Self {
-        Self { device, gpu_times, frames: Mutex::default() }
+        Self { device, gpu_times, frames: Mutex::default(), gpu_time: Arc::default() }
     }
 
     /// Storage for the next submission.
@@ -99,7 +100,6 @@ impl Flight {
             self.wait(&oldest)?;
         }
         let Some(mut frame) = self.frames.lock().free.pop_front() else {
-            let timed = self.gpu_times.is_some() || tracing::enabled!(tracing::Level::DEBUG);
             return Ok(Frame {
                 pool: CommandPool::new(&self.device)?,
                 staging: Arena::new(Location::Host),
@@ -107,7 +107,7 @@ impl Flight {
                 arguments: ArgumentRing::default(),
                 fault_words: Vec::new(),
                 sent: Instant::now(),
-                timestamps: if timed { Timestamps::new(&self.device)? } else { None },
+                timestamps: Timestamps::new(&self.device)?,
             });
         };
         frame.pool.reset()?;
@@ -138,7 +138,8 @@ impl Flight {
         while let Some((done, mut frame)) = frames.running.pop_front_if(|(next, _)| next.serial <= submitted.serial) {
             frames.faults.extend(frame.faults().next().map(|fault| (done.serial, fault)));
             if let Some(timestamps) = &frame.timestamps {
-                let ran = frames.clock.place(frame.sent, timestamps.read()?);
+                let ran = frames.clock.place(&self.device, frame.sent, timestamps.read()?);
+                *self.gpu_time.lock() += ran.end - ran.start;
                 tracing::debug!(serial = ?done.serial, gpu_time = ?(ran.end - ran.start), "a host submission finished");
                 // Whoever asked for the times may have stopped listening.
                 let _ = self.gpu_times.as_ref().map(|times| times.send(ran));

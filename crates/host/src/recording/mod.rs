@@ -13,14 +13,16 @@ mod hazards;
 mod uses;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use ash::vk::PipelineBindPoint;
+use parking_lot::Mutex;
 
 pub(crate) use flight::{DRAW_TOO_LARGE, GRID_TOO_LARGE, HostFence, PAST_INDICES, Waiter};
 pub(crate) use uses::{Access, Resource, Route, Use, Uses};
 
 use crate::acquire;
-use crate::vk::{Buffer, Commands, Device, PipelineLayout, Serial, SetLayout, Slice, Submitted};
+use crate::vk::{Buffer, Commands, Device, Label, PipelineLayout, Semaphore, Serial, SetLayout, Slice, Submitted};
 use crate::{HostOptions, HostStatistics, Result};
 use checker::Checker;
 use flight::{Flight, Frame};
@@ -43,6 +45,8 @@ struct Pass {
 
 pub(crate) struct Recording {
     pub statistics: HostStatistics,
+    /// The debug labels that what is recorded now goes under, outermost first.
+    pub labels: Vec<Label>,
     device: Arc<Device>,
     flight: Arc<Flight>,
     argument_layout: SetLayout,
@@ -76,6 +80,7 @@ impl Recording {
             argument_layout: SetLayout::arguments(&device)?,
             device,
             statistics: HostStatistics::default(),
+            labels: Vec::new(),
             frame: None,
             outside: 0,
             pass: None,
@@ -96,6 +101,11 @@ impl Recording {
 
     pub(crate) fn device(&self) -> &Arc<Device> {
         &self.device
+    }
+
+    /// The time for which finished submissions ran on the GPU, which any thread can read.
+    pub(crate) fn gpu_time(&self) -> Arc<Mutex<Duration>> {
+        self.flight.gpu_time.clone()
     }
 
     /// The layout of set 0 in every guest pipeline.
@@ -280,6 +290,9 @@ impl Recording {
     #[inline]
     fn note(&mut self, uses: &Uses, buffer: usize) {
         self.operations += 1;
+        if self.device.has_labels() {
+            self.buffer(buffer).set_labels(&self.labels);
+        }
         if let (Some(checker), Some(frame)) = (&mut self.checker, &self.frame) {
             checker.note(uses, buffer, frame.pool.commands(buffer).barriers());
         }
@@ -393,6 +406,13 @@ impl Recording {
         self.latest = Some((submitted.clone(), false));
         self.flight.launch(submitted, frame);
         checked
+    }
+
+    /// Submits after the frontend's semaphore `wait`, and then signals its `signal`.
+    pub(crate) fn submit_between(&mut self, wait: Option<Semaphore>, signal: Option<Semaphore>) -> Result<()> {
+        let pool = &mut self.frame()?.pool;
+        (pool.wait, pool.signal) = (wait, signal);
+        self.submit()
     }
 
     /// Submits, and waits until everything has finished.

@@ -8,7 +8,7 @@ use wgpu::hal::api::Vulkan;
 use super::Result;
 use super::capabilities::Capabilities;
 use super::features::{Features, Properties};
-use super::queue::{QUEUE_FAMILY, Queue};
+use super::queue::Queue;
 use super::quirks::Quirks;
 use crate::Error;
 
@@ -40,7 +40,7 @@ pub fn adapters() -> Vec<AdapterInfo> {
     ranked(&instance()).iter().map(AdapterInfo::of).collect()
 }
 
-/// An instance with no debug layers of wgpu's choosing: `VK_INSTANCE_LAYERS` enables those.
+/// An instance with debug labels, and with no layers of wgpu's choosing: `VK_INSTANCE_LAYERS` enables those.
 ///
 /// It lasts as long as the process, and holds nothing of any guest's. The loader unloads drivers with
 /// the last instance, and NVIDIA's no longer loads after some 30 rounds of that.
@@ -48,7 +48,7 @@ pub(super) fn instance() -> wgpu::Instance {
     static INSTANCE: LazyLock<wgpu::Instance> = LazyLock::new(|| {
         wgpu::Instance::new(wgpu::InstanceDescriptor {
             backends: wgpu::Backends::VULKAN,
-            flags: wgpu::InstanceFlags::empty(),
+            flags: wgpu::InstanceFlags::DEBUG,
             ..wgpu::InstanceDescriptor::new_without_display_handle()
         })
     });
@@ -77,9 +77,12 @@ pub(super) struct Opened {
     pub raw_adapter: vk::PhysicalDevice,
     pub raw_device: ash::Device,
     pub examined: Examined,
+    /// Whether the instance has `VK_EXT_debug_utils`.
+    pub has_debug_utils: bool,
 }
 
 /// What an adapter that is fit says of itself.
+#[derive(Clone)]
 pub(super) struct Examined {
     pub features: Features,
     pub properties: Properties,
@@ -97,7 +100,12 @@ impl Examined {
             return Err(unfit("Vulkan 1.3"));
         }
         let (raw_instance, raw_adapter) = (instance.raw_instance(), hal.raw_physical_device());
-        let features = Features::of(raw_instance, raw_adapter, |name| physical.supports_extension(name));
+        let mut features = Features::of(raw_instance, raw_adapter, |name| physical.supports_extension(name));
+        for name in hal.required_device_extensions(descriptor(adapter).required_features) {
+            if !features.has_extension(name) {
+                features.extensions.push(name);
+            }
+        }
         if let Some(lacks) = features.lacks() {
             return Err(unfit(lacks));
         }
@@ -131,48 +139,74 @@ pub(super) fn open_best(instance: &wgpu::Instance, name: Option<&str>) -> Result
 }
 
 fn open(adapter: &wgpu::Adapter) -> Result<Opened> {
+    /// The queue family that wgpu uses on every adapter. It has graphics and compute.
+    const FAMILY: u32 = 0;
     let mut examined = Examined::of(adapter)?;
-    let features = &mut examined.features;
     // SAFETY: nothing that the hal adapter owns is destroyed here.
     let hal = unsafe { adapter.as_hal::<Vulkan>() }.expect("a fit adapter is Vulkan's");
-    let (raw_instance, raw_adapter) = (hal.shared_instance().raw_instance().clone(), hal.raw_physical_device());
+    let names: Vec<_> = examined.features.extensions.iter().map(|name| name.as_ptr()).collect();
+    let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(FAMILY).queue_priorities(&[1.0])];
+    let device = examined.features.chained(|chain| {
+        let info = vk::DeviceCreateInfo::default()
+            .queue_create_infos(&queues)
+            .enabled_extension_names(&names)
+            .push_next(chain);
+        // SAFETY: the adapter reported each of these extensions and features.
+        unsafe { hal.shared_instance().raw_instance().create_device(hal.raw_physical_device(), &info, None) }
+    })?;
+    let (queue, owned) = (Queue::of(&device, FAMILY, 0)?, device.clone());
+    // SAFETY: it is called when wgpu's last object has gone, and ours keep wgpu's device alive.
+    let destroy = move || unsafe { owned.destroy_device(None) };
+    // SAFETY: the device has just been made so.
+    unsafe { share_with_wgpu(adapter, examined, (device, queue), destroy) }
+}
 
-    // A frontend gets the wgpu features that need no more than core Vulkan features.
+/// What wgpu is told of a device. A frontend gets the wgpu features that need no more than core Vulkan features.
+fn descriptor(adapter: &wgpu::Adapter) -> wgpu::DeviceDescriptor<'static> {
     let for_frontends = wgpu::Features::TEXTURE_COMPRESSION_BC
         | wgpu::Features::TEXTURE_FORMAT_16BIT_NORM
         | wgpu::Features::TEXTURE_ADAPTER_SPECIFIC_FORMAT_FEATURES
         | wgpu::Features::FLOAT32_FILTERABLE
         | wgpu::Features::TIMESTAMP_QUERY
         | wgpu::Features::IMMEDIATES;
-    let descriptor = wgpu::DeviceDescriptor {
+    wgpu::DeviceDescriptor {
         label: Some("doorbell"),
         required_features: adapter.features() & for_frontends,
         required_limits: adapter.limits(),
         memory_hints: wgpu::MemoryHints::MemoryUsage,
         ..wgpu::DeviceDescriptor::default()
-    };
-    for name in hal.required_device_extensions(descriptor.required_features) {
-        if !features.has_extension(name) {
-            features.extensions.push(name);
-        }
     }
-    let raw_device = create_device(&raw_instance, raw_adapter, features)?;
-    let shared_queue = Queue::of(&raw_device);
-    let owner = shared_queue.clone();
-    // SAFETY: wgpu calls this when its last object has gone, and ours keep its device alive.
-    let destroy = Box::new(move || unsafe { owner.destroy_device() });
-    // SAFETY: the device is this adapter's. It has the extensions that wgpu asked for, and every
-    // core and robustness feature that the adapter has, which is more than wgpu would enable.
+}
+
+/// Gives wgpu a Vulkan device. `on_release` is called when nothing uses that any more.
+///
+/// # Safety
+/// The device must be this adapter's, with all the extensions and features of `examined`, and last until then.
+pub(super) unsafe fn share_with_wgpu(
+    adapter: &wgpu::Adapter,
+    examined: Examined,
+    (raw_device, shared_queue): (ash::Device, Arc<Queue>),
+    on_release: impl FnOnce() + Send + Sync + 'static,
+) -> Result<Opened> {
+    // SAFETY: nothing that the hal adapter owns is destroyed here.
+    let hal = unsafe { adapter.as_hal::<Vulkan>() }.expect("a fit adapter is Vulkan's");
+    let (instance, descriptor, used) = (hal.shared_instance(), descriptor(adapter), shared_queue.clone());
+    let release = Box::new(move || {
+        used.release();
+        on_release();
+    });
+    // SAFETY: the device has the extensions that wgpu asked for, and every core and robustness feature that the
+    // adapter has, which is more than wgpu would enable.
     let hal_device = unsafe {
         hal.device_from_raw(
-            shared_queue.device_for_wgpu(&raw_instance),
-            Some(destroy),
-            &features.extensions,
+            shared_queue.device_for_wgpu(instance.raw_instance()),
+            Some(release),
+            &examined.features.extensions,
             descriptor.required_features,
             &descriptor.required_limits,
             &descriptor.memory_hints,
-            QUEUE_FAMILY,
-            0,
+            shared_queue.family,
+            shared_queue.index,
         )
     }
     .map_err(|error| Error::Driver(error.to_string()))?;
@@ -184,27 +218,11 @@ fn open(adapter: &wgpu::Adapter) -> Result<Opened> {
         device,
         queue,
         shared_queue,
-        sample_locations: ash::ext::sample_locations::Instance::new(hal.shared_instance().entry(), &raw_instance),
-        raw_instance,
-        raw_adapter,
+        sample_locations: ash::ext::sample_locations::Instance::new(instance.entry(), instance.raw_instance()),
+        raw_instance: instance.raw_instance().clone(),
+        raw_adapter: hal.raw_physical_device(),
         raw_device,
         examined,
+        has_debug_utils: instance.extensions().contains(&ash::ext::debug_utils::NAME),
     })
-}
-
-fn create_device(
-    instance: &ash::Instance,
-    adapter: vk::PhysicalDevice,
-    features: &mut Features,
-) -> Result<ash::Device> {
-    let names: Vec<_> = features.extensions.iter().map(|name| name.as_ptr()).collect();
-    let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(QUEUE_FAMILY).queue_priorities(&[1.0])];
-    Ok(features.chained(|chain| {
-        let info = vk::DeviceCreateInfo::default()
-            .queue_create_infos(&queues)
-            .enabled_extension_names(&names)
-            .push_next(chain);
-        // SAFETY: the adapter reported each of these extensions and features.
-        unsafe { instance.create_device(adapter, &info, None) }
-    })?)
 }

@@ -7,7 +7,8 @@ use ash::vk;
 
 use super::Result;
 use super::image::ViewHandle;
-use super::queue::QUEUE_FAMILY;
+use super::labels::OpenLabels;
+use super::queue::Semaphore;
 use super::{Device, HostQuirks, Owned, Slice};
 use crate::Error;
 
@@ -20,6 +21,9 @@ pub(crate) struct CommandPool {
     buffers: Vec<vk::CommandBuffer>,
     /// One for each of `buffers` that has begun.
     begun: Vec<State>,
+    /// The frontend's semaphores that the submission waits for, and signals.
+    pub wait: Option<Semaphore>,
+    pub signal: Option<Semaphore>,
 }
 
 #[derive(Default)]
@@ -34,15 +38,16 @@ pub(super) struct State {
     pub reads_targets: Cell<bool>,
     /// Why a command could not be recorded. The submission then fails.
     pub failure: OnceCell<Error>,
+    pub labels: OpenLabels,
     barriers: Cell<u32>,
 }
 
 impl CommandPool {
     pub(crate) fn new(device: &Arc<Device>) -> Result<Self> {
-        let info = vk::CommandPoolCreateInfo::default().queue_family_index(QUEUE_FAMILY);
+        let info = vk::CommandPoolCreateInfo::default().queue_family_index(device.queue().family);
         // SAFETY: the device has a queue of this family.
         let raw = Owned::new(device, unsafe { device.raw.create_command_pool(&info, None) }?);
-        Ok(Self { raw, buffers: Vec::new(), begun: Vec::new() })
+        Ok(Self { raw, buffers: Vec::new(), begun: Vec::new(), wait: None, signal: None })
     }
 
     /// Begins a command buffer that runs after the others, and returns its number.
@@ -79,6 +84,7 @@ impl CommandPool {
         if let Some(error) = self.begun.iter().find_map(|state| state.failure.get()) {
             return Err(error.clone());
         }
+        (0..self.begun.len()).for_each(|index| self.commands(index).set_labels(&[]));
         let begun = &self.buffers[..self.begun.len()];
         let pads = self.raw.device().has_quirk(HostQuirks::SKIPS_LAST_BARRIER);
         for &buffer in begun {

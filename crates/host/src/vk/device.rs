@@ -13,7 +13,8 @@ use super::capabilities::Capabilities;
 use super::features::{Features, Properties};
 use super::lease::Lease;
 use super::owned::Graveyard;
-use super::queue::{QUEUE_FAMILY, Queue};
+use super::pictures::Pictures;
+use super::queue::Queue;
 use super::quirks::HostQuirks;
 use super::report::AdapterReport;
 use super::timeline::Timeline;
@@ -55,8 +56,12 @@ impl HostDevice {
 
     /// As [`open`](Self::open), on a frontend's own instance, which must have the Vulkan backend.
     pub fn open_on(instance: wgpu::Instance, adapter: Option<&str>) -> Result<Self> {
-        let opened = Arc::new(Lease::new(&instance, adapter)?);
-        Ok(Self { instance, capabilities: opened.examined.capabilities, opened })
+        let lease = Lease::new(&instance, adapter)?;
+        Ok(Self::new(instance, lease))
+    }
+
+    pub(super) fn new(instance: wgpu::Instance, lease: Lease) -> Self {
+        Self { instance, capabilities: lease.examined.capabilities, opened: Arc::new(lease) }
     }
 
     /// The same device, on which backends do without the capability that Vulkan calls `feature`, as they would on a
@@ -117,7 +122,7 @@ impl HostDevice {
             physical_device: self.opened.raw_adapter.as_raw(),
             device: self.opened.raw_device.handle().as_raw(),
             queue: self.opened.shared_queue.raw().as_raw(),
-            queue_family: QUEUE_FAMILY,
+            queue_family: self.opened.shared_queue.family,
         }
     }
 }
@@ -134,6 +139,10 @@ pub(crate) struct Device {
     pub(super) push_descriptor: ash::khr::push_descriptor::Device,
     pub(super) conditional_rendering: ash::ext::conditional_rendering::Device,
     pub(super) mesh_shader: ash::ext::mesh_shader::Device,
+    /// Only if labels were asked for, and the instance has them.
+    pub(super) debug_utils: Option<ash::ext::debug_utils::Device>,
+    pub(super) pictures: Pictures,
+    pub(super) clock_bits: u32,
     pub(super) timeline: Timeline,
     pub(super) graveyard: Graveyard,
     pub(super) allocator: Mutex<Allocator>,
@@ -142,7 +151,7 @@ pub(crate) struct Device {
 }
 
 impl Device {
-    pub(crate) fn new(host: HostDevice) -> Result<Arc<Self>> {
+    pub(crate) fn new(host: HostDevice, with_labels: bool) -> Result<Arc<Self>> {
         const MIB: u64 = 1 << 20;
         let opened = &host.opened;
         let allocator = Allocator::new(&AllocatorCreateDesc {
@@ -155,6 +164,8 @@ impl Device {
                 .with_max_device_memblock_size(32 * MIB)
                 .with_max_host_memblock_size(32 * MIB),
         })?;
+        // SAFETY: the adapter is the instance's.
+        let families = unsafe { opened.raw_instance.get_physical_device_queue_family_properties(opened.raw_adapter) };
         Ok(Arc::new(Self {
             raw: opened.raw_device.clone(),
             push_descriptor: ash::khr::push_descriptor::Device::new(&opened.raw_instance, &opened.raw_device),
@@ -163,6 +174,10 @@ impl Device {
                 &opened.raw_device,
             ),
             mesh_shader: ash::ext::mesh_shader::Device::new(&opened.raw_instance, &opened.raw_device),
+            debug_utils: (with_labels && opened.has_debug_utils)
+                .then(|| ash::ext::debug_utils::Device::new(&opened.raw_instance, &opened.raw_device)),
+            pictures: Pictures::default(),
+            clock_bits: families[opened.shared_queue.family as usize].timestamp_valid_bits,
             timeline: Timeline::new(&opened.raw_device)?,
             graveyard: Graveyard::default(),
             allocator: Mutex::new(allocator),

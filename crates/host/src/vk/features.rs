@@ -30,15 +30,22 @@ macro_rules! features {
         impl Features {
             const EXTENSIONS: &[&CStr] = &[$($($extension,)?)*];
 
-            /// Lends the structures of the enabled extensions to `call`, as one chain.
+            /// Links the structures of the enabled extensions, and gives the head of that chain. It is valid
+            /// while they neither move nor change.
+            pub(super) fn link(&mut self) -> vk::PhysicalDeviceFeatures2<'static> {
+                let mut chain = vk::PhysicalDeviceFeatures2::default();
+                $(if true $(&& self.extensions.contains(&$extension))? {
+                    chain = chain.push_next(&mut self.$field);
+                })*
+                vk::PhysicalDeviceFeatures2 { p_next: chain.p_next, features: self.core, ..Default::default() }
+            }
+
+            /// Lends that chain to `call`.
             pub(super) fn chained<R>(
                 &mut self,
                 call: impl FnOnce(&mut vk::PhysicalDeviceFeatures2<'_>) -> R,
             ) -> R {
-                let mut chain = vk::PhysicalDeviceFeatures2::default().features(self.core);
-                $(if true $(&& self.extensions.contains(&$extension))? {
-                    chain = chain.push_next(&mut self.$field);
-                })*
+                let mut chain = self.link();
                 let result = call(&mut chain);
                 self.core = chain.features;
                 $(self.$field.p_next = ptr::null_mut();)*

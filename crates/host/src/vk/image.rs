@@ -130,6 +130,11 @@ impl Image {
         Ok(image)
     }
 
+    /// What a debugger calls it.
+    pub(crate) fn set_name(&self, name: impl FnOnce() -> String) {
+        self.raw.set_name(name);
+    }
+
     /// The device memory that it takes.
     pub(crate) fn bytes(&self) -> u64 {
         self.memory.allocation.size()
@@ -234,21 +239,6 @@ impl Commands<'_> {
         };
         // SAFETY: both outlive the submission, and the caller keeps within them.
         unsafe { self.api().cmd_copy_image(self.raw, from.raw.raw(), LAYOUT, to.raw.raw(), LAYOUT, &[copy]) }
-    }
-
-    /// Copies whole `rows` into a texture that wgpu has in its COPY_DST state, and keeps until the submission is done.
-    pub(crate) fn copy_to_texture(&self, from: Slice, row_texels: u32, to: &wgpu::Texture, rows: std::ops::Range<u32>) {
-        let region = Region {
-            subresource: vk::ImageSubresourceLayers::default().aspect_mask(vk::ImageAspectFlags::COLOR).layer_count(1),
-            offset: vk::Offset3D { y: rows.start as i32, ..Default::default() },
-            extent: vk::Extent3D { width: to.width(), height: rows.len() as u32, depth: 1 },
-        };
-        // SAFETY: the handle is not destroyed, and that state of wgpu's is this layout.
-        unsafe {
-            let image = to.as_hal::<wgpu::hal::api::Vulkan>().expect("the device is Vulkan's").raw_handle();
-            let layout = vk::ImageLayout::TRANSFER_DST_OPTIMAL;
-            self.api().cmd_copy_buffer_to_image(self.raw, from.buffer, image, layout, &[region.with(from, row_texels)]);
-        }
     }
 
     /// Clears one aspect of the open pass's only attachment to `bits`, unless the dword `condition` is zero.

@@ -23,21 +23,30 @@ struct Devices {
 static DEVICES: Mutex<Devices> = Mutex::new(Devices { lent: 0, idle: Vec::new() });
 
 /// A device that no other lease has.
-pub(super) struct Lease(Option<(Request, Opened)>);
+pub(super) struct Lease {
+    /// `None` for the frontend's own device, which is never kept.
+    request: Option<Request>,
+    opened: Option<Opened>,
+}
 
 impl Lease {
     pub fn new(instance: &wgpu::Instance, name: Option<&str>) -> Result<Self> {
         let (request, mut devices) = ((instance.clone(), name.unwrap_or_default().to_owned()), DEVICES.lock());
-        let device = match devices
+        let opened = match devices
             .idle
             .iter()
             .position(|(earlier, opened)| *earlier == request && opened.shared_queue.require_alive().is_ok())
         {
-            Some(index) => devices.idle.swap_remove(index),
-            None => (request, adapter::open_best(instance, name)?),
+            Some(index) => devices.idle.swap_remove(index).1,
+            None => adapter::open_best(instance, name)?,
         };
         devices.lent += 1;
-        Ok(Self(Some(device)))
+        Ok(Self { request: Some(request), opened: Some(opened) })
+    }
+
+    pub fn of_adopted(opened: Opened) -> Self {
+        DEVICES.lock().lent += 1;
+        Self { request: None, opened: Some(opened) }
     }
 }
 
@@ -45,7 +54,7 @@ impl Deref for Lease {
     type Target = Opened;
 
     fn deref(&self) -> &Opened {
-        &self.0.as_ref().expect("only dropping takes the device").1
+        self.opened.as_ref().expect("only dropping takes the device")
     }
 }
 
@@ -56,7 +65,7 @@ impl Drop for Lease {
         let must_wait = |(_, opened): &(Request, Opened)| {
             opened.examined.quirks.host.contains(HostQuirks::HANGS_DESTROYING_DEVICES)
         };
-        devices.idle.extend(self.0.take().filter(must_wait));
+        devices.idle.extend(self.request.take().zip(self.opened.take()).filter(must_wait));
         if devices.lent == 0 {
             devices.idle.clear();
         }

@@ -6,6 +6,7 @@
 //! order of accesses is the business of [`crate::recording`].
 
 mod adapter;
+mod adopt;
 mod budget;
 mod buffer;
 mod capabilities;
@@ -15,8 +16,10 @@ mod device;
 mod features;
 pub(crate) mod graphics;
 pub(crate) mod image;
+mod labels;
 mod lease;
 mod owned;
+mod pictures;
 mod pipeline;
 mod queue;
 mod quirks;
@@ -26,6 +29,7 @@ mod timeline;
 mod timestamps;
 
 pub use adapter::{AdapterInfo, adapters};
+pub use adopt::DeviceNeeds;
 pub(crate) use buffer::{Buffer, Location, Slice};
 pub(crate) use capabilities::Capability;
 pub use capabilities::Lack;
@@ -33,8 +37,12 @@ pub(crate) use commands::{CommandPool, Commands};
 pub(crate) use descriptors::{ArgumentSet, Descriptor, SetLayout};
 pub(crate) use device::Device;
 pub use device::{HostDevice, RawHandles};
+pub(crate) use labels::Label;
 pub(crate) use owned::{DeviceMemory, Owned};
+pub use pictures::PresentTarget;
+pub(crate) use pictures::Target;
 pub(crate) use pipeline::{Pipeline, PipelineCache, PipelineLayout};
+pub use queue::Semaphore;
 pub(crate) use quirks::HostQuirks;
 pub use quirks::Quirk;
 pub use report::{AdapterReport, adapter_reports};

@@ -118,6 +118,11 @@ impl Pipeline {
         Self { raw, optimised: OnceLock::new(), discards, target_reader: TargetReader::of(layout) }
     }
 
+    /// What a debugger calls it.
+    pub(crate) fn set_name(&self, name: impl FnOnce() -> String) {
+        self.raw.set_name(name);
+    }
+
     /// Has later binds use `optimised`, which must have the same shaders, layout and state.
     pub(crate) fn replace_with(&self, optimised: Self) {
         self.optimised.get_or_init(|| optimised.raw);

@@ -6,47 +6,64 @@
 //! while it submits, and a frontend may call it with the turn held.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::ffi::{CStr, c_void};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ash::vk;
+use ash::vk::{self, Handle};
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use super::Result;
 use crate::Error;
 
-/// The queue family that wgpu uses on every adapter. It has graphics and compute.
-pub(super) const QUEUE_FAMILY: u32 = 0;
-
 /// The queues of all open devices. A Vulkan function is given nothing else by which to find its own.
 static QUEUES: Mutex<BTreeMap<vk::Queue, Arc<Queue>>> = Mutex::new(BTreeMap::new());
+
+/// A `VkSemaphore`, with the value that is waited for or signalled if it is a timeline semaphore.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Semaphore {
+    /// The `VkSemaphore`.
+    pub handle: u64,
+    /// A binary semaphore ignores it.
+    pub value: u64,
+}
+
+impl Semaphore {
+    fn unzip(all: &[Self]) -> (SmallVec<[vk::Semaphore; 2]>, SmallVec<[u64; 2]>) {
+        all.iter().map(|each| (vk::Semaphore::from_raw(each.handle), each.value)).unzip()
+    }
+}
 
 pub(super) struct Queue {
     device: ash::Device,
     raw: vk::Queue,
+    pub family: u32,
+    pub index: u32,
     turn: Mutex<()>,
     entry: Mutex<()>,
     is_lost: AtomicBool,
 }
 
 impl Queue {
-    /// Takes over `device`, until [`destroy_device`](Self::destroy_device).
-    pub(super) fn of(device: &ash::Device) -> Arc<Self> {
-        // SAFETY: every device is made with this queue.
-        let raw = unsafe { device.get_device_queue(QUEUE_FAMILY, 0) };
+    /// Takes over a queue that `device` was made with, until [`release`](Self::release).
+    pub(super) fn of(device: &ash::Device, family: u32, index: u32) -> Result<Arc<Self>> {
+        // SAFETY: the device was made with this queue.
+        let raw = unsafe { device.get_device_queue(family, index) };
         let (turn, entry, is_lost) = Default::default();
-        let queue = Arc::new(Self { device: device.clone(), raw, turn, entry, is_lost });
-        QUEUES.lock().insert(raw, queue.clone());
-        queue
+        match QUEUES.lock().entry(raw) {
+            Entry::Occupied(_) => Err(Error::UnfitDevice("its queue has been adopted already")),
+            Entry::Vacant(slot) => {
+                let queue = Self { device: device.clone(), raw, family, index, turn, entry, is_lost };
+                Ok(slot.insert(Arc::new(queue)).clone())
+            }
+        }
     }
 
-    /// # Safety
-    /// Nothing may use the device afterwards, and all its objects must have been destroyed.
-    pub(super) unsafe fn destroy_device(&self) {
+    /// Gives the queue up. wgpu cannot submit to it afterwards.
+    pub(super) fn release(&self) {
         QUEUES.lock().remove(&self.raw);
-        // SAFETY: the caller's promise.
-        unsafe { self.device.destroy_device(None) }
     }
 
     /// The device as wgpu must call it.
@@ -72,13 +89,25 @@ impl Queue {
         use_queue()
     }
 
-    /// Runs `buffers` after all that was submitted before, and then raises the timeline `semaphore` to `value`.
-    pub(super) fn submit(&self, buffers: &[vk::CommandBuffer], semaphore: vk::Semaphore, value: u64) -> Result<()> {
+    /// Runs `buffers` after all that was submitted before and after `wait`, and then signals each of `signals`.
+    pub(super) fn submit(
+        &self,
+        buffers: &[vk::CommandBuffer],
+        wait: Option<Semaphore>,
+        signals: &[Semaphore],
+    ) -> Result<()> {
         self.require_alive()?;
-        let (semaphores, values) = ([semaphore], [value]);
-        let mut timeline = vk::TimelineSemaphoreSubmitInfo::default().signal_semaphore_values(&values);
-        let info =
-            vk::SubmitInfo::default().command_buffers(buffers).signal_semaphores(&semaphores).push_next(&mut timeline);
+        let (waited, waited_values) = Semaphore::unzip(wait.as_slice());
+        let (signalled, signalled_values) = Semaphore::unzip(signals);
+        let mut timeline = vk::TimelineSemaphoreSubmitInfo::default()
+            .wait_semaphore_values(&waited_values)
+            .signal_semaphore_values(&signalled_values);
+        let info = vk::SubmitInfo::default()
+            .wait_semaphores(&waited)
+            .wait_dst_stage_mask(&[vk::PipelineStageFlags::ALL_COMMANDS][..waited.len()])
+            .command_buffers(buffers)
+            .signal_semaphores(&signalled)
+            .push_next(&mut timeline);
         let _locks = (self.turn.lock(), self.entry.lock());
         // SAFETY: the locks keep other threads off the queue. The buffers have ended, and are not reset while they run.
         self.watch(unsafe { self.device.queue_submit(self.raw, &[info], vk::Fence::null()) })

@@ -1,15 +1,16 @@
 //! One backend's submissions, and learning which have finished.
 //!
-//! Submissions wait for no semaphore. Each ends with a barrier, which orders it before all that the queue gets later.
+//! Guest work waits for no semaphore. Each submission ends with a barrier, which orders it before all that the queue gets later.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use ash::vk;
+use ash::vk::{self, Handle};
 use parking_lot::Mutex;
 
 use super::Result;
 use super::commands::CommandPool;
 use super::device::Device;
+use super::queue::Semaphore;
 
 /// The number of a host submission. They count from 1, and finish in order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -69,10 +70,15 @@ impl Device {
     }
 
     fn enqueue(&self, pool: &mut CommandPool, serial: Serial) -> Result<Submitted> {
+        let (wait, frontends) = (pool.wait.take(), pool.signal.take());
         let buffers = pool.end()?;
         let mut latest = self.timeline.latest.lock();
         let signal = latest.signal + 1;
-        self.queue().submit(buffers, self.timeline.semaphore, signal)?;
+        let own = Semaphore { handle: self.timeline.semaphore.as_raw(), value: signal };
+        match frontends {
+            Some(frontends) => self.queue().submit(buffers, wait, &[own, frontends])?,
+            None => self.queue().submit(buffers, wait, &[own])?,
+        }
         *latest = Submitted { serial, signal };
         Ok(latest.clone())
     }

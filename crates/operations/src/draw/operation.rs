@@ -11,7 +11,7 @@ use crate::draw::state::{DynamicState, FixedState, Rectangle, Topology, Viewport
 use crate::draw::vertices::Vertices;
 use crate::image::target::{ColorTarget, DepthTarget};
 use crate::image::view::View;
-use memory::GuestAddress;
+use memory::{GuestAddress, Span};
 
 /// A draw that a host runs with a vertex or mesh shader and a pixel shader.
 #[derive(Clone, Copy, Debug)]
@@ -154,6 +154,19 @@ pub enum Query {
         /// What packets and registers alone tell, by [`Statistic`](super::state::Statistic).
         known: [u64; 11],
     },
+    /// Stores the time. Only a backend that [has a clock](crate::Backend::has_clock) is given it.
+    Timestamp(Timestamp),
+}
+
+/// The time at which all the work before has finished, on the guest's clock. It is later than any before it.
+#[derive(Clone, Copy, Debug)]
+pub struct Timestamp {
+    /// One or two mapped and aligned dwords, which take its low bits.
+    pub to: Span,
+    /// What the guest's clock read when the packet was reached.
+    pub earliest: u64,
+    /// That clock's rate.
+    pub khz: u32,
 }
 
 /// The state that the draws of one preparation share.
