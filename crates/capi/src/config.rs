@@ -111,6 +111,8 @@ pub struct DoorbellConfig {
     /// How many bytes of the device all copies of guest memory may take, before those used longest ago go. It is never
     /// more than four fifths of what the driver says is free, and 0 is that much.
     pub memory_budget: u64,
+    /// How many times as wide and as high render targets are drawn, up to 4. 0 is the same as 1.
+    pub resolution_scale: u64,
 }
 
 // SAFETY: zeros are null pointers, no callbacks, false and numbers.
@@ -142,6 +144,7 @@ impl DoorbellConfig {
         }
         config.interpret_heavy_programs = self.options & DOORBELL_OPTION_NEVER_INTERPRET == 0;
         config.debug_labels = self.options & DOORBELL_OPTION_DEBUG_LABELS != 0;
+        config.resolution_scale = self.resolution_scale.max(1).try_into().unwrap_or(u32::MAX);
         config.memory_budget = (self.memory_budget != 0).then_some(self.memory_budget);
         config.image_budget = (self.image_budget != 0).then_some(self.image_budget);
         config.cache = match given!(self.cache_folder).optional().map(|folder| folder.text()).transpose()? {
@@ -195,6 +198,7 @@ pub(crate) fn default_config(generation: u32) -> DoorbellConfig {
         user: null_mut(),
         image_budget: 0,
         memory_budget: 0,
+        resolution_scale: 0,
         options: 0,
     }
 }

@@ -160,6 +160,17 @@ pub unsafe extern "C" fn doorbell_set_guest_protection(
     })
 }
 
+/// Says whether the render targets that start in a range keep the guest's resolution, whatever `resolution_scale` is.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn doorbell_set_scale_exempt(
+    gpu: *const DoorbellGpu,
+    address: u64,
+    bytes: u64,
+    is_exempt: bool,
+) -> DoorbellStatus {
+    on(given!(gpu), |gpu| span(address, bytes).map(|span| gpu.set_scale_exempt(span, is_exempt)))
+}
+
 /// Handles a page fault of the guest's code, from a signal handler with 64 KiB of stack. True means that Doorbell had
 /// trapped the access, which can now be made again.
 #[unsafe(no_mangle)]

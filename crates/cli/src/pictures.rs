@@ -15,6 +15,12 @@ pub fn png((width, height): (u32, u32), rgba: &[u8]) -> Result<Vec<u8>> {
     Ok(file)
 }
 
+/// Makes `factor` by `factor` pixels of each one.
+pub fn enlarge(width: u32, pixels: &[u8], factor: u32) -> Vec<u8> {
+    let widen = |row: &[u8]| row.chunks(4).flat_map(|pixel| pixel.repeat(factor as usize)).collect::<Vec<u8>>();
+    pixels.chunks(4 * width.max(1) as usize).flat_map(|row| widen(row).repeat(factor as usize)).collect()
+}
+
 /// The expected picture in dim grey, with each pixel that is out of tolerance in magenta.
 pub fn difference(check: &Check, found: &[u8]) -> Vec<u8> {
     let dim = |&[red, green, blue, _]: &[u8; 4]| {

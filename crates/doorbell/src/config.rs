@@ -67,6 +67,8 @@ pub struct Config {
     pub memory_budget: Option<u64>,
     /// How much of that images may take. `None` is all of it.
     pub image_budget: Option<u64>,
+    /// How many times as wide and as high render targets are drawn, from 1 to 4. The guest still sees its own resolution.
+    pub resolution_scale: u32,
     /// Whether the guest's markers, draw numbers and program hashes become Vulkan debug labels and object names, for a
     /// tool such as RenderDoc. It makes recording slower.
     pub debug_labels: bool,
@@ -94,6 +96,7 @@ impl Config {
             interpret_heavy_programs: true,
             protect: Arc::new(system_protect),
             debug_labels: false,
+            resolution_scale: 1,
             observer: None,
             gpu_times: None,
             memory_budget: None,

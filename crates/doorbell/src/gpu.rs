@@ -93,6 +93,13 @@ pub struct Gpu {
 #[cfg(feature = "host")]
 fn open_backend(config: &Config, memory: &Arc<Memory>) -> Result<(Box<dyn Backend>, Host)> {
     use crate::{Cache, HostDevice};
+    let resolution = host::Resolution::times(config.resolution_scale).ok_or_else(|| {
+        Error::invalid(format!(
+            "the resolution scale is {}, and must be from 1 to {}",
+            config.resolution_scale,
+            host::Resolution::MOST
+        ))
+    })?;
     let device = match &config.backend {
         BackendChoice::Cpu => return Ok(cpu_backend(memory, None)),
         BackendChoice::Auto => match HostDevice::open(None) {
@@ -109,6 +116,7 @@ fn open_backend(config: &Config, memory: &Arc<Memory>) -> Result<(Box<dyn Backen
         (options.omit_barriers, options.check_ordering) = (true, false);
     }
     options.debug_labels = config.debug_labels;
+    options.resolution = resolution;
     options.gpu_times.clone_from(&config.gpu_times);
     options.memory_budget = config.memory_budget.unwrap_or(options.memory_budget);
     options.image_budget = config.image_budget.unwrap_or(options.image_budget);

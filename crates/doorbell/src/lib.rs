@@ -36,6 +36,8 @@ mod log;
 mod queues;
 mod recording;
 pub mod replay;
+#[cfg(feature = "host")]
+mod scaling;
 mod sharing;
 mod signals;
 

@@ -16,6 +16,7 @@ use crate::labels::Labels;
 use crate::recorder::Recorder;
 use crate::recording::Recording;
 use crate::residency::{Budget, Residency};
+use crate::scaling::Scaling;
 use crate::shaders::Shaders;
 use crate::timestamps::DeviceClock;
 use crate::vk::Device;
@@ -24,6 +25,7 @@ use memory::{Fetch, Memory, Span};
 use operations::draw::Query;
 use operations::{Arenas, Backend, Batch, Cause, Failed, Fence, Lookahead, Operation};
 use parking_lot::{Mutex, MutexGuard};
+use shader_translate::Resolution;
 use shader_translate::geometry::MeshLimits;
 
 /// How a [`HostBackend`] works.
@@ -52,6 +54,8 @@ pub struct HostOptions {
     pub mesh_shaders: bool,
     /// Whether commands get Vulkan debug labels, and objects names. Each draw is then recorded by itself, which is slower.
     pub debug_labels: bool,
+    /// What targets are drawn at.
+    pub resolution: Resolution,
     /// Gets the time for which each host submission ran on the GPU, as it finishes.
     pub gpu_times: Option<Sender<Range<Instant>>>,
     /// Records no barriers between operations, to show that the checker and a real GPU notice.
@@ -71,6 +75,7 @@ impl Default for HostOptions {
             check_ordering: cfg!(debug_assertions),
             mesh_shaders: true,
             debug_labels: false,
+            resolution: Resolution::GUEST,
             gpu_times: None,
             #[cfg(feature = "test-switches")]
             omit_barriers: false,
@@ -174,13 +179,15 @@ impl HostBackend {
         let residency =
             Residency::new(memory.clone(), Budget::new(&device, options.memory_budget, options.buffer_budget));
         let cx = Encoder::new(recording, residency, compiler.cache().clone())?;
-        let recorder = Recorder::new(cx, Images::new(options.image_budget), Shaders::new(compiler.clone()));
+        let scaling = Arc::new(Scaling::new(&device, options.resolution));
+        let recorder =
+            Recorder::new(cx, Images::new(options.image_budget, scaling.clone()), Shaders::new(compiler.clone()));
         let (gpu_time, (geometry, clock, labels)) = (recorder.cx.gpu_time(), Default::default());
         let engine = Engine { recorder, draws: Draws::new(&compiler), geometry, clock, labels };
         let shared = Arc::new(Shared(Mutex::new(engine)));
         memory.attach(Arc::downgrade(&shared) as _);
         let mesh_limits = device.mesh_limits().filter(|_| options.mesh_shaders);
-        Ok(Self { shared, ahead: Arc::new(Ahead { compiler, memory }), mesh_limits, gpu_time })
+        Ok(Self { shared, ahead: Arc::new(Ahead { compiler, memory, scaling }), mesh_limits, gpu_time })
     }
 
     /// What the backend has asked of the host so far.
@@ -207,8 +214,16 @@ impl Backend for HostBackend {
         engine.recorder.bindless.start_batch();
         // What is made for an operation is held until that has been recorded, so that it cannot be evicted first.
         let (mut index, mut has_looked_ahead, mut held) = (0, false, Vec::new());
+        let scaling = &self.ahead.scaling;
+        // The operations up to here have one resolution.
+        let mut end = if scaling.resolution.is_scaled() { 0 } else { batch.operations.len() };
         while index < batch.operations.len() {
-            let rest = &batch.operations[index..];
+            if index == end {
+                let (resolution, count) = scaling.run_of(&batch.operations[index..], batch.arenas);
+                engine.recorder.images.draw_at(resolution);
+                end += count;
+            }
+            let rest = &batch.operations[index..end];
             if matches!(rest[0], Operation::Geometry(_)) && self.ahead.compiler.is_busy() {
                 MutexGuard::unlocked(&mut engine, || self.ahead.wait_for(&rest[..1], batch.arenas));
             }

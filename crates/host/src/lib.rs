@@ -26,6 +26,7 @@ mod readback;
 mod recorder;
 mod recording;
 mod residency;
+mod scaling;
 mod shaders;
 mod statistics;
 mod timestamps;
@@ -38,6 +39,7 @@ pub use backend::{HostBackend, HostOptions};
 pub use compile::{CompileStatistics, WarmUp};
 pub use error::Error;
 pub use image::ImageStatistics;
+pub use shader_translate::Resolution;
 pub use statistics::HostStatistics;
 pub use vk::{
     AdapterInfo, AdapterReport, DeviceNeeds, HostDevice, Lack, PresentTarget, Quirk, RawHandles, Semaphore,

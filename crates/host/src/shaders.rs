@@ -115,8 +115,9 @@ impl Recorder {
         uses: &mut Uses,
         images: &mut ImageBindings,
     ) -> acquire::Result<Arc<Shader>> {
+        let resolution = self.images.resolution();
         let kinds = self.images.specialisation(&self.cx, run);
-        let shader = self.shaders.get(Wanted::new(program, arguments, arenas, kinds).on(role))?;
+        let shader = self.shaders.get(Wanted::new(program, arguments, arenas, kinds).on(role).at(resolution))?;
         self.images.bind_resources(&mut self.cx, run, &shader.translation.images, uses, images)?;
         Ok(shader)
     }

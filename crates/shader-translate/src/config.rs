@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::geometry;
 use crate::ir::WaveSize;
 use crate::isa::Isa;
+use crate::resolution::Resolution;
 use crate::stage::{PixelStage, VertexOutputs, VertexStage};
 
 /// The most threads in a workgroup.
@@ -106,6 +107,21 @@ impl Stage {
         if let Self::Geometry(abi) = self { abi.mesh() } else { None }
     }
 
+    /// Whether its positions count pixels. At a higher resolution its shader then enlarges them about the viewport's
+    /// first corner, since that viewport is already as large as a host's need be.
+    pub fn places_in_pixels(&self) -> bool {
+        matches!(self, Self::Vertex(stage) if stage.outputs.position.in_pixels)
+    }
+
+    /// Whether [`Options::resolution`] can change its shader.
+    #[inline]
+    pub fn depends_on_resolution(&self) -> bool {
+        match self {
+            Self::Vertex(stage) => stage.outputs.position.in_pixels || stage.outputs.point_size.is_some(),
+            _ => matches!(self, Self::Pixel(_)),
+        }
+    }
+
     /// Whether it runs as a host's vertex or mesh shader.
     pub fn feeds_rasteriser(&self) -> bool {
         matches!(self, Self::Vertex(_)) || self.mesh().is_some()
@@ -176,6 +192,8 @@ pub struct Options<'a> {
     pub aligned_bindings: u64,
     /// Whether the shader is run to find out what it reaches.
     pub trial: Trial,
+    /// That of the targets, for a vertex or pixel shader. See [`Stage::depends_on_resolution`].
+    pub resolution: Resolution,
 }
 
 /// How a shader takes part in finding out what its work reaches.

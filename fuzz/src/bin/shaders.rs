@@ -96,6 +96,7 @@ fn translate(mut input: Unstructured<'_>) -> arbitrary::Result<()> {
         images: DescriptorKind::words(&kinds),
         aligned_bindings: 1,
         trial: Trial::default(),
+        resolution: Default::default(),
     };
     if let Ok(translation) = program.translate(&options) {
         assert_eq!(Translation::from_bytes(&translation.to_bytes()), Some(translation));

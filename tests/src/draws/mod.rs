@@ -11,6 +11,7 @@ mod primitives;
 mod programs;
 mod queries;
 mod rasteriser;
+mod scaled;
 pub(crate) mod scene;
 mod targets;
 mod vertex_waves;

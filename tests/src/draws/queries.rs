@@ -7,13 +7,13 @@ use super::scene::{SPARE, Scene, at, cover, primitive};
 
 const VALID: u64 = 1 << 63;
 
-fn sample(scene: &mut Scene, address: u64) {
+pub fn sample(scene: &mut Scene, address: u64) {
     const ZPASS_DONE: u64 = 0x15;
     scene.stream.packet(Kind::EVENT_WRITE, &[(EVENT_WRITE::EVENT, ZPASS_DONE), (EVENT_WRITE::ADDRESS, address)], &[]);
 }
 
 /// The sum over the render backends of what passed between the two samples of a query.
-fn result(scene: &Scene, address: u64) -> u64 {
+pub fn result(scene: &Scene, address: u64) -> u64 {
     let pair =
         |backend: u32| bytemuck::cast::<_, [u64; 2]>(scene.rig.read::<4>(address + 16 * u64::from(backend)).unwrap());
     let pairs = (0..scene.rig.guest().render_backends).map(pair);

@@ -9,6 +9,7 @@ use crate::names::FileNames;
 use crate::stepping::{Work, step};
 use crate::{output, pictures};
 use anyhow::Result;
+use doorbell::Gpu;
 use doorbell::capture::{Reader, Record};
 use doorbell::replay::{Checked, Replay};
 use serde::{Deserialize, Serialize};
@@ -120,7 +121,7 @@ impl Job {
             let (name, ok) = (checked.check.rule.name.clone(), checked.passed());
             let (file, failure) = (names.add(&name), failure(&checked).filter(|_| !ok));
             checks.push(CheckOutcome { name, ok, outliers: checked.outliers, failure: failure.clone() });
-            self.write_files(&file, &checked)?;
+            self.write_files(replay.gpu(), &file, &checked)?;
             if let Some(summary) = failure.filter(|_| self.report && failed.len() < report::CHECKS_SHOWN) {
                 failed.push(Failed { index: checks.len() - 1, checked, summary });
             }
@@ -128,14 +129,20 @@ impl Job {
         Ok(())
     }
 
-    fn write_files(&self, name: &str, checked: &Checked) -> Result<()> {
+    fn write_files(&self, gpu: &Gpu, name: &str, checked: &Checked) -> Result<()> {
         let Checked { check, found, .. } = checked;
         let path = |folder: &OsString, suffix: &str| PathBuf::from(folder).join(format!("{name}.{suffix}"));
         if let Some(folder) = &self.dumps {
             output::write(&path(folder, "bin"), found)?;
         }
         if let (Some(folder), Some(size)) = (&self.pictures, check.picture()) {
-            output::write(&path(folder, "png"), pictures::png(size, &check.rgba(found))?)?;
+            let factor = self.host.scale.unwrap_or(1);
+            let original = gpu.scaled_original(size.into(), found)?;
+            let pixels = original.unwrap_or_else(|| pictures::enlarge(size.0, found, factor));
+            output::write(
+                &path(folder, "png"),
+                pictures::png((size.0 * factor, size.1 * factor), &check.rgba(&pixels))?,
+            )?;
             if !checked.passed() {
                 output::write(&path(folder, "expected.png"), pictures::png(size, &check.rgba(&check.expected))?)?;
                 output::write(

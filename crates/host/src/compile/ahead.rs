@@ -8,13 +8,14 @@ use operations::draw::{Draw, Raster, Shader, Shape};
 use operations::geometry::{ListDraw, Work};
 use operations::{Arenas, Arguments, Operation};
 use rustc_hash::{FxBuildHasher, FxHashSet};
-use shader_translate::Program;
+use shader_translate::{Program, Resolution};
 
 use super::Compiler;
 use super::key::{DrawKey, PipelineKey};
 use super::pipelines::Occasion;
 use super::variant::{Variant, Wanted};
 use crate::image::{self, ProgramRun};
+use crate::scaling::Scaling;
 
 /// How closely operations are told apart.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,6 +30,7 @@ pub(crate) enum Scrutiny {
 pub(crate) struct Ahead {
     pub compiler: Arc<Compiler>,
     pub memory: Arc<Memory>,
+    pub scaling: Arc<Scaling>,
 }
 
 /// One pass over some operations.
@@ -96,10 +98,10 @@ impl<'a> Scan<'a> {
         self.seen.insert(FxBuildHasher.hash_one(likeness))
     }
 
-    fn variant(&self, program: &Arc<Program>, arguments: &Arguments) -> Variant {
-        let (Ahead { compiler, memory }, arenas) = (self.ahead, self.arenas);
+    fn variant(&self, program: &Arc<Program>, arguments: &Arguments, resolution: Resolution) -> Variant {
+        let (Ahead { compiler, memory, .. }, arenas) = (self.ahead, self.arenas);
         let images = image::specialisation(compiler.device(), memory, ProgramRun { program, arenas, arguments });
-        compiler.settle(&Wanted::new(program, arguments, arenas, &images).to_owned())
+        compiler.settle(&Wanted::new(program, arguments, arenas, &images).at(resolution).to_owned())
     }
 
     fn stage(&mut self, shader: &Shader) {
@@ -108,7 +110,7 @@ impl<'a> Scan<'a> {
 
     fn compute(&mut self, program: &Arc<Program>, arguments: &Arguments) {
         if !arguments.images.has_deferred && self.is_new(self.likeness(program, arguments)) {
-            (self.found)(PipelineKey::Compute(self.variant(program, arguments)));
+            (self.found)(PipelineKey::Compute(self.variant(program, arguments, Resolution::GUEST)));
         }
     }
 
@@ -123,7 +125,8 @@ impl<'a> Scan<'a> {
         }
         let draws = &self.arenas.draws;
         let Ok(formats) = image::attachment_formats(&draws.targets[raster.targets as usize]) else { return };
-        let variant = |shader: &Shader| self.variant(self.program(shader), &shader.arguments);
+        let resolution = self.ahead.scaling.of_draw(vertex, raster, self.arenas);
+        let variant = |shader: &Shader| self.variant(self.program(shader), &shader.arguments, resolution);
         let (vertex, pixel) = (variant(vertex), raster.pixel.as_ref().map(variant));
         let key = DrawKey::new(vertex, pixel, shape, &draws.fixed[raster.fixed as usize], formats);
         (self.found)(key.into());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use operations::{Arenas, Arguments};
 use serde::{Deserialize, Serialize};
-use shader_translate::{Capabilities, Code, Config, Options, Program, Trial};
+use shader_translate::{Capabilities, Code, Config, Options, Program, Resolution, Trial};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::stand_ins::StandIn;
@@ -39,6 +39,7 @@ pub(crate) struct Wanted<'a> {
     images: &'a [u32],
     aligned_bindings: u64,
     trial: Trial,
+    resolution: Resolution,
 }
 
 impl<'a> Wanted<'a> {
@@ -46,7 +47,7 @@ impl<'a> Wanted<'a> {
     #[inline]
     pub(crate) fn new(program: &'a Arc<Program>, arguments: &Arguments, arenas: &'a Arenas, images: &'a [u32]) -> Self {
         let Options { specialisation, aligned_bindings, .. } = arguments.options(arenas, images);
-        Self { program, specialisation, images, aligned_bindings, trial: Trial::None }
+        Self { program, specialisation, images, aligned_bindings, trial: Trial::None, resolution: Resolution::GUEST }
     }
 
     /// The same, with a part in a trial.
@@ -55,27 +56,52 @@ impl<'a> Wanted<'a> {
         Self { trial, ..self }
     }
 
+    /// The same, for targets at `resolution`.
+    #[inline]
+    pub(crate) fn at(self, resolution: Resolution) -> Self {
+        if resolution.is_scaled() && self.program.config().stage.depends_on_resolution() {
+            Self { resolution, ..self }
+        } else {
+            self
+        }
+    }
+
     pub(crate) fn to_owned(self) -> Variant {
-        let Self { program, specialisation, images, aligned_bindings, trial } = self;
-        let choices = Choices { specialisation: specialisation.into(), images: images.into(), aligned_bindings, trial };
+        let Self { program, specialisation, images, aligned_bindings, trial, resolution } = self;
+        let choices = Choices {
+            specialisation: specialisation.into(),
+            images: images.into(),
+            aligned_bindings,
+            trial,
+            resolution,
+        };
         Variant::new(program.clone(), choices)
     }
 
     /// Whether `variant` will do. It may rely on less alignment than there is.
     #[inline]
     pub(crate) fn is_served_by(self, variant: &Variant) -> bool {
-        let Choices { specialisation, images, aligned_bindings, trial } = &variant.choices;
+        let Choices { specialisation, images, aligned_bindings, trial, resolution } = &variant.choices;
         // A guest's programs are interned by content, so their addresses tell them apart.
         Arc::ptr_eq(self.program, &variant.program)
             && aligned_bindings & !self.aligned_bindings == 0
-            && (self.specialisation, self.images, self.trial) == (specialisation, images, *trial)
+            && (self.specialisation, self.images, self.trial, self.resolution)
+                == (specialisation, images, *trial, *resolution)
     }
 }
 
 impl Hash for Wanted<'_> {
     #[inline]
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        (Arc::as_ptr(self.program), self.aligned_bindings, self.specialisation, self.images, self.trial).hash(hasher);
+        (
+            Arc::as_ptr(self.program),
+            self.aligned_bindings,
+            self.specialisation,
+            self.images,
+            self.trial,
+            self.resolution,
+        )
+            .hash(hasher);
     }
 }
 
@@ -87,6 +113,7 @@ pub(crate) struct Choices {
     images: Box<[u32]>,
     pub aligned_bindings: u64,
     trial: Trial,
+    resolution: Resolution,
 }
 
 /// A [`Wanted`] that lasts.
@@ -120,7 +147,14 @@ impl Variant {
     }
 
     pub(super) fn options(&self, capabilities: Capabilities) -> Options<'_> {
-        let Choices { specialisation, images, aligned_bindings, trial } = &self.choices;
-        Options { capabilities, specialisation, images, aligned_bindings: *aligned_bindings, trial: *trial }
+        let Choices { specialisation, images, aligned_bindings, trial, resolution } = &self.choices;
+        Options {
+            capabilities,
+            specialisation,
+            images,
+            aligned_bindings: *aligned_bindings,
+            trial: *trial,
+            resolution: *resolution,
+        }
     }
 }

@@ -18,9 +18,10 @@ use memory::{GuestAddress, Span};
 use operations::draw::{Counts, DrawStatistics};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+use shader_translate::Resolution;
 
-const SAMPLE_KERNELS: &str = include_str!("counting.wgsl");
-const STATISTICS_KERNELS: &str = include_str!("statistics.wgsl");
+const SAMPLE_KERNELS: &str = concat!(include_str!("guest_pixels.wgsl"), include_str!("counting.wgsl"));
+const STATISTICS_KERNELS: &str = concat!(include_str!("guest_pixels.wgsl"), include_str!("statistics.wgsl"));
 
 const STATISTICS_BYTES: u64 = 11 * 8;
 /// The running counts, in the last bytes of the on-chip counters: the statistics, and then the samples.
@@ -65,6 +66,8 @@ struct Used {
 
 struct Tally {
     totals: Slice,
+    /// How many of the host's pixels stand for one of the guest's.
+    pixels: u32,
     samples: Used,
     store: Arc<Kernel>,
     stores: Vec<Store>,
@@ -148,17 +151,17 @@ impl Tally {
             commands.write(samples.results.part(8 * u64::from(STORES_AT), size_of_val(&listed[..]) as u64), &listed);
         }
         commands.barrier();
-        run(commands, &samples.accumulate, [samples.results, totals, totals], &[samples.begun, 0, 0]);
+        run(commands, &samples.accumulate, [samples.results, totals, totals], &[samples.begun, 0, 0, self.pixels]);
         commands.barrier();
         let mut first = STORES_AT;
         for (counters, count) in groups {
-            run(commands, &self.store, [samples.results, totals, counters], &[count, self.backends, first]);
+            run(commands, &self.store, [samples.results, totals, counters], &[count, self.backends, first, 0]);
             first += count;
         }
         let Some(statistics) = &self.statistics else { return };
         for (query, meaning) in (0..).zip(&self.meanings) {
             commands.barrier();
-            let words = [query, meaning.tessellated.into(), meaning.emitted.into(), meaning.paired.into()];
+            let words = [query, meaning.tessellated.into(), meaning.emitted.into(), meaning.paired.into(), self.pixels];
             run(commands, &statistics.accumulate, [statistics.results, totals, totals], &words);
         }
     }
@@ -188,7 +191,7 @@ impl Counting {
     }
 
     /// Makes the open pass one that counts.
-    pub fn start(&mut self, cx: &mut Encoder, counts: Counts) -> Result<()> {
+    pub fn start(&mut self, cx: &mut Encoder, counts: Counts, resolution: Resolution) -> Result<()> {
         let queries = match &self.sample_queries {
             Some(queries) => queries,
             None => self.sample_queries.insert(Arc::new(Queries::of_samples(cx.device())?)),
@@ -198,6 +201,7 @@ impl Counting {
         }
         let tally = Arc::new(Mutex::new(Tally {
             totals: cx.slice(TOTALS),
+            pixels: resolution.factor().pow(2),
             samples: Used::new(cx, queries, SAMPLE_KERNELS)?,
             store: cx.kernel(SAMPLE_KERNELS, "store_each")?,
             stores: Vec::new(),
@@ -267,7 +271,7 @@ impl Counting {
         }
         let (kernel, no_results) = (cx.kernel(SAMPLE_KERNELS, "store_total")?, cx.scratch(8)?);
         cx.begin(uses.guest(TOTALS, Access::Read))?;
-        run(cx.commands(), &kernel, [no_results, cx.slice(TOTALS), counters(cx)], &[0, backends, 0]);
+        run(cx.commands(), &kernel, [no_results, cx.slice(TOTALS), counters(cx)], &[0, backends, 0, 0]);
         Ok(())
     }
 }
@@ -279,6 +283,6 @@ pub(super) fn store_statistics(recorder: &mut Recorder, address: GuestAddress, k
     recorder.begin(Uses::new().guest(to, Access::Write).guest(TOTALS, Access::Read))?;
     let cx = &mut recorder.cx;
     let known = cx.stage(bytemuck::bytes_of(known))?;
-    run(cx.commands(), &kernel, [known, cx.slice(TOTALS), cx.slice(to)], &[0; 4]);
+    run(cx.commands(), &kernel, [known, cx.slice(TOTALS), cx.slice(to)], &[0; 5]);
     Ok(())
 }

@@ -9,6 +9,8 @@ struct Job {
     backends: u32,
     // Where the first store is among the results.
     stores_at: u32,
+    // The host's pixels in one of the guest's.
+    pixels: u32,
 }
 
 // The count of samples follows the pipeline statistics.
@@ -37,6 +39,7 @@ fn accumulate(@builtin(local_invocation_index) lane: u32) {
     let end = min(first + each, job.count);
     var share = vec2(0u);
     for (var query = first; query < end; query++) {
+        results[query] = guest_pixels(results[query]);
         share = add(share, results[query]);
     }
     shares[lane] = share;

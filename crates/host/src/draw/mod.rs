@@ -201,7 +201,7 @@ impl Draws {
         }
         let dynamic = &arenas.draws.dynamic[raster.dynamic as usize];
         cx.device().check_draw(call.topology.shape(), raster, &arenas.draws)?;
-        self.applied.set_state(cx.pass_commands(), raster, &arenas.draws, &self.attached);
+        self.applied.set_state(cx.pass_commands(), (&vertex.shader, raster), &arenas.draws, &self.attached);
         let stages: &[&Bound<'_>] = match &ready.pixel {
             Some(pixel) => &[vertex, pixel],
             None => &[vertex],
@@ -248,7 +248,7 @@ impl Draws {
                 }
             }
             if starts_counting {
-                self.counting.start(&mut recorder.cx, counts)?;
+                self.counting.start(&mut recorder.cx, counts, recorder.images.resolution())?;
             }
             return Ok(());
         }

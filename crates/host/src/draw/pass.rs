@@ -2,15 +2,18 @@
 
 use super::pipelines::{GraphicsPipeline, StateId};
 use crate::acquire::Result;
+use crate::compile::Shader;
 use crate::encoder::Encoder;
 use crate::image::ImageBindings;
 use crate::recorder::Recorder;
 use crate::recording::{Route, Uses};
+use crate::scaling::host_viewport;
 use crate::vk::Commands;
 use crate::vk::graphics::{Attachments, BoundIndices, Formats};
 use ash::vk;
 use operations::draw::{Arenas, DynamicState, Raster, Shape, Targets, Topology, Viewport};
 use operations::image::ColorTarget;
+use shader_translate::Resolution;
 use shader_translate::trace::ArenaRange;
 
 /// The attachments that the last draw had. If a pass is open, they are its.
@@ -26,6 +29,7 @@ pub(super) struct Attached {
     is_empty: bool,
     /// What a pass without attachments rasterises with.
     samples: u8,
+    resolution: Resolution,
 }
 
 impl Attached {
@@ -88,6 +92,7 @@ impl Attached {
         }
         (self.targets, self.attachments, self.uses) = (targets.clone(), attachments, uses);
         self.version = Some(recorder.images.version());
+        self.resolution = recorder.images.resolution();
         Ok(())
     }
 
@@ -184,9 +189,23 @@ impl Applied {
     }
 
     #[inline]
-    pub fn set_state(&mut self, commands: Commands<'_>, raster: &Raster, arenas: &Arenas, pass: &Attached) {
+    pub fn set_state(
+        &mut self,
+        commands: Commands<'_>,
+        (vertex, raster): (&Shader, &Raster),
+        arenas: &Arenas,
+        pass: &Attached,
+    ) {
         if self.viewports.replace(raster.viewports) != Some(raster.viewports) {
-            commands.set_viewports(raster.viewports.of(&arenas.viewports), pass.attachments.area);
+            let viewports = raster.viewports.of(&arenas.viewports);
+            if pass.resolution.is_scaled() {
+                let in_pixels = vertex.program().config().stage.places_in_pixels();
+                let scaled: Vec<_> =
+                    viewports.iter().map(|&each| host_viewport(each, pass.resolution, in_pixels)).collect();
+                commands.set_viewports(&scaled, pass.attachments.area);
+            } else {
+                commands.set_viewports(viewports, pass.attachments.area);
+            }
         }
         if self.dynamic_index != Some(raster.dynamic) {
             self.set_dynamic(commands, arenas.dynamic[raster.dynamic as usize], pass);
@@ -200,6 +219,11 @@ impl Applied {
             && pass.formats().depth != vk::Format::D16_UNORM
         {
             bias.constant *= 256.0;
+        }
+        let factor = pass.resolution.factor() as f32;
+        dynamic.line_width *= factor;
+        if let Some(bias) = &mut dynamic.depth_bias {
+            bias.slope *= factor;
         }
         commands.set_dynamic_state(&dynamic, self.dynamic.as_ref());
         (self.dynamic, self.dynamic_index) = (Some(dynamic), None);

@@ -16,6 +16,8 @@ struct Job {
     tessellated: u32,
     emitted: u32,
     paired: u32,
+    // The host's pixels in one of the guest's.
+    pixels: u32,
 }
 
 var<immediate> job: Job;
@@ -47,7 +49,7 @@ fn accumulate() {
     add(EMITTED_PRIMITIVES, primitives(results[first + 1]) * job.emitted);
     add(CLIPPER_INPUTS, primitives(results[first + 1]));
     add(CLIPPED_PRIMITIVES, primitives(results[first + 2]));
-    add(PIXELS, results[first + 3]);
+    add(PIXELS, guest_pixels(results[first + 3]));
 }
 
 @compute @workgroup_size(1)

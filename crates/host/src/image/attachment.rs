@@ -66,7 +66,7 @@ impl Images {
         }
         let views = || colors.iter().flatten().map(|target| &target.view).chain(depth.map(DepthTarget::view));
         let everything = Rectangle { start: [0; 2], end: [Surface::MAX_SIDE; 2] };
-        all.area = views().map(area).fold(everything, Rectangle::intersection);
+        all.area = views().map(area).fold(everything, Rectangle::intersection).times(self.resolution.factor());
         all.layers = views().map(|view| view.layers.count).min().unwrap_or(1);
         Ok(all)
     }
@@ -78,7 +78,7 @@ impl Images {
         writes: bool,
     ) -> Result<(PlaneId, vk::Format, ViewHandle)> {
         let (view, format) = (&target.view, attachment_format(target)?);
-        let id = self.find(cx, view, Class::of_target(target), None)?;
+        let id = self.find(cx, (view, self.resolution), Class::of_target(target), None)?;
         self.refresh(cx, id, view, &ClearValues::of_colour(target, writes))?;
         if !cx.device().format_features(format).contains(vk::FormatFeatureFlags::COLOR_ATTACHMENT) {
             return Err(Cause::unsupported(format!("a colour target in {:?}, on this host,", view.format)).into());
@@ -112,7 +112,7 @@ impl Images {
     pub(crate) fn depth_texels(&mut self, cx: &mut Encoder, target: &DepthTarget) -> Result<(Slice, u32, u32)> {
         self.depth(cx, target, [false; 2], &mut Uses::new())?;
         let view = target.view();
-        let id = self.find(cx, view, Class::depth(view.format).unwrap_or(Class::Depth32), None)?;
+        let id = self.find(cx, (view, self.resolution), Class::depth(view.format).unwrap_or(Class::Depth32), None)?;
         let piece = self.piece(id, Part { level: view.levels.first, slices: Run::one(view.layers.first).range() });
         Ok((self.take(cx, id, &piece)?, piece.row_elements(), piece.elements.packed_bytes.into()))
     }
@@ -147,7 +147,7 @@ impl Images {
         if from.view.samples() == 1 || to.view.samples() != 1 || !alike {
             return Err(Cause::unsupported(format!("resolving {:?} into {:?}", from.view, to.view)).into());
         }
-        let area = within.intersection(area(&from.view)).intersection(area(&to.view));
+        let area = within.intersection(area(&from.view)).intersection(area(&to.view)).times(self.resolution.factor());
         if area.size().contains(&0) {
             return Ok(());
         }

@@ -13,6 +13,7 @@ use crate::vk::{Capability, Device};
 use memory::Memory;
 use operations::Cause;
 use operations::image::{Border, Bound, ProgramRun, Sampler, Texels, Texture};
+use shader_translate::Resolution;
 use shader_translate::ir::image::{DescriptorKind, HEAP, HostImage, Resource, Texel, ViewKind, binding};
 
 /// The host's objects for the guest's descriptors.
@@ -53,14 +54,15 @@ impl Images {
                 if let Some(texels) = texture.texels().filter(|_| meets_heap && kind.has_texels()) {
                     kind::meet_any_sampler(cx.device(), texels, &mut kind);
                 }
-                kind
+                texture.texels().map_or(kind, |texels| kind.with_resolution(self.resolution_to_read(&texels.view)))
             });
             self.descriptors.kinds = kinds;
         }
         DescriptorKind::words(&self.descriptors.kinds)
     }
 
-    /// Makes the images among a shader's `resources` current, and adds them to `uses` and `bindings`.
+    /// Makes the images among a shader's `resources` current, and adds them to `uses` and `bindings`. The shader is the
+    /// variant that [`specialisation`](Self::specialisation) has just chosen.
     pub(crate) fn bind_resources(
         &mut self,
         cx: &mut Encoder,
@@ -124,7 +126,9 @@ impl Images {
         writes: bool,
         uses: &mut Uses,
     ) -> Result<View> {
-        let (usage, access) = ((image.kind, image.texel, writes), if writes { Access::Write } else { Access::Read });
+        let resolution = self.descriptors.kinds[usize::from(image.descriptor)].resolution();
+        let (usage, access) =
+            ((image.kind, image.texel, writes, resolution), if writes { Access::Write } else { Access::Read });
         if let Some(view) = self.descriptors.textures.get(cx, texture).views.iter().find(|view| view.usage == usage)
             && let Some(cached) = self.catalogue.cached.get_mut(&view.plane.image)
             && cached.planes[view.plane.plane].version == view.version
@@ -134,7 +138,7 @@ impl Images {
             return Ok(*view);
         }
         let regraded = kind::with_curve(texels, image.texel);
-        let (plane, view) = self.current_view(cx, regraded.as_ref().unwrap_or(texels), image, writes)?;
+        let (plane, view) = self.current_view(cx, (regraded.as_ref().unwrap_or(texels), resolution), image, writes)?;
         uses.resource(self.plane(plane).resource, access);
         let view = View { usage, version: self.plane(plane).version, plane, handle: view };
         let views = &mut self.descriptors.textures.get(cx, texture).views;
@@ -147,7 +151,7 @@ impl Images {
     pub(super) fn current_view(
         &mut self,
         cx: &mut Encoder,
-        texels: &Texels,
+        (texels, resolution): (&Texels, Resolution),
         image: HostImage,
         writes: bool,
     ) -> Result<(PlaneId, ViewHandle)> {
@@ -174,10 +178,10 @@ impl Images {
         let (mut view, clear) = (texels.view, ClearValues::of_texture(texels.alpha_on_msb, writes));
         // Only an image with samples can take a clear from metadata, so one takes it first.
         if usual == Class::SamplePlanes && view.metadata.take().is_some() {
-            let sampled = self.find(cx, &texels.view, Class::Colour, None)?;
+            let sampled = self.find(cx, (&texels.view, resolution), Class::Colour, None)?;
             self.refresh(cx, sampled, &texels.view, &clear)?;
         }
-        let plane = self.find(cx, &view, usual, also)?;
+        let plane = self.find(cx, (&view, resolution), usual, also)?;
         self.drop_writes_to_holes(cx, plane)?;
         self.refresh(cx, plane, &view, &clear)?;
         let cached = self.image(plane);

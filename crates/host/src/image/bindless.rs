@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicU64;
 
 use memory::{PAGE, Span, SpanSet};
 use operations::image::Texels;
+use shader_translate::Resolution;
 use shader_translate::ir::image::HostImage;
 
 use super::plane::State;
@@ -34,7 +35,7 @@ impl Images {
             return Err(Obstacle::Congested.into());
         }
         self.coherence.outdated.get_or_insert_default();
-        let (plane, handle) = self.current_view(cx, texels, view, false)?;
+        let (plane, handle) = self.current_view(cx, (texels, Resolution::GUEST), view, false)?;
         self.image(plane).table_used = Some(used.clone());
         Ok(HeapView { plane, handle })
     }

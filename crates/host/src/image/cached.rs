@@ -100,10 +100,12 @@ impl Cached {
     /// An image for `planes`, which have one size.
     pub fn new(cx: &mut Encoder, planes: SmallVec<[Plane; 1]>) -> Result<Self> {
         let (plane, with_stencil) = (&planes[0], planes.iter().any(|plane| plane.class == Class::Stencil));
-        let info = describe(cx.device(), &plane.image.surface, plane.levels.clone(), plane.class, with_stencil);
-        let format = info.format;
+        let mut info = describe(cx.device(), &plane.image.surface, plane.levels.clone(), plane.class, with_stencil);
+        let (format, factor) = (info.format, plane.resolution.factor());
+        info.extent.width *= factor;
+        info.extent.height *= factor;
         cx.begin(&Uses::new())?;
-        let bytes = planes.iter().map(|plane| plane.layout.size()).sum();
+        let bytes = planes.iter().map(|plane| plane.layout.size() * u64::from(factor * factor)).sum();
         if !cx.residency.budget.is_exceeded && cx.residency.shortfall(bytes) > 0 {
             return Err(Obstacle::Full(bytes).into());
         }
@@ -165,13 +167,13 @@ impl Cached {
         }
     }
 
-    /// Some whole `rows` of elements in `part` of `plane`.
+    /// Some whole `rows` of the host's elements in `part` of `plane`.
     pub fn region(&self, plane: usize, part: &Part, rows: Range<u32>) -> Region {
         let plane = &self.planes[plane];
         let surface = &plane.image.surface;
         let size = surface.level_extent(part.level);
-        let [top, bottom] =
-            [rows.start, rows.end].map(|row| size.height.min(row * u32::from(surface.element.texels[1])));
+        let [width, height] = [size.width, size.height].map(|side| side * plane.resolution.factor());
+        let [top, bottom] = [rows.start, rows.end].map(|row| height.min(row * u32::from(surface.element.texels[1])));
         let (layers, slices) = match plane.class {
             _ if plane.is_volume() => (0..1, part.slices.clone()),
             Class::SamplePlanes => {
@@ -188,7 +190,7 @@ impl Cached {
                 layer_count: layers.len() as u32,
             },
             offset: vk::Offset3D { x: 0, y: top as i32, z: slices.start as i32 },
-            extent: vk::Extent3D { width: size.width, height: bottom - top, depth: slices.len() as u32 },
+            extent: vk::Extent3D { width, height: bottom - top, depth: slices.len() as u32 },
         }
     }
 }

@@ -40,6 +40,7 @@ struct Job {
     dwords: u32,
     layer: u32,
     least_drawn: u32,
+    factor: u32,
 }
 
 /// What `decide` starts from: a condition for each of the host's clears, and then whether the tiles differ.
@@ -227,8 +228,8 @@ impl Images {
         let kept = |texel| stand_in.map_or(texel, |stand_in| bytemuck::cast(stand_in.convert(bytemuck::cast(texel))));
         let cached = self.image(id);
         let key = CoverKey { source: Source::Clear, format: cached.format, aspect, samples: surface.kept_samples() };
-        let size = surface.level_extent(layer.level);
-        let area = Rectangle { start: [0; 2], end: [size.width, size.height] };
+        let (size, factor) = (surface.level_extent(layer.level), cached.planes[0].resolution.factor());
+        let area = Rectangle { start: [0; 2], end: [size.width, size.height] }.times(factor);
         let attachment = (cached.attachment(key.format, layer.level, Run::one(layer.slices.start))?, area);
         let conditional = cx.device().has(crate::vk::Capability::ConditionalRendering);
         let mut job = Job {
@@ -239,6 +240,7 @@ impl Images {
             dwords: (marks.len() / 4) as u32,
             layer: layer.slices.start,
             least_drawn: if conditional { FIRST_TEXEL as u32 } else { 0 },
+            factor,
         };
         // RDNA has a DCC code that leaves the colour in each block's first texel, which only a draw can spread.
         let first_texel = match surface.tiling {

@@ -67,7 +67,12 @@ impl Images {
                 for (plane, source) in
                     sources.iter().enumerate().filter_map(|(plane, view)| Some((plane, view.as_ref()?)))
                 {
-                    let id = self.find(cx, source, Class::depth(source.format).unwrap_or(Class::Depth32), None)?;
+                    let id = self.find(
+                        cx,
+                        (source, self.resolution),
+                        Class::depth(source.format).unwrap_or(Class::Depth32),
+                        None,
+                    )?;
                     let piece = Piece { rows: rows.clone(), ..self.piece(id, layer(source, number)) };
                     taken[plane] = self.take(cx, id, &piece)?;
                     (bytes[plane], source_row) = (piece.elements.packed_bytes.into(), piece.row_elements());

@@ -10,6 +10,7 @@ use crate::encoder::Encoder;
 use memory::{GuestAddress, Span};
 use operations::image::{Image, View};
 use rustc_hash::FxHashMap;
+use shader_translate::Resolution;
 use smallvec::SmallVec;
 
 /// The host images by number, and the ways to find them.
@@ -35,42 +36,52 @@ impl Images {
 
     /// A plane that shows `view`, of the class `usual` or the one that is `also` possible. One that
     /// needs no loading is taken first.
-    pub(super) fn find(&mut self, cx: &mut Encoder, view: &View, usual: Class, also: Option<Class>) -> Result<PlaneId> {
-        let fitting = self
-            .planes_at(view)
-            .filter(|(_, plane)| (plane.class == usual || Some(plane.class) == also) && plane.shows(view));
+    pub(super) fn find(
+        &mut self,
+        cx: &mut Encoder,
+        (view, resolution): (&View, Resolution),
+        usual: Class,
+        also: Option<Class>,
+    ) -> Result<PlaneId> {
+        let fitting = self.planes_at(view).filter(|(_, plane)| {
+            (plane.class == usual || Some(plane.class) == also) && plane.resolution == resolution && plane.shows(view)
+        });
         let best = fitting.max_by_key(|(_, plane)| {
             plane.select(&plane.shown(view), |state| state.standing == Standing::Stale).is_empty()
         });
         let id = match best {
             Some((id, _)) => id,
-            None => PlaneId { image: self.create(cx, &[(view, usual)])?, plane: 0 },
+            None => PlaneId { image: self.create(cx, &[(view, usual)], resolution)?, plane: 0 },
         };
         self.image(id).used = cx.operation;
         Ok(id)
     }
 
-    /// The image whose planes show exactly `views`, in that order.
+    /// The target whose planes show exactly `views`, in that order.
     pub(super) fn find_together(&mut self, cx: &mut Encoder, views: &[(&View, Class)]) -> Result<u32> {
         let fits = |planes: &[Plane]| {
             planes.len() == views.len()
+                && planes[0].resolution == self.resolution
                 && planes.iter().zip(views).all(|(plane, (view, class))| plane.class == *class && plane.shows(view))
         };
         let found = self
             .planes_at(views[0].0)
             .map(|(id, _)| id.image)
             .rfind(|number| fits(&self.catalogue.cached[number].planes));
-        let image = found.map_or_else(|| self.create(cx, views), Ok)?;
+        let image = found.map_or_else(|| self.create(cx, views, self.resolution), Ok)?;
         self.image(PlaneId { image, plane: 0 }).used = cx.operation;
         Ok(image)
     }
 
     /// Makes an image for `views`. It takes over from any that have only some of its layers or levels.
-    fn create(&mut self, cx: &mut Encoder, views: &[(&View, Class)]) -> Result<u32> {
+    fn create(&mut self, cx: &mut Encoder, views: &[(&View, Class)], resolution: Resolution) -> Result<u32> {
         let (first, class) = views[0];
         let mut surface = first.image.surface;
         let mut outgrown = SmallVec::<[u32; 2]>::new();
-        for (id, plane) in self.planes_at(first).filter(|(_, plane)| plane.class == class && !plane.shows(first)) {
+        for (id, plane) in self
+            .planes_at(first)
+            .filter(|(_, plane)| (plane.class, plane.resolution) == (class, resolution) && !plane.shows(first))
+        {
             if let Some(union) = surface
                 .union(&plane.image.surface)
                 .filter(|&union| union != plane.image.surface && union.layout().is_ok())
@@ -81,7 +92,7 @@ impl Images {
         }
         let plane = |&(view, class): &(&View, Class)| {
             let surface = surface::Surface { extent: surface.extent, levels: surface.levels, ..view.image.surface };
-            Plane::new(Image { surface, ..view.image }, class, view.levels.first, cx.new_resource())
+            Plane::new(Image { surface, ..view.image }, (class, resolution), view.levels.first, cx.new_resource())
         };
         let planes = views.iter().map(plane).collect::<crate::Result<_>>()?;
         for number in outgrown {

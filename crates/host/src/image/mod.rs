@@ -20,6 +20,7 @@ mod lookup;
 mod plane;
 mod present;
 mod sampler;
+mod scaled;
 mod set;
 mod textures;
 mod transfer;
@@ -35,8 +36,13 @@ pub(crate) use operations::image::ProgramRun;
 pub(crate) use sampler::sampler_for_any_image;
 pub(crate) use set::{ImageBindings, set_layout};
 
+use std::sync::Arc;
+
+use shader_translate::Resolution;
+
 use self::cached::Cached;
 use self::plane::Plane;
+use crate::scaling::Scaling;
 
 /// Names a plane of a cached image. Numbers are not used twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,12 +84,15 @@ pub(crate) struct Images {
     kernels: kernels::Kernels,
     statistics: ImageStatistics,
     budget: u64,
+    scaling: Arc<Scaling>,
+    /// That of the targets of the operation in hand.
+    resolution: Resolution,
 }
 
 impl Images {
     /// A cache that keeps to `budget` bytes of device memory, unless one operation needs more.
-    pub(crate) fn new(budget: u64) -> Self {
-        Self { budget, ..Self::default() }
+    pub(crate) fn new(budget: u64, scaling: Arc<Scaling>) -> Self {
+        Self { budget, scaling, ..Self::default() }
     }
 
     /// The most bytes that images may take.

@@ -7,6 +7,7 @@ use crate::Result;
 use crate::recording::Resource;
 use memory::Span;
 use operations::image::{Image, Metadata, View};
+use shader_translate::Resolution;
 use smallvec::SmallVec;
 use surface::{Dimension, Layout};
 
@@ -64,6 +65,7 @@ pub(super) struct Plane {
     pub image: Image,
     pub layout: Layout,
     pub class: Class,
+    pub resolution: Resolution,
     pub resource: Resource,
     /// The guest's levels that the host image has.
     pub levels: Range<u32>,
@@ -86,12 +88,12 @@ pub(super) fn host_levels(image: &Image, level: u32) -> Range<u32> {
 
 impl Plane {
     /// A plane that has `level` of `image`, all stale.
-    pub fn new(image: Image, class: Class, level: u32, resource: Resource) -> Result<Self> {
+    pub fn new(image: Image, (class, resolution): (Class, Resolution), level: u32, resource: Resource) -> Result<Self> {
         let layout = image.surface.layout().map_err(|error| operations::Cause::unsupported(error.to_string()))?;
         let levels = host_levels(&image, level);
         let states =
             levels.clone().map(|level| vec![State::default(); layout.elements(level).depth as usize]).collect();
-        Ok(Self { image, layout, class, resource, levels, metadata: None, version: 0, states })
+        Ok(Self { image, layout, class, resolution, resource, levels, metadata: None, version: 0, states })
     }
 
     /// All its bytes.

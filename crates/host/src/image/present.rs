@@ -89,14 +89,14 @@ impl HostBackend {
 
 impl Images {
     fn current_picture(&mut self, cx: &mut Encoder, picture: &Picture) -> Result<PlaneId> {
-        let id = self.find(cx, &picture.view, Class::Colour, None)?;
+        let id = self.find(cx, (&picture.view, self.resolution_to_read(&picture.view)), Class::Colour, None)?;
         self.refresh(cx, id, &picture.view, &ClearValues::of_texture(true, false))?;
         Ok(id)
     }
 
-    fn picture_size(&mut self, _id: PlaneId, picture: &Picture) -> [u32; 2] {
+    fn picture_size(&mut self, id: PlaneId, picture: &Picture) -> [u32; 2] {
         let size = picture.view.extent();
-        [size.width, size.height]
+        [size.width, size.height].map(|side| side * self.plane(id).resolution.factor())
     }
 
     fn draw_picture(

@@ -4,6 +4,7 @@ use hashlink::LruCache;
 use memory::{Span, SpanSet};
 use operations::image::Texture;
 use rustc_hash::FxBuildHasher;
+use shader_translate::Resolution;
 use shader_translate::ir::image::{DescriptorKind, Texel, ViewKind};
 use smallvec::SmallVec;
 
@@ -21,8 +22,8 @@ pub(super) struct Known {
 /// A view whose texels are current for as long as its plane has this `version`.
 #[derive(Clone, Copy)]
 pub(super) struct View {
-    /// What a shader takes it for, and whether it stores to it.
-    pub usage: (ViewKind, Texel, bool),
+    /// What a shader takes it for, whether it stores to it, and its resolution.
+    pub usage: (ViewKind, Texel, bool, Resolution),
     pub version: u64,
     pub plane: PlaneId,
     pub handle: ViewHandle,

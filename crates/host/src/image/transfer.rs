@@ -16,6 +16,7 @@ use memory::Span;
 use operations::Cause;
 use operations::draw::Rectangle;
 use operations::image::Run;
+use shader_translate::Resolution;
 
 /// The most packed bytes that move at once.
 const PIECE_BYTES: u64 = 32 << 20;
@@ -30,6 +31,17 @@ pub(super) struct Piece {
 }
 
 impl Piece {
+    /// The same texels in an image of this resolution.
+    pub fn at(&self, resolution: Resolution) -> Self {
+        let factor = resolution.factor();
+        Self {
+            part: self.part.clone(),
+            rows: self.rows.start * factor..self.rows.end * factor,
+            width: self.width * factor,
+            ..*self
+        }
+    }
+
     /// Packed rows are padded to four elements.
     pub fn row_elements(&self) -> u32 {
         self.width.next_multiple_of(4)
@@ -94,11 +106,13 @@ impl Images {
     pub(super) fn pieces(&mut self, cx: &Encoder, id: PlaneId, part: &Part) -> impl Iterator<Item = Piece> + use<> {
         let whole = self.piece(id, part.clone());
         let row_bytes = u64::from(whole.row_elements() * whole.samples) * u64::from(whole.elements.packed_bytes);
+        // A twin that it is copied from may have the higher resolution, even if it has not.
+        let most_bytes = PIECE_BYTES / u64::from(self.scaling.resolution.factor().pow(2));
         let placed = self.plane(id).layout.levels()[part.level as usize];
         let tiled_room = u64::from(cx.device().limits().max_storage_buffer_range) / 2;
-        let slices = (PIECE_BYTES / (row_bytes * u64::from(whole.rows.end))).min(tiled_room / placed.slab_stride);
+        let slices = (most_bytes / (row_bytes * u64::from(whole.rows.end))).min(tiled_room / placed.slab_stride);
         let bands =
-            runs(whole.rows.clone(), PIECE_BYTES / row_bytes.max(placed.slab_size / u64::from(placed.padded.height)));
+            runs(whole.rows.clone(), most_bytes / row_bytes.max(placed.slab_size / u64::from(placed.padded.height)));
         let Piece { part: Part { level, .. }, width, samples, elements, .. } = whole;
         runs(part.slices.clone(), if samples > 1 { 1 } else { slices }).flat_map(move |slices| {
             bands.clone().map(move |rows| Piece {
@@ -129,7 +143,10 @@ impl Images {
             return Ok(());
         }
         tracing::debug!(image = ?plane.image, ?part, "load");
-        let direct = plane.class == Class::Colour && !plane.is_volume() && plane.image.surface.kept_samples() == 1;
+        let direct = plane.class == Class::Colour
+            && !plane.resolution.is_scaled()
+            && !plane.is_volume()
+            && plane.image.surface.kept_samples() == 1;
         self.statistics.loads += 1;
         for piece in self.pieces(cx, id, part) {
             if direct {
@@ -221,8 +238,24 @@ impl Images {
         Ok(())
     }
 
-    /// Writes packed elements to the image.
-    pub(super) fn put(&mut self, cx: &mut Encoder, id: PlaneId, piece: &Piece, packed: Slice) -> Result<()> {
+    /// Writes packed elements of the guest's resolution to the image.
+    pub(super) fn put(&mut self, cx: &mut Encoder, id: PlaneId, piece: &Piece, mut packed: Slice) -> Result<()> {
+        let host = piece.at(self.plane(id).resolution);
+        if host.width != piece.width {
+            packed = self.resample(cx, (piece, packed), &host)?;
+        }
+        self.put_host(cx, id, &host, packed)
+    }
+
+    /// Reads such elements from the image.
+    pub(super) fn take(&mut self, cx: &mut Encoder, id: PlaneId, piece: &Piece) -> Result<Slice> {
+        let host = piece.at(self.plane(id).resolution);
+        let packed = self.take_host(cx, id, &host)?;
+        if host.width == piece.width { Ok(packed) } else { self.resample(cx, (&host, packed), piece) }
+    }
+
+    /// Writes packed elements of the image's own resolution to it.
+    pub(super) fn put_host(&mut self, cx: &mut Encoder, id: PlaneId, piece: &Piece, packed: Slice) -> Result<()> {
         let cached = self.image(id);
         cx.begin(cached.uses(Access::Write).buffer(packed, Access::Read))?;
         let plane = &cached.planes[id.plane];
@@ -252,8 +285,8 @@ impl Images {
         Ok(())
     }
 
-    /// Reads packed elements from the image.
-    pub(super) fn take(&mut self, cx: &mut Encoder, id: PlaneId, piece: &Piece) -> Result<Slice> {
+    /// Reads those from it.
+    pub(super) fn take_host(&mut self, cx: &mut Encoder, id: PlaneId, piece: &Piece) -> Result<Slice> {
         let packed = cx.scratch(piece.packed_bytes())?;
         let cached = self.image(id);
         cx.begin(cached.uses(Access::Read).buffer(packed, Access::Overwrite))?;

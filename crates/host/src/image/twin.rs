@@ -47,15 +47,24 @@ impl Images {
             return Ok(false);
         }
         let (from, to) = (&self.catalogue.cached[&source.image], &self.catalogue.cached[&id.image]);
-        if from.format == to.format && from.planes[source.plane].class == to.planes[id.plane].class {
+        let resolution = to.planes[id.plane].resolution;
+        let is_as_sharp = from.planes[source.plane].resolution == resolution;
+        if is_as_sharp && from.format == to.format && from.planes[source.plane].class == to.planes[id.plane].class {
             cx.begin(from.uses(Access::Read).append(&to.uses(Access::Write)))?;
-            let regions = [from.region(source.plane, &twin, whole.rows.clone()), to.region(id.plane, part, whole.rows)];
+            let rows = whole.at(resolution).rows;
+            let regions = [from.region(source.plane, &twin, rows.clone()), to.region(id.plane, part, rows)];
             cx.commands().copy_image((&from.image, regions[0]), (&to.image, regions[1]));
         } else {
             for piece in self.pieces(cx, id, part) {
-                let part = Part { level: twin.level, ..piece.part.clone() };
-                let packed = self.take(cx, source, &Piece { part, rows: piece.rows.clone(), ..piece })?;
-                self.put(cx, id, &piece, packed)?;
+                let taken =
+                    Piece { part: Part { level: twin.level, ..piece.part.clone() }, rows: piece.rows.clone(), ..piece };
+                if is_as_sharp {
+                    let packed = self.take_host(cx, source, &taken.at(resolution))?;
+                    self.put_host(cx, id, &piece.at(resolution), packed)?;
+                } else {
+                    let packed = self.take(cx, source, &taken)?;
+                    self.put(cx, id, &piece, packed)?;
+                }
             }
         }
         self.plane(source).update(&twin, |state| state.standing = Standing::Copied);

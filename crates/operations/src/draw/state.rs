@@ -373,6 +373,12 @@ pub struct Rectangle {
 }
 
 impl Rectangle {
+    /// The same area, where each pixel has become `factor` by `factor`.
+    pub fn times(self, factor: u32) -> Self {
+        let [start, end] = [self.start, self.end].map(|corner| corner.map(|at| at.saturating_mul(factor)));
+        Self { start, end }
+    }
+
     /// What lies in both.
     pub fn intersection(self, other: Self) -> Self {
         let start = [0, 1].map(|axis| self.start[axis].max(other.start[axis]));

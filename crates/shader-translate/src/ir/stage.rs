@@ -1,6 +1,7 @@
 //! The operations through which vertex and pixel programs meet the fixed-function hardware.
 
 use super::Effect;
+use crate::Resolution;
 use crate::stage::Varying;
 
 /// An input or output of a graphics stage. Values are B32 unless they say otherwise.
@@ -62,8 +63,10 @@ pub enum Input {
         /// 0 for i and 1 for j.
         axis: u8,
     },
-    /// A component of the host's fragment position: x, y, z and 1/w.
+    /// A component of the host's fragment position: x, y, z and 1/w. The first two count the guest's pixels.
     Position(u8),
+    /// Which texel of an image at this resolution matches the lane's pixel, among those that stand for one of the guest's.
+    Subpixel(Resolution, u8),
     /// A component of the place within a point, from the top left.
     PointCoord(u8),
     /// A Bool: the primitive faces the front.

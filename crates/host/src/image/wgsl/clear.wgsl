@@ -25,6 +25,8 @@ struct Job {
     layer: u32,
     // The least choice that `cover` draws for a whole layer.
     least_drawn: u32,
+    // The host's pixels along a side of the guest's.
+    factor: u32,
 }
 
 var<immediate> job: Job;
@@ -100,7 +102,7 @@ fn cover(@builtin(vertex_index) index: u32) -> Corner {
 fn cleared_bits(corner: Corner) -> vec4u {
     var own = corner.choice;
     if own > NOT_CLEARED {
-        let pixel = vec2u(corner.position.xy);
+        let pixel = vec2u(corner.position.xy) / job.factor;
         let row = row_part(plane_part(job.layer, 0u), pixel.y);
         let column = column_part(pixel.x);
         let byte = element_offset(row, column);

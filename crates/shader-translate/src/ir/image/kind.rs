@@ -7,6 +7,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::{HostImage, Texel, ViewKind};
+use crate::Resolution;
 use crate::isa::Dim;
 use crate::trace::Lookup;
 
@@ -51,6 +52,7 @@ pub struct DescriptorKind {
     /// The place of the first descriptor in that slot with the same words. Usually its own.
     pub same_as: u16,
     class: u8,
+    /// The TYPE in three bits, and then the resolution.
     shape: u8,
     /// For results that the shader reorders: the DST_SEL codes of red, green, blue and alpha.
     pub select: [u8; 4],
@@ -132,6 +134,16 @@ impl DescriptorKind {
     /// Its TYPE.
     pub fn shape(&self) -> Dim {
         Dim::ALL[usize::from(self.shape) % 8]
+    }
+
+    /// The resolution of the host's image.
+    pub fn resolution(&self) -> Resolution {
+        Resolution { extra: self.shape >> 3 }
+    }
+
+    /// The same, for a host image of one level at this resolution. It must not be reached as raw bits.
+    pub fn with_resolution(self, resolution: Resolution) -> Self {
+        Self { shape: self.shape % 8 | resolution.extra << 3, ..self }
     }
 
     /// The same, with these [`holes`](Self::holes).

@@ -24,7 +24,7 @@ impl Site<'_> {
         // GCN gathers integers without stepping back half a texel, and its compilers allow for that.
         let steps_back = self.access.dim.is_some() || !self.is_integer();
         let (horizontal, cube) = (self.access.op == ImageOp::GatherHorizontal, lookup.image.kind == ViewKind::Cubes);
-        if horizontal || lookup.sampling.lod != LodMode::Zero {
+        if horizontal || lookup.sampling.lod != LodMode::Zero || self.kind.resolution().is_scaled() {
             if !cube {
                 let back = if steps_back { -0.5 } else { 0.0 };
                 return match horizontal {
@@ -65,9 +65,11 @@ impl Site<'_> {
                 self.f(FloatOp::Add, &[whole, offset])
             })
         });
+        let resolution = self.kind.resolution();
+        let to_centre = (resolution.middle() as f32 + 0.5) / resolution.factor() as f32;
         footprint.map(|texel| {
             for axis in 0..2 {
-                let step = self.b.f32(texel[axis] + 0.5);
+                let step = self.b.f32(texel[axis] + to_centre);
                 let centre = self.f(FloatOp::Add, &[first[axis], step]);
                 lookup.coordinates[axis] = self.f(FloatOp::Div, &[centre, extent[axis]]);
             }

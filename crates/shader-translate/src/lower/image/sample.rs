@@ -40,7 +40,7 @@ impl Site<'_> {
 
     /// The size of `level` on each axis, as floats.
     pub fn extent(&mut self, image: HostImage, level: Value) -> [Value; 3] {
-        let size = self.emit_quad(ImageOp::Size(image), &[level]);
+        let size = self.guest_size(image, level);
         [0, 1, 2].map(|axis| self.float_of(size[axis]))
     }
 
@@ -201,6 +201,10 @@ impl Site<'_> {
 
     /// The level nearest to the level of detail.
     pub fn nearest_level(&mut self, lookup: &mut Lookup) -> Value {
+        if self.kind.resolution().is_scaled() {
+            return self.b.u32(0);
+        }
+
         let lod = match lookup.sampling.lod {
             // Only the host knows what the sampler's bias and range make of it.
             LodMode::Implicit if !self.clamps_lod(lookup) => self.implicit_lod(lookup)[0],
@@ -247,7 +251,9 @@ impl Site<'_> {
         let mut offsets = self.offsets(&lookup);
         let host_takes =
             |&offset: &Value| self.b.constant(offset).is_some_and(|bits| HOST_OFFSETS.contains(&(bits as i32)));
-        if let Some(offsets) = offsets.take_if(|offsets| !offsets.iter().all(host_takes)) {
+        if let Some(offsets) =
+            offsets.take_if(|offsets| self.kind.resolution().is_scaled() || !offsets.iter().all(host_takes))
+        {
             let texels: Values = offsets.into_iter().map(|offset| self.float_of(offset)).collect();
             let level = self.nearest_level(&mut lookup);
             self.shift(&mut lookup, &texels, level);

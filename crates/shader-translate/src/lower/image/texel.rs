@@ -6,7 +6,8 @@
 use super::expand::{Quad, Site, fault};
 use super::{address, shared_exponent};
 use crate::abi::FaultKind;
-use crate::ir::image::{Class, DescriptorKind, HostImage, ImageOp, Texel, ViewKind};
+use crate::ir::image::{Class, Derivatives, DescriptorKind, HostImage, ImageOp, Texel, ViewKind};
+use crate::ir::stage::{Input, StageOp};
 use crate::ir::{Float, Memory, Op, Space, Type, Value, Width};
 use crate::isa::{self, Dim, Packing};
 use crate::lower::memory::atomic;
@@ -21,6 +22,36 @@ impl Site<'_> {
             _ => zero,
         };
         [x, if address::axes(shape) == 1 { zero } else { y }, z]
+    }
+
+    /// The host's coordinate for a texel of the guest's. A pixel reads the one that lies where it does in its own.
+    fn host_texel(&mut self, coordinate: Value, axis: u8) -> Value {
+        /// It is outside every image, and stays so when it is multiplied.
+        const OUTSIDE: u32 = 1 << 16;
+        let resolution = self.kind.resolution();
+        if !resolution.is_scaled() {
+            return coordinate;
+        }
+        let within = match self.access.derivatives {
+            Derivatives::Host => {
+                self.b.emit(Op::Stage(StageOp::Input(Input::Subpixel(resolution, axis))), Type::B32, &[])
+            }
+            _ => self.b.u32(resolution.middle()),
+        };
+        let (outside, factor) = (self.b.u32(OUTSIDE), self.b.u32(resolution.factor()));
+        let coordinate = self.b.umin(coordinate, outside);
+        let first = self.b.mul(coordinate, factor);
+        self.b.add(first, within)
+    }
+
+    /// What [`ImageOp::Size`] gives, in the guest's texels.
+    pub fn guest_size(&mut self, image: HostImage, level: Value) -> Quad {
+        let (mut size, resolution) = (self.emit_quad(ImageOp::Size(image), &[level]), self.kind.resolution());
+        if resolution.is_scaled() {
+            let factor = self.b.u32(resolution.factor());
+            size[..2].iter_mut().for_each(|side| *side = self.b.udiv(*side, factor));
+        }
+        size
     }
 
     /// `None` if its components share an exponent.
@@ -96,6 +127,7 @@ impl Site<'_> {
             }
             let view = self.view();
             let last = if view.kind == ViewKind::Samples { sample } else { self.address.level };
+            let (x, y) = (self.host_texel(x, 0), self.host_texel(y, 1));
             let texel = self.emit_quad(ImageOp::Load(view), &[x, y, z, last]);
             return self.select(texel);
         }
@@ -190,7 +222,7 @@ impl Site<'_> {
 
     pub fn size(&mut self, level: Value) -> Quad {
         let [width, height, depth, levels] = if self.kind.raw_bytes() == 0 {
-            self.emit_quad(ImageOp::Size(self.view()), &[level])
+            self.guest_size(self.view(), level)
         } else {
             let (mut size, one) = (self.emit_quad(ImageOp::Size(self.raw_view(0)), &[level]), self.b.u32(1));
             for side in &mut size[..self.view().kind.axes()] {

@@ -8,11 +8,18 @@ use crate::ir::stage::{Input, Location, Output, StageOp};
 use crate::ir::{self, Value};
 use crate::passes::Layout;
 use crate::stage::{ColorType, ExportFormat, Interpolation, PixelStage, Varying};
-use crate::{Error, Result, Trial};
+use crate::{Error, Result, Stage, Trial};
 
 pub(super) fn input(e: &mut Emitter, input: Input) -> Result<Id> {
     let types = e.types;
     let float = match input {
+        Input::Position(axis @ 0..2) if e.options.resolution.is_scaled() => guest_position(e, axis),
+        Input::Subpixel(image, _) if image != e.options.resolution => return Ok(e.u32(image.middle())),
+        Input::Subpixel(image, axis) => {
+            let position = component(e, BuiltIn::FragCoord, 4, axis);
+            let pixel = e.op(Op::ConvertFToU, types.u32, &[position]);
+            return Ok(e.with_constant(Op::UMod, pixel, image.factor()));
+        }
         Input::Position(axis) => component(e, BuiltIn::FragCoord, 4, axis),
         Input::PointCoord(axis) => component(e, BuiltIn::PointCoord, 2, axis),
         Input::SamplePosition(axis) => sample_position(e, axis),
@@ -35,6 +42,20 @@ pub(super) fn input(e: &mut Emitter, input: Input) -> Result<Id> {
         _ => return Err(Error::unsupported(format!("{input:?} in a pixel shader"))),
     };
     Ok(e.op(Op::Bitcast, types.u32, &[float]))
+}
+
+/// A coordinate in the guest's pixels.
+fn guest_position(e: &mut Emitter, axis: u8) -> Id {
+    let (float, factor) = (e.types.f32, e.options.resolution.factor() as f32);
+    let factor = e.f32(factor);
+    let host = component(e, BuiltIn::FragCoord, 4, axis);
+    let position = e.op(Op::FDiv, float, &[host, factor]);
+    // Such a program is given half a pixel less, which must not reach into the pixel before.
+    if matches!(&e.config.stage, Stage::Pixel(stage) if stage.position_at_corner) {
+        let (corner, half) = (e.glsl(GlslStd450Op::Floor, float, &[position]), e.f32(0.5));
+        return e.op(Op::FAdd, float, &[corner, half]);
+    }
+    position
 }
 
 /// Hosts may run a quad that has no pixel. A loop that only active lanes can end would go on for ever there.

@@ -59,12 +59,15 @@ pub(super) fn all_outputs(outputs: &VertexOutputs) -> Vec<Output> {
 pub(super) fn entry_point(e: &mut Emitter, stage: &VertexStage, body: Id) {
     let (main, types, outputs) = (e.begin_function(), e.types, &stage.outputs);
     let all = all_outputs(outputs);
-    let values = match stage.expansion {
+    let mut values = match stage.expansion {
         Expansion::Rectangles => rectangle_corner(e, outputs, body, &all),
         Expansion::Points => point_corner(e, body, &all),
         _ => run(e, body, &all),
     };
 
+    if e.options.resolution.is_scaled() {
+        enlarge(e, outputs, &mut values);
+    }
     let mut values = values.as_slice();
     let mut take = |count: u32| values.split_off(..count as usize).expect("each output has a value");
     let vector = e.vector(types.f32, 4);
@@ -95,6 +98,26 @@ pub(super) fn entry_point(e: &mut Emitter, stage: &VertexStage, body: Id) {
     }
     e.end_function();
     e.set_entry_point(ExecutionModel::Vertex, main);
+}
+
+/// Turns the outputs that count the guest's pixels into the host's.
+fn enlarge(e: &mut Emitter, outputs: &VertexOutputs, values: &mut [Id]) {
+    let (types, factor) = (e.types, e.options.resolution.factor() as f32);
+    let times = |e: &mut Emitter, bits: Id, factor: f32| {
+        let operands = [e.op(Op::Bitcast, types.f32, &[bits]), e.f32(factor)];
+        e.op(Op::FMul, types.f32, &operands)
+    };
+    if outputs.position.in_pixels {
+        for axis in 0..2 {
+            let terms = [times(e, values[axis], factor), times(e, values[3], factor - 1.0)];
+            let enlarged = e.op(Op::FAdd, types.f32, &terms);
+            values[axis] = e.op(Op::Bitcast, types.u32, &[enlarged]);
+        }
+    }
+    if outputs.point_size.is_some() {
+        let size = times(e, values[4], factor);
+        values[4] = e.op(Op::Bitcast, types.u32, &[size]);
+    }
 }
 
 /// The outputs of one of the six host vertices of a point. Its size and its position are exported apart, in any order.
