@@ -294,6 +294,8 @@ typedef struct DoorbellConfig {
   // How many bytes of the device all copies of guest memory may take, before those used longest ago go. It is never
   // more than four fifths of what the driver says is free, and 0 is that much.
   uint64_t memory_budget;
+  // How many times as wide and as high render targets are drawn, up to 4. 0 is the same as 1.
+  uint64_t resolution_scale;
 } DoorbellConfig;
 
 // The Vulkan handles of a device. They last while it, or a GPU on it, does.
@@ -597,6 +599,12 @@ enum DoorbellStatus doorbell_set_guest_protection(const struct DoorbellGpu *gpu,
                                                   uint64_t address,
                                                   uint64_t bytes,
                                                   uint32_t protection);
+
+// Says whether the render targets that start in a range keep the guest's resolution, whatever `resolution_scale` is.
+enum DoorbellStatus doorbell_set_scale_exempt(const struct DoorbellGpu *gpu,
+                                              uint64_t address,
+                                              uint64_t bytes,
+                                              bool is_exempt);
 
 // Handles a page fault of the guest's code, from a signal handler with 64 KiB of stack. True means that Doorbell had
 // trapped the access, which can now be made again.

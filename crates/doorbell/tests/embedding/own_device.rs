@@ -156,7 +156,8 @@ fn guest_work_runs_on_the_frontends_device_which_is_then_the_frontends_again() {
         assert_eq!(gpu.read_value::<[u32; 2]>(DATA + 252).unwrap(), [1, 0]);
     }
     assert!(frontend.adopt(99).unwrap_err().to_string().contains("no such queue"));
-    assert!(CALLS.lock().is_empty());
+    // wgpu names a semaphore of its own.
+    assert!(CALLS.lock().iter().all(|call| call.starts_with("SEMAPHORE")));
 }
 
 #[test]
