@@ -122,3 +122,33 @@ fn a_result_can_be_read_back_while_a_program_is_being_compiled() {
         assert_eq!(read, Ok((7, true)));
     });
 }
+
+#[test]
+fn only_a_scenes_uncounted_draw_is_skipped_and_only_until_its_pipeline_is_ready() {
+    let mut options = HostOptions::default();
+    options.skip_uncompiled_draws = true;
+    let mut scene = Scene::with_options(Generation::Gfx10_3, options);
+    scene.with_depth().set(
+        DB_DEPTH_CONTROL,
+        DB_DEPTH_CONTROL::Z_ENABLE.mask() | DB_DEPTH_CONTROL::Z_WRITE_ENABLE.mask() | DB_DEPTH_CONTROL::ZFUNC.of(7),
+    );
+    // Each value has a program of its own.
+    let skips = |scene: &mut Scene, value: u32| {
+        let before = scene.backend.statistics().skipped_draws;
+        let long = "v_sin_f32 v3, v3\n".repeat(300);
+        scene.program(PIXEL_PROGRAM, &format!("v_mov_b32 v2, {value}.0\n v_interp_mov_f32 v3, p0, attr0.x\n {long} exp mrt0 v2, v3, off, off done vm\n s_endpgm"));
+        scene.draw(primitive::RECTANGLES, &cover(0.5, 0.0)).run().unwrap();
+        scene.backend.statistics().skipped_draws - before
+    };
+    assert_eq!((0..4).map(|_| skips(&mut scene, 1)).sum::<u64>(), 0);
+    // Looking ahead may now and then be done in time.
+    let skipped = (10..40).find(|&value| skips(&mut scene, value) == 1).unwrap();
+    scene.backend.finish_compiling();
+    assert_eq!(skips(&mut scene, skipped), 0);
+
+    scene.set(DB_COUNT_CONTROL, DB_COUNT_CONTROL::ZPASS_ENABLE.of(1));
+    assert_eq!(skips(&mut scene, 3), 0);
+    scene.set(DB_COUNT_CONTROL, 0);
+    assert_eq!(scene.picture(), rows("33333333"));
+    assert_eq!(skips(&mut scene, 4), 0);
+}

@@ -44,6 +44,8 @@ pub const DOORBELL_OPTION_NEVER_INTERPRET: u64 = 2;
 
 /// The guest's markers, draw numbers and program hashes become Vulkan debug labels and object names.
 pub const DOORBELL_OPTION_DEBUG_LABELS: u64 = 4;
+/// An object of a scene is left out while its pipeline is being compiled, in place of a stutter.
+pub const DOORBELL_OPTION_SKIP_UNCOMPILED_DRAWS: u64 = 8;
 
 /// A time limit that never passes.
 pub const DOORBELL_FOREVER: u64 = 0xffff_ffff_ffff_ffff;
@@ -134,7 +136,10 @@ impl DoorbellConfig {
         };
         config.settings = self.settings.over(config.settings)?;
         if self.options
-            & !(DOORBELL_OPTION_DETERMINISTIC_CLOCK | DOORBELL_OPTION_NEVER_INTERPRET | DOORBELL_OPTION_DEBUG_LABELS)
+            & !(DOORBELL_OPTION_DETERMINISTIC_CLOCK
+                | DOORBELL_OPTION_NEVER_INTERPRET
+                | DOORBELL_OPTION_DEBUG_LABELS
+                | DOORBELL_OPTION_SKIP_UNCOMPILED_DRAWS)
             != 0
         {
             return Err(invalid(format!("`options` is {:#x}, which has unknown bits", self.options)));
@@ -144,6 +149,7 @@ impl DoorbellConfig {
         }
         config.interpret_heavy_programs = self.options & DOORBELL_OPTION_NEVER_INTERPRET == 0;
         config.debug_labels = self.options & DOORBELL_OPTION_DEBUG_LABELS != 0;
+        config.skip_uncompiled_draws = self.options & DOORBELL_OPTION_SKIP_UNCOMPILED_DRAWS != 0;
         config.resolution_scale = self.resolution_scale.max(1).try_into().unwrap_or(u32::MAX);
         config.memory_budget = (self.memory_budget != 0).then_some(self.memory_budget);
         config.image_budget = (self.image_budget != 0).then_some(self.image_budget);

@@ -53,6 +53,8 @@ pub struct DoorbellStatistics {
     pub device_bytes: u64,
     /// Changes to registers that Doorbell does not know, and so ignores.
     pub unknown_registers: u64,
+    /// Draws that DOORBELL_OPTION_SKIP_UNCOMPILED_DRAWS left out.
+    pub skipped_draws: u64,
 }
 
 // SAFETY: its fields are numbers.
@@ -93,6 +95,7 @@ pub unsafe extern "C" fn doorbell_statistics_sized(
             evictions: host.evictions,
             device_bytes: host.device_bytes,
             unknown_registers: counts.unknown_registers,
+            skipped_draws: host.skipped_draws,
         };
         counts.write(given!(statistics), statistics_bytes)
     })

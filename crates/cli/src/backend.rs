@@ -40,6 +40,9 @@ pub struct Host {
     /// Give the host's commands Vulkan debug labels, for RenderDoc and the like
     #[arg(long)]
     pub labels: bool,
+    /// Leave a scene's draws out while their pipelines are compiled, as a player may ask
+    #[arg(long)]
+    pub skip_uncompiled: bool,
     /// Draw render targets N times as wide and as high, up to 4
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=4))]
     pub scale: Option<u32>,
@@ -64,6 +67,7 @@ impl Host {
             Prepare::Serial => PrepareMode::Serial,
         };
         config.debug_labels = self.labels;
+        config.skip_uncompiled_draws = self.skip_uncompiled;
         config.resolution_scale = self.scale.unwrap_or(1);
         if self.no_cache {
             config.cache = Cache::Off;

@@ -9,10 +9,11 @@ use crate::programs::{ProgramCache, Programs};
 use crate::reads::Reads;
 use crate::register_file::RegisterFile;
 use crate::traces::Traces;
-use memory::{GuestAddress, Memory, Span};
+use memory::{GuestAddress, Memory, PAGE, Span, SpanSet};
 use operations::{Arenas, Cause, Operation, Writer};
 use pm4::Guest;
 use shader_translate::Program;
+use smallvec::{SmallVec, smallvec};
 use std::sync::Arc;
 
 /// What one queue's decoding reuses. None of it changes a result.
@@ -113,29 +114,64 @@ impl Decoder<'_> {
     /// Copies bytes on the device, with their span.
     pub fn copy(&mut self, to: GuestAddress, from: GuestAddress, bytes: u64) -> Result<(), Cause> {
         // Drivers prefetch by copying bytes onto themselves.
-        if bytes != 0 && to != from {
-            self.mapped(from, bytes)?;
-            let to = self.mapped(to, bytes)?;
-            let in_step = (to.start.get() ^ from.get()).is_multiple_of(4);
-            self.output.add_write(
-                to,
-                Writer::Packet,
-                if in_step { Value::Copied { to: to.start, from } } else { Value::Unknown },
-            );
-            self.push(Operation::Copy { to, from });
+        if bytes == 0 || to == from {
+            return Ok(());
+        }
+        let (sources, destinations) = (self.mapped_parts(from, bytes)?, self.mapped_parts(to, bytes)?);
+        if sources.len() + destinations.len() > 2 && to.span(bytes).overlaps(from.span(bytes)) {
+            return Err(Cause::unsupported("a DMA between ranges that overlap and have holes"));
+        }
+        let readable: SpanSet = sources.into_iter().map(|part| (to + (part.start - from)).span(part.len())).collect();
+        for destination in destinations {
+            readable.within(destination).for_each(|part| self.copy_mapped(part, from + (part.start - to)));
+            readable.gaps(destination).for_each(|part| self.fill_mapped(part, 0));
         }
         Ok(())
+    }
+
+    fn copy_mapped(&mut self, to: Span, from: GuestAddress) {
+        let in_step = (to.start.get() ^ from.get()).is_multiple_of(4);
+        self.output.add_write(
+            to,
+            Writer::Packet,
+            if in_step { Value::Copied { to: to.start, from } } else { Value::Unknown },
+        );
+        self.push(Operation::Copy { to, from });
     }
 
     /// Repeats a dword on the device, with its span.
     pub fn fill(&mut self, to: GuestAddress, value: u32, bytes: u64) -> Result<(), Cause> {
         if bytes != 0 {
-            let to = self.mapped(to, bytes)?;
-            let aligned = to.start.get().is_multiple_of(4);
-            self.output.add_write(to, Writer::Packet, if aligned { Value::Filled(value) } else { Value::Unknown });
-            self.push(Operation::Fill { to, value });
+            for part in self.mapped_parts(to, bytes)? {
+                self.fill_mapped(part, value.rotate_right(8 * ((part.start - to) % 4) as u32));
+            }
         }
         Ok(())
+    }
+
+    fn fill_mapped(&mut self, to: Span, value: u32) {
+        let aligned = to.start.get().is_multiple_of(4);
+        self.output.add_write(to, Writer::Packet, if aligned { Value::Filled(value) } else { Value::Unknown });
+        self.push(Operation::Fill { to, value });
+    }
+
+    /// What is mapped of the range of a DMA. Holes between its ends are taken for the tiles of a sparse resource.
+    fn mapped_parts(&mut self, address: GuestAddress, bytes: u64) -> Result<SmallVec<[Span; 2]>, Cause> {
+        let fault = match self.mapped(address, bytes) {
+            Ok(all) => return Ok(smallvec![all]),
+            Err(fault) => fault,
+        };
+        let parts = self.memory.mapped(address.span(bytes));
+        if !matches!(parts[..], [first, .., last] if first.start == address && last.end - address == bytes) {
+            return Err(fault);
+        }
+        // A read that fails is noted too, so the packet is prepared again if a tile is mapped before it runs.
+        for pair in parts.windows(2) {
+            for page in (pair[0].end.get()..pair[1].start.get()).step_by(PAGE as usize) {
+                _ = self.reads.read(GuestAddress::new(page), &mut [0]);
+            }
+        }
+        Ok(parts)
     }
 
     /// The span of `bytes` bytes at `address`, which must all exist.

@@ -29,6 +29,8 @@ pub struct HostTotals {
     pub evictions: u64,
     /// The device memory that is allocated now, in bytes.
     pub device_bytes: u64,
+    /// Draws that [`Config::skip_uncompiled_draws`](crate::Config::skip_uncompiled_draws) left out.
+    pub skipped_draws: u64,
 }
 
 impl Gpu {
@@ -47,6 +49,7 @@ impl Gpu {
             trials: work.trials,
             evictions: work.evictions,
             device_bytes: work.device_bytes,
+            skipped_draws: work.skipped_draws,
         }
     }
 

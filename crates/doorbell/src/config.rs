@@ -67,6 +67,9 @@ pub struct Config {
     pub memory_budget: Option<u64>,
     /// How much of that images may take. `None` is all of it.
     pub image_budget: Option<u64>,
+    /// Whether an object of a scene is left out while its pipeline is being compiled, in place of a stutter. A draw that
+    /// stores, is counted, or goes to a target that is new or has been read as bytes is never left out.
+    pub skip_uncompiled_draws: bool,
     /// How many times as wide and as high render targets are drawn, from 1 to 4. The guest still sees its own resolution.
     pub resolution_scale: u32,
     /// Whether the guest's markers, draw numbers and program hashes become Vulkan debug labels and object names, for a
@@ -97,6 +100,7 @@ impl Config {
             protect: Arc::new(system_protect),
             debug_labels: false,
             resolution_scale: 1,
+            skip_uncompiled_draws: false,
             observer: None,
             gpu_times: None,
             memory_budget: None,

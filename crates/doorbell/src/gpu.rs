@@ -117,6 +117,7 @@ fn open_backend(config: &Config, memory: &Arc<Memory>) -> Result<(Box<dyn Backen
     }
     options.debug_labels = config.debug_labels;
     options.resolution = resolution;
+    options.skip_uncompiled_draws = config.skip_uncompiled_draws;
     options.gpu_times.clone_from(&config.gpu_times);
     options.memory_budget = config.memory_budget.unwrap_or(options.memory_budget);
     options.image_budget = config.image_budget.unwrap_or(options.image_budget);

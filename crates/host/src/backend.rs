@@ -18,6 +18,7 @@ use crate::recording::Recording;
 use crate::residency::{Budget, Residency};
 use crate::scaling::Scaling;
 use crate::shaders::Shaders;
+use crate::skipping::may_skip;
 use crate::timestamps::DeviceClock;
 use crate::vk::Device;
 use crate::{Error, HostDevice, HostStatistics, Result};
@@ -47,6 +48,8 @@ pub struct HostOptions {
     /// Whether spare cores optimise linked pipelines and compile general variants. By default they do, except on a
     /// software adapter, which has none to spare.
     pub compile_in_background: Option<bool>,
+    /// Whether a draw of a scene is left out while its pipeline is being compiled.
+    pub skip_uncompiled_draws: bool,
     /// Whether each host submission's barriers are checked against its spans. A missing barrier
     /// is then a fault on any device. It is on by default in builds with debug assertions.
     pub check_ordering: bool,
@@ -72,6 +75,7 @@ impl Default for HostOptions {
             buffer_budget: u64::MAX,
             program_budget: 2 << 30,
             compile_in_background: None,
+            skip_uncompiled_draws: false,
             check_ordering: cfg!(debug_assertions),
             mesh_shaders: true,
             debug_labels: false,
@@ -167,6 +171,7 @@ pub struct HostBackend {
     shared: Arc<Shared>,
     pub(crate) ahead: Arc<Ahead>,
     mesh_limits: Option<MeshLimits>,
+    skips_draws: bool,
     gpu_time: Arc<Mutex<Duration>>,
 }
 
@@ -187,7 +192,13 @@ impl HostBackend {
         let shared = Arc::new(Shared(Mutex::new(engine)));
         memory.attach(Arc::downgrade(&shared) as _);
         let mesh_limits = device.mesh_limits().filter(|_| options.mesh_shaders);
-        Ok(Self { shared, ahead: Arc::new(Ahead { compiler, memory, scaling }), mesh_limits, gpu_time })
+        Ok(Self {
+            shared,
+            ahead: Arc::new(Ahead { compiler, memory, scaling }),
+            mesh_limits,
+            skips_draws: options.skip_uncompiled_draws,
+            gpu_time,
+        })
     }
 
     /// What the backend has asked of the host so far.
@@ -224,6 +235,7 @@ impl Backend for HostBackend {
                 end += count;
             }
             let rest = &batch.operations[index..end];
+            crate::prefetch::ahead_of(rest, batch.arenas);
             if matches!(rest[0], Operation::Geometry(_)) && self.ahead.compiler.is_busy() {
                 MutexGuard::unlocked(&mut engine, || self.ahead.wait_for(&rest[..1], batch.arenas));
             }
@@ -237,14 +249,19 @@ impl Backend for HostBackend {
                 false => engine.record(rest, batch.arenas),
             };
             if let Some(missing) = engine.recorder.shaders.missing.take() {
-                let made = MutexGuard::unlocked(&mut engine, || {
-                    // One new pipeline is a sign of more.
-                    if !std::mem::replace(&mut has_looked_ahead, true) {
-                        self.ahead.look_at(rest, batch.arenas, Scrutiny::Variants);
-                    }
-                    missing.make(&self.ahead.compiler)
-                });
-                if let Err(Stop::Retry(Obstacle::Uncompiled)) = recorded {
+                // One new pipeline is a sign of more.
+                if !std::mem::replace(&mut has_looked_ahead, true) {
+                    MutexGuard::unlocked(&mut engine, || self.ahead.look_at(rest, batch.arenas, Scrutiny::Variants));
+                }
+                let is_held_up = matches!(recorded, Err(Stop::Retry(Obstacle::Uncompiled)));
+                if self.skips_draws && is_held_up && may_skip(&rest[0], batch.arenas, &engine.recorder.images) {
+                    missing.start(&self.ahead.compiler);
+                    engine.recorder.cx.statistics.skipped_draws += 1;
+                    index += 1;
+                    continue;
+                }
+                if is_held_up {
+                    let made = MutexGuard::unlocked(&mut engine, || missing.make(&self.ahead.compiler));
                     held.push(made.map_err(|cause| Failed { index, cause })?);
                     continue;
                 }

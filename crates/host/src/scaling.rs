@@ -14,6 +14,7 @@ use shader_translate::Resolution;
 use surface::Dimension;
 
 use crate::HostBackend;
+use crate::shaders::stores;
 use crate::vk::Device;
 
 /// A target with a shorter side is taken to hold a table or a measurement, and no picture.
@@ -102,13 +103,6 @@ impl Scaling {
         }
         self.of_targets(&arenas.draws.targets[raster.targets as usize])
     }
-}
-
-fn stores(shader: &Shader, arenas: &Arenas) -> bool {
-    let traced = &shader.arguments.traced;
-    traced.unbounded_writes.is_some()
-        || traced.bindings.of(&arenas.trace.bindings).iter().any(|binding| binding.written_addresses().is_some())
-        || arenas.draws.programs[shader.program as usize].trace().slots().iter().any(|slot| slot.written)
 }
 
 /// A viewport in the host's pixels. If the draw's shader [enlarges its positions](shader_translate::Stage::places_in_pixels),

@@ -56,6 +56,14 @@ pub(crate) fn span_of(addresses: Option<std::ops::Range<u64>>) -> Span {
     addresses.map_or(Span::EMPTY, |range| memory::GuestAddress::from_raw(range.start).span(range.end - range.start))
 }
 
+/// Whether a program of a draw may write memory.
+pub(crate) fn stores(shader: &operations::draw::Shader, arenas: &Arenas) -> bool {
+    let traced = &shader.arguments.traced;
+    traced.unbounded_writes.is_some()
+        || traced.bindings.of(&arenas.trace.bindings).iter().any(|binding| binding.written_addresses().is_some())
+        || arenas.draws.programs[shader.program as usize].trace().slots().iter().any(|slot| slot.written)
+}
+
 impl Recorder {
     /// Finds the shader for one run of `program`, adds what it reaches to `uses`, and adds its
     /// images to `images`. The operation then begins, and calls [`Encoder::bind_arguments`].

@@ -16,6 +16,8 @@ pub struct HostStatistics {
     pub trials: u64,
     /// Buffers and images that were dropped to make room.
     pub evictions: u64,
+    /// Draws that were left out while their pipelines were compiled.
+    pub skipped_draws: u64,
     /// Bytes copied from guest memory to the device.
     pub uploaded_bytes: u64,
     /// Shaders that were translated, and not found on disk.

@@ -53,6 +53,8 @@ pub struct Memory {
     pub(crate) map: RwLock<Map>,
     pub(crate) ledger: Mutex<Ledger>,
     generation: AtomicU64,
+    /// The length of the [history](crate::history). It changes only under the ledger's lock.
+    pub(crate) changes_noted: AtomicU64,
     pub(crate) changed: AtomicBool,
     /// Whether [`publish`](Self::publish) has anything to do.
     pub(crate) unpublished: AtomicBool,
@@ -80,6 +82,7 @@ impl Memory {
             map: RwLock::new(map),
             ledger: Mutex::default(),
             generation: AtomicU64::new(0),
+            changes_noted: AtomicU64::new(0),
             changed: AtomicBool::new(false),
             unpublished: AtomicBool::new(false),
             logs_reads: AtomicBool::new(false),
@@ -169,6 +172,7 @@ impl Memory {
             self.insert(&mut map, &mut ledger, region);
         }
         self.record_mapping(&map, &mut ledger, span);
+        self.note_change(&mut ledger, span);
         if self.device.get().is_some() {
             ledger.changes.remapped.insert(span);
             self.changed.store(true, Ordering::Release);
@@ -203,6 +207,7 @@ impl Memory {
     fn insert(&self, map: &mut Map, ledger: &mut Ledger, region: Region) {
         let (span, sharing) = (region.span(), region.sharing());
         ledger.mapped_bytes += span.len();
+        ledger.history.has_shared_memory |= sharing != Sharing::Private;
         region.storage().mapped();
         map.insert(region);
         if sharing != Sharing::Private || map.is_aliased(span) {
@@ -390,6 +395,7 @@ impl Memory {
     pub fn write_for_guest(&self, address: GuestAddress, bytes: &[u8]) -> Result<(), MemoryError> {
         let (guest, map) = (self.guest.read(), self.map.read());
         let span = writable(&map, address, bytes)?;
+        self.populate(&map, span);
         let mut ledger = self.ledger.lock();
         self.record_writes(&map, &mut ledger);
         self.store(&map, &mut ledger, span, bytes);
@@ -400,6 +406,13 @@ impl Memory {
         drop((ledger, map, guest));
         self.notify(span);
         Ok(())
+    }
+
+    /// Gives a large write its fresh pages at once. That is quicker than a fault for each, and the ledger stays free.
+    fn populate(&self, map: &Map, span: Span) {
+        if span.len() >= 8 * PAGE && !self.ledger.lock().touched.covers(span) {
+            map.within(span).for_each(|(region, part)| region.storage().populate(region.range(part)));
+        }
     }
 
     fn store(&self, map: &Map, ledger: &mut Ledger, span: Span, bytes: &[u8]) {
@@ -426,6 +439,7 @@ impl Memory {
             return;
         }
         ledger.touched.insert(view.aligned(PAGE));
+        self.note_change(ledger, view);
         if self.device.get().is_some() {
             ledger.claimed.remove(view);
             ledger.changes.written.insert(view);

@@ -36,6 +36,12 @@ unsafe impl GuestMemory for Anonymous {
         Sharing::Private
     }
 
+    #[cfg(all(target_os = "linux", not(miri)))]
+    fn populate(&self, range: std::ops::Range<usize>) {
+        // A kernel before 5.14 refuses, and the pages are then faulted in.
+        let _ = self.0.advise_range(memmap2::Advice::PopulateWrite, range.start, range.len());
+    }
+
     #[cfg(all(target_os = "linux", target_arch = "x86_64", not(miri)))]
     fn release(&self, range: std::ops::Range<usize>) {
         // SAFETY: host pages are as large as guest pages here, so only unmapped bytes are dropped, and

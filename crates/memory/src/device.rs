@@ -119,6 +119,7 @@ impl Memory {
             self.note_written_view(&mut ledger, alias);
         }
         ledger.claimed.extend(map.within(span).map(|(_, part)| part));
+        self.note_change(&mut ledger, span);
         self.note_unpublished(&map, &mut ledger, span);
         ledger.watch(&map, span, Watch::Everything);
         self.note_refusal(&ledger);

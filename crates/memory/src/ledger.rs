@@ -1,6 +1,7 @@
 //! What is known of each byte: who holds its newest value, and how the guest's writes to it are found.
 
 use crate::baselines::{Baselines, InPage, ZEROS, pages};
+use crate::history::History;
 use crate::map::Map;
 use crate::recorder::Recorder;
 use crate::span::{PAGE, Span};
@@ -41,6 +42,7 @@ pub(crate) struct Ledger {
     /// Trapped pages whose place in `touched` has been checked with the system.
     pub examined: SpanSet,
     pub changes: Changes,
+    pub history: History,
     pub mapped_bytes: u64,
     pub logged_reads: SpanSet,
     /// Pages that the system refused to protect, until that has been reported.

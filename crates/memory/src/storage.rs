@@ -56,6 +56,9 @@ pub unsafe trait GuestMemory: Send + Sync {
     /// Traps no more than `watch` on the pages of `range`.
     fn relax(&self, _range: Range<usize>, _watch: Watch) {}
 
+    /// All of `range` is about to be written.
+    fn populate(&self, _range: Range<usize>) {}
+
     /// `range` has been unmapped.
     fn release(&self, _range: Range<usize>) {}
 }

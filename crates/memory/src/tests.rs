@@ -190,3 +190,20 @@ fn a_held_guest_cannot_spoil_a_claim() {
         }
     });
 }
+
+#[test]
+fn the_history_has_every_write_claim_and_mapping_since_a_moment() {
+    let memory = Memory::new();
+    memory.map(Span::new(0x1000, 0x4000)).unwrap();
+    memory.write(0x1000.into(), &[1]).unwrap();
+    let moment = memory.moment();
+    memory.write_for_guest(0x1100.into(), &[1, 2]).unwrap();
+    memory.claim(Span::new(0x2000, 8)).unwrap();
+    drop(memory.direct([Span::new(0x3000, 4)]));
+    memory.unmap(Span::new(0x4000, 0x1000));
+    let expected = [(0x1100, 2), (0x2000, 8), (0x3000, 4), (0x4000, 0x1000)].map(|(at, bytes)| Span::new(at, bytes));
+    assert_eq!(memory.changed_since(moment, 4).unwrap().iter().collect::<Vec<_>>(), expected);
+    assert!(memory.changed_since(moment, 3).is_none());
+    (0..5000).for_each(|_| memory.write(0x1000.into(), &[1]).unwrap());
+    assert!(memory.changed_since(moment, usize::MAX).is_none());
+}

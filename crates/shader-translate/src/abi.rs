@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::config::Stage;
 use crate::geometry::layout::word;
 use crate::stage::HostTests;
@@ -95,8 +97,10 @@ pub enum FaultKind {
     /// It indexed a table of descriptors past all that had been read of it.
     #[error("a shader indexed a table of descriptors past its end")]
     TableIndex,
-    /// It asked which texels of a partly mapped image are resident.
-    #[error("a shader asked which texels of a partly mapped image are resident, which is not supported")]
+    /// It asked which texels of a partly mapped image are resident, where there is no map of its holes.
+    #[error(
+        "a shader asked which texels of a partly mapped image are resident, which is not supported with samples, in a bindless table or on the CPU"
+    )]
     Residency,
     /// It met a border colour that a bindless image reorders.
     #[error("a shader used a border colour that a bindless image reorders, which is not supported")]
@@ -205,7 +209,7 @@ impl ListArguments {
 }
 
 /// Device memory that one host dispatch needs to itself.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Workspace {
     /// How many bytes at its start must be zero when the dispatch starts.
     pub zeroed_bytes: u32,
@@ -214,7 +218,7 @@ pub struct Workspace {
 }
 
 /// A word of the argument block.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Argument {
     UserData(u8),
     TracedWord(u16),
@@ -226,7 +230,7 @@ pub(crate) enum Argument {
 }
 
 /// An address that takes two words of the argument block.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Pointer {
     Binding(u16),
     System(u8),
@@ -238,7 +242,7 @@ pub(crate) enum Pointer {
 }
 
 /// Which words a shader's argument block holds: only those that it uses.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ArgumentLayout {
     pub(crate) words: Vec<Argument>,
 }

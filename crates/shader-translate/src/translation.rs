@@ -1,13 +1,15 @@
 //! A program as a host runs it, and its stored form.
 
-use crate::abi::{Argument, ArgumentLayout, Pointer, Workspace};
-use crate::ir::image::{HostImage, HostSampler, Resource, Texel, ViewKind};
+use serde::{Deserialize, Serialize};
+
+use crate::abi::{ArgumentLayout, Workspace};
+use crate::ir::image::Resource;
 
 /// Differs between any two builds whose translations may differ.
 pub const SOURCE_HASH: &str = env!("SOURCE_HASH");
 
 /// A program as a host runs it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Translation {
     /// The SPIR-V module, whose entry point is `main`.
     pub spirv: Vec<u32>,
@@ -24,16 +26,12 @@ pub struct Translation {
 impl Translation {
     /// Its stored form, which only a build with the same [`SOURCE_HASH`] reads.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut words = Vec::with_capacity(self.spirv.len() + 64);
-        self.write(&mut words);
-        bytemuck::cast_slice(&words).to_vec()
+        postcard::to_allocvec(self).expect("a vector has room for anything")
     }
 
     /// Reads what [`Self::to_bytes`] gave. The SPIR-V itself is not checked.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let (words, []) = bytes.as_chunks() else { return None };
-        let mut words = words.iter().map(|&word| u32::from_ne_bytes(word));
-        Self::read(&mut words).filter(|_| words.next().is_none())
+        postcard::from_bytes(bytes).ok()
     }
 
     /// The module in the Metal Shading Language.
@@ -49,118 +47,5 @@ impl Translation {
             .and_then(|compiler| compiler.compile(&options))
             .map(|source| source.to_string())
             .map_err(|error| crate::Error::unsupported(format!("a shader that Metal cannot express: {error}")))
-    }
-}
-
-/// Something that is stored as words.
-trait Stored: Sized {
-    fn write(&self, words: &mut Vec<u32>);
-    fn read(words: &mut impl Iterator<Item = u32>) -> Option<Self>;
-}
-
-impl<T: Stored> Stored for Vec<T> {
-    fn write(&self, words: &mut Vec<u32>) {
-        words.push(self.len() as u32);
-        self.iter().for_each(|item| item.write(words));
-    }
-
-    fn read(words: &mut impl Iterator<Item = u32>) -> Option<Self> {
-        (0..words.next()?).map(|_| T::read(words)).collect()
-    }
-}
-
-impl<T: Stored> Stored for Option<T> {
-    fn write(&self, words: &mut Vec<u32>) {
-        self.is_some().write(words);
-        self.iter().for_each(|item| item.write(words));
-    }
-
-    fn read(words: &mut impl Iterator<Item = u32>) -> Option<Self> {
-        if bool::read(words)? { T::read(words).map(Some) } else { Some(None) }
-    }
-}
-
-macro_rules! stored_numbers {
-    ($($ty:ty),*) => {$(
-        impl Stored for $ty {
-            fn write(&self, words: &mut Vec<u32>) {
-                words.push((*self).into());
-            }
-
-            fn read(words: &mut impl Iterator<Item = u32>) -> Option<Self> {
-                words.next()?.try_into().ok()
-            }
-        }
-    )*};
-}
-
-stored_numbers!(bool, u8, u16, u32);
-
-/// Stores each form of a type as its number and then its fields.
-macro_rules! stored {
-    ($($ty:ty { $($tag:literal => $($form:ident)::+ { $($field:tt: $name:ident),* },)* })*) => {$(
-        impl Stored for $ty {
-            fn write(&self, words: &mut Vec<u32>) {
-                match self {
-                    $($($form)::+ { $($field: $name),* } => {
-                        words.push($tag);
-                        $(Stored::write($name, words);)*
-                    })*
-                }
-            }
-
-            fn read(words: &mut impl Iterator<Item = u32>) -> Option<Self> {
-                match words.next()? {
-                    $($tag => Some($($form)::+ { $($field: Stored::read(words)?),* }),)*
-                    _ => None,
-                }
-            }
-        }
-    )*};
-}
-
-stored! {
-    Translation { 0 => Self { spirv: a, arguments: b, images: c, workspace: d, subgroup_size: e }, }
-    Workspace { 0 => Self { zeroed_bytes: a, bytes_per_group: b }, }
-    ArgumentLayout { 0 => Self { words: a }, }
-    Argument {
-        0 => Self::UserData { 0: a },
-        1 => Self::TracedWord { 0: a },
-        2 => Self::BindingSize { 0: a },
-        3 => Self::SystemSize { 0: a },
-        4 => Self::BaseGroup { 0: a },
-        5 => Self::Low { 0: a },
-        6 => Self::High { 0: a },
-    }
-    Pointer {
-        0 => Self::Binding { 0: a },
-        1 => Self::System { 0: a },
-        2 => Self::PageTable {},
-        3 => Self::Zeros {},
-        4 => Self::FaultWord {},
-        5 => Self::Workspace {},
-        6 => Self::Program {},
-    }
-    Resource {
-        0 => Self::Image { 0: a },
-        1 => Self::Sampler { 0: a },
-        2 => Self::Heap {},
-    }
-    HostImage { 0 => Self { descriptor: a, kind: b, texel: c }, }
-    HostSampler { 0 => Self { descriptor: a, image: b, texel: c }, }
-    ViewKind {
-        0 => Self::Layers {},
-        1 => Self::Samples {},
-        2 => Self::Volume {},
-        3 => Self::Cubes {},
-    }
-    Texel {
-        0 => Self::Float {},
-        1 => Self::Uint {},
-        2 => Self::Sint {},
-        3 => Self::Depth {},
-        4 => Self::Raw { bytes: a, level: b, whole: c },
-        5 => Self::Srgb {},
-        6 => Self::Unorm {},
     }
 }

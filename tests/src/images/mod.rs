@@ -7,3 +7,4 @@ pub mod kit;
 mod layouts;
 mod presenting;
 mod sampling;
+mod sparse;

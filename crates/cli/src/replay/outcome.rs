@@ -45,6 +45,8 @@ pub struct Outcome {
     pub image_stores: u64,
     /// Dispatches that the interpreter ran, though the backend is an adapter.
     pub interpreted: u64,
+    /// Draws that `--skip-uncompiled` left out.
+    pub skipped_draws: u64,
     pub frames: Vec<FrameTimes>,
     /// The wall times of the slowest frame, and of the slowest but for one in a hundred.
     pub worst_frame_ms: Option<f64>,
@@ -72,6 +74,7 @@ impl Outcome {
         (self.barriers, self.passes, self.interpreted) = (host.barriers, host.passes, host.interpreted);
         (self.translations, self.pipelines) = (host.translations, host.pipelines);
         (self.image_loads, self.image_stores) = (host.image_loads, host.image_stores);
+        self.skipped_draws = host.skipped_draws;
         let ms = |time: std::time::Duration| time.as_nanos() as f64 / 1e6;
         let times = |frame: &Frame| FrameTimes {
             wall_ms: ms(frame.wall),

@@ -10,7 +10,7 @@ use super::state::State;
 use super::sync::MutexGuard;
 use crate::limits;
 use crate::prepare::prepared::{End, Prepared};
-use crate::prepare::reads::QueuedStores;
+use crate::prepare::reads::QueuedWork;
 use crate::walk::{Cursor, Extent, Work};
 use memory::GuestAddress;
 use operations::{Queue, SubmissionId};
@@ -23,7 +23,7 @@ const REPEATS: usize = 3;
 type Locked<'a> = MutexGuard<'a, State>;
 type Ids = SmallVec<[SubmissionId; 8]>;
 
-/// The stores that are queued ahead of a preparation.
+/// The work that is queued ahead of a preparation.
 struct Ahead<'a> {
     shared: &'a Shared,
     queue: usize,
@@ -32,7 +32,7 @@ struct Ahead<'a> {
     unissued: &'a [SubmissionId],
 }
 
-impl QueuedStores for Ahead<'_> {
+impl QueuedWork for Ahead<'_> {
     fn value_at(&self, address: GuestAddress) -> Option<u32> {
         let state = self.shared.state.lock();
         let mut value = None;
@@ -46,6 +46,10 @@ impl QueuedStores for Ahead<'_> {
             }
         }
         value
+    }
+
+    fn has_run_out(&self) -> bool {
+        self.shared.state.lock().queues.iter().all(|queue| queue.tail().is_none())
     }
 }
 
@@ -133,9 +137,7 @@ impl<'a> Submitting<'a> {
             return (state, Err(Ids::from_elem(last, 1)));
         }
         let unissued: Ids = state.queues.iter().map(|queue| queue.issued).collect();
-        let is_idle =
-            || shared.observer.is_none() && !state.is_held() && state.queues.iter().all(|queue| queue.tail().is_none());
-        let first_slice = state.first_slice.filter(|_| is_idle());
+        let first_slice = state.first_slice.filter(|_| shared.observer.is_none() && !state.is_held());
         let mut prepared = state.spares.pop().unwrap_or_default();
         state.preparing += 1;
         drop(state);
@@ -149,7 +151,7 @@ impl<'a> Submitting<'a> {
         }
         let began = shared.observer.as_ref().map(|_| Instant::now());
         let ahead = Ahead { shared, queue: self.queue, unissued: &unissued };
-        let reads = (&shared.environment, Some(&ahead as &dyn QueuedStores));
+        let reads = (&shared.environment, Some(&ahead as &dyn QueuedWork));
         let extent = first_slice.map_or(Extent::Submission, Extent::Slice);
         front.walker.prepare(reads, &self.work, Cursor::default(), extent, &mut prepared);
         self.preparations += 1;

@@ -1,6 +1,6 @@
 //! Starting on a long submission while its guest thread is still preparing it.
 //!
-//! That is done only when nothing else is queued, so there is nothing for it to conflict with. What other threads
+//! That begins only once nothing else is queued, so there is nothing for it to conflict with. What other threads
 //! queue meanwhile is caught by the command processor's own check of each slice's reads.
 
 use crate::prepare::prepared::Prepared;

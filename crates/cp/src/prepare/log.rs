@@ -1,7 +1,7 @@
 //! What a preparation read, and what it found.
 
 use super::windows::Windows;
-use memory::{Memory, Span};
+use memory::{Memory, Moment, Span};
 use std::ops::Range;
 
 /// Where the bytes of a read came from.
@@ -30,6 +30,8 @@ pub(crate) struct ReadLog {
     words: Vec<u32>,
     /// The reads before this one are complete: no later read is joined to them.
     sealed: usize,
+    /// When the first read was yet to be made.
+    pub began: Moment,
 }
 
 impl ReadLog {
@@ -56,9 +58,13 @@ impl ReadLog {
 
     /// The first of these reads that would now find something else.
     pub fn first_changed(&self, reads: Range<usize>, memory: &Memory) -> Option<Span> {
+        /// So few reads are compared sooner than the history is asked.
+        const FEW: usize = 8;
+        let changed = if reads.len() > FEW { memory.changed_since(self.began, reads.len()) } else { None };
         let mut windows = Windows::new(memory);
         let mut holds = |read: &Read| match read.source {
             Source::Part => true,
+            Source::Memory if changed.as_ref().is_some_and(|changed| !changed.overlaps(read.span)) => true,
             Source::Unmapped => memory.require_mapped(read.span).is_err(),
             Source::Memory | Source::Forwarded => {
                 let words = &self.words[read.words as usize..][..(read.span.len() / 4) as usize];

@@ -2,7 +2,7 @@
 
 use super::own::OwnWrites;
 use super::prepared::{Action, Gate, Part, Prepared, Schedule, Step};
-use super::reads::{QueuedStores, SettledReads};
+use super::reads::{QueuedWork, SettledReads};
 use crate::walk::Cursor;
 use decode::register_file::RegisterFile;
 use decode::{Output, ProgramCache, Value};
@@ -60,12 +60,13 @@ pub(crate) struct Preparation<'a> {
 impl<'a> Preparation<'a> {
     pub fn new(
         environment: &'a Environment,
-        queued: Option<&'a dyn QueuedStores>,
+        queued: Option<&'a dyn QueuedWork>,
         registers: &'a mut RegisterFile,
         caches: &'a mut Caches,
         out: &'a mut Prepared,
     ) -> Self {
         out.clear();
+        out.reads.began = environment.memory.moment();
         out.output.packet.programs = environment.observed.then(Vec::new);
         caches.decoding.begin(&environment.programs);
         let mut preparation = Self {

@@ -10,16 +10,19 @@ use super::windows::Windows;
 use decode::{Reads, Value};
 use memory::{GuestAddress, Memory, MemoryError, Region, Span};
 
-/// The stores that earlier submissions of a queue have yet to make.
-pub(crate) trait QueuedStores {
-    /// The dword that they will leave at `address`, if they write it and its value is known.
+/// The work that is queued ahead of a preparation.
+pub(crate) trait QueuedWork {
+    /// The dword that earlier submissions of its queue will leave at `address`, if they write it and its value is known.
     fn value_at(&self, address: GuestAddress) -> Option<u32>;
+
+    /// Whether all of it has run, so that the command processor has nothing to do.
+    fn has_run_out(&self) -> bool;
 }
 
 /// The one way from a preparation to guest memory.
 pub(crate) struct SettledReads<'a> {
     windows: Windows<'a>,
-    queued: Option<&'a dyn QueuedStores>,
+    pub queued: Option<&'a dyn QueuedWork>,
     pub log: &'a mut ReadLog,
     pub own: &'a mut OwnWrites,
 
@@ -32,7 +35,7 @@ pub(crate) struct SettledReads<'a> {
 impl<'a> SettledReads<'a> {
     pub fn new(
         memory: &'a Memory,
-        queued: Option<&'a dyn QueuedStores>,
+        queued: Option<&'a dyn QueuedWork>,
         log: &'a mut ReadLog,
         own: &'a mut OwnWrites,
     ) -> Self {

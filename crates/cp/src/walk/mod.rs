@@ -20,7 +20,7 @@ pub(crate) use cursor::{Cursor, Rung, Work};
 use crate::limits;
 use crate::prepare::preparation::{Caches, Environment, Mark, Preparation};
 use crate::prepare::prepared::{Action, End, Gate, Observed, Prepared};
-use crate::prepare::reads::QueuedStores;
+use crate::prepare::reads::QueuedWork;
 use crate::private::PrivateTags;
 use cursor::{Frame, Origin, Stack};
 use decode::Reads;
@@ -37,7 +37,7 @@ use std::sync::Arc;
 pub(crate) enum Extent {
     /// To the end of the submission, guessing that nothing changes during its waits.
     Submission,
-    /// The same, but it stops after so many operations.
+    /// The same, but after each so many operations it stops if no other work is queued.
     Slice(usize),
     /// To the next wait.
     Part,
@@ -97,7 +97,7 @@ impl Walker {
     /// Prepares `work` from `cursor` on, into `out`. The registers are left as the last part leaves them.
     pub fn prepare(
         &mut self,
-        reads: (&Environment, Option<&dyn QueuedStores>),
+        reads: (&Environment, Option<&dyn QueuedWork>),
         work: &Work,
         cursor: Cursor,
         extent: Extent,
@@ -110,7 +110,7 @@ impl Walker {
     /// The same after a slice, whose writes still count as the submission's own.
     pub fn go_on(
         &mut self,
-        (environment, queued): (&Environment, Option<&dyn QueuedStores>),
+        (environment, queued): (&Environment, Option<&dyn QueuedWork>),
         work: &Work,
         cursor: Cursor,
         extent: Extent,
@@ -125,6 +125,7 @@ impl Walker {
             cursor,
             extent,
             drawer: &mut self.drawer,
+            most_operations: extent.operations(),
             gate: None,
         };
         let end = walk.run(&mut self.fetcher);
@@ -142,6 +143,8 @@ struct Walk<'a> {
     work: &'a Work,
     cursor: Cursor,
     extent: Extent,
+    /// How many operations there may be before it next considers stopping.
+    most_operations: usize,
     drawer: &'a mut Drawer,
     /// The wait that ends the current part.
     gate: Option<Gate>,
@@ -175,7 +178,7 @@ impl Walk<'_> {
             if let Some(end) = end {
                 return end;
             }
-            let is_full = self.cx.size() > self.extent.size() || self.cx.operations().len() >= self.extent.operations();
+            let is_full = self.is_full();
             if is_full || self.extent == Extent::Packet || (self.extent == Extent::Part && self.gate.is_some()) {
                 return if matches!(self.extent, Extent::Slice(_)) { End::Sliced } else { End::Paused };
             }
@@ -185,6 +188,22 @@ impl Walk<'_> {
         }
         self.finish();
         End::Finished
+    }
+
+    fn is_full(&mut self) -> bool {
+        let Extent::Slice(step) = self.extent else { return self.cx.size() > self.extent.size() };
+        let operations = self.cx.operations().len();
+        if operations < self.most_operations && self.cx.size() <= self.extent.size() {
+            return false;
+        }
+        self.most_operations = operations + step;
+        if self.cx.reads.queued.is_none_or(QueuedWork::has_run_out) {
+            return true;
+        }
+        if self.cx.size() > self.extent.size() {
+            (self.extent, self.most_operations) = (Extent::Submission, usize::MAX);
+        }
+        false
     }
 
     fn end_part(&mut self, goes_on: bool) {
@@ -222,7 +241,7 @@ impl Walk<'_> {
     fn packets(&mut self, frame: Frame, Fetched { words: fetched, ahead }: Fetched<'_>) -> Option<End> {
         let one_by_one = self.extent == Extent::Packet || self.cx.is_observed();
         let (mut words, mut at) = (fetched, 0);
-        let (mut turn, most_operations) = (None, self.extent.operations());
+        let (mut turn, most_operations) = (None, self.most_operations);
         while turn.is_none() && self.cx.operations().len() < most_operations {
             if !one_by_one && self.cx.registers.internal(Internal::Shadowed) == 0 {
                 at += plain::set_registers(self.cx.registers, &words[at.min(words.len())..]);

@@ -20,6 +20,14 @@ pub(crate) enum Missing {
 }
 
 impl Missing {
+    /// Has another thread make it, unless one has been asked to.
+    pub(crate) fn start(self, compiler: &Arc<Compiler>) {
+        match self {
+            Self::Shader(variant) => compiler.start_shader(&variant),
+            Self::Pipeline(key) => compiler.start(key),
+        }
+    }
+
     /// Makes it, or waits for the thread that does. It can be found for as long as the result is held.
     pub(crate) fn make(&self, compiler: &Arc<Compiler>) -> Result<Arc<dyn Send + Sync>, Cause> {
         Ok(match self {

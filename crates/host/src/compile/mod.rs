@@ -195,13 +195,17 @@ impl Compiler {
         if !self.pipelines.is_new(&key.digest()) {
             return;
         }
-        if let PipelineKey::Draw(draw) = &key
-            && self.shaders.is_new(&Digest::of_shader(&draw.vertex))
-        {
-            let vertex = draw.vertex.clone();
-            self.spawn(Urgency::Awaited, move |compiler| drop(compiler.shader(&vertex)));
+        if let PipelineKey::Draw(draw) = &key {
+            self.start_shader(&draw.vertex);
         }
         self.spawn(Urgency::Awaited, move |compiler| drop(compiler.pipeline(&key, Occasion::Needed)));
+    }
+
+    fn start_shader(self: &Arc<Self>, variant: &Variant) {
+        if self.shaders.is_new(&Digest::of_shader(variant)) {
+            let variant = variant.clone();
+            self.spawn(Urgency::Awaited, move |compiler| drop(compiler.shader(&variant)));
+        }
     }
 
     fn spawn(self: &Arc<Self>, urgency: Urgency, job: impl FnOnce(&Arc<Self>) + Send + 'static) {

@@ -55,13 +55,18 @@ pub(crate) struct Ready<'a> {
 type Shaders<'a, 'b> = (&'b Bound<'a>, &'b Ready<'a>);
 
 /// The operations from a draw on.
-struct Direct<'a>(&'a Draw, &'a [Operation]);
+struct Direct<'a> {
+    draw: &'a Draw,
+    later: &'a [Operation],
+    arenas: &'a Arenas,
+}
 
 impl<'a> Later<'a> for Direct<'a> {
     #[inline]
     fn advance(&mut self) -> Option<Stages<'a>> {
-        let [Operation::Draw(next), rest @ ..] = self.1 else { return None };
-        let last = std::mem::replace(self, Self(next, rest)).0;
+        let [Operation::Draw(next), rest @ ..] = self.later else { return None };
+        crate::prefetch::ahead_of(std::mem::replace(&mut self.later, rest), self.arenas);
+        let last = std::mem::replace(&mut self.draw, next);
         let is_like =
             matches!(next.vertices.count, Count::Direct { .. }) && next.topology.shape() == last.topology.shape();
         is_like.then_some(Stages { vertex: &next.vertex, raster: &next.raster })
@@ -69,7 +74,7 @@ impl<'a> Later<'a> for Direct<'a> {
 
     #[inline]
     fn call(&mut self, recorder: &mut Recorder, _: &mut Uses) -> Result<Option<Call>> {
-        Call::of(self.0, recorder)
+        Call::of(self.draw, recorder)
     }
 }
 
@@ -132,7 +137,13 @@ impl Draws {
         let (uses, images) = (&mut Uses::new(), &mut ImageBindings::default());
         let bound = &mut bind(recorder, &draw.vertex, arenas, (uses, images))?;
         let stages = Stages { vertex: &draw.vertex, raster: &draw.raster };
-        self.record_run(recorder, VertexWork { bound, uses, images }, (&call, stages), arenas, &mut Direct(draw, later))
+        self.record_run(
+            recorder,
+            VertexWork { bound, uses, images },
+            (&call, stages),
+            arenas,
+            &mut Direct { draw, later, arenas },
+        )
     }
 
     /// Records one host draw: a vertex shader from [`Recorder::bind`], and all that `raster` says.

@@ -45,8 +45,9 @@ impl Geometry {
         let (first, rest) = match operations {
             [Operation::Geometry(Work::Draw(index)), rest @ ..] => (&arenas.geometry.draws[*index as usize], rest),
             [Operation::Geometry(Work::List(_)), ..] => {
-                let mut lists = operations.iter().zip(recorder.cx.operation..).map_while(|(work, operation)| {
-                    let &Operation::Geometry(Work::List(index)) = work else { return None };
+                let mut lists = (0..operations.len()).zip(recorder.cx.operation..).map_while(|(at, operation)| {
+                    let Operation::Geometry(Work::List(index)) = operations[at] else { return None };
+                    crate::prefetch::ahead_of(&operations[at..], arenas);
                     let draw = &arenas.geometry.lists[index as usize];
                     Some(List { draw, sources: std::slice::from_ref(&draw.source), operation })
                 });

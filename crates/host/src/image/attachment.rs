@@ -58,6 +58,7 @@ impl Images {
             (all.formats.colors[slot], all.colors[slot]) = (format, Some(view));
             uses.resource(self.plane(id).resource, Access::Write);
             self.written.attached.push((id, target.view));
+            self.image(id).redraws.note_draw(cx.device().recording());
         }
         if let Some(target) = depth {
             let (format, view) = self.depth(cx, target, writes, uses)?;
@@ -69,6 +70,11 @@ impl Images {
         all.area = views().map(area).fold(everything, Rectangle::intersection).times(self.resolution.factor());
         all.layers = views().map(|view| view.layers.count).min().unwrap_or(1);
         Ok(all)
+    }
+
+    /// Whether a target has been drawn to time after time, and never been read as bytes.
+    pub(crate) fn is_redrawn(&self, view: &View) -> bool {
+        self.planes_at(view).any(|(id, _)| self.catalogue.cached[&id.image].redraws.are_regular())
     }
 
     pub(super) fn colour(
@@ -105,6 +111,7 @@ impl Images {
             self.written.attached.extend(writes.then_some((id, *view)));
         }
         let (cached, view) = (self.image(PlaneId { image, plane: 0 }), target.view());
+        cached.redraws.note_draw(cx.device().recording());
         Ok((cached.format, cached.attachment(cached.format, view.levels.first, view.layers)?))
     }
 

@@ -12,7 +12,7 @@ use crate::vk::image::{SetEntry, ViewHandle};
 use crate::vk::{Capability, Device};
 use memory::Memory;
 use operations::Cause;
-use operations::image::{Border, Bound, ProgramRun, Sampler, Texels, Texture};
+use operations::image::{Border, Bound, ProgramRun, Reduction, Sampler, Texels, Texture};
 use shader_translate::Resolution;
 use shader_translate::ir::image::{DescriptorKind, HEAP, HostImage, Resource, Texel, ViewKind, binding};
 
@@ -21,6 +21,7 @@ use shader_translate::ir::image::{DescriptorKind, HEAP, HostImage, Resource, Tex
 pub(super) struct Descriptors {
     pub textures: super::textures::Textures,
     pub sets: super::set::Sets,
+    pub holes: super::holes::HoleMaps,
     samplers: super::sampler::Samplers,
     /// Room for the kinds of one run.
     kinds: Vec<DescriptorKind>,
@@ -82,11 +83,14 @@ impl Images {
         let mut last_sampler = None;
         for (index, resource) in resources.iter().enumerate() {
             let entry = match *resource {
+                Resource::Image(image) if image.texel == Texel::Holes => {
+                    SetEntry::Sampled(self.holes(cx, texture(image.descriptor)?.1, image.kind, uses)?)
+                }
                 Resource::Image(image) => {
                     let raw = matches!(image.texel, Texel::Raw { .. });
                     let (texture, writes) =
                         (texture(image.descriptor)?, raw && run.is_written(image.descriptor.into()));
-                    let View { plane, handle: view, .. } = self.ready(cx, texture, image, writes, uses)?;
+                    let (plane, view) = self.ready(cx, texture, image, writes, uses)?;
                     if writes {
                         self.written.stored_to.push((plane, texture.1.view));
                     }
@@ -99,11 +103,15 @@ impl Images {
                     };
                     let mut key = SamplerKey { sampler, texel: host.texel, swizzle: Default::default() };
                     if host.image != HEAP {
-                        let texels = texture(host.image)?.1;
-                        key.sampler = adapt(sampler, texels);
+                        let (texture, texels) = texture(host.image)?;
+                        key.sampler = adapt(sampler, texture, texels);
                         if cx.device().is_told_border_swizzles() {
                             key.swizzle = kind::swizzle(texels, Class::of(texels.view.format));
                         }
+                    }
+                    if host.texel == Texel::Holes {
+                        (key.sampler.border, key.sampler.reduction) = (Border::TransparentBlack, Reduction::Blend);
+                        key.swizzle = Default::default();
                     }
                     match last_sampler {
                         Some((last, entry)) if last == key => entry,
@@ -125,26 +133,27 @@ impl Images {
         image: HostImage,
         writes: bool,
         uses: &mut Uses,
-    ) -> Result<View> {
+    ) -> Result<(PlaneId, ViewHandle)> {
         let resolution = self.descriptors.kinds[usize::from(image.descriptor)].resolution();
         let (usage, access) =
             ((image.kind, image.texel, writes, resolution), if writes { Access::Write } else { Access::Read });
         if let Some(view) = self.descriptors.textures.get(cx, texture).views.iter().find(|view| view.usage == usage)
-            && let Some(cached) = self.catalogue.cached.get_mut(&view.plane.image)
-            && cached.planes[view.plane.plane].version == view.version
+            && view.stamps.version() == view.version
         {
-            cached.used = cx.operation;
-            uses.resource(cached.planes[view.plane.plane].resource, access);
-            return Ok(*view);
+            view.stamps.note_use(cx.operation);
+            uses.resource(view.resource, access);
+            return Ok((view.plane, view.handle));
         }
+
         let regraded = kind::with_curve(texels, image.texel);
-        let (plane, view) = self.current_view(cx, (regraded.as_ref().unwrap_or(texels), resolution), image, writes)?;
-        uses.resource(self.plane(plane).resource, access);
-        let view = View { usage, version: self.plane(plane).version, plane, handle: view };
+        let (plane, handle) =
+            self.current_view(cx, (regraded.as_ref().unwrap_or(texels), resolution), image, writes)?;
+        let (resource, stamps) = (self.plane(plane).resource, self.image(plane).stamps.clone());
+        uses.resource(resource, access);
         let views = &mut self.descriptors.textures.get(cx, texture).views;
         views.retain(|view| view.usage != usage);
-        views.push(view);
-        Ok(view)
+        views.push(View { usage, version: stamps.version(), stamps, resource, plane, handle });
+        Ok((plane, handle))
     }
 
     /// Makes what `texels` shows current, and gives the view of it that `image` stands for.
@@ -192,11 +201,13 @@ impl Images {
 }
 
 /// Moves into a sampler what the hardware takes from the T#: the least level, and the order of the border colour.
-fn adapt(mut sampler: Sampler, texels: &Texels) -> Sampler {
-    sampler.lod_range[0] = sampler.lod_range[0].max(texels.least_lod());
-    let one = if texels.view.format.number.is_integer() { 1 } else { 1f32.to_bits() };
+fn adapt(mut sampler: Sampler, texture: &Texture, texels: &Texels) -> Sampler {
+    if texture.has_min_lod() {
+        sampler.lod_range[0] = sampler.lod_range[0].max(texels.least_lod());
+    }
     let colour = match sampler.border {
-        Border::OpaqueBlack => [0, 0, 0, one],
+        Border::OpaqueBlack if texels.view.format.number.is_integer() => [0, 0, 0, 1],
+        Border::OpaqueBlack => [0, 0, 0, 1f32.to_bits()],
         Border::Custom(colour) => colour,
         _ => return sampler,
     };

@@ -43,7 +43,7 @@ impl Images {
     /// Notes that a plane's views may no longer show what they should.
     pub(super) fn note_outdated(&mut self, id: PlaneId) {
         self.coherence.version += 1;
-        self.plane(id).version += 1;
+        self.image(id).stamps.outdate();
         if let Some(outdated) = &mut self.coherence.outdated {
             outdated.insert(self.catalogue.cached[&id.image].planes[id.plane].span());
         }

@@ -10,7 +10,7 @@ use crate::acquire::{Obstacle, Result};
 use crate::encoder::Encoder;
 use crate::recording::{Access, Uses};
 use crate::vk::image::{Image, ImageView, Region, ViewDescription, ViewHandle};
-use crate::vk::{Capability, Device};
+use crate::vk::{Capability, Device, Serial};
 use ash::vk;
 use operations::image::Run;
 use rustc_hash::FxHashMap;
@@ -24,11 +24,54 @@ pub(super) struct Cached {
     pub planes: SmallVec<[Plane; 1]>,
     pub image: Image,
     pub format: vk::Format,
-    /// The operation that last used it.
-    pub used: u64,
-    /// The same for a bindless table that holds it.
+    pub stamps: Arc<Stamps>,
+    /// The operation that last used a bindless table that holds it.
     pub table_used: Option<Arc<AtomicU64>>,
+    pub redraws: Redraws,
     views: FxHashMap<ViewDescription, ImageView>,
+}
+
+/// Whether an image looks like one that is drawn afresh in every frame, and only shown.
+#[derive(Default)]
+pub(super) struct Redraws {
+    /// The last host submission that drew to it, and how many have.
+    last: Option<Serial>,
+    count: u32,
+    pub was_read_as_bytes: bool,
+}
+
+impl Redraws {
+    pub fn note_draw(&mut self, submission: Serial) {
+        self.count = self.count.saturating_add((self.last.replace(submission) != Some(submission)).into());
+    }
+
+    pub fn are_regular(&self) -> bool {
+        self.count > 3 && !self.was_read_as_bytes
+    }
+}
+
+/// What binding an image again reads and writes. It stands apart so that a descriptor reaches it in one step.
+#[derive(Default)]
+pub(super) struct Stamps {
+    used: AtomicU64,
+    version: AtomicU64,
+}
+
+impl Stamps {
+    #[inline]
+    pub fn note_use(&self, operation: u64) {
+        self.used.store(operation, Ordering::Relaxed);
+    }
+
+    /// It changes whenever the image's views may no longer show what they should, and when the image is dropped.
+    #[inline]
+    pub fn version(&self) -> u64 {
+        self.version.load(Ordering::Relaxed)
+    }
+
+    pub fn outdate(&self) {
+        self.version.fetch_add(1, Ordering::Relaxed);
+    }
 }
 
 pub(super) fn aspects(format: vk::Format) -> vk::ImageAspectFlags {
@@ -117,12 +160,22 @@ impl Cached {
             let size = plane.image.surface.extent;
             format!("{} {}×{}×{} {:?}", plane.image.address, size.width, size.height, size.depth, plane.class)
         });
-        Ok(Self { planes, image, format, used: cx.operation, table_used: None, views: FxHashMap::default() })
+        let stamps = Arc::new(Stamps { used: cx.operation.into(), version: 0.into() });
+        Ok(Self {
+            planes,
+            image,
+            format,
+            stamps,
+            table_used: None,
+            redraws: Redraws::default(),
+            views: FxHashMap::default(),
+        })
     }
 
     /// The last operation that may have used it.
     pub fn last_use(&self) -> u64 {
-        self.table_used.as_ref().map_or(0, |used| used.load(Ordering::Relaxed)).max(self.used)
+        let by_table = self.table_used.as_ref().map_or(0, |used| used.load(Ordering::Relaxed));
+        by_table.max(self.stamps.used.load(Ordering::Relaxed))
     }
 
     /// The uses of a transfer or a pass of the cache's own. On some hosts, writing one aspect rewrites both.

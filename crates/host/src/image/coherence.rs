@@ -71,6 +71,9 @@ impl Images {
     /// into keep the rest of theirs.
     pub(crate) fn before_remap(&mut self, cx: &mut Encoder, span: Span) -> Result<()> {
         self.descriptors.textures.before_remap(span);
+        if self.descriptors.holes.before_remap(span) {
+            self.descriptors.sets.forget();
+        }
         if let Some(outdated) = &mut self.coherence.outdated {
             outdated.insert(span);
         }

@@ -37,6 +37,7 @@ pub(super) enum Source {
     SamplesIn(Elements),
     SamplesOut(Elements),
     DepthCopy(Elements),
+    Holes(Elements),
     Resample(Elements),
     Clear,
     Present,
@@ -55,6 +56,7 @@ impl Source {
             Self::Present => (Elements::default(), [COVER, include_str!("wgsl/present.wgsl"), ""]),
             Self::DepthCopy(elements) => (elements, [PACKED, include_str!("wgsl/depth_copy.wgsl"), ""]),
             Self::Resample(elements) => (elements, [PACKED, include_str!("wgsl/resample.wgsl"), ""]),
+            Self::Holes(elements) => (elements, [PACKED, Addressing::WGSL, include_str!("wgsl/holes.wgsl")]),
             Self::Clear => (Elements::default(), [COVER, Addressing::WGSL, include_str!("wgsl/clear.wgsl")]),
         };
         let bits = ["r8", "r16", "r32", "rg32", "rgba32"][packed_bytes.max(1).ilog2() as usize];

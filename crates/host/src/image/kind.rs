@@ -7,7 +7,7 @@ use crate::vk::Device;
 use crate::vk::image::ViewDescription;
 use ash::vk;
 use memory::Memory;
-use operations::image::{Run, Select, Texels, Texture};
+use operations::image::{Run, Select, Texels, Texture, View};
 use shader_translate::ir::image::{Class as KindClass, DescriptorKind, HostImage, Texel, ViewKind};
 use surface::{DataFormat, NumberFormat};
 
@@ -62,10 +62,9 @@ pub(super) fn with_curve(texels: &Texels, texel: Texel) -> Option<Texels> {
     Some(other)
 }
 
-/// The view of `cached` that a shader's `image` stands for.
-pub(super) fn view(texels: &Texels, image: HostImage, cached: &Cached, class: Class) -> Option<ViewDescription> {
-    let view = &texels.view;
-    let (kind, layers) = match image.kind {
+/// The type and the layers of a host view of this kind.
+pub(super) fn shape(view: &View, kind: ViewKind, class: Class) -> (vk::ImageViewType, Run) {
+    match kind {
         ViewKind::Volume => (vk::ImageViewType::TYPE_3D, Run::one(0)),
         ViewKind::Cubes => (vk::ImageViewType::CUBE_ARRAY, Run { count: view.layers.count / 6 * 6, ..view.layers }),
         _ if class == Class::SamplePlanes => {
@@ -73,7 +72,13 @@ pub(super) fn view(texels: &Texels, image: HostImage, cached: &Cached, class: Cl
             (vk::ImageViewType::TYPE_2D_ARRAY, Run { first, count })
         }
         ViewKind::Layers | ViewKind::Samples => (vk::ImageViewType::TYPE_2D_ARRAY, view.layers),
-    };
+    }
+}
+
+/// The view of `cached` that a shader's `image` stands for.
+pub(super) fn view(texels: &Texels, image: HostImage, cached: &Cached, class: Class) -> Option<ViewDescription> {
+    let view = &texels.view;
+    let (kind, layers) = shape(view, image.kind, class);
     let mut description = ViewDescription {
         kind,
         format: cached.format,

@@ -53,7 +53,7 @@ impl Images {
             Some((id, _)) => id,
             None => PlaneId { image: self.create(cx, &[(view, usual)], resolution)?, plane: 0 },
         };
-        self.image(id).used = cx.operation;
+        self.image(id).stamps.note_use(cx.operation);
         Ok(id)
     }
 
@@ -69,7 +69,7 @@ impl Images {
             .map(|(id, _)| id.image)
             .rfind(|number| fits(&self.catalogue.cached[number].planes));
         let image = found.map_or_else(|| self.create(cx, views, self.resolution), Ok)?;
-        self.image(PlaneId { image, plane: 0 }).used = cx.operation;
+        self.image(PlaneId { image, plane: 0 }).stamps.note_use(cx.operation);
         Ok(image)
     }
 

@@ -13,6 +13,7 @@ mod clear;
 mod coherence;
 mod depth_copy;
 mod format;
+mod holes;
 mod index;
 mod kernels;
 mod kind;

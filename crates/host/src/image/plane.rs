@@ -71,8 +71,7 @@ pub(super) struct Plane {
     pub levels: Range<u32>,
     /// The metadata that the states' `clears_shown` refer to.
     pub metadata: Option<Metadata>,
-    /// Changes whenever its views may no longer show what they should.
-    pub version: u64,
+
     /// For each of those levels, a state for each slice.
     states: Vec<Vec<State>>,
 }
@@ -93,7 +92,7 @@ impl Plane {
         let levels = host_levels(&image, level);
         let states =
             levels.clone().map(|level| vec![State::default(); layout.elements(level).depth as usize]).collect();
-        Ok(Self { image, layout, class, resolution, resource, levels, metadata: None, version: 0, states })
+        Ok(Self { image, layout, class, resolution, resource, levels, metadata: None, states })
     }
 
     /// All its bytes.

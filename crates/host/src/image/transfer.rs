@@ -164,6 +164,7 @@ impl Images {
     pub(super) fn store(&mut self, cx: &mut Encoder, id: PlaneId, part: &Part) -> Result<()> {
         tracing::debug!(image = ?self.plane(id).image, ?part, "store");
         self.statistics.stores += 1;
+        self.image(id).redraws.was_read_as_bytes = true;
         for piece in self.pieces(cx, id, part) {
             let packed = self.take(cx, id, &piece)?;
             self.reorder(cx, id, &piece, packed, Access::Write)?;

@@ -44,17 +44,22 @@ pub(crate) struct Quirks {
 impl Quirks {
     pub(super) fn of(properties: &Properties, supports: impl Fn(&CStr) -> bool) -> Result<Self, Error> {
         let info = properties.v12.driver_info_as_c_str().unwrap_or_default().to_string_lossy();
-        Self::choose(properties.v12.driver_id, &info, supports, &std::env::var(OVERRIDES).unwrap_or_default())
+        Self::choose(
+            (properties.v12.driver_id, properties.core.device_id),
+            &info,
+            supports,
+            &std::env::var(OVERRIDES).unwrap_or_default(),
+        )
     }
 
     fn choose(
-        driver: DriverId,
+        adapter: (DriverId, u32),
         driver_info: &str,
         supports: impl Fn(&CStr) -> bool,
         overrides: &str,
     ) -> Result<Self, Error> {
         let release = mesa_release(driver_info);
-        let mut rows: Vec<_> = TABLE.iter().filter(|row| row.applies(driver, release, &supports)).collect();
+        let mut rows: Vec<_> = TABLE.iter().filter(|row| row.applies(adapter, release, &supports)).collect();
         for word in overrides.split(',').map(str::trim).filter(|word| !word.is_empty()) {
             let name = word.trim_start_matches(['+', '-']);
             let row = TABLE.iter().find(|row| row.name == name).ok_or_else(|| Error::UnknownQuirk(name.into()))?;
@@ -81,7 +86,7 @@ mod tests {
     use super::*;
 
     fn host(driver: DriverId, info: &str, overrides: &str) -> HostQuirks {
-        Quirks::choose(driver, info, |_| false, overrides).unwrap().host
+        Quirks::choose((driver, 0), info, |_| false, overrides).unwrap().host
     }
 
     #[test]
@@ -90,15 +95,21 @@ mod tests {
         assert!(host(LAVAPIPE, "an unknown build", "").contains(HostQuirks::SKIPS_LAST_BARRIER));
         assert!(!host(LAVAPIPE, "Mesa 26.1.0-devel", "").contains(HostQuirks::SKIPS_LAST_BARRIER));
         assert_eq!(host(NVIDIA, "580.65.06", ""), HostQuirks::HANGS_DESTROYING_DEVICES | HostQuirks::FUSES_FMA);
-        assert!(Quirks::choose(DriverId::MESA_RADV, "Mesa 22.3.6", |_| false, "").unwrap().rows.is_empty());
-        assert_eq!(Quirks::choose(DriverId::MESA_RADV, "", |_| true, "").unwrap().host, HostQuirks::FUSES_FMA);
+        assert!(
+            Quirks::choose((NVIDIA, 0x2335), "", |_| false, "").unwrap().host.contains(HostQuirks::SLOW_MESH_SHADERS)
+        );
+        assert!(Quirks::choose((DriverId::MESA_RADV, 0), "Mesa 22.3.6", |_| false, "").unwrap().rows.is_empty());
+        assert_eq!(Quirks::choose((DriverId::MESA_RADV, 0), "", |_| true, "").unwrap().host, HostQuirks::FUSES_FMA);
     }
 
     #[test]
     fn overrides_add_and_remove_quirks_and_an_unknown_name_is_refused() {
         let swapped = host(NVIDIA, "", "+SKIPS_LAST_BARRIER, -HANGS_DESTROYING_DEVICES,-FUSES_FMA");
         assert_eq!(swapped, HostQuirks::SKIPS_LAST_BARRIER);
-        assert_eq!(Quirks::choose(NVIDIA, "", |_| false, "-NONE").unwrap_err(), Error::UnknownQuirk("NONE".into()));
+        assert_eq!(
+            Quirks::choose((NVIDIA, 0), "", |_| false, "-NONE").unwrap_err(),
+            Error::UnknownQuirk("NONE".into())
+        );
     }
 
     #[test]

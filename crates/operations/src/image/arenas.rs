@@ -67,7 +67,7 @@ pub struct Arenas {
     guest: Option<Guest>,
     /// Decoding lays a whole surface out, so these outlive the preparation.
     textures: Vec<Texture>,
-    /// Their indices, from the one used longest ago.
+    /// Their indices, from the oldest. To reorder them at each use would cost more than to decode one again.
     by_words: LinkedHashMap<[u32; 8], u32, FxBuildHasher>,
     /// The indices of those that have been forgotten.
     free: Vec<u32>,
@@ -105,6 +105,9 @@ impl Arenas {
 
     /// The index of the texture that `words` describe.
     pub fn intern(&mut self, words: [u32; 8], guest: &Guest) -> u32 {
+        if let Some(&index) = self.by_words.get(&words) {
+            return index;
+        }
         *self.by_words.entry(words).or_insert_with(|| {
             let texture = Texture::decode(words, guest);
             if let Some(index) = self.free.pop() {

@@ -80,6 +80,12 @@ struct Fields {
 }
 
 impl Texture {
+    /// Whether its MIN_LOD is set. That is quicker to ask here than of its texels.
+    #[inline]
+    pub fn has_min_lod(&self) -> bool {
+        min_lod(&self.words) != 0
+    }
+
     /// Decodes any eight words.
     pub fn decode(words: [u32; 8], guest: &Guest) -> Self {
         let (format, fmask) = match guest.family() {
@@ -95,6 +101,10 @@ impl Texture {
         };
         Self { words, content }
     }
+}
+
+fn min_lod(words: &[u32; 8]) -> u16 {
+    bits(words[1], 8, 12) as u16
 }
 
 fn texels(words: &[u32; 8], shape: Dim, guest: &Guest) -> Result<Texels, SurfaceError> {
@@ -137,7 +147,7 @@ fn texels(words: &[u32; 8], shape: Dim, guest: &Guest) -> Result<Texels, Surface
         shape,
         select,
         border_order: fields.border_order.unwrap_or_else(|| undo(select)),
-        min_lod: bits(words[1], 8, 12) as u16,
+        min_lod: min_lod(words),
         clamps_reference: fields.format.number == NumberFormat::Unorm
             || (guest.family() == Family::Rdna && bits(words[1], 20, 9) == FLOAT_CLAMP),
         alpha_on_msb: bits(words[6], 22, 1) != 0,

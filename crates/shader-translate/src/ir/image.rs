@@ -7,6 +7,8 @@ mod kind;
 
 pub use kind::{Class, DescriptorKind};
 
+use serde::{Deserialize, Serialize};
+
 use super::{Atomic, Effect, Function, Op};
 use crate::Stage;
 use crate::isa::{self, Dim};
@@ -110,7 +112,7 @@ pub(crate) enum Derivatives {
 }
 
 /// The kind of a host view. Everything but a volume has layers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum ViewKind {
     /// Planes.
     Layers,
@@ -123,7 +125,7 @@ pub enum ViewKind {
 }
 
 /// What a host view gives a shader.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Texel {
     /// Floats.
     Float,
@@ -137,6 +139,8 @@ pub enum Texel {
     Sint,
     /// Depth, for comparing.
     Depth,
+    /// In place of each texel, a float: 1 if its bytes are not mapped, and otherwise 0, as the border is too.
+    Holes,
     /// The bits of elements of this many bytes, as a storage image of one level.
     Raw {
         /// 1, 2, 4, 8 or 16.
@@ -149,7 +153,7 @@ pub enum Texel {
 }
 
 /// A host view of one of the trace's descriptors.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct HostImage {
     /// The T#'s place among the trace's descriptors.
     pub descriptor: u16,
@@ -160,7 +164,7 @@ pub struct HostImage {
 }
 
 /// A host sampler made from one of the trace's descriptors.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct HostSampler {
     /// The S#'s place among the trace's descriptors.
     pub descriptor: u16,
@@ -171,7 +175,7 @@ pub struct HostSampler {
 }
 
 /// Something in the [`IMAGE_SET`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Resource {
     /// A sampled or a storage image.
     Image(HostImage),

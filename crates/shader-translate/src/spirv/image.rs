@@ -100,7 +100,7 @@ fn is_whole(texel: Texel) -> bool {
 fn component_type(e: &Emitter, texel: Texel) -> Id {
     match texel {
         _ if is_whole(texel) => e.types.u64,
-        Texel::Float | Texel::Srgb | Texel::Unorm | Texel::Depth => e.types.f32,
+        Texel::Float | Texel::Srgb | Texel::Unorm | Texel::Depth | Texel::Holes => e.types.f32,
         Texel::Sint => e.types.i32,
         Texel::Uint | Texel::Raw { .. } => e.types.u32,
     }

@@ -21,13 +21,21 @@ pub struct Quirk {
     gone_in: Option<Release>,
     /// An extension that marks the chips that have it.
     only_with: Option<&'static CStr>,
+    /// The first and the last PCI device id of those chips.
+    devices: (u32, u32),
 }
 
 impl Quirk {
-    pub(super) fn applies(&self, driver: DriverId, release: Option<Release>, supports: impl Fn(&CStr) -> bool) -> bool {
+    pub(super) fn applies(
+        &self,
+        (driver, device): (DriverId, u32),
+        release: Option<Release>,
+        supports: impl Fn(&CStr) -> bool,
+    ) -> bool {
         let is_gone = self.gone_in.zip(release).is_some_and(|(gone, release)| release >= gone);
         let is_to_come = self.since.zip(release).is_some_and(|(since, release)| release < since);
-        self.drivers.contains(&driver) && !is_gone && !is_to_come && self.only_with.is_none_or(supports)
+        let is_chip = (self.devices.0..=self.devices.1).contains(&device);
+        self.drivers.contains(&driver) && is_chip && !is_gone && !is_to_come && self.only_with.is_none_or(supports)
     }
 }
 
@@ -36,7 +44,7 @@ pub(super) const NVIDIA: DriverId = DriverId::NVIDIA_PROPRIETARY;
 const AMD: &[DriverId] = &[DriverId::MESA_RADV, DriverId::AMD_PROPRIETARY, DriverId::AMD_OPEN_SOURCE];
 
 const fn on(drivers: &'static [DriverId], name: &'static str, evidence: &'static str) -> Quirk {
-    Quirk { name, evidence, drivers, since: None, gone_in: None, only_with: None }
+    Quirk { name, evidence, drivers, since: None, gone_in: None, only_with: None, devices: (0, u32::MAX) }
 }
 
 const fn lavapipe(name: &'static str, evidence: &'static str) -> Quirk {
@@ -77,7 +85,10 @@ pub(super) static TABLE: &[Quirk] = &[
     lavapipe("SUBGROUP_BARRIERS_WAIT", "26 makes a subgroup's barrier wait for the workgroup, and then loses atomics"),
     lavapipe("IGNORES_ALIGNMENT", "speed only: the processor loads and stores at any address"),
     lavapipe("SERIAL_ACCESSES", "speed only: compile time grows with the square of the number of accesses"),
-    on(&[], "SLOW_MESH_SHADERS", "speed only: no driver is known for it, and adding it compares the two paths"),
+    Quirk {
+        devices: (0x2300, 0x237f),
+        ..nvidia("SLOW_MESH_SHADERS", "speed only: an H200 culls three times as fast in compute")
+    },
     nvidia("HANGS_DESTROYING_DEVICES", "a race: 580 can deadlock in vkDestroyDevice while other devices are in use"),
     nvidia("FLUSHES_IN_ARITHMETIC", "speed only: an H100 flushes denormal singles in all but minima and rounding"),
     nvidia("COMPARES_NANS_BY_SIGN", "an H100 compares a NaN with a constant by its sign"),

@@ -151,6 +151,11 @@ impl DescriptorKind {
         Self { holes, ..self }
     }
 
+    /// Whether a host can give it as [`Texel::Holes`].
+    pub(crate) fn has_map_of_holes(&self) -> bool {
+        self.in_heap == 0 && self.in_memory == 0 && self.view(0).kind != ViewKind::Samples
+    }
+
     /// Whether it names texels that the host has.
     pub fn has_texels(&self) -> bool {
         self.class > Class::Sampler as u8

@@ -6,7 +6,7 @@ use super::FIXED_OPERANDS;
 use super::address::Address;
 use super::choose::{Chosen, choose};
 use crate::abi::FaultKind;
-use crate::ir::image::{Class, DescriptorKind, GuestAccess, HostImage, ImageOp, Resource, ViewKind};
+use crate::ir::image::{Class, DescriptorKind, GuestAccess, HostImage, ImageOp, Resource, Texel, ViewKind};
 use crate::ir::{Builder, Float, Op, Type, Value};
 use crate::isa::{self};
 
@@ -33,10 +33,10 @@ pub(crate) fn expand(b: &mut Builder, access: GuestAccess, operands: &[Value], w
     let dwords = choose(b, kinds, texture, mask, &mut |b, texture| {
         let kind = texture.kind;
         let constant = match kind.class() {
-            _ if access.status && kind.holes == DescriptorKind::SOME_HOLES => {
-                return fault(b, FaultKind::Residency, mask);
+            _ if access.status && kind.holes != DescriptorKind::SOME_HOLES => {
+                u32::from(kind.holes == DescriptorKind::ALL_HOLES)
             }
-            _ if access.status => u32::from(kind.holes == DescriptorKind::ALL_HOLES),
+            _ if access.status && !kind.has_map_of_holes() => return fault(b, FaultKind::Residency, mask),
             Class::Null => 0,
             Class::Fmask => 0x7654_3210,
             Class::Impossible | Class::Sampler => return fault(b, FaultKind::Image, mask),
@@ -44,16 +44,18 @@ pub(crate) fn expand(b: &mut Builder, access: GuestAccess, operands: &[Value], w
             Class::PastTable => return fault(b, FaultKind::TableIndex, mask),
             _ => {
                 let address = Address::read(b, access, kind.shape(), addresses);
+                let run = |b: &mut Builder, sampler| {
+                    let mut site = Site { b, access, mask, texture, kind, sampler, address };
+                    if access.status { site.status() } else { site.run(data) }
+                };
                 if !access.op.has_sampler() {
-                    return Site { b, access, mask, texture, kind, sampler: None, address }.run(data);
+                    return run(b, None);
                 }
                 return choose(b, kinds, sampler, mask, &mut |b, sampler| match sampler.kind.class() {
                     Class::Sampler if sampler.kind.reorders_border & kind.reorders_border != 0 => {
                         fault(b, FaultKind::Border, mask)
                     }
-                    Class::Sampler => {
-                        Site { b, access, mask, texture, kind, sampler: Some(sampler), address }.run(data)
-                    }
+                    Class::Sampler => run(b, Some(sampler)),
                     Class::PastTable => fault(b, FaultKind::TableIndex, mask),
                     Class::Unhosted => fault(b, FaultKind::Unsupported, mask),
                     // A trial has yet to find it.
@@ -93,6 +95,23 @@ impl Site<'_> {
         if self.access.d16 { self.narrow(components) } else { components }
     }
 
+    /// 1 if the access reads any texel that is not mapped. The same access to a map of the holes tells.
+    fn status(self) -> Quad {
+        use isa::ImageOp::*;
+        let op = match self.access.op {
+            GetResInfo | GetLod => return [self.b.u32(0); 4],
+            Load { mip, .. } => Load { mip, packing: isa::Packing::Converted },
+            op => op,
+        };
+        let mut kind = DescriptorKind::new(Class::Float, self.kind.shape());
+        kind.first_slice = self.kind.first_slice;
+        let mut site = Site { access: GuestAccess { op, dmask: 1, d16: false, ..self.access }, kind: &kind, ..self };
+        let [first, rest @ ..] = site.run(&[]);
+        let all = rest.into_iter().fold(first, |all, next| site.b.or(all, next));
+        let (meets_hole, one, zero) = (site.b.nonzero(all), site.b.u32(1), site.b.u32(0));
+        [site.b.select(meets_hole, one, zero); 4]
+    }
+
     /// The components that DMASK names. With none it acts as red alone.
     pub fn enabled(&self) -> impl Iterator<Item = usize> + use<> {
         let dmask = self.access.dmask.max(1);
@@ -117,7 +136,8 @@ impl Site<'_> {
 
     /// The view that gives converted texels, with cubes as plain layers.
     pub fn view(&self) -> HostImage {
-        self.kind.view(self.texture.place)
+        let view = self.kind.view(self.texture.place);
+        if self.access.status { HostImage { texel: Texel::Holes, ..view } } else { view }
     }
 
     /// A host operation of this access's lanes.

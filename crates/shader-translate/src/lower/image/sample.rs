@@ -60,7 +60,8 @@ impl Site<'_> {
 
     pub fn lookup(&mut self, chosen: Chosen) -> Option<Lookup> {
         let kind = chosen.kind;
-        let sampling = address::sampling(self.access.op)?;
+        let mut sampling = address::sampling(self.access.op)?;
+        sampling.compare &= !self.access.status;
         let mut image = self.view();
         if image.kind == ViewKind::Samples
             || (sampling.compare && (self.kind.comparable == 0 || image.texel != Texel::Float))
