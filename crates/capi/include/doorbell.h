@@ -55,6 +55,9 @@
 // The guest's markers, draw numbers and program hashes become Vulkan debug labels and object names.
 #define DOORBELL_OPTION_DEBUG_LABELS 4
 
+// An object of a scene is left out while its pipeline is being compiled, in place of a stutter.
+#define DOORBELL_OPTION_SKIP_UNCOMPILED_DRAWS 8
+
 // A time limit that never passes.
 #define DOORBELL_FOREVER 18446744073709551615ull
 
@@ -442,6 +445,8 @@ typedef struct DoorbellStatistics {
   uint64_t device_bytes;
   // Changes to registers that Doorbell does not know, and so ignores.
   uint64_t unknown_registers;
+  // Draws that DOORBELL_OPTION_SKIP_UNCOMPILED_DRAWS left out.
+  uint64_t skipped_draws;
 } DoorbellStatistics;
 
 // What happened from one flip to the next, on all queues. Later releases add fields at its end.

@@ -9,6 +9,7 @@ use crate::programs::{ProgramCache, Programs};
 use crate::reads::Reads;
 use crate::register_file::RegisterFile;
 use crate::traces::Traces;
+use memory::prefetch::for_growing;
 use memory::{GuestAddress, Memory, PAGE, Span, SpanSet};
 use operations::{Arenas, Cause, Operation, Writer};
 use pm4::Guest;
@@ -109,6 +110,8 @@ impl Decoder<'_> {
     pub fn push(&mut self, operation: Operation) {
         self.output.operations.push(operation);
         self.output.places.push(self.output.packet.place);
+        for_growing::<3>(&self.output.operations);
+        self.arenas.expect_more();
     }
 
     /// Copies bytes on the device, with their span.

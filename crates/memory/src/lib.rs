@@ -20,6 +20,7 @@ mod direct;
 mod history;
 mod ledger;
 mod map;
+pub mod prefetch;
 mod read_log;
 mod recorder;
 mod recording;

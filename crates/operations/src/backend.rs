@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::dispatch::Dispatch;
 use crate::fault::Cause;
 use crate::{draw, geometry, image};
+use memory::prefetch::for_growing;
 use memory::{GuestAddress, Span};
 use shader_translate::Options;
 use shader_translate::abi::DeviceBuffer;
@@ -191,6 +192,18 @@ impl Arenas {
         let start = self.user_data.len() as u32;
         self.user_data.extend_from_slice(words);
         ArenaRange { start, end: self.user_data.len() as u32 }
+    }
+
+    /// Readies the processor's cache for what the next operations will append.
+    #[inline]
+    pub fn expect_more(&self) {
+        for_growing::<2>(&self.user_data);
+        for_growing::<2>(&self.trace.bindings);
+        for_growing::<1>(&self.trace.words);
+        for_growing::<1>(&self.trace.specialisation);
+        for_growing::<2>(&self.trace.descriptors);
+        for_growing::<2>(&self.images.bound);
+        for_growing::<2>(&self.geometry.lists);
     }
 
     /// Empties them, and keeps their storage.

@@ -1,6 +1,7 @@
 //! What a preparation read, and what it found.
 
 use super::windows::Windows;
+use memory::prefetch::for_growing;
 use memory::{Memory, Moment, Span};
 use std::ops::Range;
 
@@ -58,9 +59,11 @@ impl ReadLog {
 
     /// The first of these reads that would now find something else.
     pub fn first_changed(&self, reads: Range<usize>, memory: &Memory) -> Option<Span> {
-        /// So few reads are compared sooner than the history is asked.
-        const FEW: usize = 8;
-        let changed = if reads.len() > FEW { memory.changed_since(self.began, reads.len()) } else { None };
+        /// About so many dwords are compared in the time that one change takes to look at.
+        const DWORDS_FOR_A_CHANGE: u64 = 32;
+        let reads = &self.reads[reads];
+        let worth: u64 = reads.iter().map(|read| 1 + read.span.len() / 4 / DWORDS_FOR_A_CHANGE).sum();
+        let changed = if worth > 8 { memory.changed_since(self.began, worth as usize) } else { None };
         let mut windows = Windows::new(memory);
         let mut holds = |read: &Read| match read.source {
             Source::Part => true,
@@ -71,7 +74,7 @@ impl ReadLog {
                 windows.holds(read.span.start, words) == Ok(true)
             }
         };
-        self.reads[reads].iter().find(|read| !holds(read)).map(|read| read.span)
+        reads.iter().find(|read| !holds(read)).map(|read| read.span)
     }
 
     #[inline]
@@ -82,6 +85,8 @@ impl ReadLog {
             _ => self.reads.push(Read { span, words: self.words.len() as u32, source }),
         }
         self.words.extend_from_slice(words);
+        for_growing::<1>(&self.words);
+        for_growing::<1>(&self.reads);
     }
 
     /// Begins a new group of reads, and says how many there have been.

@@ -143,7 +143,7 @@ impl DescriptorKind {
 
     /// The same, for a host image of one level at this resolution. It must not be reached as raw bits.
     pub fn with_resolution(self, resolution: Resolution) -> Self {
-        Self { shape: self.shape % 8 | resolution.extra << 3, ..self }
+        Self { shape: (self.shape % 8) | (resolution.extra << 3), ..self }
     }
 
     /// The same, with these [`holes`](Self::holes).
