@@ -156,8 +156,10 @@ fn guest_work_runs_on_the_frontends_device_which_is_then_the_frontends_again() {
         assert_eq!(gpu.read_value::<[u32; 2]>(DATA + 252).unwrap(), [1, 0]);
     }
     assert!(frontend.adopt(99).unwrap_err().to_string().contains("no such queue"));
-    // wgpu names a semaphore of its own.
-    assert!(CALLS.lock().iter().all(|call| call.starts_with("SEMAPHORE")));
+    // wgpu names its own objects, and its semaphore without saying so.
+    let ours: Vec<_> =
+        CALLS.lock().extract_if(.., |call| !call.contains("wgpu") && !call.starts_with("SEMAPHORE")).collect();
+    assert_eq!(ours, [""; 0]);
 }
 
 #[test]
