@@ -37,7 +37,7 @@ std::vector<Item> list(Function function, Arguments... arguments) {
   return items;
 }
 
-struct Screen {
+struct Presenter {
   Display* display = XOpenDisplay(nullptr);
   VkInstance instance;
   VkSurfaceKHR surface;
@@ -116,7 +116,7 @@ struct Screen {
     const DoorbellPresentTarget target{uint64_t(images[shown]), format, kSide, kSide, VK_IMAGE_LAYOUT_PRESENT_SRC_KHR,
                                        uint64_t(acquired[shown]), 0, uint64_t(drawn[shown]), 0};
     check(doorbell_present_to(gpu, &kDisplay, &target));
-    check(doorbell_with_queue(adopted, [](void* screen) { static_cast<Screen*>(screen)->present(); }, this));
+    check(doorbell_with_queue(adopted, [](void* screen) { static_cast<Presenter*>(screen)->present(); }, this));
   }
 
   void present() const {
@@ -138,7 +138,7 @@ struct Screen {
 
 void on_event(void* screen, const DoorbellGpu* gpu, const DoorbellEvent* event) {
   require(event->kind != DOORBELL_EVENT_KIND_FAULT, event->message);
-  if (event->kind == DOORBELL_EVENT_KIND_FLIP) static_cast<Screen*>(screen)->show(gpu);
+  if (event->kind == DOORBELL_EVENT_KIND_FLIP) static_cast<Presenter*>(screen)->show(gpu);
 }
 
 // What a title would do for each frame.
@@ -171,7 +171,7 @@ void run_guest(const DoorbellGpu* gpu, uint64_t frames) {
 
 int main(int argc, char** argv) {
   XInitThreads();
-  Screen screen;
+  Presenter screen;
   screen.open_window();
   screen.make_device();
   screen.make_swapchain();
