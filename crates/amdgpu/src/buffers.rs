@@ -19,7 +19,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::ptr::NonNull;
 
-/// GDS, GWS and OA: on-chip resources that have a handle but no address.
+/// GDS, GWS and OA: on-chip resources. RADV maps them, but nothing is reached through their addresses.
 const DOMAINS_ON_CHIP: u64 = 0x38;
 const NO_CPU_ACCESS: u64 = 0x2;
 const ALWAYS_VALID: u64 = 0x40;
@@ -179,6 +179,9 @@ impl Device {
         let mut state = self.state.lock();
         // A partly resident range with nothing bound reads zero and drops writes, as any hole does.
         let has_buffer = request.flags & PAGE_PRT == 0 && request.operation != VA_CLEAR;
+        if has_buffer && state.buffers.get(request.handle)?.request.domains & DOMAINS_ON_CHIP != 0 {
+            return Ok(());
+        }
         match request.operation {
             VA_UNMAP if has_buffer => {
                 let binding = state
@@ -209,10 +212,7 @@ impl Device {
     fn bind(&self, state: &mut MutexGuard<State>, binding: Binding, operation: u32) -> Answer {
         let buffer = state.buffers.get(binding.handle)?;
         let size = buffer.request.size;
-        if buffer.request.domains & DOMAINS_ON_CHIP != 0
-            || binding.offset > size
-            || binding.span.len() > size - binding.offset
-        {
+        if binding.offset > size || binding.span.len() > size - binding.offset {
             return Err(Refusal::INVAL);
         }
         if binding.span.len() != size || !buffer.addresses.is_empty() {
