@@ -99,6 +99,18 @@ fn a_clamp_raises_the_level_of_detail() {
 }
 
 #[test]
+fn a_load_from_a_level_before_the_descriptors_least_gives_zero() {
+    let mut kit = Kit::new();
+    let load = "image_load_mip v4, v[0:2], s[8:15] dmask:1 dim:SQ_RSRC_IMG_2D";
+    for (least, expected) in [(0, [10.0, 100.0]), (0x80, [10.0, 100.0]), (0x100, [0.0, 100.0])] {
+        let mut words = row(&kit).words(kit.generation());
+        words[1] |= least << 8;
+        let found = [0, 1].map(|level| f32::from_bits(kit.try_probe(load, &words, [0, 0, level, 0]).unwrap()[0]));
+        assert_eq!(found, expected, "{least:#x}");
+    }
+}
+
+#[test]
 fn a_gather_reads_the_level_that_it_names() {
     let mut kit = Kit::new();
     let descriptors = [&row(&kit).words(kit.generation())[..], &sampler(0, false, 0)].concat();

@@ -53,6 +53,23 @@ fn a_sample_tells_whether_any_texel_of_its_footprint_is_in_a_hole() {
 }
 
 #[test]
+fn a_buffer_load_tells_whether_it_met_a_hole() {
+    for mut kit in [Kit::new(), Kit::on_cpu(Generation::Gfx10_3)] {
+        kit.rig.memory().unmap(Span::new(FIRST + TILE, TILE));
+        kit.rig.write(FIRST + TILE - 4, &[7]).unwrap();
+        let buffer = [FIRST as u32, 0, 3 * TILE as u32, 0x3101_6fac];
+        for load in ["buffer_load_dword", "buffer_load_format_x"] {
+            let source = format!("{load} v[4:5], v0, s[8:11], 0 offen tfe");
+            let found = [TILE - 4, TILE, 2 * TILE, 3 * TILE].map(|offset| {
+                let [value, status, ..] = kit.try_probe(&source, &buffer, [offset as u32, 0, 0, 0]).unwrap();
+                [value, status]
+            });
+            assert_eq!(found, [[7, 0], [0, 1], [0, 0], [0, 0]], "{load}");
+        }
+    }
+}
+
+#[test]
 fn a_dma_reads_zero_from_the_holes_within_it_and_drops_writes_to_them() {
     for mut kit in [Kit::new(), Kit::on_cpu(Generation::Gfx10_3)] {
         kit.rig.memory().unmap(Span::new(FIRST + TILE, TILE));

@@ -99,6 +99,15 @@ impl<'a> ProgramRun<'a> {
             if kind.holes != 0 && !self.program.trace().slots()[usize::from(slot)].asks_status {
                 kind.holes = 0;
             }
+            // A sampler sees to the T#'s least level, so only a program that loads has a variant for each.
+            if self.program.trace().slots()[usize::from(slot)].loads
+                && let Bound::Texture(index) = bound
+                && let texture = self.arenas.images.texture(*index)
+                && texture.has_min_lod()
+                && let Some(texels) = texture.texels().filter(|_| kind.has_texels())
+            {
+                kind.least_lod = texels.least_lod();
+            }
             if kinds.last().is_none_or(|last| last.slot != kind.slot) {
                 slot_start = place;
             }

@@ -33,7 +33,7 @@ macro_rules! in_space {
 macro_rules! with_width {
     ($width:expr, $function:ident($($arg:expr),*)) => {
         match $width {
-            Width::Byte => $function::<1, 1>($($arg),*),
+            Width::Byte | Width::Probe => $function::<1, 1>($($arg),*),
             Width::Short => $function::<2, 1>($($arg),*),
             Width::Dwords(1) => $function::<4, 1>($($arg),*),
             Width::Dwords(2) => $function::<8, 2>($($arg),*),
@@ -51,11 +51,16 @@ pub(super) struct Target {
     pub mask: usize,
     /// See [`Memory::unaligned`](crate::ir::Memory::unaligned).
     pub unaligned: bool,
+    /// Whether its width is [`Width::Probe`].
+    pub probes: bool,
 }
 
 impl Target {
     #[inline(always)]
     fn read<const BYTES: u32, const N: usize>(&self, cells: &mut impl Cells, lane: usize, address: u64) -> [u32; N] {
+        if BYTES == 1 && self.probes {
+            return [cells.cells(lane, address & !3, 4).is_some().into(); N];
+        }
         if self.unaligned && locate::<BYTES>(address).0 != address {
             return read_bytes(cells, lane, address, BYTES.min(4));
         }

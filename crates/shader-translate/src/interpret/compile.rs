@@ -13,7 +13,7 @@ use super::{Executable, Exit, Segment, lanes};
 use crate::config::{Config, Stage};
 use crate::error::{Error, Result};
 use crate::ir::image::{HostImage, ImageOp, Texel};
-use crate::ir::{Alu, BlockId, Function, Op, Space, Terminator, Type, Value};
+use crate::ir::{Alu, BlockId, Function, Op, Space, Terminator, Type, Value, Width};
 
 struct Compiler<'a> {
     function: &'a Function,
@@ -147,10 +147,14 @@ impl Compiler<'_> {
                     address: self.layout.slots(args[0]),
                     mask: self.scalar(args, 1),
                     unaligned: memory.unaligned,
+                    probes: memory.width == Width::Probe,
                 };
                 access::load_scalar(target, memory.width, to)
             }
-            Op::Load(memory) => access::load(self.target(memory.space, memory.unaligned, args)?, memory.width, to),
+            Op::Load(memory) => {
+                let target = self.target(memory.space, memory.unaligned, args)?;
+                access::load(Target { probes: memory.width == Width::Probe, ..target }, memory.width, to)
+            }
             Op::Store(memory) => {
                 let data = [2, 3, 4, 5].map(|n| args.get(n).map_or(0, |&word| self.rows(word)[0]));
                 access::store(self.target(memory.space, memory.unaligned, args)?, memory.width, data)
@@ -197,7 +201,7 @@ impl Compiler<'_> {
         if let Space::System(_) = space {
             return Err(Error::unsupported("a stage's own buffers on the CPU"));
         }
-        Ok(Target { space, unaligned, address: self.rows(args[0]), mask: self.scalar(args, 1) })
+        Ok(Target { space, unaligned, probes: false, address: self.rows(args[0]), mask: self.scalar(args, 1) })
     }
 }
 

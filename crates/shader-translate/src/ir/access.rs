@@ -29,6 +29,8 @@ pub struct DescriptorUse {
     pub compares: bool,
     /// Whether it asks if the texels are resident.
     pub asks_status: bool,
+    /// Whether it loads texels with no sampler.
+    pub loads: bool,
 }
 
 /// State that all waves share, and that no descriptor names.
@@ -62,7 +64,7 @@ pub struct Transfer {
 /// What an access does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Action {
-    /// Gives what [`Op::Load`](super::Op::Load) would.
+    /// Gives what [`Op::Load`](super::Op::Load) would. A [`Width::Probe`] of a buffer gives 1 if it is in range and in a hole.
     Load(Width),
     /// Takes a B32 for each dword.
     Store(Width),

@@ -326,6 +326,8 @@ pub enum Width {
     Short,
     /// One to four dwords.
     Dwords(u8),
+    /// Nothing. A load from [`Space::Global`] gives 1 if its byte is mapped.
+    Probe,
 }
 
 impl Width {
@@ -337,7 +339,7 @@ impl Width {
     /// Its size.
     pub const fn bytes(self) -> u32 {
         match self {
-            Self::Byte => 1,
+            Self::Byte | Self::Probe => 1,
             Self::Short => 2,
             Self::Dwords(count) => 4 * count as u32,
         }

@@ -57,6 +57,12 @@ impl Emitter<'_> {
     }
 
     fn load_whole(&mut self, memory: Memory, address: Value, checks: Checks) -> Id {
+        if memory.width == Width::Probe {
+            let start = self.reach(memory.space, address, [1, 1], checks, false);
+            let (word, one, zero) = (self.types.u32, self.u32(1), self.u32(0));
+            let is_mapped = self.place_within(start, 0, Element::Integer(1)).valid;
+            return is_mapped.map_or(one, |is_mapped| self.op(Op::Select, word, &[is_mapped, one, zero]));
+        }
         let word = self.types.u32;
         let pieces = self.load_pieces(memory, address);
         let mut parts = SmallVec::<[Id; 4]>::new();

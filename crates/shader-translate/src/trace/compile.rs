@@ -13,9 +13,9 @@ use super::slots::{Slots, Source};
 use super::window::{Length, NARROW_BYTES, Origin, Site, Window};
 use super::{SlotOrigin, Trace, Unbounded, address, branches, stores};
 use crate::config::{Config, Stage};
-use crate::ir::access::{AccessOp, DescriptorUse, Transfer};
+use crate::ir::access::{AccessOp, Action, DescriptorUse, Transfer};
 use crate::ir::image::ImageOp;
-use crate::ir::{Alu, Effect, Function, Input, Op, Terminator, Type, Value};
+use crate::ir::{Alu, Effect, Function, Input, Op, Terminator, Type, Value, Width};
 use crate::lower::memory::format;
 use crate::lower::memory::resource::{self, check};
 
@@ -146,6 +146,8 @@ impl Compiler<'_> {
             AccessOp::Buffer(transfer) if self.is_scratch(args) => {
                 (Some(Plan::Scratch), if transfer.action.conversion().is_some() { 1..4 } else { 1..5 })
             }
+            // Only the page table knows the holes.
+            AccessOp::Buffer(Transfer { action: Action::Load(Width::Probe), .. }) => (None, 0..0),
             AccessOp::Buffer(transfer) => (self.buffer(args, transfer), 1..5),
             AccessOp::Pointer(transfer) => match self.pointer(args, transfer) {
                 Some((plan, fixed)) => (Some(plan), if fixed { 1..2 } else { 0..0 }),

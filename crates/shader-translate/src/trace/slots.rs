@@ -69,7 +69,7 @@ impl Slots {
         &mut self,
         (function, graph, ranges): (&Function, &mut Graph, &mut Ranges),
         args: &[Value],
-        DescriptorUse { kind, written, compares, asks_status }: DescriptorUse,
+        DescriptorUse { kind, written, compares, asks_status, loads }: DescriptorUse,
     ) -> Option<(u16, Option<Selector>)> {
         let mut args = args.to_vec();
         if kind == SlotKind::Sampler {
@@ -91,6 +91,7 @@ impl Slots {
             let found = &mut self.found[usize::from(number)];
             found.slot.written |= written;
             found.slot.asks_status |= asks_status;
+            found.slot.loads |= loads;
             if let (Some((_, old)), Some((_, new))) = (&mut found.index, index) {
                 *old = ranges.apply(Rule::Union, Type::B32, *old, new);
             }
@@ -103,7 +104,11 @@ impl Slots {
         if origin != SlotOrigin::Untraced {
             self.numbers.insert((kind, compares, words), number);
         }
-        self.found.push(Found { slot: Slot { kind, origin, written, compares, asks_status, map: 0 }, words, index });
+        self.found.push(Found {
+            slot: Slot { kind, origin, written, compares, asks_status, loads, map: 0 },
+            words,
+            index,
+        });
         Some((number, selector))
     }
 

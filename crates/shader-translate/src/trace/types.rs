@@ -183,6 +183,9 @@ pub struct Slot {
     pub compares: bool,
     /// Whether the program asks if its texels are resident.
     pub asks_status: bool,
+    /// Whether the program loads its texels with no sampler.
+    pub loads: bool,
+
     /// Unless it is traced: the binding, empty in every run, that a backend replaces with the slot's map.
     pub map: u16,
 }

@@ -94,6 +94,7 @@ fn operands(cx: &mut Lowerer, image: &Image, access: GuestAccess) -> SmallVec<[V
         written: access.writes() || raw,
         compares,
         asks_status: image.tfe || image.lwe,
+        loads: matches!(image.op, isa::ImageOp::Load { .. }),
     };
     let texture = memory::descriptor(cx, image.resource, dwords, usage);
     let sampler = if image.op.has_sampler() {
@@ -101,7 +102,7 @@ fn operands(cx: &mut Lowerer, image: &Image, access: GuestAccess) -> SmallVec<[V
             cx,
             image.sampler,
             4,
-            DescriptorUse { kind: SlotKind::Sampler, written: false, compares, asks_status: false },
+            DescriptorUse { kind: SlotKind::Sampler, written: false, compares, asks_status: false, loads: false },
         )
     } else {
         texture

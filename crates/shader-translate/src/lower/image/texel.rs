@@ -119,6 +119,14 @@ impl Site<'_> {
         }
     }
 
+    /// The level that a load names, or one that no image has if the T#'s MIN_LOD hides it.
+    fn loaded_level(&mut self) -> Value {
+        let Some(least) = self.texture.least_lod(self.b) else { return self.address.level };
+        let (first, missing) = (self.b.shr_imm(least, 8), self.b.u32(16));
+        let is_hidden = self.b.ult(self.address.level, first);
+        self.b.select(is_hidden, missing, self.address.level)
+    }
+
     pub fn load(&mut self, packing: Packing, sample: Value) -> Quad {
         let ([x, y, z], bytes) = (self.position(), u32::from(self.kind.raw_bytes()));
         if bytes == 0 {
@@ -126,7 +134,7 @@ impl Site<'_> {
                 return fault(self.b, FaultKind::ImageAccess, self.mask);
             }
             let view = self.view();
-            let last = if view.kind == ViewKind::Samples { sample } else { self.address.level };
+            let last = if view.kind == ViewKind::Samples { sample } else { self.loaded_level() };
             let (x, y) = (self.host_texel(x, 0), self.host_texel(y, 1));
             let texel = self.emit_quad(ImageOp::Load(view), &[x, y, z, last]);
             return self.select(texel);

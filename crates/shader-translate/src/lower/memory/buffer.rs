@@ -68,6 +68,7 @@ pub(crate) fn expand(
     let mut record = Record::new(b, transfer, resource, operands);
     let mask = record.mask;
     match transfer.action {
+        Action::Load(Width::Probe) => record.probe(b),
         Action::Load(width) => {
             let dwords = record.load(b, width.bytes(), mask);
             bundle(b, &dwords[..width.bytes().div_ceil(4) as usize])
@@ -230,6 +231,17 @@ impl Record {
                 MaskedAddress { space: Space::Global, address: b.add(base, address), mask: b.and(mask, inside) }
             }
         }
+    }
+
+    /// 1 in the lanes whose first byte is in range and in a hole.
+    fn probe(&self, b: &mut Builder) -> Value {
+        let (place, zero, one) = (self.place(b, 0, 1, self.mask), b.u32(0), b.u32(1));
+        if place.space != Space::Global {
+            return zero;
+        }
+        let is_mapped = b.load(Memory::new(place.space, Width::Probe), place.address, place.mask);
+        let in_hole = b.xor(is_mapped, one);
+        b.select(place.mask, in_hole, zero)
     }
 
     /// Groups of records lie piece by piece: the first piece of each, then the second of each.

@@ -12,40 +12,44 @@ use crate::lower::alu;
 const DWORD: Access = Access { bytes: 4, signed: false, part: Part::Whole };
 
 pub(crate) fn buffer(cx: &mut Lowerer, buffer: &Buffer) -> Result<()> {
-    let Some((transfer, data)) = begin(cx, buffer.op, buffer.format, buffer.data, buffer.cache) else { return Ok(()) };
+    let Some((mut transfer, data)) = begin(cx, buffer.op, buffer.format, buffer.data, buffer.cache) else {
+        return Ok(());
+    };
     let (exec, zero) = (cx.exec(), cx.u32(0));
     let mut words = resource_words(cx, buffer.resource);
     let soffset = alu::source(cx, buffer.soffset);
     let immediate = u32::from(buffer.offset);
-    let result = if buffer.addr64 {
+    let to_lds = buffer.lds.then_some(immediate);
+    let (index, offset, soffset) = if buffer.addr64 {
         let base = resource::base(cx, [words[0], words[1]], true);
         let (offset, soffset) = (cx.vgpr64(buffer.address), cx.widen(soffset));
-
         let address = [offset, soffset].into_iter().fold(base, |sum, term| cx.add(sum, term));
         let address = cx.add_imm(address, immediate);
-        if transfer.action.conversion().is_none() {
-            access(cx, AccessOp::Pointer(transfer), exec, &[address], &data)
-        } else {
-            // A buffer of its own for each lane, with the descriptor's format and no limit.
-            let high = cx.hi(address);
-            [words[0], words[1], words[2]] = [cx.lo(address), cx.and_imm(high, 0xffff), cx.u32(u32::MAX)];
-            let [a, b, c, d] = words;
-            access(cx, AccessOp::Buffer(transfer), exec, &[a, b, c, d, zero, zero, zero], &data)
+        if transfer.action.conversion().is_none() && !buffer.tfe {
+            let result = access(cx, AccessOp::Pointer(transfer), exec, &[address], &data);
+            finish(cx, buffer.op, buffer.data, buffer.cache, to_lds, result);
+            return Ok(());
         }
+        // A buffer of its own for each lane, with the descriptor's format and no limit.
+        let high = cx.hi(address);
+        [words[0], words[1], words[2]] = [cx.lo(address), cx.and_imm(high, 0xffff), cx.u32(u32::MAX)];
+        (zero, zero, zero)
     } else {
         let index = if buffer.idxen { cx.vgpr(buffer.address) } else { zero };
         let offset = if buffer.offen { cx.vgpr(buffer.address.offset(buffer.idxen.into())) } else { zero };
-        let ([a, b, c, d], offset) = (words, cx.add_imm(offset, immediate));
         // Vertex work reaches its rings past the caches, at whole dwords whose offsets the hardware has given it.
         let is_ring = buffer.cache.glc && matches!(cx.config.stage, Stage::Geometry(_) | Stage::Vertex(_));
-        let unaligned = transfer.unaligned && !is_ring;
-        let transfer = Transfer { checks_offset: buffer.idxen && buffer.offen, unaligned, ..transfer };
-        access(cx, AccessOp::Buffer(transfer), exec, &[a, b, c, d, index, offset, soffset], &data)
+        transfer.unaligned &= !is_ring;
+        transfer.checks_offset = buffer.idxen && buffer.offen;
+        (index, cx.add_imm(offset, immediate), soffset)
     };
-    let to_lds = buffer.lds.then_some(immediate);
+    let address = [words[0], words[1], words[2], words[3], index, offset, soffset];
+    let result = access(cx, AccessOp::Buffer(transfer), exec, &address, &data);
     let registers = finish(cx, buffer.op, buffer.data, buffer.cache, to_lds, result);
     if buffer.tfe && registers > 0 {
-        cx.set_vgpr(buffer.data.offset(registers), zero);
+        let probe = Transfer { action: Action::Load(Width::Probe), unaligned: false, ..transfer };
+        let status = access(cx, AccessOp::Buffer(probe), exec, &address, &[]);
+        cx.set_vgpr(buffer.data.offset(registers), status);
     }
     Ok(())
 }
