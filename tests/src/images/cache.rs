@@ -206,3 +206,20 @@ fn a_descriptor_is_followed_through_the_lanes_that_it_waits_in_while_a_loop_spil
     let picture = Picture { tiling: 0, ..Picture::new(FIRST, R32_UINT, 1, 1) }.words(kit.generation());
     assert_eq!(kit.try_probe(&format!("{spill}\nagain:\n{round}\n{reload}\n{LOAD}"), &picture, [0; 4]).unwrap()[0], 77);
 }
+
+#[test]
+fn large_dispatches_do_not_share_a_host_submission() {
+    let submissions = |groups| {
+        let mut kit = Kit::new();
+        let long = format!(
+            "v_cmpx_eq_u32 99, v0; {} buffer_store_dword v0, off, s[4:7], 0",
+            "v_mul_lo_u32 v0, v0, v0;".repeat(200)
+        );
+        for _ in 0..3 {
+            kit.dispatch(&long, &[], groups);
+        }
+        kit.run().unwrap();
+        kit.host.unwrap().statistics().submissions
+    };
+    assert!(submissions([1024, 512, 1]) >= submissions([1; 3]) + 2);
+}

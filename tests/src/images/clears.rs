@@ -140,3 +140,29 @@ fn only_the_tiles_that_htile_marks_are_cleared() {
     let at = |x| f32::from_bits(scene.rig.read::<1>(kit.address_of(Picture { tiling: 24, ..depth }, x, 3)).unwrap()[0]);
     assert_eq!([7, 8, 15, 16].map(at), [0.0, 1.0, 1.0, 0.0]);
 }
+
+#[test]
+fn a_texture_shows_the_clear_of_depth_that_was_never_a_target() {
+    for (format, one) in [(R32_UINT, 1f32.to_bits()), (R16_UINT, 0xffff), (R32_FLOAT, 1f32.to_bits())] {
+        let mut kit = Kit::new();
+        let depth = Picture { tiling: 24, metadata: SECOND, ..Picture::new(FIRST, format, 40, 40) };
+        for (tile, expected) in [(0xfffc_00f0, one), (0x0000_00f0, 0)] {
+            kit.stream.fill(FIRST, 0x0707_0707, 0x1_0000).fill(SECOND, tile, 0x1_0000);
+            assert_eq!(kit.load(depth, 39, 39)[0], expected, "{tile:#x}");
+        }
+    }
+}
+
+#[test]
+fn a_clear_of_some_tiles_is_a_fault_where_their_pixels_are_not_known() {
+    for (second_tile, is_refused) in [(0xfffc_03f0, false), (0xffff_f3ff, true)] {
+        let mut scene = Scene::new();
+        let four_samples = DB_Z_INFO::SW_MODE.of(24) | 3 | DB_Z_INFO::NUM_SAMPLES.of(2);
+        scene.with_depth().set(DB_Z_INFO, four_samples | DB_Z_INFO::TILE_SURFACE_ENABLE.mask());
+        scene.set(DB_HTILE_DATA_BASE, (METADATA >> 8) as u32).set(PA_SC_AA_CONFIG, 2);
+        scene.set(DB_DEPTH_CONTROL, DB_DEPTH_CONTROL::Z_ENABLE.mask()).set(CB_TARGET_MASK, 0).set(CB_COLOR_INFO, 0);
+        scene.stream.fill(METADATA, 0xfffc_03f0, 0x1_0000).fill(METADATA + 4, second_tile, 4);
+        let result = scene.draw(RECTANGLES, &cover(0.5, 1.0)).run();
+        assert_eq!(result.is_err_and(|error| error.to_string().contains("only some tiles")), is_refused);
+    }
+}

@@ -64,6 +64,8 @@ pub(crate) struct Shader {
     pub arguments: ArgumentWriter,
     /// The push constants that hold the start of its arguments.
     pub pushed: Range<u32>,
+    /// The length of its SPIR-V.
+    pub words: u64,
     /// About how much memory it takes, most of it the driver's.
     pub bytes: u64,
     /// Its pipeline as a compute shader, once recording has found that.
@@ -239,6 +241,7 @@ impl Compiler {
                 pushed: abi::pushed_dwords(&variant.program.config().stage, self.capabilities.push_dwords),
                 compute: OnceLock::new(),
                 translation,
+                words: spirv.len() as u64,
                 bytes,
                 digest,
             };

@@ -53,6 +53,9 @@ impl Recorder {
         if grid.contains(&0) {
             return Ok(());
         }
+
+        let load = grid.into_iter().map(u64::from).fold(bound.shader.words, u64::saturating_mul);
+        self.cx.recording.load = self.cx.recording.load.saturating_add(load);
         let needs = bound.shader.translation.workspace;
         let most = self.cx.device().limits().max_compute_work_group_count;
         if needs == Workspace::default() && grid.iter().zip(most).all(|(&count, most)| count <= most) {

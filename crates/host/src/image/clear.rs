@@ -12,7 +12,7 @@ use super::transfer::Piece;
 use super::{Images, PlaneId};
 use crate::acquire::Result;
 use crate::encoder::Encoder;
-use crate::recording::{Access, Uses};
+use crate::recording::{Access, UNPLACED_TILES, Uses};
 use crate::vk::Descriptor;
 use memory::Span;
 use operations::draw::Rectangle;
@@ -41,6 +41,8 @@ struct Job {
     layer: u32,
     least_drawn: u32,
     factor: u32,
+    fault: u32,
+    fault_code: u32,
 }
 
 /// What `decide` starts from: a condition for each of the host's clears, and then whether the tiles differ.
@@ -82,11 +84,15 @@ impl ClearValues {
     }
 
     /// The bits of a cleared texel, for each choice whose value the CPU knows.
-    fn texels(&self, kind: u32, format: Format) -> [[u32; 4]; FIRST_TEXEL] {
+    fn texels(&self, kind: u32, format: Format, class: Class) -> [[u32; 4]; FIRST_TEXEL] {
         let [low, high] = self.registers.unwrap_or_default();
         if kind == HTILE_DEPTH {
             let depth = Some(f32::from_bits(low)).filter(|depth| *depth > 0.0).map_or(0.0, |depth| depth.min(1.0));
-            return [0.0, 0.0, 0.0, 1.0, depth].map(|depth| [depth.to_bits(), 0, 0, 0]);
+            let bits = |depth: f32| match (class, format.element().bytes) {
+                (Class::Colour, 2) => (depth * f32::from(u16::MAX)).round() as u32,
+                _ => depth.to_bits(),
+            };
+            return [0.0, 0.0, 0.0, 1.0, depth].map(|depth| [bits(depth), 0, 0, 0]);
         }
         let [colour, alpha] = ones(format, self.alpha_on_msb);
         let mut texels: [[u32; 4]; FIRST_TEXEL] = bytemuck::cast([0, alpha, colour, colour | alpha, 0]);
@@ -127,13 +133,14 @@ fn ones(format: Format, alpha_on_msb: bool) -> [u128; 2] {
 
 /// The metadata of one plane: its number in `clear.wgsl`, the bits that belong to another plane, and
 /// the value of its own when it is expanded.
-fn fields(kind: MetadataKind, class: Class, htile_has_stencil: bool) -> Option<[u32; 3]> {
+fn fields(kind: MetadataKind, class: Class, bytes: u32, htile_has_stencil: bool) -> Option<[u32; 3]> {
     const STENCIL: u32 = 0x3f0;
     match (kind, class) {
         (MetadataKind::Dcc { .. }, _) if class.is_colour() => Some([DCC, 0, u32::MAX]),
         (MetadataKind::Cmask, _) if class.is_colour() => Some([CMASK, 0, u32::MAX]),
-        (MetadataKind::Htile, Class::Stencil) => Some([HTILE_STENCIL, !STENCIL, STENCIL]),
-        (MetadataKind::Htile, Class::Depth16 | Class::Depth24 | Class::Depth32) => {
+        // What has never been a depth target is kept as colour, where only its size tells stencil from depth.
+        (MetadataKind::Htile, Class::Stencil | Class::Colour) if bytes == 1 => Some([HTILE_STENCIL, !STENCIL, STENCIL]),
+        (MetadataKind::Htile, Class::Depth16 | Class::Depth24 | Class::Depth32 | Class::Colour) => {
             Some(if htile_has_stencil { [HTILE_DEPTH, STENCIL, 0xffff_f00f] } else { [HTILE_DEPTH, 0, 0xfffc_000f] })
         }
         _ => None,
@@ -151,7 +158,8 @@ impl Images {
         values: &ClearValues,
     ) -> Result<()> {
         let Some(metadata) = view.metadata else { return Ok(()) };
-        let Some([kind, keep, expanded]) = fields(metadata.kind, self.plane(id).class, values.htile_has_stencil) else {
+        let (class, bytes) = (self.plane(id).class, view.format.element().bytes.into());
+        let Some([kind, keep, expanded]) = fields(metadata.kind, class, bytes, values.htile_has_stencil) else {
             return Ok(());
         };
         self.watch_metadata(id, metadata);
@@ -216,15 +224,21 @@ impl Images {
         let (Some(metadata), Some(&all)) = (plane.metadata, plane.metadata_spans(&layer).first()) else {
             return Ok(());
         };
-        // Where it is not known which pixels a tile has, the first decides for all.
+        let is_mapped = cx.memory().require_mapped(all).is_ok();
         let addressing = (plane.layout.metadata_addressing(metadata.kind, layer.level, metadata.base.get()))
-            .filter(|_| !metadata.is_linear && cx.memory().require_mapped(all).is_ok());
-        let marks = if addressing.is_some() { all } else { all.start.span(4) };
+            .filter(|_| !metadata.is_linear && is_mapped);
+        // Where it is not known which pixels a tile has, all must agree. GCN's drivers clear only the first sample's DCC.
+        let marks = match plane.image.surface.tiling {
+            _ if !is_mapped => all.start.span(4),
+            Tiling::Gfx7(_) if kind == DCC => all.start.span(all.len() / u64::from(plane.image.surface.samples)),
+            _ => all,
+        };
         if cx.memory().require_mapped(marks).is_err() {
             return Ok(());
         }
         tracing::debug!(image = %plane.image.address, ?layer, kind, "show clears");
-        let (surface, aspect, stand_in) = (plane.image.surface, plane.class.aspect(), plane.class.stand_in());
+        let class = plane.class;
+        let (surface, aspect, stand_in) = (plane.image.surface, class.aspect(), class.stand_in());
         let kept = |texel| stand_in.map_or(texel, |stand_in| bytemuck::cast(stand_in.convert(bytemuck::cast(texel))));
         let cached = self.image(id);
         let key = CoverKey { source: Source::Clear, format: cached.format, aspect, samples: surface.kept_samples() };
@@ -233,7 +247,7 @@ impl Images {
         let attachment = (cached.attachment(key.format, layer.level, Run::one(layer.slices.start))?, area);
         let conditional = cx.device().has(crate::vk::Capability::ConditionalRendering);
         let mut job = Job {
-            values: values.texels(kind, format).map(kept),
+            values: values.texels(kind, format, class).map(kept),
             kind,
             has_registers: values.registers.is_some().into(),
             first: 0,
@@ -241,6 +255,8 @@ impl Images {
             layer: layer.slices.start,
             least_drawn: if conditional { FIRST_TEXEL as u32 } else { 0 },
             factor,
+            fault: 0,
+            fault_code: if addressing.is_none() { UNPLACED_TILES } else { 0 },
         };
         // RDNA has a DCC code that leaves the colour in each block's first texel, which only a draw can spread.
         let first_texel = match surface.tiling {
@@ -252,8 +268,10 @@ impl Images {
         };
         let (kernel, cover) = (self.kernel(cx, Source::Clear, "decide")?, self.cover(cx, key)?);
         let chosen = cx.stage(bytemuck::bytes_of(&UNDECIDED))?;
+        let (fault, fault_lead) = cx.recording.fault_word(cx.operation)?.bindable();
+        job.fault = fault_lead / 4;
         cx.begin(Uses::new().guest(marks, Access::Read).buffer(chosen, Access::Write))?;
-        let descriptors = [(0, job.read(cx, marks)), (2, Descriptor::storage(chosen))];
+        let descriptors = [(0, job.read(cx, marks)), (2, Descriptor::storage(chosen)), (4, Descriptor::storage(fault))];
         kernel.bind(cx.commands(), &descriptors, bytemuck::bytes_of(&job));
         cx.commands().dispatch([job.dwords.div_ceil(1024), 1, 1]);
 

@@ -19,6 +19,8 @@ pub(crate) const GRID_TOO_LARGE: u32 = 0x100;
 pub(crate) const DRAW_TOO_LARGE: u32 = 0x101;
 /// The same for one that would make a primitive of indices past its buffer.
 pub(crate) const PAST_INDICES: u32 = 0x110;
+/// The same for metadata whose tiles differ, where it is not known which pixels each has.
+pub(crate) const UNPLACED_TILES: u32 = 0x111;
 
 /// The storage of one host submission. It is reused once that has finished.
 pub(super) struct Frame {
@@ -45,6 +47,7 @@ impl Frame {
                 GRID_TOO_LARGE => Cause::unsupported("an indirect grid of this size"),
                 DRAW_TOO_LARGE => Cause::unsupported("an indirect draw of this size"),
                 PAST_INDICES => Cause::unsupported("an indirect draw that shows indices from past its buffer"),
+                UNPLACED_TILES => Cause::unsupported("a clear of only some tiles, in this layout of metadata"),
                 code => Cause::Shader(
                     FaultKind::from_code(code).map_or_else(|| format!("fault {code}"), |kind| kind.to_string()),
                 ),

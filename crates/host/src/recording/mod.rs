@@ -18,7 +18,7 @@ use std::time::Duration;
 use ash::vk::PipelineBindPoint;
 use parking_lot::Mutex;
 
-pub(crate) use flight::{DRAW_TOO_LARGE, GRID_TOO_LARGE, HostFence, PAST_INDICES, Waiter};
+pub(crate) use flight::{DRAW_TOO_LARGE, GRID_TOO_LARGE, HostFence, PAST_INDICES, UNPLACED_TILES, Waiter};
 pub(crate) use uses::{Access, Resource, Route, Use, Uses};
 
 use crate::acquire;
@@ -64,6 +64,8 @@ pub(crate) struct Recording {
     omits_barriers: bool,
     operations: u32,
     passes: u32,
+    /// A guess at how long its dispatches take: their workgroups times their shaders' words.
+    pub load: u64,
     /// Submissions since the last fence.
     unfenced: u32,
     resources: u64,
@@ -92,6 +94,7 @@ impl Recording {
             omits_barriers: options.omits_barriers(),
             operations: 0,
             passes: 0,
+            load: 0,
             unfenced: 0,
             resources: 0,
             broken: None,
@@ -352,6 +355,8 @@ impl Recording {
     pub(crate) fn should_submit(&self, to_come: usize) -> bool {
         const MOST_OPERATIONS: u32 = 4096;
         const MOST_BYTES: u64 = 16 << 20;
+        // Without loops, that is about ten billion instructions. Windows resets a GPU whose submission takes 2 s.
+        const MOST_LOAD: u64 = 1 << 29;
         // The first submission after a fence is small, since the GPU may have nothing to do.
         let growth = self.unfenced.min(2);
         // Ending a pass costs more than a submission does, unless it is one of many.
@@ -359,6 +364,7 @@ impl Recording {
         // A submission takes as long as recording dozens of operations, and the last few can wait for the flush.
         (self.operations >= enough && to_come >= 64)
             || self.passes >= 16 << growth
+            || self.load >= MOST_LOAD
             || self.operations >= MOST_OPERATIONS
             || self.frame.as_ref().is_some_and(|frame| frame.transient_bytes() > MOST_BYTES)
     }
@@ -398,7 +404,7 @@ impl Recording {
         }
         self.ordered.clear();
         self.unordered.clear();
-        (self.operations, self.passes) = (0, 0);
+        (self.operations, self.passes, self.load) = (0, 0, 0);
         self.unfenced = self.unfenced.saturating_add(1);
         self.statistics.submissions += 1;
         let checked = self.checker.as_mut().map_or(Ok(()), |checker| checker.finish(frame.pool.barriers()));

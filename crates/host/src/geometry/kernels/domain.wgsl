@@ -192,7 +192,9 @@ fn middle_front(mode: Mode, grid: Grid, triangles: u32) -> Front {
     let reversed = select(quads, quads / 2, side == 0 && quads % 2 == 1);
     let steps = middle_steps(reversed, triangles);
     let moved_outer = steps != middle_steps(reversed, max(triangles, 1) - 1);
-    return Front(Spot(ring, side, steps), Spot(ring, side + 2, quads - (triangles - steps)), moved_outer);
+        // An uncut quad starts from the far side, so that its first triangle has the origin.
+    let start = select(side, 2, ring == 0);
+    return Front(Spot(ring, start, steps), Spot(ring, (start + 2) % 4, quads - (triangles - steps)), moved_outer);
 }
 
 const MOVED_ROW = 0u;

@@ -27,6 +27,9 @@ struct Job {
     least_drawn: u32,
     // The host's pixels along a side of the guest's.
     factor: u32,
+    // Which dword of `faults` gets which code if the tiles differ. 0 is no fault.
+    fault: u32,
+    fault_code: u32,
 }
 
 var<immediate> job: Job;
@@ -36,6 +39,7 @@ var<immediate> job: Job;
 @group(0) @binding(2) var<storage, read_write> chosen: array<u32>;
 @group(0) @binding(2) var<storage, read> decided: array<u32>;
 @group(0) @binding(3) var<storage, read> level: Addressing;
+@group(0) @binding(4) var<storage, read_write> faults: array<u32>;
 
 // What the tile in the low bits of `word` says.
 fn choice(word: u32) -> u32 {
@@ -77,7 +81,9 @@ fn decide(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) gro
             differs |= choice(word >> shift) != first;
         }
     }
-    if differs {
+    if differs && job.fault_code != 0 {
+        faults[job.fault] = job.fault_code;
+    } else if differs {
         chosen[FIRST_TEXEL] = 1;
         if first < FIRST_TEXEL {
             chosen[first] = 0;
