@@ -163,3 +163,11 @@ fn the_tessellator_matches_the_reference_vectors() {
     }
     assert!(wrong.is_empty(), "{} of {} cases are wrong:\n{}", wrong.len(), cases.len(), wrong.join("\n"));
 }
+
+#[test]
+fn the_first_triangle_of_an_uncut_quad_has_the_origin() {
+    let (domain, partitioning) = (Domain::Quad, Partitioning::Integer);
+    let mode = TessellatorMode { domain, partitioning, corners: 3, counterclockwise: false, bounds: [0.0, 64.0] };
+    let patches = tessellate(&mut Bench::new(), mode, Some(62), &[vec![1f32.to_bits(); 6]]);
+    assert_eq!(patches[0].iter().map(|triangle| triangle.contains(&0)).collect::<Vec<_>>(), [true, false]);
+}
