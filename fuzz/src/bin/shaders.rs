@@ -40,7 +40,7 @@ fn stage(input: &mut Unstructured<'_>) -> arbitrary::Result<Stage> {
         1 => vertex(Launch::Ngg { passthrough: false, corners: 3 }),
         2 => geometry(Role::Hull { control_points: 3, off_chip: true, group_info: true }),
         3 => geometry(Role::Geometry { item: 4, instancing, emits: Emits { max_vertices: 4, corners: [3; 4] } }),
-        4 => geometry(Role::Primitive { item: Some(4), instancing, amplification: None, exports }),
+        4 => geometry(Role::Primitive { item: Some(4), instancing, amplification: None, exports, fast: false }),
         5 | 6 => Stage::Pixel(PixelStage {
             user_sgprs,
             inputs_loaded: input.arbitrary()?,
