@@ -179,7 +179,8 @@ impl Encoder {
         };
         let all = self.residency.trim(reached);
         if all.is_empty() && !reached.is_empty() {
-            self.note_unmapped(binding);
+            let span = memory::GuestAddress::from_raw(binding.address).span(binding.size.into());
+            self.unmapped.note(self.memory(), "a buffer", span);
         }
         let span = self.residency.home(all);
         let written = written
@@ -190,14 +191,6 @@ impl Encoder {
         }
         uses.guest(written, if binding.only_adds { Access::Add } else { Access::Write });
         Reached { span, offset: all.start.get().wrapping_sub(binding.address) }
-    }
-
-    #[cold]
-    fn note_unmapped(&self, binding: &Binding) {
-        let span = memory::GuestAddress::from_raw(binding.address).span(binding.size.into());
-        if self.memory().mapped(span).is_empty() {
-            self.unmapped.note("a buffer", span);
-        }
     }
 
     /// Writes and binds the arguments of a dispatch's shader, or of a draw's vertex shader and

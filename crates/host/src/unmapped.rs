@@ -3,7 +3,7 @@
 
 use std::cell::RefCell;
 
-use memory::Span;
+use memory::{Memory, Span};
 use rustc_hash::FxHashSet;
 
 /// No more than so many are logged.
@@ -13,9 +13,13 @@ const MOST_WARNINGS: usize = 1024;
 pub(crate) struct UnmappedDescriptors(RefCell<FxHashSet<Span>>);
 
 impl UnmappedDescriptors {
-    /// Logs that work uses a descriptor of `span`, unless that has been said. A null descriptor is no mistake.
+    /// Logs that work uses a descriptor of `span`, if that is all unmapped and it has not been said. A null descriptor
+    /// is no mistake.
     #[cold]
-    pub fn note(&self, kind: &str, span: Span) {
+    pub fn note(&self, memory: &Memory, kind: &str, span: Span) {
+        if !memory.mapped(span).is_empty() {
+            return;
+        }
         let mut told = self.0.borrow_mut();
         if span.start.get() != 0 && told.len() < MOST_WARNINGS && told.insert(span) {
             tracing::warn!("a program uses {kind} at {span}, which is all unmapped: it reads zeros and drops writes");

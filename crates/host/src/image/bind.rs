@@ -47,10 +47,7 @@ impl Images {
                 if !kind.has_texels()
                     && let Some(texels) = texture.texels()
                 {
-                    let span = texels.view.image.span(0..texels.layout.size());
-                    if cx.memory().mapped(span).is_empty() {
-                        cx.unmapped.note("an image", span);
-                    }
+                    cx.unmapped.note(cx.memory(), "an image", texels.view.image.span(0..texels.layout.size()));
                 }
                 if let Some(texels) = texture.texels().filter(|_| meets_heap && kind.has_texels()) {
                     kind::meet_any_sampler(cx.device(), texels, &mut kind);
